@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Set-up shared by the scripts. Its messages go to stderr, so that stdout is the program's own.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+# Installs those of the named Debian or Ubuntu packages that are missing.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "lockstep: no apt here, so assuming that these are installed: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    dpkg-query -W -f='${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "lockstep: as root, run: apt-get install ${missing[*]}" >&2
+      exit 3
+    fi
+    as_root=(sudo)
+  fi
+  echo "lockstep: installing ${missing[*]}" >&2
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  # One unreachable source fails the update, though the others may serve all that we need.
+  "${apt[@]}" update >&2 || true
+  "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 </dev/null || exit 3
+}
+
+install_build_packages() {
+  local packages=(g++ cmake ninja-build libcereal-dev libcli11-dev libeigen3-dev libfmt-dev
+    libgloo-dev libgmock-dev libgtest-dev librapidcheck-dev libxxhash-dev nlohmann-json3-dev)
+  # An MPI that the user already has is the one they want checked.
+  if ! command -v mpicc >/dev/null || ! command -v mpiexec >/dev/null; then
+    packages+=(libopenmpi-dev openmpi-bin)
+  fi
+  install_packages "${packages[@]}"
+}
+
+# Builds the named CMake target in build/.
+build() {
+  local log="$root/build/configure.log"
+  mkdir -p "$root/build"
+  if ! cmake -S "$root" --preset "${LOCKSTEP_PRESET:-default}" -B "$root/build" >"$log" 2>&1; then
+    cat "$log" >&2
+    exit 3
+  fi
+  cmake --build "$root/build" --target "$1" --parallel "$(nproc)" >&2 || exit 3
+}
