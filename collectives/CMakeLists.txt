@@ -1,0 +1,39 @@
+add_library(lockstep_collectives STATIC
+  activity.cpp
+  algorithm.cpp
+  algorithms/ring.cpp
+  algorithms/root.cpp
+  algorithms/tree.cpp
+  capabilities.cpp
+  communicator.cpp
+  element.cpp
+  executor.cpp
+  plugin.cpp
+  reduce.cpp
+  schedule.cpp
+  shared_library.cpp
+  support/files.cpp
+  support/json_field.cpp
+  support/text.cpp
+  thread_team.cpp
+  thread_transport.cpp)
+target_include_directories(lockstep_collectives PUBLIC ${PROJECT_SOURCE_DIR} include)
+target_link_libraries(lockstep_collectives
+  PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS}
+  PRIVATE Eigen3::Eigen)
+set_source_files_properties(reduce.cpp PROPERTIES COMPILE_OPTIONS "${LOCKSTEP_VECTORISE}")
+
+# Object libraries, so that the linker keeps the MPI functions that only a user's library calls.
+foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
+  add_library(lockstep_${flavour} OBJECT
+    mpi/communicators.cpp
+    mpi/handles.cpp
+    mpi/layer.cpp
+    mpi/session.cpp
+    mpi/transport.cpp
+    mpi/wrap_collectives.cpp
+    mpi/wrap_completions.cpp
+    mpi/wrap_transfers.cpp
+    $<$<STREQUAL:${flavour},mpich>:mpi/yield.cpp>)
+  target_link_libraries(lockstep_${flavour} PUBLIC lockstep_collectives mpi::${flavour})
+endforeach()

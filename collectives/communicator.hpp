@@ -1,0 +1,97 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collectives/capabilities.hpp"
+#include "collectives/traffic.hpp"
+
+namespace lockstep {
+
+/// How hard a backend should make life for the code under test.
+struct Conditions {
+  bool strict = false;     ///< The harshest behaviour that its standard allows.
+  bool delays = false;     ///< Pauses between transfers, and wildcards matched awkwardly.
+  std::uint64_t seed = 0;  ///< For every choice that those two leave open.
+};
+
+/// One rank's part in one collective. In place, the smaller buffer is this rank's share of the
+/// larger one, as in NCCL. An in-place reduce-scatter may overwrite all of its input.
+struct Operation {
+  Collective collective = Collective::all_reduce;
+  NamedType type{};
+  Op op = Op::sum;
+  std::size_t count = 0;
+  int root = 0;
+  bool in_place = false;
+  ConstBytes input{};
+  Bytes output{};
+  Conditions conditions{};
+};
+
+/// A rule of the transport that the target broke.
+struct Breach {
+  std::string rule;  ///< Stable, such as "leaked-request".
+  std::string message;
+  bool spoils = false;  ///< Later calls on these ranks cannot be trusted.
+};
+
+struct Completion {
+  enum class Status { done, unsupported, failed };
+
+  Status status = Status::done;
+  std::string error{};
+  std::vector<Breach> breaches{};
+  std::optional<Traffic> sent{};  ///< Empty when the backend cannot see all that was sent.
+  /// By peer, the messages sent to it and those received from it. Empty when not tracked.
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> ledger{};
+};
+
+/// One rank's handle on a target. All ranks must issue the same operations in the same order.
+class Communicator {
+ public:
+  /// An operation under way. Its buffers belong to the communicator until `finish` returns.
+  class Pending {
+   public:
+    virtual ~Pending() = default;
+    virtual Completion finish() = 0;
+  };
+
+  Communicator(int rank, int world);
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  virtual ~Communicator();
+
+  int rank() const { return rank_; }
+  int world() const { return world_; }
+  virtual const Capabilities& capabilities() const = 0;
+
+  /// Runs the operation on a background thread, after those started before it. Destroying the
+  /// handle waits for it.
+  std::unique_ptr<Pending> start(const Operation& operation);
+
+  /// Starts and finishes, on the calling thread. No other operation may be under way.
+  Completion run(const Operation& operation);
+
+  /// A communicator of the ranks that pass the same `colour`, in the order of their `key`s.
+  /// Collective, and only where `Capabilities::splits`.
+  virtual std::unique_ptr<Communicator> split(int colour, int key);
+
+ protected:
+  /// Gets only operations that are well formed and within the capabilities.
+  virtual Completion execute(const Operation& operation) = 0;
+
+ private:
+  class Queue;
+
+  int rank_;
+  int world_;
+  std::unique_ptr<Queue> queue_;
+};
+
+/// An operation on one buffer, which holds every rank's share in a reduce-scatter or all-gather.
+Operation in_place_operation(Collective collective, DType dtype, Bytes buffer, int rank, int world);
+
+}  // namespace lockstep

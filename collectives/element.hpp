@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "collectives/support/names.hpp"
+
+namespace lockstep {
+
+// The plug-in ABI shares the numbering of these three.
+enum class DType : std::uint8_t { i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64 };
+enum class Op : std::uint8_t { sum, prod, min, max, avg };
+enum class Collective : std::uint8_t { all_reduce, reduce_scatter, all_gather, broadcast };
+
+const Spellings& spellings(DType);
+const Spellings& spellings(Op);
+const Spellings& spellings(Collective);
+
+using Bytes = std::span<std::byte>;
+using ConstBytes = std::span<const std::byte>;
+
+constexpr std::size_t size_of(DType dtype) {
+  switch (dtype) {
+    case DType::i8:
+    case DType::u8: return 1;
+    case DType::i16:
+    case DType::u16:
+    case DType::f16:
+    case DType::bf16: return 2;
+    case DType::i32:
+    case DType::u32:
+    case DType::f32: return 4;
+    default: return 8;
+  }
+}
+
+constexpr bool is_float(DType dtype) { return dtype >= DType::f16; }
+
+constexpr bool is_unsigned(DType dtype) {
+  return dtype == DType::u8 || dtype == DType::u16 || dtype == DType::u32 || dtype == DType::u64;
+}
+
+constexpr bool reduces(Collective collective) {
+  return collective == Collective::all_reduce || collective == Collective::reduce_scatter;
+}
+
+/// As in NCCL, `count` is one rank's share in a reduce-scatter or an all-gather.
+constexpr std::size_t input_count(Collective collective, std::size_t count, int world) {
+  return collective == Collective::reduce_scatter ? count * static_cast<std::size_t>(world) : count;
+}
+
+constexpr std::size_t output_count(Collective collective, std::size_t count, int world) {
+  return collective == Collective::all_gather ? count * static_cast<std::size_t>(world) : count;
+}
+
+/// The same memory, as elements.
+template <class T, class Byte>
+std::span<T> elements_of(std::span<Byte> bytes) {
+  return {reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)};
+}
+
+}  // namespace lockstep

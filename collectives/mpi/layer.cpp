@@ -1,0 +1,285 @@
+#include "collectives/mpi/layer.hpp"
+
+#include <xxhash.h>
+
+#include <cstring>
+#include <numeric>
+#include <thread>
+
+#include <fmt/core.h>
+
+namespace lockstep::mpi {
+namespace {
+
+using Direction = Activity::Direction;
+
+/// Bounds what delays add to a call that makes very many transfers.
+constexpr int most_sleeps_per_call = 24;
+/// Beyond this, overlaps are found by their digests alone, to keep the cost linear.
+constexpr std::size_t most_compared_requests = 256;
+
+std::uint64_t digest_of(ConstBytes bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+
+bool overlap(ConstBytes a, ConstBytes b) {
+  const std::less<> before;
+  return !a.empty() && !b.empty() && before(a.data(), b.data() + b.size()) &&
+         before(b.data(), a.data() + a.size());
+}
+
+bool contiguous(MPI_Datatype type, int size) {
+  MPI_Aint lower = 0;
+  MPI_Aint extent = 0;
+  MPI_Aint true_lower = 0;
+  MPI_Aint true_extent = 0;
+  PMPI_Type_get_extent(type, &lower, &extent);
+  PMPI_Type_get_true_extent(type, &true_lower, &true_extent);
+  return true_lower == 0 && extent == size && true_extent == size;
+}
+
+std::string words_for(const Request& request) {
+  if (request.direction == Direction::none) return request.call;
+  return fmt::format("{} of {} {} {}", request.call, byte_size(request.bytes),
+                     request.direction == Direction::sending ? "to" : "from",
+                     request.peer < 0 ? "any rank" : fmt::format("rank {}", request.peer));
+}
+
+}  // namespace
+
+Layer& layer() {
+  static auto* const instance = new Layer;  // Never destroyed: MPI may be called at exit.
+  return *instance;
+}
+
+void Layer::attach(Activity& activity, GiveUp give_up) {
+  activity_ = &activity;
+  give_up_ = std::move(give_up);
+}
+
+void Layer::begin(MPI_Comm comm, const Conditions& conditions) {
+  int size = 0;
+  PMPI_Comm_size(comm, &size);
+  PMPI_Comm_rank(comm, &rank_);
+  comm_ = comm;
+  conditions_ = conditions;
+  random_ = Random(conditions.seed, static_cast<std::uint64_t>(rank_));
+  sleeps_left_ = conditions.delays ? most_sleeps_per_call : 0;
+  sent_.assign(static_cast<std::size_t>(size), {});
+  ledger_.assign(static_cast<std::size_t>(size), {});
+  wildcard_matches_.clear();
+  translations_.clear();
+  counted_ = balanced_ = watching_ = true;
+}
+
+void Layer::end(Completion& completion) {
+  watching_ = false;
+  // A send that is left behind does no harm to later calls; anything else may take their messages.
+  const bool spoils = std::any_of(requests_.begin(), requests_.end(), [](const auto& entry) {
+    return entry.second.direction != Direction::sending;
+  });
+  for (auto& [handle, request] : requests_) {
+    breach("leaked-request", fmt::format("returned without completing its {}", words_for(request)),
+           spoils);
+    if (request.shadow) orphans_.push_back(std::move(request.shadow));
+  }
+  requests_.clear();
+  completion.breaches = std::exchange(breaches_, {});
+  if (counted_) completion.sent = sent_;
+  if (balanced_ && !spoils) completion.ledger = ledger_;
+}
+
+void Layer::maybe_pause() {
+  if (sleeps_left_ == 0 || !random_.one_in(32)) return;
+  --sleeps_left_;
+  std::this_thread::sleep_for(std::chrono::microseconds(random_.between(1, 150)));
+}
+
+bool Layer::dwell() {
+  if (sleeps_left_ == 0) return false;
+  --sleeps_left_;
+  std::this_thread::sleep_for(std::chrono::microseconds(100));
+  return true;
+}
+
+void Layer::breach(const char* rule, std::string message, bool spoils) {
+  for (const Breach& known : breaches_) {
+    if (known.rule == rule) return;
+  }
+  breaches_.push_back({rule, std::move(message), spoils});
+}
+
+std::shared_ptr<const std::vector<int>> Layer::translation(MPI_Comm comm) {
+  if (comm == comm_) return nullptr;
+  auto& known = translations_[comm];
+  if (known) return known;
+  int inter = 0;
+  int size = 0;
+  MPI_Group theirs = MPI_GROUP_NULL;
+  MPI_Group ours = MPI_GROUP_NULL;
+  PMPI_Comm_test_inter(comm, &inter);
+  (inter != 0 ? PMPI_Comm_remote_group : PMPI_Comm_group)(comm, &theirs);
+  PMPI_Comm_group(comm_, &ours);
+  PMPI_Group_size(theirs, &size);
+  std::vector<int> from(static_cast<std::size_t>(size));
+  std::vector<int> to(from.size());
+  std::iota(from.begin(), from.end(), 0);
+  PMPI_Group_translate_ranks(theirs, size, from.data(), ours, to.data());
+  PMPI_Group_free(&theirs);
+  PMPI_Group_free(&ours);
+  std::replace(to.begin(), to.end(), int{MPI_UNDEFINED}, -1);
+  return known = std::make_shared<const std::vector<int>>(std::move(to));
+}
+
+int Layer::rank_of(const Request& request, int peer) {
+  if (!request.peers || peer < 0) return peer;
+  const auto index = static_cast<std::size_t>(peer);
+  return index < request.peers->size() ? (*request.peers)[index] : -1;
+}
+
+Request Layer::describe(const char* call, Direction direction, const Envelope& envelope) {
+  int size = 0;
+  PMPI_Type_size(envelope.type, &size);
+  Request request{.call = call,
+                  .direction = direction,
+                  .peer = envelope.peer == MPI_ANY_SOURCE ? Activity::any_peer : envelope.peer,
+                  .tag = envelope.tag,
+                  .bytes = static_cast<std::size_t>(std::max(envelope.count, 0)) *
+                           static_cast<std::size_t>(std::max(size, 0)),
+                  .peers = translation(envelope.comm)};
+  if (strict() && envelope.buffer != nullptr && request.bytes > 0 &&
+      contiguous(envelope.type, size)) {
+    request.buffer = {static_cast<std::byte*>(const_cast<void*>(envelope.buffer)), request.bytes};
+  }
+  return request;
+}
+
+void Layer::open(Request& request) {
+  activity_->transfer();
+  const bool sending = request.direction == Direction::sending;
+  if (sending) {
+    const auto to = static_cast<std::size_t>(rank_of(request, request.peer));
+    if (to < sent_.size()) {
+      if (to != static_cast<std::size_t>(rank_)) sent_[to] += {request.bytes, 1};
+      ++ledger_[to].first;
+    } else {
+      lose_ledger();
+    }
+  }
+  if (request.buffer.empty() || requests_.size() > most_compared_requests) return;
+  for (auto& [handle, other] : requests_) {
+    if (overlap(request.buffer, other.buffer) &&
+        !(sending && other.direction == Direction::sending)) {
+      breach("buffer-in-flight",
+             fmt::format("gave its {} a buffer that an unfinished {} still owns",
+                         words_for(request), words_for(other)));
+    }
+  }
+}
+
+void* Layer::divert(Request& request, void* buffer) {
+  if (request.buffer.empty()) return buffer;
+  // The shadow starts as a copy, since a short message must leave the rest as it was.
+  request.shadow = std::make_unique_for_overwrite<std::byte[]>(request.bytes);
+  std::memcpy(request.shadow.get(), buffer, request.bytes);
+  std::memset(buffer, 0xdb, request.bytes);
+  return request.shadow.get();
+}
+
+void Layer::release_buffer(Request& request) {
+  if (request.buffer.empty()) return;
+  if (digest_of(request.buffer) != request.digest) {
+    breach("buffer-in-flight",
+           fmt::format("changed the buffer of its {} before completing it", words_for(request)));
+  }
+  if (request.shadow) std::memcpy(request.buffer.data(), request.shadow.get(), request.bytes);
+  request.buffer = {};
+}
+
+void Layer::close(Request& request, const MPI_Status& status) {
+  activity_->transfer();
+  int cancelled = 0;
+  if (request.cancelled) PMPI_Test_cancelled(&status, &cancelled);
+  if (request.direction == Direction::sending && cancelled != 0) lose_ledger();
+  if (request.direction != Direction::receiving || cancelled != 0) return;
+  const auto from = static_cast<std::size_t>(rank_of(request, status.MPI_SOURCE));
+  if (from < ledger_.size()) {
+    ++ledger_[from].second;
+  } else {
+    lose_ledger();
+  }
+}
+
+void Layer::track(MPI_Request handle, Request request) {
+  if (!request.buffer.empty()) request.digest = digest_of(request.buffer);
+  requests_.emplace(handle, std::move(request));
+}
+
+Request* Layer::tracked(MPI_Request handle) {
+  const auto found = requests_.find(handle);
+  return found == requests_.end() ? nullptr : &found->second;
+}
+
+void Layer::completed(MPI_Request handle, const MPI_Status& status) {
+  const auto found = requests_.find(handle);
+  if (found == requests_.end()) return;
+  release_buffer(found->second);
+  close(found->second, status);
+  requests_.erase(found);
+}
+
+void Layer::abandon(MPI_Request handle) {
+  const auto found = requests_.find(handle);
+  if (found == requests_.end()) return;
+  Request& request = found->second;
+  // A freed send is legal: a reply can show that it arrived. A freed receive has no such proof.
+  if (request.direction == Direction::receiving) {
+    if (!request.cancelled) {
+      breach("leaked-request", fmt::format("freed its unfinished {}", words_for(request)), true);
+    }
+    release_buffer(request);
+    lose_ledger();
+    if (request.shadow && !request.cancelled) orphans_.push_back(std::move(request.shadow));
+  }
+  requests_.erase(found);
+}
+
+void Layer::poll(const Request* request) {
+  if (request == nullptr) return activity_->poll(Direction::none, Activity::any_peer, 0);
+  activity_->poll(request->direction, request->peer, request->bytes);
+}
+
+int Layer::finish(MPI_Request handle, Request& request, MPI_Status* status) {
+  MPI_Status own{};
+  for (int done = 0; done == 0;) {
+    const int code = PMPI_Test(&handle, &done, &own);
+    if (code != MPI_SUCCESS) return code;
+    if (done == 0) poll(&request);
+  }
+  close(request, own);
+  if (status != MPI_STATUS_IGNORE) *status = own;
+  return MPI_SUCCESS;
+}
+
+int Layer::awkward_source(int tag, MPI_Comm comm) {
+  const auto peers = translation(comm);
+  const auto size = static_cast<int>(peers ? peers->size() : sent_.size());
+  std::vector<int> arrived;
+  for (int round = 0; round < 3; ++round) {
+    arrived.clear();
+    for (int source = 0; source < size; ++source) {
+      int found = 0;
+      PMPI_Iprobe(source, tag, comm, &found, MPI_STATUS_IGNORE);
+      if (found != 0) arrived.push_back(source);
+    }
+    if (arrived.size() > 1 || size <= 2 || !dwell()) break;
+  }
+  if (arrived.empty()) return MPI_ANY_SOURCE;
+  // A second message from one rank, while another's first still waits, is the most awkward of all.
+  random_.shuffle(arrived);
+  const auto again = std::find_first_of(arrived.begin(), arrived.end(), wildcard_matches_.begin(),
+                                        wildcard_matches_.end());
+  if (again != arrived.end()) return *again;
+  wildcard_matches_.push_back(arrived[0]);
+  return arrived[0];
+}
+
+}  // namespace lockstep::mpi

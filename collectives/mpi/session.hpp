@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "collectives/activity.hpp"
+#include "collectives/communicator.hpp"
+#include "collectives/transport.hpp"
+
+// All that the rest of Lockstep sees of MPI. It needs no MPI header.
+namespace lockstep::mpi {
+
+/// Such as "Open MPI v4.1.4". Works before MPI starts.
+std::string library_version();
+
+Capabilities library_capabilities();
+
+/// A user's function with MPI_Allreduce's signature. Loading it does not start MPI.
+class Function {
+ public:
+  /// `wide_count` says that its count is a size_t, so that it may be given more than INT_MAX.
+  Function(const std::string& path, const std::string& symbol, bool wide_count);
+
+  void* address() const { return address_; }
+  const Capabilities& capabilities() const { return capabilities_; }
+
+ private:
+  void* address_;
+  Capabilities capabilities_;
+};
+
+/// Gets an error that would have aborted the job, and does not return.
+using GiveUp = std::function<void(const std::string&)>;
+
+/// MPI, from its start to its end. One per process, outliving all that it hands out.
+class Session {
+ public:
+  Session(Activity& activity, GiveUp give_up);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  int rank() const { return rank_; }
+  int world() const { return world_; }
+
+  std::unique_ptr<Transport> transport();
+  std::unique_ptr<Communicator> library();
+  std::unique_ptr<Communicator> function(const Function& function);
+
+ private:
+  int rank_ = 0;
+  int world_ = 1;
+};
+
+}  // namespace lockstep::mpi

@@ -1,0 +1,159 @@
+#include "collectives/support/files.hpp"
+
+#include <fcntl.h>
+#include <iconv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "collectives/support/errors.hpp"
+#include "collectives/support/text.hpp"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string to_utf8(std::string text, const char* encoding, const std::string& path) {
+  std::string converted(text.size() * 2, '\0');
+  char* in = text.data();
+  char* out = converted.data();
+  std::size_t in_left = text.size();
+  std::size_t out_left = converted.size();
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  if (reinterpret_cast<std::intptr_t>(converter) != -1) {
+    iconv(converter, &in, &in_left, &out, &out_left);
+    iconv_close(converter);
+  }
+  if (in_left > 0)
+    throw UsageError(fmt::format("{}: cannot read it as {}; save it as UTF-8", path, encoding));
+  converted.resize(converted.size() - out_left);
+  return converted;
+}
+
+bool write_all(const Descriptor& file, std::string_view contents) {
+  while (!contents.empty()) {
+    const ssize_t written = ::write(file.get(), contents.data(), contents.size());
+    if (written < 0 && errno != EINTR) return false;
+    contents.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
+  }
+  return true;
+}
+
+fs::path folder_of(const fs::path& path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
+
+/// A device or a pipe, such as /dev/stdout, is written to and never replaced.
+bool is_stream(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_other(path, ignored) || path == "/dev/stdout" || path == "/dev/stderr";
+}
+
+/// Writes a file with no name and then names it, so that a kill leaves no part of one behind.
+bool write_whole(const fs::path& path, std::string_view contents) {
+  constexpr mode_t mode = 0666;
+  Descriptor file(::open(folder_of(path).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+  if (file) {
+    if (!write_all(file, contents) || ::fsync(file.get()) != 0) return false;
+    const std::string unnamed = fmt::format("/proc/self/fd/{}", file.get());
+    if (::linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, path.c_str(), AT_SYMLINK_FOLLOW) == 0) {
+      return true;
+    }
+  }
+  file = Descriptor(::open(path.c_str(), O_CREAT | O_TRUNC | O_WRONLY | O_CLOEXEC, mode));
+  return file && write_all(file, contents) && ::fsync(file.get()) == 0;
+}
+
+}  // namespace
+
+Descriptor::Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+
+Descriptor& Descriptor::operator=(Descriptor&& other) noexcept {
+  std::swap(number_, other.number_);
+  return *this;
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) ::close(number_);
+}
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+std::string read_file(const std::string& path, std::uint64_t most_bytes) {
+  const auto unreadable = [&] {
+    return UsageError(fmt::format("cannot read '{}': {}", path, last_error()));
+  };
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status {};
+  if (!file || ::fstat(file.get(), &status) != 0) throw unreadable();
+  std::string contents;
+  std::array<char, 1 << 16> block{};
+  while (std::max<std::uint64_t>(static_cast<std::uint64_t>(status.st_size), contents.size()) <=
+         most_bytes) {
+    contents.reserve(static_cast<std::size_t>(status.st_size));
+    const ssize_t length = ::read(file.get(), block.data(), block.size());
+    if (length == 0) return contents;
+    if (length < 0 && errno != EINTR) throw unreadable();
+    if (length > 0) contents.append(block.data(), static_cast<std::size_t>(length));
+  }
+  throw UsageError(fmt::format("'{}' is larger than the limit of {}", path, byte_size(most_bytes)));
+}
+
+std::string read_text_file(const std::string& path, std::uint64_t most_bytes) {
+  std::string text = read_file(path, most_bytes);
+  if (text.size() >= 2) {
+    const bool marked_big = text.starts_with("\xfe\xff");
+    if (marked_big || text[0] == '\0') {
+      text = to_utf8(std::move(text), "UTF-16BE", path);
+    } else if (text.starts_with("\xff\xfe") || text[1] == '\0') {
+      text = to_utf8(std::move(text), "UTF-16LE", path);
+    }
+  }
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  return text;
+}
+
+void require_writable(const std::string& path) {
+  if (is_stream(path)) return;
+  std::error_code error;
+  if (fs::is_directory(path, error) || !fs::path(path).has_filename()) {
+    throw UsageError(fmt::format("cannot write '{}': name a file, not a folder", path));
+  }
+  const fs::path folder = folder_of(path);
+  fs::create_directories(folder, error);
+  if (error || ::access(folder.c_str(), W_OK | X_OK) != 0) {
+    throw UsageError(
+        fmt::format("cannot write '{}': {}", path, error ? error.message() : last_error()));
+  }
+}
+
+void write_file(const std::string& path, std::string_view contents) {
+  const auto failure = [&](const std::string& reason) {
+    return EnvironmentError(fmt::format("cannot write '{}': {}", path, reason));
+  };
+  if (is_stream(path)) {
+    std::fflush(nullptr);
+    const Descriptor stream(::open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    if (!stream || !write_all(stream, contents)) throw failure(last_error());
+    return;
+  }
+  std::error_code error;
+  fs::create_directories(folder_of(path), error);
+  if (error) throw failure(error.message());
+  fs::path target = fs::weakly_canonical(path, error);  // Writes through a symbolic link.
+  if (error) target = path;
+  const fs::path staged = folder_of(target) / fmt::format(".lockstep-{}.tmp", ::getpid());
+  if (!write_whole(staged, contents) || ::rename(staged.c_str(), target.c_str()) != 0) {
+    const std::string reason = last_error();
+    fs::remove(staged, error);
+    throw failure(reason);
+  }
+}
+
+}  // namespace lockstep

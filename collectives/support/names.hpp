@@ -1,0 +1,57 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "collectives/support/errors.hpp"
+#include "collectives/support/text.hpp"
+
+// An enum gets its spellings from an overload of `spellings(Enum)` in its own namespace.
+namespace lockstep {
+
+struct Spellings {
+  std::string_view kind;                                       ///< What messages call the enum.
+  std::vector<std::string> names;                              ///< In the order of the enumerators.
+  std::vector<std::pair<std::string, std::string>> aliases{};  ///< An alias, then its name.
+};
+
+template <class Enum>
+const std::string& name_of(Enum value) {
+  return spellings(value).names.at(static_cast<std::size_t>(value));
+}
+
+template <class Enum>
+std::vector<Enum> every() {
+  std::vector<Enum> values(spellings(Enum{}).names.size());
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<Enum>(i);
+  return values;
+}
+
+template <class Enum>
+Enum parse(std::string_view word) {
+  const Spellings& known = spellings(Enum{});
+  for (const auto& [alias, name] : known.aliases) {
+    if (word == alias) word = name;
+  }
+  const auto found = std::find(known.names.begin(), known.names.end(), word);
+  if (found == known.names.end()) throw UsageError(unknown_word(known.kind, word, known.names));
+  return static_cast<Enum>(found - known.names.begin());
+}
+
+template <class Items>
+std::vector<std::string> names_of(const Items& values) {
+  std::vector<std::string> names;
+  names.reserve(values.size());
+  for (const auto value : values) names.push_back(name_of(value));
+  return names;
+}
+
+template <class Items, class Item>
+bool contains(const Items& items, const Item& item) {
+  return std::find(items.begin(), items.end(), item) != items.end();
+}
+
+}  // namespace lockstep

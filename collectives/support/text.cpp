@@ -1,0 +1,137 @@
+#include "collectives/support/text.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <numeric>
+
+#include <fmt/core.h>
+
+namespace lockstep {
+namespace {
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  const auto same = [](unsigned char x, unsigned char y) {
+    return std::tolower(x) == std::tolower(y);
+  };
+  std::vector<std::size_t> before(b.size() + 1), above(b.size() + 1), row(b.size() + 1);
+  std::iota(above.begin(), above.end(), 0);
+  for (std::size_t i = 1; i <= a.size(); ++i) {
+    row[0] = i;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t replaced = above[j - 1] + (same(a[i - 1], b[j - 1]) ? 0 : 1);
+      row[j] = std::min({above[j] + 1, row[j - 1] + 1, replaced});
+      const bool swapped = i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1]);
+      if (swapped) row[j] = std::min(row[j], before[j - 2] + 1);
+    }
+    before.swap(above);
+    above.swap(row);
+  }
+  return above.back();
+}
+
+/// The length of the printable character that starts `text`, or 0 if there is none.
+std::size_t printable_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  if (lead < 0x80) return (lead >= 0x20 && lead != 0x7f) || lead == '\n' ? 1 : 0;
+  const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
+  char32_t point = lead & (0x7fU >> length);
+  for (std::size_t i = 1; i < length; ++i) {
+    const auto next = static_cast<unsigned char>(text[i]);
+    if ((next & 0xc0) != 0x80) return 0;
+    point = point << 6 | (next & 0x3fU);
+  }
+  constexpr std::array<char32_t, 3> least{0xa0, 0x800, 0x10000};
+  const bool reserved = (point >= 0xd800 && point <= 0xdfff) || point == 0xfffe || point == 0xffff;
+  return point < least[length - 2] || point > 0x10ffff || reserved ? 0 : length;
+}
+
+}  // namespace
+
+std::string with_commas(std::uint64_t number) {
+  std::string digits = std::to_string(number);
+  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  return digits;
+}
+
+std::string counted(std::uint64_t number, std::string_view noun) {
+  return fmt::format("{} {}{}", with_commas(number), noun, number == 1 ? "" : "s");
+}
+
+std::string byte_size(std::uint64_t bytes) {
+  if (bytes < 1024) return fmt::format("{} B", bytes);
+  auto size = static_cast<double>(bytes) / 1024;
+  for (const char* unit : {"KiB", "MiB", "GiB"}) {
+    if (size < 1024) return fmt::format("{:.4g} {}", size, unit);
+    size /= 1024;
+  }
+  return fmt::format("{:.4g} TiB", size);
+}
+
+std::string joined(const std::vector<std::string>& words, std::string_view separator) {
+  std::string text;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (i > 0) text += separator;
+    text += words[i];
+  }
+  return text;
+}
+
+std::string number_ranges(const std::vector<int>& numbers) {
+  std::vector<std::string> parts;
+  for (std::size_t first = 0; first < numbers.size();) {
+    std::size_t end = first + 1;
+    while (end < numbers.size() && numbers[end] == numbers[end - 1] + 1) ++end;
+    const bool run = end - first > 2;
+    parts.push_back(run ? fmt::format("{}..{}", numbers[first], numbers[end - 1])
+                        : std::to_string(numbers[first]));
+    first = run ? end : first + 1;
+  }
+  return joined(parts);
+}
+
+std::string rank_list(const std::vector<int>& ranks) {
+  if (ranks.size() == 2) return fmt::format("ranks {} and {}", ranks[0], ranks[1]);
+  return (ranks.size() == 1 ? "rank " : "ranks ") + number_ranges(ranks);
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> parts;
+  for (;;) {
+    const std::size_t end = text.find(separator);
+    parts.emplace_back(text.substr(0, end));
+    if (end == std::string_view::npos) return parts;
+    text.remove_prefix(end + 1);
+  }
+}
+
+std::string nearest(std::string_view word, const std::vector<std::string>& choices) {
+  word = word.substr(0, 200);
+  const auto best = std::min_element(choices.begin(), choices.end(), [&](auto& a, auto& b) {
+    return edit_distance(word, a) < edit_distance(word, b);
+  });
+  return best == choices.end() ? "" : *best;
+}
+
+std::string unknown_word(std::string_view kind, std::string_view word,
+                         const std::vector<std::string>& choices) {
+  std::string message = fmt::format("unknown {} '{}'", kind, printable(word.substr(0, 200)));
+  if (!choices.empty()) message += fmt::format("; did you mean '{}'?", nearest(word, choices));
+  if (choices.size() > 1 && choices.size() <= 16) {
+    message += fmt::format(" (choose from {})", joined(choices));
+  }
+  return message;
+}
+
+std::string printable(std::string_view text) {
+  std::string clean;
+  while (!text.empty()) {
+    const std::size_t length = printable_length(text);
+    clean += length > 0 ? text.substr(0, length) : text[0] == '\t' ? " " : "?";
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return clean;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// The wording that all messages share.
+namespace lockstep {
+
+/// 40961 reads "40,961".
+std::string with_commas(std::uint64_t number);
+
+/// "1 rank", "3 ranks".
+std::string counted(std::uint64_t number, std::string_view noun);
+
+/// "12 B", "1.5 MiB".
+std::string byte_size(std::uint64_t bytes);
+
+std::string joined(const std::vector<std::string>& words, std::string_view separator = ", ");
+
+/// Ascending numbers as `--ranks` takes them: "1, 2, 5..8".
+std::string number_ranges(const std::vector<int>& numbers);
+
+/// "rank 2", "ranks 1 and 2", "ranks 0, 3..7".
+std::string rank_list(const std::vector<int>& ranks);
+
+std::vector<std::string> split(std::string_view text, char separator);
+
+/// The choice that takes the fewest edits to reach from `word`; empty if there are no choices.
+std::string nearest(std::string_view word, const std::vector<std::string>& choices);
+
+/// "unknown type 'f33'; did you mean 'f32'? (choose from ...)".
+std::string unknown_word(std::string_view kind, std::string_view word,
+                         const std::vector<std::string>& choices);
+
+/// Valid UTF-8 with no control characters but newlines, for text that comes from outside.
+std::string printable(std::string_view text);
+
+}  // namespace lockstep
