@@ -1,0 +1,22 @@
+#pragma once
+
+#include "trainers/optimizer.hpp"
+
+namespace lockstep {
+
+struct Checkpoint {
+  TrainingState state{};
+  std::vector<double> losses{};  ///< Of the steps so far.
+};
+
+/// One safetensors file, replaced atomically. It holds whole tensors, so any world size and any
+/// strategy can go on from it.
+void write_checkpoint(const std::string& path, const Job& job, const Checkpoint& checkpoint);
+
+/// Throws UsageError if the file is not a checkpoint of this job.
+Checkpoint read_checkpoint(const std::string& path, const Job& job);
+
+/// The weights alone, under PyTorch's names.
+void write_weights(const std::string& path, const Job& job, std::span<const double> weights);
+
+}  // namespace lockstep
