@@ -1,0 +1,47 @@
+add_library(lockstep_properties STATIC
+  case.cpp
+  case_file.cpp
+  casebook.cpp
+  check.cpp
+  diagnosis.cpp
+  finding.cpp
+  generators.cpp
+  gradient_diagnosis.cpp
+  guarded_buffer.cpp
+  inputs.cpp
+  investigation.cpp
+  judge.cpp
+  lab.cpp
+  number_format.cpp
+  observer.cpp
+  oracle.cpp
+  output_check.cpp
+  planted/behaviour_faults.cpp
+  planted/mistakes.cpp
+  planted/planted.cpp
+  planted/saboteur.cpp
+  planted/value_faults.cpp
+  quarantine.cpp
+  scope.cpp
+  shrink.cpp
+  simplify.cpp
+  stop_symptom.cpp
+  sweep.cpp
+  symptom.cpp
+  thread_runner.cpp
+  traffic_judge.cpp
+  training_judge.cpp
+  trigger.cpp)
+target_link_libraries(lockstep_properties PUBLIC lockstep_trainers PRIVATE rapidcheck)
+
+foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
+  add_library(planted-${flavour} MODULE planted/mpi_faults.c planted/mpi_sound.c)
+  target_include_directories(planted-${flavour} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(planted-${flavour} PRIVATE mpi::${flavour})
+  # GCC takes MPICH's MPI_STATUSES_IGNORE for an array with no room.
+  target_compile_options(planted-${flavour} PRIVATE
+    $<$<AND:$<C_COMPILER_ID:GNU>,$<STREQUAL:${flavour},mpich>>:-Wno-stringop-overflow>)
+  set_target_properties(planted-${flavour} PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_MODULE_DIR})
+  add_dependencies(product planted-${flavour})
+endforeach()

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <map>
+
+#include "properties/finding.hpp"
+#include "properties/judge.hpp"
+#include "properties/runner.hpp"
+#include "properties/sweep.hpp"
+
+namespace lockstep {
+
+struct Tally {
+  std::size_t cases = 0;
+  std::size_t skipped = 0;
+  std::size_t failed = 0;
+};
+
+/// What the cases that really ran had in them.
+struct Coverage {
+  std::map<Stage, std::size_t> stages{};
+  std::set<int> worlds{};
+  std::set<Collective> collectives{};
+  std::set<NamedType> types{};
+  std::set<Op> ops{};
+  std::set<std::size_t> counts{};
+  std::size_t largest_bytes = 0;
+  std::size_t calls = 0;
+  std::size_t in_place_calls = 0;
+  std::size_t longest_run = 0;
+  std::size_t strict_cases = 0;
+  bool whole_sweep = true;  ///< False if a limit on cases or time cut it short.
+};
+
+/// What the ranks sent in one all-reduce.
+struct TrafficSample {
+  std::size_t bytes = 0;
+  std::vector<std::uint64_t> sent_bytes{};  ///< By rank.
+  bool monitored = false;                   ///< Read from the MPI library's monitoring.
+};
+
+struct CheckReport {
+  std::size_t cases = 0;
+  /// Those that moved data between ranks, or on one rank if no more were asked for. With none, the
+  /// check has shown nothing.
+  std::size_t telling_cases = 0;
+  std::map<std::string, std::size_t> skips{};  ///< By reason.
+  std::map<Property, Tally> properties{};
+  Coverage coverage{};
+  std::vector<TrafficSample> traffic{};
+  std::vector<Finding> findings{};
+  double seconds = 0;
+
+  /// Adds a case that ran to the tallies.
+  void count(const Verdict& verdict);
+  std::size_t skipped_cases() const;
+};
+
+/// Gets the report so far, the present world size, and whether a failure is being looked into.
+using CheckProgress = std::function<void(const CheckReport&, int world, bool investigating)>;
+
+/// For each world size: the sweep, then random cases. If this throws, `report` holds all that was
+/// found until then.
+void check(Runner& runner, const Scope& scope, CheckReport& report,
+           const CheckProgress& progress = {});
+
+}  // namespace lockstep

@@ -1,0 +1,276 @@
+#include "properties/judge.hpp"
+
+#include <map>
+
+#include <fmt/core.h>
+
+#include "properties/diagnosis.hpp"
+#include "properties/output_check.hpp"
+#include "properties/stop_symptom.hpp"
+#include "properties/traffic_judge.hpp"
+
+namespace lockstep {
+namespace {
+
+std::string name_moment(const Case& tried, Moment moment) {
+  std::string words = tried.calls.size() > 1 ? fmt::format("call {}, ", moment.call + 1) : "";
+  if (tried.calls[moment.call].repeat > 1)
+    words += fmt::format("repetition {}, ", with_commas(moment.repetition + 1));
+  return words;
+}
+
+std::string inputs_note(const Call& call, const OutputCheck& check, std::size_t element) {
+  constexpr std::size_t most_shown = 8;
+  std::vector<std::string> values;
+  for (const Bits bits : check.inputs().column(check.source_index(element))) {
+    if (values.size() > most_shown) break;
+    values.push_back(values.size() < most_shown ? format_element(call.type.dtype, bits) : "...");
+  }
+  return "inputs by rank: " + joined(values);
+}
+
+class Judge {
+ public:
+  Judge(const Case& tried, const Outcome& outcome, const Terms& terms, bool explain,
+        Verdict& verdict)
+      : case_(tried),
+        outcome_(outcome),
+        promises_(terms.capabilities),
+        explain_(explain),
+        verdict_(verdict) {}
+
+  /// Each of these explains the ones after it, so only the first is reported.
+  void judge_values() {
+    verdict_.checked.insert({Property::result, Property::memory});
+    auto symptom = mismatch(&Observation::wrong);
+    if (!symptom) symptom = mismatch(&Observation::tolerated);
+    const bool settled = symptom && symptom->severity == Severity::violation;
+    // An overflow that does not wrap may also part the ranks; the warning covers that.
+    if (!settled && (!symptom || symptom->cause != "overflow")) {
+      if (auto parted = replicas()) symptom = std::move(parted);
+    }
+    if (!symptom) symptom = repeats();
+    if (symptom) verdict_.symptoms.push_back(*std::move(symptom));
+  }
+
+  void judge_ledger() {
+    for (std::size_t from = 0; from < outcome_.ranks.size(); ++from) {
+      for (std::size_t to = 0; to < outcome_.ranks.size(); ++to) {
+        if (seen(from).ledger.empty() || seen(to).ledger.empty()) continue;
+        const std::uint64_t sent = seen(from).ledger[to].first;
+        const std::uint64_t received = seen(to).ledger[from].second;
+        if (sent <= received) continue;
+        verdict_.symptoms.push_back(
+            {.property = Property::protocol,
+             .cause = "unreceived-message",
+             .message = fmt::format("rank {} sent {} to rank {}, which received {}", from,
+                                    counted(sent, "message"), to, received),
+             .moment = {case_.calls.size() - 1, case_.calls.back().repeat - 1},
+             .spoils = true});
+        return;
+      }
+    }
+  }
+
+ private:
+  const Observation& seen(std::size_t rank) const { return *outcome_.ranks[rank]; }
+  Membership member(const Call& call, std::size_t rank) const {
+    return {call.group, case_.ranks, static_cast<int>(rank)};
+  }
+
+  std::optional<Symptom> mismatch(Mismatch Observation::*kind) const {
+    std::vector<int> ranks;
+    const Mismatch* first = nullptr;
+    for (std::size_t rank = 0; rank < outcome_.ranks.size(); ++rank) {
+      const Mismatch& theirs = seen(rank).*kind;
+      if (theirs.count == 0 || (first != nullptr && theirs.moment > first->moment)) continue;
+      if (first == nullptr || theirs.moment < first->moment) {
+        first = &theirs;
+        ranks.clear();
+      }
+      ranks.push_back(static_cast<int>(rank));
+    }
+    if (first == nullptr) return std::nullopt;
+
+    const Call& call = case_.calls[first->moment.call];
+    const bool tolerated = kind == &Observation::tolerated;
+    const Diagnosis diagnosis =
+        !tolerated ? (explain_ ? diagnose : diagnose_quickly)(case_, ranks[0], *first)
+        : is_float(call.type.dtype)
+            ? Diagnosis{"flushed-subnormal", "a subnormal was flushed to zero"}
+            : Diagnosis{"overflow", "the integer overflowed, and did not wrap"};
+    const Membership who = member(call, static_cast<std::size_t>(ranks[0]));
+    const OutputCheck check(call, first->moment.repetition, who);
+    const auto [element, bits] = first->samples[0];
+    Symptom symptom{
+        .cause = diagnosis.cause,
+        .message = fmt::format("{}rank {}, element {}: got {}, expected {}{}{}",
+                               name_moment(case_, first->moment), who.rank, with_commas(element),
+                               format_element(call.type.dtype, bits),
+                               check.expectation(element).describe(),
+                               diagnosis.explanation.empty() ? "" : ": ", diagnosis.explanation),
+        .severity =
+            tolerated && !promises_.exact_arithmetic ? Severity::warning : Severity::violation,
+        .moment = first->moment,
+        .notes = {inputs_note(call, check, element)}};
+    if (first->count > 1) {
+      symptom.notes.push_back(fmt::format("{} elements are wrong there, the last at {}",
+                                          with_commas(first->count), with_commas(first->last)));
+    }
+    if (ranks.size() < outcome_.ranks.size() && call.group == Group::world) {
+      symptom.notes.push_back("wrong only on " + rank_list(ranks));
+    }
+    return symptom;
+  }
+
+  /// "element 3: 1 against 2", and a note, from two captured outputs of the same inputs.
+  void add_difference(Symptom& symptom, std::size_t rank, std::size_t other_rank,
+                      std::size_t other_call) const {
+    const auto [index, repetition] = symptom.moment;
+    const Call& call = case_.calls[index];
+    if (seen(rank).outputs.empty() || repetition + 1 != call.repeat) return;
+    const auto ours = std::as_bytes(std::span(seen(rank).outputs[index]));
+    const auto theirs = std::as_bytes(std::span(seen(other_rank).outputs[other_call]));
+    const DType dtype = call.type.dtype;
+    const std::size_t size = size_of(dtype);
+    for (std::size_t at = 0; at < std::min(ours.size(), theirs.size()); at += size) {
+      const std::string a = format_element(dtype, load(&ours[at], size));
+      const std::string b = format_element(dtype, load(&theirs[at], size));
+      if (a == b || (a.ends_with("nan") && b.ends_with("nan"))) continue;
+      symptom.message += fmt::format(": element {} is {} against {}", with_commas(at / size), a, b);
+      symptom.notes.push_back(
+          inputs_note(call, OutputCheck(call, repetition, member(call, rank)), at / size));
+      return;
+    }
+  }
+
+  std::optional<Symptom> replicas() const {
+    std::size_t execution = 0;
+    for (std::size_t index = 0; index < case_.calls.size(); ++index) {
+      const Call& call = case_.calls[index];
+      const bool replicated = call.collective != Collective::reduce_scatter && case_.ranks > 1;
+      if (replicated) verdict_.checked.insert(Property::replica_identity);
+      for (std::size_t repetition = 0; repetition < call.repeat; ++repetition, ++execution) {
+        for (std::size_t rank = 0; replicated && rank < outcome_.ranks.size(); ++rank) {
+          const Membership who = member(call, rank);
+          const auto leader = static_cast<std::size_t>(who.world_rank(0));
+          if (seen(rank).digests[execution] == seen(leader).digests[execution]) continue;
+          const Moment moment{index, repetition};
+          const bool extreme = call.op == Op::min || call.op == Op::max;
+          Symptom symptom{.property = Property::replica_identity,
+                          .cause = "ranks-differ",
+                          .message = fmt::format("{}ranks 0 and {} hold different bits",
+                                                 name_moment(case_, moment), who.rank),
+                          .moment = moment};
+          add_difference(symptom, leader, rank, index);
+          symptom.notes.emplace_back(
+              extreme
+                  ? "each is a possible result: the ranks pass their operands in different orders"
+                  : "each is within the bound on rounding: the ranks combine the inputs in "
+                    "different orders");
+          return symptom;
+        }
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// Calls that differ in nothing but their timing should give the same bits.
+  std::optional<Symptom> repeats() const {
+    if (case_.calls.size() < 2) return std::nullopt;
+    std::map<Call, std::pair<std::size_t, std::size_t>> earlier;  // Its index and its execution.
+    std::size_t execution = 0;
+    for (std::size_t index = 0; index < case_.calls.size(); ++index) {
+      Call call = case_.calls[index];
+      call.late_rank = call.late_microseconds = 0;
+      execution += call.repeat;
+      const auto [twin, first] = earlier.try_emplace(call, index, execution - 1);
+      if (first) continue;
+      verdict_.checked.insert(Property::repeatability);
+      for (std::size_t rank = 0; rank < outcome_.ranks.size(); ++rank) {
+        if (seen(rank).digests[execution - 1] == seen(rank).digests[twin->second.second]) continue;
+        Symptom symptom{.property = Property::repeatability,
+                        .cause = "varies",
+                        .message = fmt::format(
+                            "calls {} and {} have the same inputs, but give rank {} different bits",
+                            index + 1, twin->second.first + 1, member(call, rank).rank),
+                        .severity = promises_.repeatable ? Severity::violation : Severity::warning,
+                        .moment = {index, call.repeat - 1}};
+        add_difference(symptom, rank, rank, twin->second.first);
+        return symptom;
+      }
+    }
+    return std::nullopt;
+  }
+
+  const Case& case_;
+  const Outcome& outcome_;
+  const Capabilities& promises_;
+  bool explain_;
+  Verdict& verdict_;
+};
+
+}  // namespace
+
+bool Verdict::spoils() const {
+  return std::any_of(symptoms.begin(), symptoms.end(), [](const Symptom& s) { return s.spoils; });
+}
+
+Verdict judge_ending(const Outcome& outcome) {
+  Verdict verdict{.checked = {Property::termination, Property::protocol}};
+  std::vector<int> declined;
+  for (std::size_t rank = 0; rank < outcome.ranks.size(); ++rank) {
+    if (!outcome.ranks[rank]) continue;
+    for (const Symptom& symptom : outcome.ranks[rank]->symptoms) {
+      const auto same = [&](const Symptom& known) { return known.cause == symptom.cause; };
+      if (std::none_of(verdict.symptoms.begin(), verdict.symptoms.end(), same)) {
+        verdict.symptoms.push_back(symptom);
+      }
+    }
+    if (!outcome.ranks[rank]->unsupported.empty()) declined.push_back(static_cast<int>(rank));
+  }
+
+  // A rank that left early explains why the others hang.
+  if (outcome.stop && !(verdict.spoils() && outcome.stop->kind == Stop::Kind::hang)) {
+    verdict.symptoms.insert(verdict.symptoms.begin(), symptom_of(*outcome.stop));
+  }
+  if (outcome.stop) {
+    if (!declined.empty()) {
+      verdict.symptoms[0].notes.push_back(rank_list(declined) +
+                                          " alone answered that the call is unsupported");
+    }
+    return verdict;
+  }
+  for (const auto& observation : outcome.ranks) {
+    if (observation->unsupported == outcome.ranks[0]->unsupported) continue;
+    verdict.symptoms.push_back({.property = Property::protocol,
+                                .cause = "error-returned",
+                                .message = "the ranks disagree on what is supported: " +
+                                           rank_list(declined) + " declined a call",
+                                .spoils = true});
+    break;
+  }
+  return verdict;
+}
+
+Verdict judge(const Case& tried, const Outcome& outcome, const Terms& terms, bool explain) {
+  Verdict verdict = judge_ending(outcome);
+  for (Symptom& symptom : verdict.symptoms) {
+    symptom.moment.call = std::min(symptom.moment.call, tried.calls.size() - 1);
+    symptom.message = name_moment(tried, symptom.moment) + symptom.message;
+  }
+  const auto failed = [](const Symptom& symptom) { return symptom.cause == "error-returned"; };
+  if (outcome.stop || std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(), failed)) {
+    return verdict;
+  }
+
+  Judge judge(tried, outcome, terms, explain, verdict);
+  judge.judge_ledger();
+  const std::size_t declined = outcome.ranks[0]->unsupported.size();
+  if (declined == tried.calls.size() && verdict.symptoms.empty()) return {.unsupported = true};
+  judge.judge_values();
+  if (declined == 0) judge_traffic(tried, outcome, terms, verdict);
+  return verdict;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,227 @@
+#include "properties/observer.hpp"
+
+#include <map>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "collectives/support/random.hpp"
+#include "properties/output_check.hpp"
+#include "properties/planted/mistakes.hpp"
+
+namespace lockstep {
+namespace {
+
+/// Only the start of a long run is slowed down.
+constexpr std::size_t most_delayed_repetitions = 40;
+constexpr std::size_t most_captured_bytes = 32 << 20;
+
+}  // namespace
+
+/// One execution of one call: lay out the buffers, run, and look at everything.
+class Observer::Execution {
+ public:
+  Execution(Observer& observer, const Case& tried, int world_rank, Observation& seen)
+      : observer_(observer),
+        case_(tried),
+        moment_(observer.moment()),
+        call_(tried.calls[moment_.call]),
+        world_rank_(world_rank),
+        member_(call_.group, tried.ranks, world_rank),
+        check_(call_, moment_.repetition, member_),
+        seen_(seen) {}
+
+  void run(Communicator& communicator, bool capture) {
+    const Operation operation = prepare();
+    const bool sealed = call_.layout.read_only_input && !call_.in_place;
+    if (sealed) observer_.input_.set_read_only(true);
+    if (call_.late_rank == world_rank_ && moment_.repetition < most_delayed_repetitions) {
+      std::this_thread::sleep_for(std::chrono::microseconds(call_.late_microseconds));
+    }
+    const Completion completion = communicator.run(operation);
+    if (sealed) observer_.input_.set_read_only(false);
+
+    check_input();
+    record(completion);
+    seen_.digests.push_back(completion.status == Completion::Status::done ? check_output() : 0);
+    if (capture && moment_.repetition + 1 == call_.repeat) {
+      const std::size_t room = most_captured_bytes / case_.calls.size() / 8 * 8;
+      seen_.outputs.emplace_back(reinterpret_cast<const char*>(output_.data()),
+                                 std::min(output_.size(), room));
+    }
+    // The caller may reuse both buffers at once. A peer that still reads them now gets rubbish.
+    std::memset(output_.data(), 0x5a, std::min(output_.size(), spoiled_bytes));
+    check_guard(observer_.output_, "output");
+    if (!call_.in_place) check_guard(observer_.input_, "input");
+  }
+
+ private:
+  static constexpr std::size_t spoiled_bytes = 256 << 10;
+
+  Operation prepare() {
+    const std::size_t size = size_of(call_.type.dtype);
+    const Layout& layout = call_.layout;
+    const std::size_t input_bytes = input_count(call_.collective, call_.count, member_.size) * size;
+    const std::size_t output_bytes =
+        output_count(call_.collective, call_.count, member_.size) * size;
+    output_ = observer_.output_.place(call_.in_place ? call_.bytes(member_.size) : output_bytes,
+                                      layout.edge, layout.output_offset * size);
+    if (call_.in_place) {
+      const std::size_t share = static_cast<std::size_t>(member_.rank) * call_.count * size;
+      input_ = output_.subspan(output_bytes > input_bytes ? share : 0, input_bytes);
+      output_ = output_.subspan(input_bytes > output_bytes ? share : 0, output_bytes);
+    } else {
+      input_ = observer_.input_.place(input_bytes, layout.edge, layout.input_offset * size);
+    }
+    if (!call_.in_place || output_bytes > input_bytes) {
+      std::memset(output_.data(), static_cast<int>(check_.inputs().poison()), output_.size());
+    }
+    check_.inputs().fill(member_.rank, input_);
+
+    const bool delays = case_.delays && moment_.repetition < most_delayed_repetitions;
+    return {call_.collective,
+            call_.type,
+            call_.op,
+            call_.count,
+            call_.root % member_.size,
+            call_.in_place,
+            input_,
+            output_,
+            {case_.strict, delays, Random(call_.seed, seen_.digests.size()).next()}};
+  }
+
+  void report(Property property, const std::string& cause, const std::string& what, bool spoils) {
+    for (const Symptom& known : seen_.symptoms) {
+      if (known.cause == cause) return;
+    }
+    seen_.symptoms.push_back({.property = property,
+                              .cause = cause,
+                              .message = fmt::format("rank {} {}", member_.rank, what),
+                              .moment = moment_,
+                              .spoils = spoils});
+  }
+
+  void check_input() {
+    if (call_.in_place) return;
+    if (const auto element = check_.inputs().first_change(member_.rank, input_)) {
+      report(Property::memory, "input-changed",
+             fmt::format("changed its input, from element {}", *element), false);
+    }
+    std::memset(input_.data(), 0x5a, std::min(input_.size(), spoiled_bytes));
+  }
+
+  void check_guard(const GuardedBuffer& buffer, std::string_view name) {
+    if (const auto offset = buffer.damage()) {
+      report(Property::memory, "out-of-bounds",
+             "wrote " + describe_place(*offset, buffer.size(), name), false);
+    }
+  }
+
+  void record(const Completion& completion) {
+    if (completion.status == Completion::Status::failed) {
+      report(Property::protocol, "error-returned", printable(completion.error), true);
+    }
+    if (completion.status == Completion::Status::unsupported &&
+        !contains(seen_.unsupported, moment_.call)) {
+      seen_.unsupported.push_back(moment_.call);
+    }
+    for (const Breach& breach : completion.breaches) {
+      report(Property::protocol, breach.rule, breach.message, breach.spoils);
+    }
+    if (!completion.sent) seen_.sent.reset();
+    if (completion.ledger.empty()) seen_.ledger.clear();
+    for (int peer = 0; peer < member_.size; ++peer) {
+      const auto theirs = static_cast<std::size_t>(peer);
+      const auto ours = static_cast<std::size_t>(member_.world_rank(peer));
+      if (seen_.sent) (*seen_.sent)[ours] += (*completion.sent)[theirs];
+      if (seen_.ledger.empty()) continue;
+      seen_.ledger[ours].first += completion.ledger[theirs].first;
+      seen_.ledger[ours].second += completion.ledger[theirs].second;
+    }
+  }
+
+  std::uint64_t check_output() {
+    OutputCheck::Result result = check_.check(output_);
+    result.wrong.moment = result.tolerated.moment = moment_;
+    if (seen_.wrong.count == 0) seen_.wrong = std::move(result.wrong);
+    if (seen_.tolerated.count == 0) seen_.tolerated = std::move(result.tolerated);
+    return result.digest;
+  }
+
+  Observer& observer_;
+  const Case& case_;
+  Moment moment_;
+  const Call& call_;
+  int world_rank_;
+  Membership member_;
+  OutputCheck check_;
+  Observation& seen_;
+  Bytes input_;
+  Bytes output_;
+};
+
+Observation Observer::observe(const Case& tried, Communicator& world, bool capture) {
+  call_ = repetition_ = 0;
+  // Made first, since splitting is a barrier, and anew for each case, so that a cache keyed by a
+  // freed communicator shows.
+  std::map<Group, std::unique_ptr<Communicator>> groups;
+  for (const Call& call : tried.calls) {
+    if (call.group == Group::world || groups.contains(call.group)) continue;
+    const Membership member(call.group, tried.ranks, world.rank());
+    groups[call.group] = world.split(member.colour, member.rank);
+  }
+
+  const auto ranks = static_cast<std::size_t>(tried.ranks);
+  Observation seen{.sent = Traffic(ranks)};
+  seen.ledger.resize(ranks);
+  for (std::size_t index = 0; index < tried.calls.size(); ++index) {
+    const Call& call = tried.calls[index];
+    for (std::size_t repetition = 0; repetition < call.repeat; ++repetition) {
+      call_ = index;
+      repetition_ = repetition;
+      Execution(*this, tried, world.rank(), seen)
+          .run(call.group == Group::world ? world : *groups[call.group], capture);
+      ++progress_;
+    }
+  }
+  return seen;
+}
+
+Observation Observer::train(const TrainingRun& run, Communicator& world,
+                            const std::function<void(StepReport)>& on_step) {
+  call_ = repetition_ = 0;
+  Observation seen;
+  try {
+    const auto device = make_host_device();
+    const auto replica = make_replica(run.mistake, run.job, run.settings, world, *device);
+    TrainingState state = run.start;
+    // As when each process seeds itself: only the broadcast makes the replicas equal.
+    if (world.rank() != 0)
+      state.weights = random_weights(run.job.model, ~static_cast<std::uint64_t>(world.rank()));
+    replica->load(state);
+    while (!replica->finished()) {
+      repetition_ = replica->next_step();
+      on_step(replica->step(run.reports_moments(replica->next_step())));
+      ++progress_;
+    }
+  } catch (const CollectiveFailure& failure) {
+    if (failure.unsupported) {
+      seen.unsupported.push_back(0);
+    } else {
+      seen.symptoms.push_back(
+          {.property = Property::protocol,
+           .cause = "error-returned",
+           .message = printable(fmt::format("rank {}: {}", world.rank(), failure.what())),
+           .spoils = true});
+    }
+  }
+  return seen;
+}
+
+std::optional<Observer::GuardHit> Observer::locate(const void* address) const {
+  if (const auto offset = input_.locate(address)) return GuardHit{true, *offset, input_.size()};
+  if (const auto offset = output_.locate(address)) return GuardHit{false, *offset, output_.size()};
+  return std::nullopt;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "properties/guarded_buffer.hpp"
+#include "properties/observation.hpp"
+#include "properties/training_run.hpp"
+
+namespace lockstep {
+
+/// Runs one rank's part of cases, and watches what the target does.
+class Observer {
+ public:
+  /// A touch of forbidden memory.
+  struct GuardHit {
+    bool input = false;
+    std::ptrdiff_t offset = 0;
+    std::size_t size = 0;
+  };
+
+  /// `capture` also returns the outputs themselves.
+  Observation observe(const Case& tried, Communicator& world, bool capture = false);
+  Observation train(const TrainingRun& run, Communicator& world,
+                    const std::function<void(StepReport)>& on_step);
+
+  // These three are for a watchdog or a signal handler.
+  /// Rises with each call or step that ends.
+  std::uint64_t progress() const { return progress_; }
+  Moment moment() const { return {call_, repetition_}; }
+  std::optional<GuardHit> locate(const void* address) const;
+
+ private:
+  class Execution;
+
+  GuardedBuffer input_;
+  GuardedBuffer output_;
+  std::atomic<std::uint64_t> progress_ = 0;
+  std::atomic<std::size_t> call_ = 0;
+  std::atomic<std::size_t> repetition_ = 0;
+};
+
+}  // namespace lockstep

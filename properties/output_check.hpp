@@ -1,0 +1,35 @@
+#pragma once
+
+#include "properties/inputs.hpp"
+#include "properties/observation.hpp"
+#include "properties/oracle.hpp"
+
+namespace lockstep {
+
+/// The oracle's view of one rank's output in one execution of a call.
+class OutputCheck {
+ public:
+  OutputCheck(const Call& call, std::size_t repetition, const Membership& member)
+      : call_(call), member_(member), inputs_(call, repetition, member) {}
+
+  const Inputs& inputs() const { return inputs_; }
+  /// The index in the inputs that an element of the output comes from.
+  std::size_t source_index(std::size_t element) const;
+  Expectation expectation(std::size_t element) const;
+
+  struct Result {
+    std::uint64_t digest = 0;  ///< Of the output, with all NaNs alike.
+    Mismatch wrong{};
+    Mismatch tolerated{};
+  };
+  Result check(ConstBytes output) const;
+
+ private:
+  void check_run(ConstBytes output, std::size_t first, std::size_t count, Result& result) const;
+
+  Call call_;
+  Membership member_;
+  Inputs inputs_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+
+#include "properties/scope.hpp"
+
+namespace lockstep {
+
+struct Shrunk {
+  Case tried;
+  bool minimal;  ///< False if time ran out first.
+};
+
+/// Walks RapidCheck's tree of simpler cases, and takes each that still fails.
+Shrunk shrink(const Case& failing, const Menu& menu,
+              const std::function<bool(const Case&)>& still_fails, double seconds);
+
+}  // namespace lockstep

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "collectives/support/names.hpp"
+
+namespace lockstep {
+
+enum class Property : std::uint8_t {
+  result,
+  replica_identity,
+  traffic,
+  memory,
+  termination,
+  protocol,
+  repeatability,
+  gradient_equivalence,
+  shard_weighting,
+  training_equivalence
+};
+
+/// A violation breaks what the target or its standard promises. A warning is legal but dangerous.
+enum class Severity : std::uint8_t { violation, warning };
+
+const Spellings& spellings(Property);
+const Spellings& spellings(Severity);
+
+/// One execution of one call in a case.
+struct Moment {
+  std::size_t call = 0;
+  std::size_t repetition = 0;
+
+  auto operator<=>(const Moment&) const = default;
+};
+
+/// One way in which one case failed. A finding gathers the symptoms of one fault.
+struct Symptom {
+  Property property = Property::result;
+  std::string cause{};  ///< A stable word, such as "missing-input", for known-findings files.
+  std::string message{};
+  Severity severity = Severity::violation;
+  Moment moment{};
+  bool spoils = false;          ///< The workers must be replaced.
+  bool maybe_external = false;  ///< A worker was killed or stopped, perhaps from outside.
+  std::vector<std::string> notes{};
+};
+
+}  // namespace lockstep

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "properties/finding.hpp"
+#include "properties/scope.hpp"
+
+namespace lockstep {
+
+/// What a fault needs in order to show: whatever shrinking could not take out of its case.
+struct Trigger {
+  Trigger(const Finding& finding, const Menu& menu);
+
+  /// Whether the call, in its case, has all of that but perhaps the type and the operator.
+  bool met_by(const Case& tried, const Call& call) const;
+  bool arithmetic_met_by(const Call& call) const;
+  /// Both need the same things.
+  bool same_as(const Trigger& other) const;
+
+  Call example;
+  bool collective = false;
+  bool type = false;
+  bool op = false;
+  bool in_place = false;
+  bool inexact = false;
+  bool group = false;
+  bool sequence = false;
+};
+
+/// Types that one slip could well break together: of one kind, or of one width.
+bool kindred(DType a, DType b);
+
+/// The call at which the symptom showed.
+const Call& call_at(const Case& tried, const Symptom& symptom);
+
+}  // namespace lockstep
