@@ -30,6 +30,7 @@ foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
     mpi/handles.cpp
     mpi/layer.cpp
     mpi/session.cpp
+    mpi/settings.cpp
     mpi/transport.cpp
     mpi/wrap_collectives.cpp
     mpi/wrap_completions.cpp

@@ -31,7 +31,8 @@ install_packages() {
 
 install_build_packages() {
   local packages=(g++ cmake ninja-build libcereal-dev libcli11-dev libeigen3-dev libfmt-dev
-    libgloo-dev libgmock-dev libgtest-dev librapidcheck-dev libxxhash-dev nlohmann-json3-dev)
+    libgloo-dev libgmock-dev libgtest-dev libpugixml-dev librapidcheck-dev libxxhash-dev
+    nlohmann-json3-dev)
   # An MPI that the user already has is the one they want checked.
   if ! command -v mpicc >/dev/null || ! command -v mpiexec >/dev/null; then
     packages+=(libopenmpi-dev openmpi-bin)

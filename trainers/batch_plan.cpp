@@ -53,6 +53,12 @@ std::size_t BatchPlan::largest_batch() const {
   return largest;
 }
 
+std::size_t BatchPlan::largest_shard() const {
+  const auto& shards = settings_.shards;
+  return shards.empty() ? (largest_batch() + world_ - 1) / world_
+                        : *std::max_element(shards.begin(), shards.end());
+}
+
 Rows BatchPlan::batch(std::size_t step) const {
   if (!sampler_) return job_.batches.at(step);
   if (const std::size_t epoch = step / steps_per_epoch(); epoch_ != epoch) {

@@ -15,6 +15,8 @@ class BatchPlan {
   /// All of them, if the job lists its batches.
   std::size_t steps_per_epoch() const;
   std::size_t largest_batch() const;
+  /// Of a full batch, while no rank has run out of data.
+  std::size_t largest_shard() const;
 
   Rows batch(std::size_t step) const;
   Rows shard(std::size_t step, int rank) const;

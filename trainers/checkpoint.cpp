@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "trainers/safetensors.hpp"
+#include "trainers/sampler.hpp"
 
 namespace lockstep {
 namespace {
@@ -36,6 +37,11 @@ std::string fingerprint(const Job& job, std::size_t steps) {
     add(fmt::format("{} {} {} {}", s->batch, name_of(s->remainder), s->shuffle, s->seed));
   }
   return fmt::format("{:016x}", hash);
+}
+
+std::string epoch_rows(const Job& job, int world) {
+  return std::to_string(job.sampler ? Sampler(*job.sampler, job.data.rows, world).length()
+                                    : job.data.rows);
 }
 
 /// The suffixes are PyTorch's names for the optimizer's state.
@@ -70,10 +76,13 @@ void write_weights(const std::string& path, const Job& job, std::span<const doub
   file.write(path);
 }
 
-void write_checkpoint(const std::string& path, const Job& job, const Checkpoint& checkpoint) {
+void write_checkpoint(const std::string& path, const Job& job, int world,
+                      const Checkpoint& checkpoint) {
   const TrainingState& state = checkpoint.state;
   TensorFile file;
-  file.metadata = {{"format", format}, {"job", fingerprint(job, state.step)}};
+  file.metadata = {{"format", format},
+                   {"job", fingerprint(job, state.step)},
+                   {"epoch_rows", epoch_rows(job, world)}};
   file.add("loss", DType::f64, {state.step}, checkpoint.losses);
   const std::vector<double> updates(state.updates.begin(), state.updates.end());
   file.add("updates", DType::i64, {updates.size()}, updates);
@@ -83,7 +92,7 @@ void write_checkpoint(const std::string& path, const Job& job, const Checkpoint&
   file.write(path);
 }
 
-Checkpoint read_checkpoint(const std::string& path, const Job& job) {
+Checkpoint read_checkpoint(const std::string& path, const Job& job, int world) {
   TensorFile file = TensorFile::read(path);
   if (file.metadata["format"] != format) {
     throw UsageError(fmt::format("{}: not a checkpoint of format {}; its format is '{}'", path,
@@ -95,6 +104,13 @@ Checkpoint read_checkpoint(const std::string& path, const Job& job) {
     throw UsageError(fmt::format(
         "{}: is a checkpoint of another job: the model, optimizer, precision or data differ",
         path));
+  }
+  if (file.metadata["epoch_rows"] != epoch_rows(job, world)) {
+    throw UsageError(
+        fmt::format("{}: its epochs had {} rows, but on {} ranks the sampler makes {}. Resume on "
+                    "the same number of "
+                    "ranks; only the remainder \"exact\" allows any",
+                    path, printable(file.metadata["epoch_rows"]), world, epoch_rows(job, world)));
   }
   Checkpoint checkpoint{{.step = steps[0], .weights = read_all(file, job, "")},
                         file.numbers("loss", steps)};

@@ -11,10 +11,12 @@ struct Checkpoint {
 
 /// One safetensors file, replaced atomically. It holds whole tensors, so any world size and any
 /// strategy can go on from it.
-void write_checkpoint(const std::string& path, const Job& job, const Checkpoint& checkpoint);
+void write_checkpoint(const std::string& path, const Job& job, int world,
+                      const Checkpoint& checkpoint);
 
-/// Throws UsageError if the file is not a checkpoint of this job.
-Checkpoint read_checkpoint(const std::string& path, const Job& job);
+/// Throws UsageError if the file is not a checkpoint of this job, or if the job's batches depend on
+/// the world size, through padding or dropping, and that has changed them.
+Checkpoint read_checkpoint(const std::string& path, const Job& job, int world);
 
 /// The weights alone, under PyTorch's names.
 void write_weights(const std::string& path, const Job& job, std::span<const double> weights);

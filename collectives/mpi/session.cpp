@@ -13,7 +13,8 @@ namespace {
 void on_error(MPI_Comm* /*comm*/, int* code, ...) {
   if (means_unsupported(*code)) return;
   const char* call = layer().activity().call();
-  layer().give_up(fmt::format("{} failed: {}", call ? call : "an MPI call", error_text(*code)));
+  layer().give_up(
+      fmt::format("got an error from {}: {}", call ? call : "an MPI call", error_text(*code)));
 }
 
 }  // namespace

@@ -14,6 +14,9 @@ namespace lockstep::mpi {
 /// Such as "Open MPI v4.1.4". Works before MPI starts.
 std::string library_version();
 
+/// Throws UsageError for a setting that the library would ignore in silence.
+void check_setting(const std::string& name, const std::string& value);
+
 Capabilities library_capabilities();
 
 /// A user's function with MPI_Allreduce's signature. Loading it does not start MPI.

@@ -5,13 +5,10 @@
 #include <dlfcn.h>
 #include <sched.h>
 
-#include <cstdlib>
-
 extern "C" unsigned ucp_worker_progress(void* worker) {
   static const auto progress =
       reinterpret_cast<unsigned (*)(void*)>(dlsym(RTLD_NEXT, "ucp_worker_progress"));
-  static const bool crowded = std::getenv("LOCKSTEP_OVERSUBSCRIBED") != nullptr;
   const unsigned events = progress(worker);
-  if (events == 0 && crowded) sched_yield();
+  if (events == 0) sched_yield();
   return events;
 }

@@ -1,0 +1,15 @@
+if(LOCKSTEP_MPI_FLAVOURS)
+  list(GET LOCKSTEP_MPI_FLAVOURS 0 flavour)
+  add_library(ring_allreduce MODULE ring_allreduce.c)
+  target_link_libraries(ring_allreduce PRIVATE mpi::${flavour})
+  add_dependencies(product ring_allreduce)
+endif()
+
+if(Gloo_FOUND)
+  add_library(gloo_plugin MODULE gloo_plugin.cpp)
+  target_include_directories(gloo_plugin PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
+  target_link_libraries(gloo_plugin PRIVATE gloo)
+  set_target_properties(gloo_plugin PROPERTIES
+    OUTPUT_NAME gloo PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_MODULE_DIR})
+  add_dependencies(product gloo_plugin)
+endif()

@@ -1,0 +1,63 @@
+set(LOCKSTEP_MPI_BUILDS "")
+foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
+  string(APPEND LOCKSTEP_MPI_BUILDS "MpiBuild{\"${flavour}\", \"${LOCKSTEP_LAUNCHER_${flavour}}\"},")
+endforeach()
+configure_file(build_info.hpp.in build_info.hpp @ONLY)
+
+# What the supervisor and the workers share.
+add_library(lockstep_control STATIC process/channel.cpp process/messages.cpp)
+target_link_libraries(lockstep_control PUBLIC lockstep_properties PRIVATE cereal::cereal)
+
+add_library(lockstep_worker STATIC worker/last_words.cpp worker/rank_server.cpp)
+target_link_libraries(lockstep_worker PUBLIC lockstep_control)
+
+function(lockstep_add_module_program name)
+  add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${LOCKSTEP_MODULE_DIR})
+  add_dependencies(product ${name})
+endfunction()
+
+lockstep_add_module_program(lockstep-keeper process/keeper_main.cpp)
+lockstep_add_module_program(lockstep-worker worker/local_main.cpp)
+target_link_libraries(lockstep-worker PRIVATE lockstep_worker)
+
+foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
+  lockstep_add_module_program(lockstep-worker-${flavour} worker/mpi_main.cpp)
+  target_link_libraries(lockstep-worker-${flavour} PRIVATE lockstep_worker lockstep_${flavour})
+  # A user's library must find our MPI functions before the real ones, and nothing else of ours.
+  target_link_options(lockstep-worker-${flavour} PRIVATE
+    "LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/worker/exported_symbols.txt")
+endforeach()
+
+add_library(lockstep_harness STATIC
+  cli/check_command.cpp
+  cli/command_line.cpp
+  cli/flags.cpp
+  cli/list_command.cpp
+  cli/outputs.cpp
+  cli/replay_command.cpp
+  cli/selftest_command.cpp
+  cli/train_command.cpp
+  cli/values.cpp
+  installation.cpp
+  process/interrupt.cpp
+  process/launch.cpp
+  process/launch_plan.cpp
+  process/process_runner.cpp
+  process/watchdog.cpp
+  report/check_text.cpp
+  report/console.cpp
+  report/junit.cpp
+  report/known_findings.cpp
+  report/results.cpp
+  report/results_file.cpp
+  report/saved_case.cpp
+  report/training_summary.cpp
+  target.cpp)
+target_include_directories(lockstep_harness PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(lockstep_harness PUBLIC lockstep_control PRIVATE CLI11::CLI11 pugixml)
+
+add_executable(lockstep cli/main.cpp)
+target_link_libraries(lockstep PRIVATE lockstep_harness)
+set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_dependencies(product lockstep)

@@ -1,0 +1,127 @@
+#include "harness/cli/flags.hpp"
+
+#include <fmt/core.h>
+#include <CLI/CLI.hpp>
+
+#include "collectives/support/names.hpp"
+#include "harness/installation.hpp"
+
+namespace lockstep {
+namespace {
+
+using Values = std::vector<std::string>;
+
+CLI::Option* declare(CLI::App& app, const Flag& flag) {
+  if (flag.kind == Flag::Kind::toggle) return app.add_flag(flag.name, flag.help);
+  CLI::Option* option = app.add_option(flag.name, CLI::callback_t(), flag.help);
+  option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->type_name(flag.placeholder);
+  if (flag.kind == Flag::Kind::pair) option->type_size(2);
+  if (flag.kind == Flag::Kind::words)
+    option->expected(0, CLI::detail::expected_max_vector_size)->allow_extra_args();
+  return option;
+}
+
+/// CLI11 would say only that an argument was not expected.
+void refuse_unknown_flags(const Command& command, const Values& arguments) {
+  Values names{"--help"};
+  for (const Flag& flag : command.flags) {
+    if (flag.name.starts_with("--")) names.push_back(flag.name);
+  }
+  for (std::size_t i = 1; i < arguments.size() && arguments[i] != "--"; ++i) {
+    const std::string name = arguments[i].substr(0, arguments[i].find('='));
+    if (name.size() < 2 || name[0] != '-' || name == "-h") continue;
+    if (!contains(names, name)) {
+      throw UsageError(fmt::format("{} has no flag '{}'; did you mean '{}'?", command.name, name,
+                                   nearest(name, names)));
+    }
+    const auto flag = std::find_if(command.flags.begin(), command.flags.end(),
+                                   [&](const Flag& f) { return f.name == name; });
+    if (flag == command.flags.end() || flag->kind == Flag::Kind::toggle) continue;
+    for (int values = (flag->kind == Flag::Kind::pair ? 2 : 1) - (name != arguments[i] ? 1 : 0);
+         values > 0; --values) {
+      if (++i == arguments.size() || arguments[i].starts_with("--")) {
+        throw UsageError(fmt::format("{} needs a value: {} {}", name, name, flag->placeholder));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Flag toggle(std::string name, std::string help, bool& on) {
+  return {Flag::Kind::toggle, std::move(name), "", std::move(help),
+          [&on](const Values& values) { on = CLI::detail::to_flag_value(values.back()) > 0; }};
+}
+
+Flag value(std::string name, std::string placeholder, std::string help,
+           std::function<void(const std::string&)> take) {
+  return {Flag::Kind::value, std::move(name), std::move(placeholder), std::move(help),
+          [take = std::move(take)](const Values& values) {
+            std::for_each(values.begin(), values.end(), take);
+          }};
+}
+
+Flag list(std::string name, std::string placeholder, std::string help,
+          std::function<void(const std::string&)> take) {
+  return {Flag::Kind::value, std::move(name), std::move(placeholder), std::move(help),
+          [take = std::move(take)](const Values& values) { take(joined(values, ",")); }};
+}
+
+Flag text(std::string name, std::string placeholder, std::string help, std::string& into) {
+  return value(std::move(name), std::move(placeholder), std::move(help),
+               [&into](const std::string& given) {
+                 if (given.empty()) throw UsageError("the value is empty");
+                 into = given;
+               });
+}
+
+int dispatch(const std::vector<Command>& commands, const std::string& about,
+             const std::string& footer, const Values& arguments) {
+  CLI::App app(about, "lockstep");
+  app.set_version_flag("--version", std::string("lockstep ") + version())
+      ->description("Print the version");
+  app.footer(footer)->get_formatter()->column_width(28);
+  Values names;
+  for (const Command& command : commands) {
+    CLI::App* sub =
+        app.add_subcommand(command.name, command.summary)->footer("Examples:\n" + command.examples);
+    for (const Flag& flag : command.flags) declare(*sub, flag);
+    names.push_back(command.name);
+  }
+
+  const std::string first = arguments.empty() ? "" : arguments[0];
+  const auto command = std::find_if(commands.begin(), commands.end(),
+                                    [&](const Command& c) { return c.name == first; });
+  if (arguments.empty())
+    throw UsageError("name a command: " + joined(names) + ". `lockstep --help` shows examples");
+  if (command != commands.end()) {
+    refuse_unknown_flags(*command, arguments);
+  } else if (first == "help") {
+    return dispatch(commands, about, footer,
+                    arguments.size() > 1 ? Values{arguments[1], "--help"} : Values{"--help"});
+  } else if (first != "--help" && first != "-h" && first != "--version") {
+    throw UsageError(first.starts_with('-') ? unknown_word("flag", first, {"--help", "--version"})
+                                            : unknown_word("command", first, names));
+  }
+
+  try {
+    app.require_subcommand(0, 1)->parse(Values(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::Success& done) {
+    return app.exit(done);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(fmt::format("{}; see `lockstep {} --help`", error.what(), first));
+  }
+  for (const Flag& flag : command->flags) {
+    const Values& values = app.get_subcommand(first)->get_option(flag.name)->results();
+    try {
+      if (!values.empty()) flag.take(values);
+    } catch (const UsageError& error) {
+      throw UsageError(flag.name + ": " + error.what());
+    } catch (const std::invalid_argument&) {
+      throw UsageError(flag.name + " takes no value");
+    }
+  }
+  return command->run();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,49 @@
+#include <nlohmann/json.hpp>
+
+#include "harness/cli/commands.hpp"
+#include "harness/process/process_runner.hpp"
+#include "harness/report/console.hpp"
+#include "harness/report/results_file.hpp"
+
+namespace lockstep {
+
+int run_list(const std::string& mpi, const std::string& json) {
+  Outputs{.json = json}.require_writable();
+  Json document = new_document("list");
+  Table table{{"target", "here", "what runs"}};
+  for (const auto& [spelling, summary] : listed_targets()) {
+    std::string detail = summary;
+    bool available = true;
+    try {
+      const ProcessRunner runner(parse_target(spelling, mpi), {.mpi = mpi});
+      if (runner.target().kind == Target::Kind::mpi_library) detail += ": " + runner.library();
+    } catch (const EnvironmentError& error) {
+      available = false;
+      detail = split(error.what(), '\n')[0];
+    }
+    table.push_back({spelling, available ? "yes" : "no", detail});
+    document["targets"].push_back(
+        {{"target", spelling}, {"available", available}, {"detail", detail}});
+  }
+  table.push_back({"mpi:LIB.so:SYMBOL", "", "your function with MPI_Allreduce's signature"});
+  table.push_back({"PLUGIN.so[:NAME]", "", "your plug-in, written against lockstep/plugin.h"});
+  table.push_back({"planted:NAME", "", "a planted fault; `lockstep selftest` names them"});
+
+  Table words;
+  const auto add = [&](const char* key, const std::vector<std::string>& names) {
+    words.push_back({key, joined(names, " ")});
+    document[key] = names;
+  };
+  add("collectives", names_of(every<Collective>()));
+  add("types", names_of(every<DType>()));
+  add("operators", names_of(every<Op>()));
+  add("strategies", names_of(every<Strategy>()));
+  add("properties", names_of(every<Property>()));
+
+  Console console(json == "-");
+  console.print(format_table(table) + "\n\n" + format_table(words));
+  if (!json.empty()) write_json(json, document);
+  return exit_ok;
+}
+
+}  // namespace lockstep

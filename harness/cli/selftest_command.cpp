@@ -1,0 +1,139 @@
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "collectives/algorithm.hpp"
+#include "harness/cli/commands.hpp"
+#include "harness/process/process_runner.hpp"
+#include "harness/report/check_text.hpp"
+#include "harness/report/console.hpp"
+#include "harness/report/results_file.hpp"
+#include "properties/planted/planted.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr std::size_t cases_for_a_sound_target = 1200;
+
+/// The general check, as a user would run it, with no knowledge of the fault.
+class Selftest {
+ public:
+  explicit Selftest(const SelftestOptions& options)
+      : options_(options), console_(options.json == "-") {}
+
+  int run() {
+    Outputs{.json = options_.json}.require_writable();
+    std::vector<Planted> faults =
+        options_.names.empty() ? planted_faults() : std::vector<Planted>();
+    for (const std::string& name : options_.names) faults.push_back(find_planted(name));
+
+    print_heading();
+    for (const Planted& fault : faults) try_fault(fault);
+    if (options_.names.empty()) {
+      console_.print();
+      for (const std::string& name : algorithm_names()) try_sound(name);
+      try_sound("ring@mpi");
+      for (const std::string& name : sound_mpi_functions()) try_sound("planted:" + name);
+    }
+    console_.print();
+    console_.print(fmt::format(
+        "caught {} of {}; blamed {} of {}; skipped {}; {:.1f} s", counts_["caught"],
+        counted(counts_["caught"] + counts_["SURVIVED"] + counts_["MISNAMED"], "planted fault"),
+        counts_["BLAMED"], counted(counts_["clean"] + counts_["BLAMED"], "sound target"),
+        counts_["skipped"], watch_.seconds()));
+    if (!options_.json.empty()) write_json(options_.json, document_);
+    if (counts_["SURVIVED"] + counts_["MISNAMED"] + counts_["BLAMED"] > 0) return exit_violation;
+    return counts_["caught"] > 0 ? exit_ok : exit_could_not_run;
+  }
+
+ private:
+  static constexpr std::size_t name_width = 34;
+
+  void print_heading() {
+    std::string bars;
+    for (const Property property : every<Property>()) {
+      console_.print(fmt::format("{:{}}{}{}", "", name_width, bars, name_of(property)));
+      bars += "| ";
+    }
+  }
+
+  TargetResult run_check_of(const std::string& spelling, Scope scope) {
+    TargetResult result{.target = spelling};
+    try {
+      // Planted faults are small, so one that stands still for this long is stuck.
+      ProcessRunner runner(parse_target(spelling, options_.mpi),
+                           {.mpi = options_.mpi, .timeout = scope.stop_at_first ? 2.0 : 10.0});
+      scope.seed = options_.seed;
+      scope.mistake = runner.target().mistake;
+      if (!scope.mistake.empty()) scope.collectives.clear();
+      check(runner, scope, result.report, [&](const CheckReport&, int, bool) {
+        if (console_.wants_progress() && console_.is_live()) console_.progress(spelling);
+      });
+    } catch (const EnvironmentError& error) {
+      result.shortfall = split(error.what(), '\n')[0];
+    }
+    return result;
+  }
+
+  void try_fault(const Planted& fault) {
+    const TargetResult result = run_check_of(
+        "planted:" + fault.name, {.stop_at_first = true, .traffic_limit = fault.traffic_limit});
+    const auto& findings = result.report.findings;
+    const bool named = std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) {
+      const Symptom& symptom = finding.symptom;
+      return symptom.property == fault.property && symptom.severity == fault.severity &&
+             (fault.cause.empty() || symptom.cause == fault.cause);
+    });
+    const std::string outcome = !result.shortfall.empty() ? "skipped"
+                                : named                   ? "caught"
+                                : findings.empty()        ? "SURVIVED"
+                                                          : "MISNAMED";
+    print_row(fault.name, result, outcome, fault.summary, "faults");
+  }
+
+  void try_sound(const std::string& spelling) {
+    const TargetResult result = run_check_of(spelling, {.cases = cases_for_a_sound_target});
+    const bool ran = result.shortfall.empty() && result.report.telling_cases > 0;
+    print_row(spelling, result,
+              !result.report.findings.empty() ? "BLAMED"
+              : ran                           ? "clean"
+                                              : "skipped",
+              "sound, in " + counted(result.report.cases, "case"), "sound_targets");
+  }
+
+  void print_row(const std::string& name, const TargetResult& result, const std::string& outcome,
+                 const std::string& summary, const char* list) {
+    ++counts_[outcome];
+    std::string marks;
+    for (const Property property : every<Property>()) {
+      char mark = '.';
+      for (const Finding& finding : result.report.findings) {
+        if (const auto severity = finding.severity_of(property))
+          mark = severity == Severity::violation ? 'X' : 'w';
+      }
+      marks += {mark, ' '};
+    }
+    console_.print(fmt::format("{:{}}{} {:9}{}", name, name_width, marks, outcome,
+                               result.shortfall.empty() ? summary : result.shortfall));
+    if (outcome == "MISNAMED" || outcome == "BLAMED") {
+      for (const Finding& finding : result.report.findings)
+        console_.print(format_finding(result, finding));
+    }
+    std::string word = outcome;
+    for (char& letter : word) letter = static_cast<char>(std::tolower(letter));
+    Json entry{{"name", name}, {"outcome", word}, {"summary", summary}};
+    entry["findings"] = to_json(result, false)["findings"];
+    document_[list].push_back(std::move(entry));
+  }
+
+  const SelftestOptions& options_;
+  Console console_;
+  Stopwatch watch_;
+  std::map<std::string, std::size_t> counts_;
+  Json document_ = new_results("selftest", options_.seed, {}, "");
+};
+
+}  // namespace
+
+int run_selftest(const SelftestOptions& options) { return Selftest(options).run(); }
+
+}  // namespace lockstep

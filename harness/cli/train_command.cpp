@@ -1,0 +1,190 @@
+#include <cmath>
+#include <filesystem>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "harness/cli/commands.hpp"
+#include "harness/process/interrupt.hpp"
+#include "harness/process/process_runner.hpp"
+#include "harness/report/console.hpp"
+#include "harness/report/training_summary.hpp"
+#include "trainers/checkpoint.hpp"
+#include "trainers/job_file.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr int default_ranks = 4;
+
+int ranks_of(const TrainOptions& options) {
+  const std::size_t shards = options.settings.shards.size();
+  return options.ranks.value_or(
+      shards > 0 ? static_cast<int>(std::min<std::size_t>(shards, max_world)) : default_ranks);
+}
+
+template <class Value>
+std::vector<Value> by_rank(const char* flag,
+                           const std::vector<std::pair<std::size_t, Value>>& given, int ranks,
+                           Value otherwise) {
+  std::vector<Value> values(given.empty() ? 0 : static_cast<std::size_t>(ranks), otherwise);
+  for (const auto& [rank, value] : given) {
+    if (rank >= values.size())
+      throw UsageError(fmt::format("{}: rank {} is not one of {} ranks", flag, rank, ranks));
+    values[rank] = value;
+  }
+  return values;
+}
+
+TrainingRun plan_run(const TrainOptions& options, int ranks) {
+  if (options.model && !options.job.empty())
+    throw UsageError("--model chooses a built-in job; give it or a job file, not both");
+  TrainingRun run{
+      options.job.empty()
+          ? demonstration_job(options.model.value_or(ModelKind::mlp), options.seed).build()
+          : read_job(options.job),
+      options.settings};
+  if (options.precision) run.job.dtype = *options.precision;
+  if (options.scale_lr) run.job.optimizer.lr *= ranks;
+  run.settings.run_out = by_rank("--run-out", options.run_out, ranks, SIZE_MAX);
+  run.settings.delays = by_rank("--delay", options.delays, ranks, 0.0);
+  const BatchPlan plan(run.job, run.settings, ranks);
+  if (options.micro_batch)
+    run.settings.accumulate =
+        (plan.largest_shard() + *options.micro_batch - 1) / *options.micro_batch;
+  run.start = initial_state(run.job);
+  run.checkpoint_every = options.checkpoint.empty() ? 0 : options.checkpoint_every;
+  run.last_step = plan.steps() - 1;
+  return run;
+}
+
+/// Moves the run's start to its checkpoint, if there is one, and returns the losses until then.
+std::vector<double> resume(const TrainOptions& options, TrainingRun& run, int ranks) {
+  std::error_code ignored;
+  if (options.checkpoint.empty() || !std::filesystem::exists(options.checkpoint, ignored))
+    return {};
+  if (!options.resume) {
+    throw UsageError(fmt::format("'{}' exists; add --resume to go on from it, or remove it",
+                                 options.checkpoint));
+  }
+  Checkpoint checkpoint = read_checkpoint(options.checkpoint, run.job, ranks);
+  if (checkpoint.state.step > run.last_step + 1) {
+    throw UsageError(fmt::format("{}: is at step {}, but the job has only {}", options.checkpoint,
+                                 checkpoint.state.step, run.last_step + 1));
+  }
+  run.start = std::move(checkpoint.state);
+  return std::move(checkpoint.losses);
+}
+
+/// Training that was cut short from outside is nobody's violation.
+std::string shortfall_of(Verdict& verdict, const TrainingRun& run) {
+  if (verdict.unsupported) {
+    return fmt::format("the target does not support sums in {} on so many ranks",
+                       name_of(run.job.dtype));
+  }
+  if (verdict.symptoms.empty() || !verdict.symptoms.back().maybe_external) return "";
+  std::string reason = verdict.symptoms.back().message;
+  verdict.symptoms.pop_back();
+  return reason;
+}
+
+void print_verdict(Console& console, const TrainOptions& options, const Verdict& verdict,
+                   const std::string& shortfall) {
+  for (const Symptom& symptom : verdict.symptoms) {
+    console.print(fmt::format("FAIL  {}   {}\n  {}", options.target, name_of(symptom.property),
+                              symptom.message));
+    for (const std::string& note : symptom.notes) console.print("  " + note);
+  }
+  if (!shortfall.empty()) {
+    console.print(fmt::format("SKIP  {}   could not finish: {}", options.target, shortfall));
+  } else if (verdict.symptoms.empty()) {
+    std::vector<Property> held(verdict.checked.begin(), verdict.checked.end());
+    console.print(fmt::format("PASS  {}   {}", options.target, joined(names_of(held))));
+  }
+}
+
+}  // namespace
+
+int run_train(const TrainOptions& options) {
+  for (const std::string& path : {options.json, options.save, options.checkpoint}) {
+    if (!path.empty() && path != "-") require_writable(path);
+  }
+  const int ranks = ranks_of(options);
+  TrainingRun run = plan_run(options, ranks);
+  std::vector<double> losses = resume(options, run, ranks);
+  ProcessRunner runner(parse_target(options.target, options.launch.mpi), options.launch);
+  run.mistake = runner.target().mistake;
+
+  const BatchPlan plan(run.job, run.settings, ranks);
+  TrainingJudge judge(run, ranks, {runner.capabilities()});
+  TrainingSummary summary(run, plan, judge, ranks, std::move(losses));
+  Console console(options.json == "-");
+  console.print(fmt::format("train  {}   {} over {}\n{}",
+                            options.job.empty() ? "the built-in job" : options.job,
+                            name_of(run.settings.strategy), options.target, summary.heading()));
+  if (run.start.step > 0) console.print(fmt::format("  resumed at step {}", run.start.step));
+
+  const std::size_t stride = (plan.steps() + 9) / 10;
+  const auto on_step = [&](const std::vector<StepReport>& reports) {
+    judge.step(reports);
+    summary.add(reports);
+    const std::size_t step = reports[0].step;
+    if (run.reports_moments(step) && judge.holds()) {
+      write_checkpoint(options.checkpoint, run.job, ranks, {judge.state(), summary.losses()});
+    }
+    const auto line = [&] {
+      return fmt::format("  step {:>{}}  loss {:.6f}", step, std::to_string(run.last_step).size(),
+                         reports[0].loss);
+    };
+    if (step % stride == 0 || step == run.last_step) console.print(line());
+    if (console.wants_progress()) console.progress(line());
+  };
+
+  Verdict verdict;
+  std::string shortfall;
+  std::optional<int> signal;
+  try {
+    verdict = judge.finish(runner.train(ranks, run, on_step, {}));
+    shortfall = shortfall_of(verdict, run);
+  } catch (const Interrupted& interrupted) {
+    signal = interrupted.signal;
+    shortfall = "interrupted";
+  } catch (const EnvironmentError& error) {
+    shortfall = error.what();
+  }
+  const auto& seen = summary.losses();
+  if (const auto lost = std::find_if_not(seen.begin(), seen.end(),
+                                         [](double loss) { return std::isfinite(loss); });
+      lost != seen.end() && verdict.symptoms.empty() && shortfall.empty()) {
+    shortfall =
+        fmt::format("the job itself diverges at step {}, so nothing after that could be checked",
+                    lost - seen.begin());
+  }
+  if (const std::string figures = summary.figures(); !figures.empty())
+    console.print(figures + "\n");
+  print_verdict(console, options, verdict, shortfall);
+
+  const Standing standing = !verdict.symptoms.empty() ? Standing::fail
+                            : shortfall.empty()       ? Standing::pass
+                                                      : Standing::skipped;
+  if (!options.json.empty()) {
+    Json document = new_results("train", options.seed, options.launch.mca, runner.library());
+    document.update({{"job", options.job},
+                     {"target", options.target},
+                     {"verdict", name_of(standing)},
+                     {"findings", Json::array()}});
+    if (!shortfall.empty()) document["shortfall"] = shortfall;
+    for (const Symptom& symptom : verdict.symptoms)
+      document["findings"].push_back(to_json(symptom));
+    summary.add_to(document);
+    write_json(options.json, document);
+  }
+  if (!options.save.empty() && judge.state().step == plan.steps())
+    write_weights(options.save, run.job, judge.state().weights);
+  if (signal) throw Interrupted(*signal);
+  return standing == Standing::fail   ? exit_violation
+         : standing == Standing::pass ? exit_ok
+                                      : exit_could_not_run;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,91 @@
+#include "harness/cli/values.hpp"
+
+#include <charconv>
+#include <cmath>
+#include <map>
+#include <random>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "collectives/capabilities.hpp"
+
+namespace lockstep {
+namespace {
+
+/// A positive number and one of the units; 0 if it is not.
+double quantity(std::string_view text, const std::map<std::string_view, double>& units) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const auto unit = units.find(text.substr(static_cast<std::size_t>(end - text.data())));
+  return error == std::errc() && unit != units.end() && number > 0 ? number * unit->second : 0;
+}
+
+}  // namespace
+
+std::uint64_t parse_whole(std::string_view text, std::uint64_t least, std::uint64_t most) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size() || number < least || number > most) {
+    throw UsageError(
+        fmt::format("expected a whole number from {} to {}, not '{}'", least, most, text));
+  }
+  return number;
+}
+
+std::vector<std::string> parse_items(std::string_view text) {
+  std::vector<std::string> items = split(text, ',');
+  for (std::string& item : items) {
+    item.erase(item.find_last_not_of(' ') + 1);
+    item.erase(0, item.find_first_not_of(' '));
+  }
+  return items;
+}
+
+std::vector<int> parse_worlds(std::string_view text) {
+  std::set<int> worlds;
+  for (const std::string& item : parse_items(text)) {
+    if (item.find('-') != std::string::npos && item[0] != '-') {
+      throw UsageError(
+          fmt::format("write the range '{}' as {}", item, joined(split(item, '-'), "..")));
+    }
+    const std::size_t dots = item.find("..");
+    const std::uint64_t first = parse_whole(item.substr(0, dots), 1, max_world);
+    const std::uint64_t last =
+        dots == std::string::npos ? first : parse_whole(item.substr(dots + 2), first, max_world);
+    for (std::uint64_t world = first; world <= last; ++world)
+      worlds.insert(static_cast<int>(world));
+  }
+  return {worlds.begin(), worlds.end()};
+}
+
+double parse_seconds(std::string_view text) {
+  const double seconds = quantity(
+      text, {{"", 1}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
+  if (seconds == 0 || seconds > 1e7)
+    throw UsageError(fmt::format("expected a time such as 500ms, 10s, 2m or 1h, not '{}'", text));
+  return seconds;
+}
+
+std::uint64_t parse_bytes(std::string_view text) {
+  std::string upper(text);
+  for (char& letter : upper)
+    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  const double bytes = quantity(upper, {{"", 1},
+                                        {"B", 1},
+                                        {"K", 0x1p10},
+                                        {"KIB", 0x1p10},
+                                        {"M", 0x1p20},
+                                        {"MIB", 0x1p20},
+                                        {"G", 0x1p30},
+                                        {"GIB", 0x1p30}});
+  if (bytes < 1 || bytes > 0x1p50)
+    throw UsageError(fmt::format("expected a size such as 512, 64K, 25M or 1G, not '{}'", text));
+  return static_cast<std::uint64_t>(std::llround(bytes));
+}
+
+std::uint64_t parse_seed(std::string_view text) {
+  return text == "random" ? std::random_device()() : parse_whole(text, 0, UINT64_MAX);
+}
+
+}  // namespace lockstep

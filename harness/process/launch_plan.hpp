@@ -1,0 +1,32 @@
+#pragma once
+
+#include "harness/process/messages.hpp"
+
+namespace lockstep {
+
+/// How the user wants workers run.
+struct LaunchOptions {
+  std::string mpi{};       ///< The flavour; empty for the default.
+  std::string launcher{};  ///< A command with {ranks} in it; empty for our own.
+  std::vector<Setting> mca{};
+  double timeout = 5;  ///< Seconds in which no rank finishes a call or step.
+  bool wide_count = false;
+  bool verbose = false;  ///< Pass on what the workers print.
+};
+
+struct LaunchPlan {
+  std::vector<std::string> command{};
+  int copies = 1;
+  std::vector<Setting> environment{};
+  int grace_milliseconds = 0;  ///< For the command to end by itself.
+};
+
+/// `folder` is the launch's own, for whatever files the MPI library makes. A monitored launch
+/// writes its counts to `folder`/traffic.RANK.prof.
+LaunchPlan plan_launch(const Assignment& assignment, const LaunchOptions& options,
+                       const std::string& folder, bool monitored);
+
+/// Splits as a shell would, with quotes and backslashes, but expands nothing.
+std::vector<std::string> split_command(std::string_view command);
+
+}  // namespace lockstep

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <variant>
+
+#include "harness/target.hpp"
+#include "properties/observer.hpp"
+
+// All that passes between the supervisor and its workers. Both come from one build, so the
+// encoding is private and needs no version.
+namespace lockstep {
+
+using Setting = std::pair<std::string, std::string>;
+
+/// A worker's orders, handed to it in its environment.
+struct Assignment {
+  static constexpr const char* variable = "LOCKSTEP_ASSIGNMENT";
+  static constexpr const char* rank_variable = "LOCKSTEP_RANK";
+
+  std::string socket{};
+  std::string token{};
+  Target target{};
+  int ranks = 1;
+  bool describe_only = false;
+  bool wide_count = false;
+  std::vector<Setting> mca{};
+};
+
+struct Hello {
+  std::string token{};
+  int rank = 0;
+  int world = 0;
+};
+
+struct Description {
+  Capabilities capabilities{};
+  std::string library{};  ///< The MPI library's version, where one is used.
+};
+
+/// The worker cannot go on, through no fault of the target's.
+struct Refusal {
+  bool usage = false;
+  std::string message{};
+};
+
+/// Sent while a rank is at work.
+struct Heartbeat {
+  std::uint64_t progress = 0;
+  std::uint64_t transfers = 0;
+  std::uint64_t polls = 0;
+  bool blocked = false;
+  std::string activity{};
+  Moment moment{};
+};
+
+/// Written by a signal handler, so it is plain bytes.
+struct Crash {
+  int signal = 0;
+  bool sent_by_another = false;
+  std::uintptr_t address = 0;
+  int access = 0;  ///< 'r', 'w', or 0 where the processor does not say.
+  bool in_guard = false;
+  Observer::GuardHit hit{};
+  Moment moment{};
+  std::array<char, 32> call{};
+};
+
+/// A plug-in's bootstrap: one rank's part on the way up, all parts on the way down.
+struct Gather {
+  std::string bytes{};
+};
+
+struct RunCase {
+  Case tried{};
+  bool capture = false;
+};
+
+struct Quit {};
+
+using Message = std::variant<Quit, Hello, Description, Refusal, Heartbeat, Observation, StepReport,
+                             Stop, Crash, Gather, RunCase, TrainingRun>;
+
+std::string encode(const Message& message);
+/// Throws std::exception on bytes that are no message.
+Message decode(std::string_view bytes);
+
+/// As text.
+std::string encode(const Assignment& assignment);
+Assignment decode_assignment(std::string_view text);
+
+}  // namespace lockstep

@@ -1,0 +1,224 @@
+#include "harness/process/process_runner.hpp"
+
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <sstream>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "collectives/support/stopwatch.hpp"
+#include "harness/process/watchdog.hpp"
+
+namespace lockstep {
+namespace {
+
+/// Slow enough for any machine: every limit on waiting grows by a call's bytes at this rate.
+constexpr double least_bytes_per_second = 100e6;
+
+std::string signal_name(int signal) {
+  static const std::map<int, std::string> names{{SIGSEGV, "SIGSEGV"}, {SIGBUS, "SIGBUS"},
+                                                {SIGFPE, "SIGFPE"},   {SIGILL, "SIGILL"},
+                                                {SIGABRT, "SIGABRT"}, {SIGTRAP, "SIGTRAP"}};
+  const auto found = names.find(signal);
+  return fmt::format("{} ({})", found != names.end() ? found->second : std::to_string(signal),
+                     ::strsignal(signal));
+}
+
+Stop stop_of(int rank, const Crash& crash) {
+  const std::string call(crash.call.data(), ::strnlen(crash.call.data(), crash.call.size()));
+  const std::string where = call.empty() ? "" : " in " + printable(call);
+  Stop stop{.kind = crash.sent_by_another ? Stop::Kind::vanished : Stop::Kind::crash,
+            .rank = rank,
+            .moment = crash.moment};
+  if (crash.in_guard) {
+    stop.kind = Stop::Kind::guard;
+    stop.detail = fmt::format(
+        "{} {}{}",
+        crash.access == 'w'   ? "wrote"
+        : crash.access == 'r' ? "read"
+                              : "touched",
+        describe_place(crash.hit.offset, crash.hit.size, crash.hit.input ? "input" : "output"),
+        where);
+    return stop;
+  }
+  stop.detail = fmt::format("was the first to die, of {}{}", signal_name(crash.signal), where);
+  if (crash.signal == SIGSEGV && crash.address != 0)
+    stop.detail += fmt::format(", at address {:#x}", crash.address);
+  return stop;
+}
+
+/// Open MPI's lines for the user's messages (E) and its own (I): kind, from, to, bytes, messages.
+std::optional<Traffic> read_monitoring(const std::string& path, int ranks) {
+  std::ifstream file(path);
+  if (!file) return std::nullopt;
+  Traffic sent(static_cast<std::size_t>(ranks));
+  for (std::string line; std::getline(file, line);) {
+    std::istringstream fields(line);
+    std::string kind;
+    std::string unit;
+    std::size_t from = 0;
+    std::size_t to = 0;
+    Flow flow;
+    fields >> kind >> from >> to >> flow.bytes >> unit >> flow.messages;
+    if (fields && (kind == "E" || kind == "I") && to != from && to < sent.size()) sent[to] += flow;
+  }
+  return sent;
+}
+
+}  // namespace
+
+ProcessRunner::ProcessRunner(Target target, LaunchOptions options)
+    : target_(std::move(target)), options_(std::move(options)) {
+  Assignment orders = assignment(1);
+  orders.describe_only = true;
+  Launch launch(orders, options_);
+  const Stopwatch watch;
+  for (bool described = false; !described;) {
+    launch.poll(0.02, [&](int, const std::optional<Message>& message) {
+      if (const auto* description = message ? std::get_if<Description>(&*message) : nullptr) {
+        description_ = *description;
+        described = true;
+      } else if (!described && !(message && std::holds_alternative<Heartbeat>(*message))) {
+        throw UsageError(fmt::format("'{}' ends its process while it loads\n{}", target_.spelling,
+                                     launch.recent_output()));
+      }
+    });
+    if (watch.seconds() > 20 + options_.timeout)
+      throw UsageError(fmt::format("'{}' hangs while it loads", target_.spelling));
+  }
+}
+
+ProcessRunner::~ProcessRunner() {
+  try {
+    ProcessRunner::discard();
+  } catch (const std::exception&) {
+    launch_.reset();  // Interrupted: there is no time for good order.
+  }
+}
+
+Assignment ProcessRunner::assignment(int ranks) const {
+  return {
+      .target = target_, .ranks = ranks, .wide_count = options_.wide_count, .mca = options_.mca};
+}
+
+bool ProcessRunner::monitors() const {
+  return target_.uses_mpi() && library().starts_with("Open MPI");
+}
+
+std::size_t ProcessRunner::free_memory() const {
+  std::size_t available = SIZE_MAX;
+  std::ifstream memory("/proc/meminfo");
+  for (std::string word; memory >> word;) {
+    if (word == "MemAvailable:" && memory >> available) available <<= 10;
+  }
+  std::size_t limit = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(available, limit)
+                                                             : available;
+}
+
+void ProcessRunner::discard() {
+  const auto launch = std::move(launch_);
+  if (launch) launch->quit(0.5);
+}
+
+void ProcessRunner::prepare(int ranks, bool monitored) {
+  if (launch_ && launch_->ranks() == ranks && !monitored) return;
+  discard();
+  launch_ = std::make_unique<Launch>(assignment(ranks), options_, monitored);
+}
+
+Outcome ProcessRunner::run(const Case& tried, const RunOptions& options) {
+  prepare(tried.ranks, tried.monitored);
+  Outcome outcome = supervise(RunCase{tried, options.capture}, tried.bytes(), options, {});
+  if (tried.monitored && launch_) {
+    // The library writes its totals as it ends, and this case is all that it has run.
+    const auto launch = std::move(launch_);
+    launch->quit(10);
+    for (int rank = 0; rank < tried.ranks; ++rank) {
+      outcome.ranks[static_cast<std::size_t>(rank)]->sent =
+          read_monitoring(fmt::format("{}/traffic.{}.prof", launch->folder(), rank), tried.ranks);
+    }
+  }
+  return outcome;
+}
+
+Outcome ProcessRunner::train(int ranks, const TrainingRun& run, const StepListener& listener,
+                             const RunOptions& options) {
+  prepare(ranks, false);
+  return supervise(run, run.job.weights.size() * sizeof(double), options, listener);
+}
+
+Outcome ProcessRunner::supervise(const Message& order, std::size_t bytes, const RunOptions& options,
+                                 const StepListener& listener) {
+  // Held here, so that an exception ends the workers rather than leaving them in mid-case.
+  auto launch = std::move(launch_);
+  const int ranks = launch->ranks();
+  const double allowance = static_cast<double>(bytes) * ranks / least_bytes_per_second;
+  Patience patience{options_.timeout, 1};
+  if (options.hasty) {
+    const double care = options.capture ? 3 : 1;
+    patience = {std::min(options_.timeout, care * std::max(0.3, 4 * longest_pause_)), care * 0.06};
+  }
+  // Only on our own shared memory does a transfer that stands still prove anything.
+  if (!options_.launcher.empty() && target_.uses_mpi())
+    patience.deadlock_seconds = patience.quiet_seconds;
+  Watchdog watchdog(ranks,
+                    {patience.quiet_seconds + allowance, patience.deadlock_seconds + allowance});
+
+  Outcome outcome;
+  outcome.ranks.resize(static_cast<std::size_t>(ranks));
+  StepCollector steps(ranks, listener);
+  std::map<int, std::string> gathering;
+  int unfinished = ranks;
+  const auto handle = [&](int rank, std::optional<Message> message) {
+    if (outcome.stop) return;
+    if (!message) {
+      outcome.stop = {.kind = Stop::Kind::vanished,
+                      .rank = rank,
+                      .detail = "was the first to die, with no report: killed, or ended by _exit"};
+    } else if (auto* observation = std::get_if<Observation>(&*message)) {
+      outcome.ranks[static_cast<std::size_t>(rank)] = std::move(*observation);
+      watchdog.finished(rank);
+      --unfinished;
+    } else if (const auto* heartbeat = std::get_if<Heartbeat>(&*message)) {
+      watchdog.heard(rank, *heartbeat);
+    } else if (auto* report = std::get_if<StepReport>(&*message)) {
+      watchdog.progressed();
+      steps.add(rank, std::move(*report));
+    } else if (const auto* crash = std::get_if<Crash>(&*message)) {
+      outcome.stop = stop_of(rank, *crash);
+    } else if (const auto* stop = std::get_if<Stop>(&*message)) {
+      outcome.stop = *stop;
+    } else if (auto* part = std::get_if<Gather>(&*message)) {
+      gathering[rank] = std::move(part->bytes);
+      if (std::ssize(gathering) < ranks) return;
+      Gather all;
+      for (const auto& [from, theirs] : std::exchange(gathering, {})) all.bytes += theirs;
+      launch->send_to_all(all);
+    }
+  };
+
+  const Stopwatch watch;
+  launch->forget_output();
+  launch->send_to_all(order);
+  for (double looked = watch.seconds(); unfinished > 0 && !outcome.stop;) {
+    launch->poll(0.02, handle);
+    const double now = watch.seconds();
+    if (unfinished > 0 && !outcome.stop) outcome.stop = watchdog.advance(now - looked);
+    looked = now;
+  }
+  outcome.seconds = watch.seconds();
+
+  if (!outcome.stop) {
+    longest_pause_ = std::max(longest_pause_, watchdog.longest_pause() - allowance);
+    launch_ = std::move(launch);
+  } else if (outcome.stop->kind != Stop::Kind::hang) {
+    outcome.stop->output = launch->recent_output();
+  }
+  return outcome;
+}
+
+}  // namespace lockstep

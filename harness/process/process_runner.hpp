@@ -1,0 +1,41 @@
+#pragma once
+
+#include "harness/process/launch.hpp"
+#include "properties/runner.hpp"
+
+namespace lockstep {
+
+/// Runs a target in disposable worker processes, so that its hangs and crashes are findings.
+class ProcessRunner final : public Runner {
+ public:
+  /// Loads the target in a worker. Throws UsageError for a wrong library or symbol.
+  ProcessRunner(Target target, LaunchOptions options);
+  ~ProcessRunner() override;
+
+  const Target& target() const { return target_; }
+  /// The MPI library's version; empty if the target uses none.
+  const std::string& library() const { return description_.library; }
+
+  const Capabilities& capabilities() const override { return description_.capabilities; }
+  bool monitors() const override;
+  std::size_t free_memory() const override;
+  Outcome run(const Case& tried, const RunOptions& options) override;
+  Outcome train(int ranks, const TrainingRun& run, const StepListener& listener,
+                const RunOptions& options) override;
+  void discard() override;
+
+ private:
+  Assignment assignment(int ranks) const;
+  void prepare(int ranks, bool monitored);
+  /// Sends the order and waits for every rank. `bytes` is what one call may have to move.
+  Outcome supervise(const Message& order, std::size_t bytes, const RunOptions& options,
+                    const StepListener& listener);
+
+  Target target_;
+  LaunchOptions options_;
+  Description description_;
+  std::unique_ptr<Launch> launch_;
+  double longest_pause_ = 0;  ///< In small cases that ended well.
+};
+
+}  // namespace lockstep

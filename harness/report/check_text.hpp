@@ -1,0 +1,18 @@
+#pragma once
+
+#include "harness/report/results.hpp"
+
+// A check's results, as people read them.
+namespace lockstep {
+
+/// In the manner of a compiler's error.
+std::string format_finding(const TargetResult& result, const Finding& finding);
+/// The verdict in one line, then what was covered and skipped.
+std::string format_summary(const TargetResult& result, bool strict);
+/// Targets against properties, with counts of cases and skips.
+std::string format_properties(const std::vector<TargetResult>& results);
+
+/// Fit to paste into a shell.
+std::string shell_word(const std::string& word);
+
+}  // namespace lockstep

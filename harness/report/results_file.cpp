@@ -1,0 +1,194 @@
+#include "harness/report/results_file.hpp"
+
+#include <sched.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <array>
+#include <ctime>
+#include <fstream>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "collectives/support/files.hpp"
+#include "harness/installation.hpp"
+#include "properties/case_file.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr const char* format = "lockstep/1";
+
+std::string processor() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const std::size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "unknown";
+}
+
+std::string time_now() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%FT%TZ", ::gmtime_r(&now, &parts));
+  return text.data();
+}
+
+/// Only the libraries' own settings: the rest of an environment may hold secrets.
+Json library_settings(const std::vector<std::pair<std::string, std::string>>& mca) {
+  Json settings = Json::object();
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    const std::size_t equals = text.find('=');
+    if (text.starts_with("NCCL_") || text.starts_with("OMPI_MCA_"))
+      settings[text.substr(0, equals)] = text.substr(equals + 1);
+  }
+  for (const auto& [name, value] : mca) settings["OMPI_MCA_" + name] = value;
+  return settings;
+}
+
+Json type_to_json(const NamedType& type) {
+  Json json{{"dtype", name_of(type.dtype)}};
+  if (!type.name.empty()) json["type_name"] = type.name;
+  return json;
+}
+
+Json types_to_json(const std::set<NamedType>& types) {
+  Json list = Json::array();
+  for (const NamedType& type : types) list.push_back(type_to_json(type));
+  return list;
+}
+
+Json to_json(const Finding& finding) {
+  Json json = to_json(finding.symptom);
+  json.update({{"case", case_to_json(finding.tried)},
+               {"replay", finding.replay},
+               {"minimal", finding.minimal},
+               {"reruns", finding.reruns},
+               {"failed_reruns", finding.failed_reruns},
+               {"failing_counts", finding.failing_counts},
+               {"passing_counts", finding.passing_counts},
+               {"seen",
+                {{"cases", finding.failures},
+                 {"ranks", finding.worlds},
+                 {"types", types_to_json(finding.types)},
+                 {"ops", names_of(finding.ops)}}},
+               {"other_symptoms", Json::array()},
+               {"known", finding.accepted.has_value()}});
+  for (const Symptom& other : finding.other_symptoms)
+    json["other_symptoms"].push_back(to_json(other));
+  return json;
+}
+
+Json to_json(const Coverage& coverage) {
+  Json stages = Json::object();
+  for (const auto& [stage, cases] : coverage.stages) stages[name_of(stage)] = cases;
+  return {{"stages", stages},
+          {"whole_sweep", coverage.whole_sweep},
+          {"ranks", coverage.worlds},
+          {"collectives", names_of(coverage.collectives)},
+          {"types", types_to_json(coverage.types)},
+          {"ops", names_of(coverage.ops)},
+          {"distinct_counts", coverage.counts.size()},
+          {"largest_count", coverage.counts.empty() ? 0 : *coverage.counts.rbegin()},
+          {"largest_bytes", coverage.largest_bytes},
+          {"calls", coverage.calls},
+          {"in_place_calls", coverage.in_place_calls},
+          {"longest_run", coverage.longest_run},
+          {"strict_cases", coverage.strict_cases}};
+}
+
+}  // namespace
+
+Json new_document(const std::string& kind) { return {{"format", format}, {"kind", kind}}; }
+
+Json new_results(const std::string& kind, std::uint64_t seed,
+                 const std::vector<std::pair<std::string, std::string>>& mca,
+                 const std::string& mpi_library) {
+  utsname system{};
+  ::uname(&system);
+  cpu_set_t cores{};
+  ::sched_getaffinity(0, sizeof cores, &cores);
+  Json document = new_document(kind);
+  document.update({{"time", time_now()}, {"seed", seed}});
+  document["environment"] = {
+      {"versions",
+       {{"lockstep", version()},
+        {"compiler", compiler()},
+        {"system", fmt::format("{} {}", system.sysname, system.release)},
+        {"mpi", mpi_library.empty() ? Json() : Json(mpi_library)}}},
+      {"hardware",
+       {{"architecture", system.machine},
+        {"processor", processor()},
+        {"cores", CPU_COUNT(&cores)},
+        {"memory_bytes", ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)}}},
+      {"settings", library_settings(mca)}};
+  return document;
+}
+
+void write_output(const std::string& path, std::string_view contents) {
+  if (path != "-") return write_file(path, contents);
+  if (std::fwrite(contents.data(), 1, contents.size(), stdout) != contents.size() ||
+      std::fflush(stdout) != 0) {
+    throw EnvironmentError("cannot write to standard output: " + last_error());
+  }
+}
+
+void write_json(const std::string& path, const Json& document) {
+  write_output(path, document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+JsonField read_document(const std::string& path, const std::string& kind) {
+  JsonField document = JsonField::read(path);
+  if (document["format"].text() != format) {
+    document["format"].fail(
+        fmt::format("is '{}', and this Lockstep reads {}", document["format"].text(), format));
+  }
+  if (const std::string found = document["kind"].text(); found != kind) {
+    document["kind"].fail(fmt::format(
+        "is '{}', where a '{}' file is needed{}", found, kind,
+        found == "check" && kind == "case" ? "; each finding's \"replay\" names one" : ""));
+  }
+  return document;
+}
+
+Json to_json(const Symptom& symptom) {
+  return {{"property", name_of(symptom.property)},
+          {"severity", name_of(symptom.severity)},
+          {"cause", symptom.cause},
+          {"message", symptom.message},
+          {"notes", symptom.notes}};
+}
+
+Json to_json(const TargetResult& result, bool strict) {
+  const CheckReport& report = result.report;
+  Json json{{"target", result.target},
+            {"verdict", name_of(result.standing(strict))},
+            {"cases", report.cases},
+            {"skipped_cases", report.skipped_cases()},
+            {"seconds", report.seconds},
+            {"findings", Json::array()},
+            {"skips", report.skips},
+            {"properties", Json::object()},
+            {"coverage", to_json(report.coverage)},
+            {"traffic", Json::array()},
+            {"stale_known_findings", result.stale_known_findings}};
+  if (!result.shortfall.empty()) json["shortfall"] = result.shortfall;
+  for (const Finding& finding : report.findings) json["findings"].push_back(to_json(finding));
+  for (const auto& [property, tally] : report.properties) {
+    json["properties"][name_of(property)] = {
+        {"cases", tally.cases}, {"failed", tally.failed}, {"skipped", tally.skipped}};
+  }
+  for (const TrafficSample& sample : report.traffic) {
+    json["traffic"].push_back({{"ranks", sample.sent_bytes.size()},
+                               {"bytes", sample.bytes},
+                               {"sent_bytes", sample.sent_bytes},
+                               {"source", sample.monitored ? "monitoring" : "counters"}});
+  }
+  return json;
+}
+
+}  // namespace lockstep

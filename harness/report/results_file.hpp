@@ -1,0 +1,29 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "collectives/support/json_field.hpp"
+#include "harness/report/results.hpp"
+
+// The one JSON format of all that Lockstep stores.
+namespace lockstep {
+
+using Json = nlohmann::ordered_json;
+
+/// `format` and `kind`.
+Json new_document(const std::string& kind);
+/// Those, the seed and the environment.
+Json new_results(const std::string& kind, std::uint64_t seed,
+                 const std::vector<std::pair<std::string, std::string>>& mca,
+                 const std::string& mpi_library);
+/// Atomically. "-" is standard output.
+void write_json(const std::string& path, const Json& document);
+void write_output(const std::string& path, std::string_view contents);
+
+/// Throws UsageError unless the file is of this kind, in a format that this version reads.
+JsonField read_document(const std::string& path, const std::string& kind);
+
+Json to_json(const Symptom& symptom);
+Json to_json(const TargetResult& result, bool strict);
+
+}  // namespace lockstep

@@ -1,0 +1,53 @@
+#include "harness/report/saved_case.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "collectives/algorithm.hpp"
+#include "harness/report/results_file.hpp"
+#include "properties/case_file.hpp"
+
+namespace lockstep {
+
+SavedCase SavedCase::read(const std::string& path) {
+  const JsonField document = read_document(path, "case");
+  document.allow_only({"format", "kind", "target", "directory", "mpi", "mca", "wide_count",
+                       "expect_traffic", "intermittent", "case", "finding"});
+  SavedCase saved{.target = document["target"].text(), .tried = case_from_json(document["case"])};
+  if (const auto field = document.find("directory")) saved.directory = field->text();
+  if (const auto field = document.find("mpi")) saved.mpi = field->text();
+  if (const auto field = document.find("wide_count")) saved.wide_count = field->boolean();
+  if (const auto field = document.find("intermittent")) saved.intermittent = field->boolean();
+  if (const auto field = document.find("expect_traffic")) {
+    saved.traffic_limit = field->text();
+    if (!contains(algorithm_names(), saved.traffic_limit)) {
+      field->fail(unknown_word("algorithm", saved.traffic_limit, algorithm_names()));
+    }
+  }
+  if (const auto field = document.find("mca")) {
+    for (const std::string& name : field->keys()) {
+      // Settings of the launcher can name commands to run.
+      const auto tunes = [&](const char* framework) { return name.starts_with(framework); };
+      constexpr std::array frameworks{"coll", "btl", "pml", "mtl", "osc", "op", "mpi_"};
+      if (name.starts_with("opal") || std::none_of(frameworks.begin(), frameworks.end(), tunes))
+        continue;
+      saved.mca.emplace_back(name, (*field)[name].text());
+    }
+  }
+  return saved;
+}
+
+void SavedCase::write(const std::string& path, const Symptom& symptom) const {
+  Json document = new_document("case");
+  document["target"] = target;
+  if (!directory.empty()) document["directory"] = directory;
+  if (!mpi.empty()) document["mpi"] = mpi;
+  for (const auto& [name, value] : mca) document["mca"][name] = value;
+  if (wide_count) document["wide_count"] = true;
+  if (!traffic_limit.empty()) document["expect_traffic"] = traffic_limit;
+  if (intermittent) document["intermittent"] = true;
+  document["case"] = case_to_json(tried);
+  document["finding"] = to_json(symptom);
+  write_json(path, document);
+}
+
+}  // namespace lockstep

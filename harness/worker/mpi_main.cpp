@@ -1,0 +1,54 @@
+// The worker for one rank of a target that runs on MPI. It is built once for each MPI library.
+
+#include "collectives/executor.hpp"
+#include "collectives/mpi/session.hpp"
+#include "harness/worker/rank_server.hpp"
+
+namespace lockstep {
+namespace {
+
+using Kind = Target::Kind;
+
+mpi::Function load_function(const Assignment& assignment) {
+  return {assignment.target.library, assignment.target.name, assignment.wide_count};
+}
+
+Capabilities capabilities_of(const Assignment& assignment) {
+  switch (assignment.target.kind) {
+    case Kind::mpi_library: return mpi::library_capabilities();
+    case Kind::mpi_function: return load_function(assignment).capabilities();
+    default: return schedule_capabilities(find_algorithm(assignment.target.name), true);
+  }
+}
+
+std::unique_ptr<Communicator> connect(const Assignment& assignment, mpi::Session& session) {
+  switch (assignment.target.kind) {
+    case Kind::mpi_library: return session.library();
+    case Kind::mpi_function: return session.function(load_function(assignment));
+    default:
+      return std::make_unique<Executor>(find_algorithm(assignment.target.name), session.transport(),
+                                        true);
+  }
+}
+
+void work(const Assignment& assignment) {
+  static Activity activity;
+  if (assignment.describe_only) {
+    RankServer& server = RankServer::start(assignment, 0, 1, activity);
+    return server.guard([&] {
+      for (const auto& [name, value] : assignment.mca) mpi::check_setting(name, value);
+      server.send(Description{capabilities_of(assignment), mpi::library_version()});
+    });
+  }
+  // The server starts after MPI, so that its signal handlers replace the library's.
+  RankServer* server = nullptr;
+  mpi::Session session(
+      activity, [&](const std::string& reason) { server->give_up(Stop::Kind::error, reason); });
+  server = &RankServer::start(assignment, session.rank(), session.world(), activity);
+  server->guard([&] { server->serve(*connect(assignment, session)); });
+}
+
+}  // namespace
+}  // namespace lockstep
+
+int main() { return lockstep::worker_main(lockstep::work); }

@@ -1,0 +1,135 @@
+#include "harness/worker/rank_server.hpp"
+
+#include <malloc.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <thread>
+
+#include "harness/worker/last_words.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr int heartbeat_milliseconds = 15;
+
+[[noreturn]] void wait_to_be_ended() {
+  for (;;) ::pause();
+}
+
+Assignment read_assignment() {
+  const char* text = std::getenv(Assignment::variable);
+  if (text == nullptr)
+    throw UsageError(
+        "this program is started by lockstep, whose launcher must pass on the environment");
+  return decode_assignment(text);
+}
+
+}  // namespace
+
+int worker_main(void (*work)(const Assignment&)) {
+  // Freed memory stays mapped, since page faults would dominate a check.
+  ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 256 << 20);
+  // Planted delays are microseconds long, and the default slack would add 50 to each.
+  ::prctl(PR_SET_TIMERSLACK, 1000);
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  try {
+    work(read_assignment());
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "lockstep-worker: %s\n", error.what());
+    return 3;
+  }
+}
+
+RankServer::RankServer(const Assignment& assignment, int rank, Activity& activity)
+    : rank_(rank), activity_(activity), channel_(Channel::connect(assignment.socket)) {}
+
+RankServer& RankServer::start(const Assignment& assignment, int rank, int world,
+                              Activity& activity) {
+  auto* server = new RankServer(assignment, rank, activity);
+  std::thread([server] { server->beat(); }).detach();
+  report_deaths_to(*server);
+  server->send(Hello{assignment.token, rank, world});
+  return *server;
+}
+
+void RankServer::beat() {
+  for (;;) {
+    pollfd socket{channel_.descriptor(), POLLRDHUP, 0};
+    if (::poll(&socket, 1, heartbeat_milliseconds) > 0) ::_exit(0);
+    if (!busy_) continue;
+    send(Heartbeat{observer_.progress(), activity_.transfers(), activity_.polls(),
+                   activity_.blocked(), activity_.describe(), observer_.moment()});
+  }
+}
+
+void RankServer::send(const Message& message) {
+  const std::string bytes = encode(message);
+  const std::scoped_lock lock(sending_);
+  if (!channel_.send(std::string_view(bytes))) ::_exit(0);
+}
+
+void RankServer::guard(const std::function<void()>& work) {
+  try {
+    return work();
+  } catch (const UsageError& error) {
+    send(Refusal{true, error.what()});
+  } catch (const EnvironmentError& error) {
+    send(Refusal{false, error.what()});
+  } catch (const std::bad_alloc&) {
+    send(Refusal{false, "rank " + std::to_string(rank_) + " ran out of memory"});
+  } catch (const std::exception& error) {
+    give_up(Stop::Kind::crash, std::string("threw an exception: ") + error.what());
+  }
+  wait_to_be_ended();
+}
+
+void RankServer::serve(Communicator& communicator) {
+  while (const auto order = channel_.receive()) {
+    if (std::holds_alternative<Quit>(*order)) return;
+    busy_ = true;
+    Observation seen;
+    if (const auto* run = std::get_if<RunCase>(&*order)) {
+      // Under strict conditions, memory that was never written or is freed holds rubbish.
+      ::mallopt(M_PERTURB, run->tried.strict ? 0x84 : 0);
+      seen = observer_.observe(run->tried, communicator, run->capture);
+    } else {
+      seen = observer_.train(std::get<TrainingRun>(*order), communicator,
+                             [&](StepReport report) { send(std::move(report)); });
+    }
+    busy_ = false;
+    send(std::move(seen));
+  }
+}
+
+std::string RankServer::gather(std::string mine) {
+  const Activity::Inside inside(activity_, "the bootstrap all-gather");
+  send(Gather{std::move(mine)});
+  const auto reply = channel_.receive();
+  if (!reply) ::_exit(0);
+  return std::get<Gather>(*reply).bytes;
+}
+
+void RankServer::give_up(Stop::Kind kind, const std::string& detail) {
+  send(
+      Stop{.kind = kind, .rank = rank_, .moment = observer_.moment(), .detail = printable(detail)});
+  wait_to_be_ended();
+}
+
+void RankServer::report_crash(Crash crash) {
+  crash.moment = observer_.moment();
+  if (const auto hit = observer_.locate(reinterpret_cast<const void*>(crash.address))) {
+    crash.in_guard = true;
+    crash.hit = *hit;
+  }
+  if (const char* call = activity_.call())
+    std::strncpy(crash.call.data(), call, crash.call.size() - 1);
+  channel_.send_crash(crash);
+  wait_to_be_ended();
+}
+
+}  // namespace lockstep
