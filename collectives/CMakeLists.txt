@@ -38,3 +38,7 @@ foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
     $<$<STREQUAL:${flavour},mpich>:mpi/yield.cpp>)
   target_link_libraries(lockstep_${flavour} PUBLIC lockstep_collectives mpi::${flavour})
 endforeach()
+
+lockstep_add_tests(collectives_tests
+  SOURCES algorithms_test.cpp communicator_test.cpp reduce_test.cpp support_test.cpp
+  LIBRARIES lockstep_collectives)

@@ -11,6 +11,7 @@
 #include <gloo/transport/context.h>
 #include <gloo/transport/tcp/device.h>
 #include <lockstep/plugin.h>
+#include <sched.h>
 
 #include <array>
 #include <climits>
@@ -23,6 +24,10 @@ class Context final : public gloo::Context {
  public:
   explicit Context(const lockstep_bootstrap& bootstrap)
       : gloo::Context(bootstrap.rank, bootstrap.world) {
+    // Gloo's event thread spins while a pair is locked. With more ranks than cores it must not
+    // preempt the thread that holds the lock, and a batch thread, which it will be too, never does.
+    const sched_param no_priority{};
+    sched_setscheduler(0, SCHED_BATCH, &no_priority);
     device_ = gloo::transport::tcp::CreateDevice("127.0.0.1");
     transportContext_ = device_->createContext(rank, size);
     transportContext_->setTimeout(std::chrono::hours(1));  // Lockstep has a watchdog of its own.

@@ -61,3 +61,13 @@ add_executable(lockstep cli/main.cpp)
 target_link_libraries(lockstep PRIVATE lockstep_harness)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(product lockstep)
+
+lockstep_add_tests(harness_tests
+  SOURCES check_test.cpp mpi_test.cpp program.cpp supervisor_test.cpp train_test.cpp usage_test.cpp
+  LIBRARIES lockstep_harness pugixml)
+if(LOCKSTEP_TESTS)
+  add_library(test_plugin MODULE tests/test_plugin.c)
+  target_include_directories(test_plugin PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
+  target_compile_definitions(harness_tests PRIVATE LOCKSTEP_BINARY_DIR="${PROJECT_BINARY_DIR}")
+  add_dependencies(harness_tests product test_plugin)
+endif()

@@ -45,3 +45,7 @@ foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
     PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_MODULE_DIR})
   add_dependencies(product planted-${flavour})
 endforeach()
+
+lockstep_add_tests(properties_tests
+  SOURCES case_test.cpp check_test.cpp oracle_test.cpp
+  LIBRARIES lockstep_properties)

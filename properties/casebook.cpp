@@ -8,7 +8,7 @@ namespace {
 // The budgets that keep a check of a broken target about as short as that of a sound one.
 constexpr double seconds_to_shrink = 5;
 constexpr double seconds_to_shrink_all = 12;
-constexpr double seconds_for_strikes = 7;
+constexpr double seconds_for_strikes = 4;
 /// Gigabyte cases are asked for, so they may take their time.
 constexpr double seconds_to_shrink_large = 60;
 
@@ -33,8 +33,8 @@ bool may_cause(const Symptom& first, const Case& tried, const Symptom& second) {
     case Property::memory: return second.spoils && first.cause == "out-of-bounds";
     case Property::protocol: {
       // A small send is copied at once, so a slip with its buffer cannot harm such a call.
-      const bool harmless =
-          !first.spoils && !tried.strict && tried.executions() == 1 && tried.bytes() <= 1024;
+      const bool harmless = is_about_values(second) && !first.spoils && !tried.strict &&
+                            tried.executions() == 1 && tried.bytes() <= 1024;
       return first.cause != "error-returned" && !harmless && second.property != Property::memory &&
              second.property != Property::traffic;
     }
@@ -96,14 +96,20 @@ bool Casebook::explains(Entry& entry, const Case& tried, const Symptom& symptom,
   }
   if (tried.training) {
     // A trainer sums floats, so any fault of those breaks it too.
+    const NamedType type{compute_dtype_for(tried.training->job.dtype)};
     return is_violation(known.symptom) && known.symptom.property != Property::traffic &&
-           !trigger.group && trigger.arithmetic_met_by({.type = {tried.training->job.dtype}});
+           !trigger.group &&
+           (trigger.arithmetic_met_by({.type = type}) ||
+            (known.types.contains(type) && known.ops.contains(Op::sum)));
   }
 
   const Call& call = call_at(tried, symptom);
   // A mix-up of communicators has every kind of symptom.
   if (trigger.group && is_violation(known.symptom)) return trigger.met_by(tried, call);
-  if (!may_cause(known.symptom, tried, symptom)) return false;
+  // So have messages that are taken for those of another call.
+  const bool mixed_up =
+      trigger.sequence && is_violation(known.symptom) && symptom.spoils && tried.executions() > 1;
+  if (!mixed_up && !may_cause(known.symptom, tried, symptom)) return false;
   if (entry.loose || (!is_violation(symptom) && alike(known.symptom, symptom))) return true;
   if (!trigger.met_by(tried, call)) return false;
   if (known.symptom.spoils || symptom.spoils || known.tried.monitored)
@@ -113,6 +119,7 @@ bool Casebook::explains(Entry& entry, const Case& tried, const Symptom& symptom,
     // A single call belongs to it if the call's failure was owed to the one before.
     return tried.executions() > 1 || lab_.run(tried, {.hasty = true}).symptoms.empty();
   }
+  if (trigger.layout) return call.layout != Layout{};
   if (call.group == Group::halves &&
       (known.worlds.contains(tried.ranks / 2) || known.worlds.contains((tried.ranks + 1) / 2))) {
     return true;
@@ -147,24 +154,26 @@ bool Casebook::shares_arithmetic(Entry& entry, const Case& tried, const Symptom&
 
 bool Casebook::control(Entry& entry, int ranks, std::size_t count, const Reduction& reduction,
                        const Menu& menu) {
-  const auto [known, fresh] =
-      entry.controls.try_emplace({ranks, count, reduction.first, reduction.second}, false);
+  const auto [known, fresh] = entry.controls.try_emplace({ranks, count, reduction}, false);
   if (!fresh) return known->second;
   Case tried = entry.finding.tried;
   tried.ranks = ranks;
+
   for (Call& call : tried.calls) {
     call.count = count;
     std::tie(call.type, call.op) = reduction;
   }
   if (!make_valid(tried) || !menu.offers(tried.calls[0])) return false;
   if (avoids(tried)) return known->second = true;
-  // A few elements can pass by luck.
-  for (std::size_t seeds = count < 64 ? 12 : 1; seeds > 0; --seeds) {
+  // A few elements can pass by luck, and so can a race, until strict conditions make it certain.
+  for (std::size_t seeds = count < 64 ? 12 : 2; seeds > 0; --seeds) {
     const Verdict verdict = lab_.run(tried, {.hasty = true});
     for (const Symptom& symptom : verdict.symptoms) {
       if (alike(symptom, entry.finding.symptom)) return known->second = true;
     }
     if (verdict.spoils()) break;
+    tried.strict = menu.capabilities().strict_mode;
+    if (avoids(tried)) break;
     for (Call& call : tried.calls) ++call.seed;
   }
   return false;
@@ -226,7 +235,10 @@ void Casebook::absorb(Entry& entry, const Case& tried, const Symptom& symptom) {
     finding.types.insert(call.type);
     if (reduces(call.collective)) finding.ops.insert(call.op);
   }
-  const auto same = [&](const Symptom& known) { return known.property == symptom.property; };
+  const auto same = [&](const Symptom& known) {
+    return known.property == symptom.property &&
+           (known.property != Property::protocol || known.cause == symptom.cause);
+  };
   if (!same(finding.symptom) &&
       std::none_of(finding.other_symptoms.begin(), finding.other_symptoms.end(), same)) {
     finding.other_symptoms.push_back(symptom);
@@ -250,7 +262,11 @@ bool Casebook::has_hang() const {
 std::vector<Finding> Casebook::findings() const {
   std::vector<Finding> all;
   all.reserve(entries_.size());
-  for (const Entry& entry : entries_) all.push_back(entry.finding);
+  for (const Entry& entry : entries_) {
+    Finding& finding = all.emplace_back(entry.finding);
+    finding.needs_type = entry.trigger.type;
+    finding.needs_op = entry.trigger.op;
+  }
   std::stable_partition(all.begin(), all.end(),
                         [](const Finding& finding) { return is_violation(finding.symptom); });
   return all;

@@ -30,7 +30,7 @@ class Casebook {
     std::string first_cause;  ///< By the quick diagnosis, as other cases have it.
     bool loose = false;       ///< It cannot be told apart from others of its property.
     Quarantine quarantine{};
-    std::map<std::tuple<int, std::size_t, NamedType, Op>, bool> controls{};
+    std::map<std::tuple<int, std::size_t, Reduction>, bool> controls{};
   };
 
   Entry* explanation(const Case& tried, const Symptom& symptom, const Menu& menu);

@@ -41,20 +41,21 @@ class Detective {
                    : Diagnosis{"compared-as-unsigned", "signed values were compared as unsigned"};
       }
     }
-    if (is_float(dtype_) && call_.op != Op::min && call_.op != Op::max && all_close()) {
+    if (is_float(dtype_) && call_.op != Op::min && call_.op != Op::max && world_ > 1 &&
+        all_close()) {
       return {"lost-precision", "it was computed in a narrower type, or not rounded to nearest"};
     }
     return {unknown_cause, ""};
   }
 
-  Diagnosis search() {
+  Diagnosis search(const Diagnosis& otherwise) {
     try_other_arithmetic();
     try_other_calls();
     if (reduces(call_.collective)) try_multiplicities();
     try_other_places();
     if (best_fits_ > 0) return best_;
     if (call_.family == Family::special) return {"special-value", ""};
-    return {unknown_cause, ""};
+    return otherwise;
   }
 
  private:
@@ -308,7 +309,9 @@ Diagnosis diagnose_quickly(const Case& tried, int world_rank, const Mismatch& mi
 Diagnosis diagnose(const Case& tried, int world_rank, const Mismatch& mismatch) {
   Detective detective(tried, world_rank, mismatch);
   Diagnosis found = detective.arithmetic();
-  return found.cause == unknown_cause ? detective.search() : found;
+  if (found.cause != unknown_cause && found.cause != "lost-precision") return found;
+  // A small error may also be a small input that went astray, which the search can tell exactly.
+  return detective.search(found);
 }
 
 }  // namespace lockstep

@@ -23,7 +23,9 @@ struct Finding {
   std::set<int> worlds{};
   std::set<NamedType> types{};
   std::set<Op> ops{};
-  std::vector<Symptom> other_symptoms{};  ///< One for each other property that it broke.
+  bool needs_type = false;  ///< Other types were tried, and pass.
+  bool needs_op = false;
+  std::vector<Symptom> other_symptoms{};  ///< One for each other property or rule that it broke.
 
   std::string replay{};                   ///< The path of its saved case.
   std::optional<std::string> accepted{};  ///< The note of the known finding that covers it.

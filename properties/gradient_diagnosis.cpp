@@ -153,7 +153,8 @@ Diagnosis diagnose_update(const Job& job, const std::vector<StepReport>& reports
     if (reports[rank].updates[parameter] < most) behind.push_back(static_cast<int>(rank));
   }
   if (behind.empty()) return {"skipped-update", "the update was skipped"};
-  if (behind == ranks_not_using(job, reports, element)) {
+  const bool routed = model.layers[model.parameters[parameter].layer].kind == Layer::Kind::branch;
+  if (routed && behind == ranks_not_using(job, reports, element)) {
     return {"unsynchronised-unused-parameter",
             rank_list(behind) + " left this parameter unused, and so did not update it"};
   }

@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::size_t guard_bytes = 64 << 20;  // Address space only, so it may be generous.
 constexpr std::size_t least_usable_bytes = 32 << 20;
+constexpr std::size_t huge_page_bytes = 2 << 20;
 constexpr std::size_t canary_bytes = 4096;
 
 /// Not one repeated byte, so that canaries copied or combined with each other show too.
@@ -45,7 +46,8 @@ void GuardedBuffer::reserve(std::size_t bytes) {
     throw EnvironmentError(fmt::format("cannot allocate {}: {}", byte_size(bytes), last_error()));
   }
   usable_ = mapping_.subspan(guard_bytes, usable);
-  ::madvise(usable_.data(), usable_.size(), MADV_HUGEPAGE);  // Page faults would dominate a check.
+  // Page faults would dominate a big case. The ends, where small cases lie, are cheaper without.
+  ::madvise(&usable_[huge_page_bytes], usable - 2 * huge_page_bytes, MADV_HUGEPAGE);
 }
 
 Bytes GuardedBuffer::place(std::size_t bytes, Edge edge, std::size_t gap) {

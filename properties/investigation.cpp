@@ -120,9 +120,15 @@ class Investigation {
     for (const Case* tried : {&shrunk.tried, &start}) {
       // A hang has been waited out once in full already, so haste is enough here.
       auto symptom = attempt(*tried, {.fresh = true, .hasty = true, .explain = true});
+      // A race that ends its workers cannot be tried three times while shrinking, so it is here.
+      for (int more = costly() && tried->executions() > 1 ? 2 : 0; !symptom && more > 0; --more) {
+        symptom = attempt(*tried, {.hasty = true, .explain = true});
+      }
       if (!symptom) continue;
+      finding_.tried = cut_at(*tried, *symptom);
+      if (finding_.tried != *tried && !attempt(finding_.tried, {.fresh = true, .hasty = true}))
+        finding_.tried = *tried;
       finding_.symptom = *std::move(symptom);
-      finding_.tried = *tried;
       finding_.minimal = tried == &shrunk.tried && shrunk.minimal;
       return tried == &shrunk.tried;
     }
@@ -133,7 +139,8 @@ class Investigation {
     const Stopwatch watch;
     const bool quick = !costly() && !finding_.needs_fresh_workers;
     const auto enough = [&] {
-      if (!finding_.intermittent()) return finding_.reruns >= (quick ? 5 : 1);
+      if (!finding_.intermittent())
+        return finding_.reruns >= (quick ? 5 : finding_.tried.calls.size() > 1 ? 3 : 1);
       return finding_.reruns >= 20 || (finding_.reruns >= 3 && watch.seconds() > 1.5);
     };
     while (!enough()) {

@@ -6,8 +6,7 @@
 
 namespace lockstep {
 
-double FloatFormat::value(Bits bits) const {
-  if (dtype == DType::f64) return std::bit_cast<double>(bits);
+double FloatFormat::decode(Bits bits) const {
   const Bits magnitude = bits & ~sign_bit(dtype);
   if (magnitude > infinity()) return std::numeric_limits<double>::quiet_NaN();
   const auto field = static_cast<int>(magnitude >> (precision - 1));

@@ -65,7 +65,13 @@ struct FloatFormat {
     return normal(negative, exponent + top, magnitude << (63 - top) >> (64 - precision));
   }
 
-  double value(Bits bits) const;
+  double value(Bits bits) const {
+    if (dtype == DType::f64) return std::bit_cast<double>(bits);
+    return dtype == DType::f32 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
+                               : decode(bits);
+  }
+  /// From the fields, for the types that C++ lacks.
+  double decode(Bits bits) const;
 
   /// The bound on the relative error of n roundings, n u / (1 - n u); infinite from n u = 1.
   double growth(std::size_t roundings) const;

@@ -13,7 +13,7 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 static_assert(std::numeric_limits<long double>::digits >= 64, "the oracle needs 11 spare bits");
 /// Covers the oracle's own rounding in long double, and a target that adds in a wider type and
 /// rounds again: each adds at most 2^-11 of the bound.
-constexpr long double margin = 1 + 0x1p-9L;
+constexpr double margin = 1 + 0x1p-9;
 
 __extension__ using Wide = __int128;
 
@@ -40,8 +40,10 @@ Expectation Expectation::of_reduction(DType dtype, Op op, std::span<const Bits> 
     expected.extreme(op, values);
   } else if (op == Op::prod) {
     expected.product(values, exact);
+  } else if (dtype == DType::f64 && !(exact && op == Op::sum)) {
+    expected.sum<long double>(values, exact, op == Op::avg ? world : 1);
   } else {
-    expected.sum(values, exact, op == Op::avg ? world : 1);
+    expected.sum<double>(values, exact, op == Op::avg ? world : 1);
   }
   return expected;
 }
@@ -97,13 +99,15 @@ void Expectation::extreme(Op op, std::span<const Bits> values) {
   if (std::abs(ideal_) < format.smallest_normal()) flush_ = 2 * format.smallest_normal();
 }
 
+template <class Real>
 void Expectation::sum(std::span<const Bits> values, bool exact, std::size_t divisor) {
   const FloatFormat format(dtype_);
+  const auto count = static_cast<double>(values.size());
+  const auto parts = static_cast<double>(divisor);
   // Below this a value has bits that, left alone by cancellation, are subnormal.
-  const double tiny =
-      format.smallest_normal() / format.unit_roundoff() * static_cast<double>(divisor);
-  long double above = 0;
-  long double below = 0;
+  const double tiny = exact ? 0 : format.smallest_normal() / format.unit_roundoff() * parts;
+  Real total = 0;
+  Real size = 0;
   double unbounded = 0;  // The sum of the NaNs and infinities.
   for (const Bits bits : values) {
     const double value = format.value(bits);
@@ -111,29 +115,33 @@ void Expectation::sum(std::span<const Bits> values, bool exact, std::size_t divi
       unbounded += value;
       continue;
     }
-    (value < 0 ? below : above) += value;
-    if (!exact && value != 0 && std::abs(value) < tiny) {
-      flush_ = 2 * static_cast<double>(values.size()) * format.smallest_normal();
-    }
+    total += value;
+    size += std::abs(value);
+    if (std::abs(value) < tiny && value != 0) flush_ = 2 * count * format.smallest_normal();
   }
 
   // An average rounds twice more: 1 / W, and the product with it.
   const std::size_t roundings = (exact ? 0 : values.size() - 1) + (divisor > 1 ? 2 : 0);
-  const long double growth = format.growth(roundings) * margin;
-  const bool may_overflow =
-      values.size() > 1 && std::max(above, -below) * (1 + growth) > format.largest();
+  const Real growth = roundings == 0 ? 0 : format.growth(roundings) * margin;
+  // The values of the one sign add up to (size + |total|) / 2, and those of the other to the rest.
+  const auto overflows = [&](Real twice) {
+    return values.size() > 1 && twice / 2 * (1 + growth) > format.largest();
+  };
+  const bool may_overflow = overflows(size + std::abs(total));
   if (unbounded != 0) {
     ideal_ = unbounded;
     may_be_nan_ = std::isnan(unbounded) || may_overflow;
     if (!std::isnan(unbounded)) low_ = high_ = unbounded;
     return;
   }
-  const long double underflow =
-      divisor > 1 ? format.smallest() * static_cast<double>(values.size()) : 0;
-  const long double size = above - below;
-  within((above + below) / divisor, (size > 0 ? growth * size / divisor : 0) + underflow);
+  const Real error = size > 0 ? growth * size : 0;
+  if (divisor == 1) {
+    within(total, error);
+  } else {
+    within(total / parts, error / parts + format.smallest() * count);
+  }
   may_be_infinite_ = may_overflow;
-  may_be_nan_ = may_overflow && std::min(above, -below) * (1 + growth) > format.largest();
+  may_be_nan_ = may_overflow && overflows(size - std::abs(total));
 }
 
 void Expectation::product(std::span<const Bits> values, bool exact) {
@@ -173,7 +181,8 @@ void Expectation::product(std::span<const Bits> values, bool exact) {
   }
 }
 
-void Expectation::within(long double centre, long double radius) {
+template <class Real>
+void Expectation::within(Real centre, Real radius) {
   ideal_ = static_cast<double>(centre);
   // Rounded inward, so that the interval holds just the doubles that the true one does.
   low_ = static_cast<double>(centre - radius);

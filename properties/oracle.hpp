@@ -33,9 +33,11 @@ class Expectation {
   explicit Expectation(DType dtype) : dtype_(dtype) {}
   void integer(Op op, std::span<const Bits> values, std::size_t world);
   void extreme(Op op, std::span<const Bits> values);
+  template <class Real>
   void sum(std::span<const Bits> values, bool exact, std::size_t divisor);
   void product(std::span<const Bits> values, bool exact);
-  void within(long double centre, long double radius);
+  template <class Real>
+  void within(Real centre, Real radius);
 
   DType dtype_;
   bool by_bits_ = false;

@@ -52,10 +52,10 @@ bool Menu::offers(const Call& call) const {
 }
 
 bool Menu::trains(DType dtype) const {
-  const DType compute = dtype == DType::f64 ? dtype : DType::f32;
   return scope_->training && is_float(dtype) &&
          contains(reductions_, Reduction{{dtype}, Op::sum}) &&
-         capabilities_->supports(Collective::all_reduce, {compute}, Op::sum, world_);
+         capabilities_->supports(Collective::all_reduce, {compute_dtype_for(dtype)}, Op::sum,
+                                 world_);
 }
 
 }  // namespace lockstep

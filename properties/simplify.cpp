@@ -48,10 +48,8 @@ class Simplifier {
     });
     if (size > few_calls) return;
     for (std::size_t i = 0; i < case_.calls.size(); ++i) {
-      // Downward from the end: a counter that wraps usually needs just these repetitions.
       const std::size_t repeat = case_.calls[i].repeat;
-      for (const std::size_t fewer :
-           {std::size_t{2}, std::size_t{3}, repeat / 8, repeat / 2, repeat - repeat / 8}) {
+      for (const std::size_t fewer : {std::size_t{2}, std::size_t{3}, repeat / 2}) {
         if (fewer > 0 && fewer < repeat) change([&](Case& c) { c.calls[i].repeat = fewer; });
       }
     }

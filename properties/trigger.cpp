@@ -21,6 +21,7 @@ Trigger::Trigger(const Finding& finding, const Menu& menu) {
     op = reduces(example.collective) && example.op != menu.reductions()[0].second;
   }
   in_place = example.in_place;
+  layout = example.layout != Layout{};
   inexact = example.family != Family::exact;
   group = std::any_of(finding.tried.calls.begin(), finding.tried.calls.end(),
                       [](const Call& call) { return call.group != Group::world; });
@@ -40,7 +41,8 @@ bool Trigger::arithmetic_met_by(const Call& call) const {
 
 bool Trigger::same_as(const Trigger& other) const {
   const auto needs = [](const Trigger& t) {
-    return std::tuple(t.collective, t.type || t.op, t.in_place, t.inexact, t.group, t.sequence);
+    return std::tuple(t.collective, t.type || t.op, t.in_place, t.inexact, t.layout, t.group,
+                      t.sequence);
   };
   return needs(*this) == needs(other) &&
          (!collective || example.collective == other.example.collective);

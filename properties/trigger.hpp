@@ -21,6 +21,7 @@ struct Trigger {
   bool op = false;
   bool in_place = false;
   bool inexact = false;
+  bool layout = false;
   bool group = false;
   bool sequence = false;
 };

@@ -16,3 +16,7 @@ add_library(lockstep_trainers STATIC
   single_process.cpp
   synthetic.cpp)
 target_link_libraries(lockstep_trainers PUBLIC lockstep_collectives PRIVATE Eigen3::Eigen)
+
+lockstep_add_tests(trainers_tests
+  SOURCES files_test.cpp model_test.cpp pytorch_test.cpp replica_test.cpp
+  LIBRARIES lockstep_trainers)

@@ -79,6 +79,9 @@ struct Dataset {
 
 using Rows = std::vector<std::size_t>;
 
+/// f16 and bf16 are only for the wire.
+constexpr DType compute_dtype_for(DType dtype) { return dtype == DType::f64 ? dtype : DType::f32; }
+
 struct Job {
   /// Of the gradients that travel. With f16 and bf16, all else is f32.
   DType dtype = DType::f64;
@@ -89,7 +92,7 @@ struct Job {
   std::vector<Rows> batches{};    ///< Each step's global batch, unless there is a sampler.
   std::optional<SamplerSpec> sampler{};
 
-  DType compute_dtype() const { return dtype == DType::f64 ? DType::f64 : DType::f32; }
+  DType compute_dtype() const { return compute_dtype_for(dtype); }
   /// What the loss over these rows is divided by.
   std::size_t terms(std::span<const std::size_t> rows) const;
   std::size_t labelled_positions(std::size_t row) const;

@@ -82,13 +82,15 @@ void Layer::end(Completion& completion) {
     if (request.shadow) orphans_.push_back(std::move(request.shadow));
   }
   requests_.clear();
-  completion.breaches = std::exchange(breaches_, {});
+  // A leak comes first, since it is what lets buffers be reused in flight.
+  completion.breaches.assign(breaches_.rbegin(), breaches_.rend());
+  breaches_.clear();
   if (counted_) completion.sent = sent_;
   if (balanced_ && !spoils) completion.ledger = ledger_;
 }
 
-void Layer::maybe_pause() {
-  if (sleeps_left_ == 0 || !random_.one_in(32)) return;
+void Layer::maybe_pause(std::uint64_t one_in) {
+  if (sleeps_left_ == 0 || !random_.one_in(one_in)) return;
   --sleeps_left_;
   std::this_thread::sleep_for(std::chrono::microseconds(random_.between(1, 150)));
 }

@@ -54,8 +54,8 @@ class Layer {
   bool awkward() const { return watching_ && (conditions_.strict || conditions_.delays); }
   Random& random() { return random_; }
 
-  /// Now and then sleeps, where the conditions ask for delays.
-  void maybe_pause();
+  /// Sleeps one time in so many, where the conditions ask for delays.
+  void maybe_pause(std::uint64_t one_in = 32);
   /// Sleeps long enough for competing messages to arrive; false once the call has waited enough.
   bool dwell();
 

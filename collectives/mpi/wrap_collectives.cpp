@@ -20,7 +20,10 @@ int collective(const char* name, MPI_Comm comm, bool moves_data, Call call) {
     Request request{.call = name};
     layer().finish(barrier, request, MPI_STATUS_IGNORE);
   }
-  return call();
+  const int code = call();
+  // Ranks leave a collective at different times, which code on shared memory easily forgets.
+  layer().maybe_pause(4);
+  return code;
 }
 
 int started(const char* name, const MPI_Request* handle, int code) {

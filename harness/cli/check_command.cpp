@@ -12,11 +12,15 @@
 #include "harness/report/console.hpp"
 #include "harness/report/known_findings.hpp"
 #include "harness/report/saved_case.hpp"
+#include "properties/lab.hpp"
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
+
+/// Shared among the built-ins, so that a first run stays short however many there are.
+constexpr std::size_t cases_in_a_bare_check = 15'000;
 
 /// What was asked for and did not run. Without this a check of nothing would pass.
 std::string shortfall_of(const CheckReport& report, const Scope& scope) {
@@ -98,6 +102,9 @@ class CheckCommand {
   void check_target(ProcessRunner& runner, TargetResult& result, std::size_t targets_left) {
     Scope scope = options_.scope;
     scope.mistake = runner.target().mistake;
+    if (options_.targets.empty() && !scope.cases && !scope.seconds && !scope.large) {
+      scope.cases = cases_in_a_bare_check / algorithm_names().size();
+    }
     if (scope.seconds)
       scope.seconds =
           std::max(*scope.seconds - watch_.seconds(), 0.1) / static_cast<double>(targets_left);
@@ -111,6 +118,22 @@ class CheckCommand {
                 investigating ? ", looking into a failure" : "", result.target));
           });
     result.shortfall = shortfall_of(result.report, scope);
+    if (runner.target().kind == Target::Kind::mpi_function) note_inherited_faults(result);
+  }
+
+  /// A function that reduces with MPI_Reduce_local has the library's faults of arithmetic.
+  void note_inherited_faults(TargetResult& result) const {
+    for (Finding& finding : result.report.findings) {
+      if (finding.symptom.property != Property::result || !finding.needs_type) continue;
+      ProcessRunner library(parse_target("mpi", ""), options_.launch);
+      for (const Symptom& symptom :
+           Lab(library, "", "").run(finding.tried, {.explain = true}).symptoms) {
+        if (symptom.cause != finding.symptom.cause) continue;
+        finding.symptom.notes.push_back(
+            result.library +
+            " fails this case too: the function may inherit the fault from its reductions");
+      }
+    }
   }
 
   void save_cases(const Target& target, TargetResult& result) {

@@ -93,7 +93,7 @@ ProcessRunner::ProcessRunner(Target target, LaunchOptions options)
 
 ProcessRunner::~ProcessRunner() {
   try {
-    ProcessRunner::discard();
+    retire();
   } catch (const std::exception&) {
     launch_.reset();  // Interrupted: there is no time for good order.
   }
@@ -119,14 +119,14 @@ std::size_t ProcessRunner::free_memory() const {
                                                              : available;
 }
 
-void ProcessRunner::discard() {
+void ProcessRunner::retire() {
   const auto launch = std::move(launch_);
   if (launch) launch->quit(0.5);
 }
 
 void ProcessRunner::prepare(int ranks, bool monitored) {
   if (launch_ && launch_->ranks() == ranks && !monitored) return;
-  discard();
+  retire();
   launch_ = std::make_unique<Launch>(assignment(ranks), options_, monitored);
 }
 

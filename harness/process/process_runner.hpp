@@ -22,10 +22,12 @@ class ProcessRunner final : public Runner {
   Outcome run(const Case& tried, const RunOptions& options) override;
   Outcome train(int ranks, const TrainingRun& run, const StepListener& listener,
                 const RunOptions& options) override;
-  void discard() override;
+  void discard() override { launch_.reset(); }
 
  private:
   Assignment assignment(int ranks) const;
+  /// Ends the workers in good order, so that the target can release what it holds.
+  void retire();
   void prepare(int ranks, bool monitored);
   /// Sends the order and waits for every rank. `bytes` is what one call may have to move.
   Outcome supervise(const Message& order, std::size_t bytes, const RunOptions& options,

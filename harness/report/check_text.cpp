@@ -38,15 +38,13 @@ std::vector<std::string> extent_lines(const Finding& finding, const Coverage& co
   std::vector<std::string> lines{fmt::format(
       "seen in {}, in worlds of {}{}", counted(finding.failures, "case"),
       world_list(finding.worlds), clear.empty() ? "" : "; not in worlds of " + world_list(clear))};
-  // One failure says nothing of which types are spared.
-  if (finding.failures < 4 || finding.types.empty()) return lines;
   std::vector<std::string> only;
-  if (finding.types.size() * 4 < coverage.types.size() * 3) {
+  if (finding.needs_type && finding.types.size() < coverage.types.size()) {
     std::vector<std::string> types;
     for (const NamedType& type : finding.types) types.push_back(describe(type));
     only.push_back(joined(types));
   }
-  if (!finding.ops.empty() && finding.ops.size() < coverage.ops.size())
+  if (finding.needs_op && finding.ops.size() < coverage.ops.size())
     only.push_back(joined(names_of(finding.ops)));
   if (!only.empty()) lines.push_back("seen only with " + joined(only, "; only with "));
   return lines;

@@ -84,12 +84,11 @@ void KnownFindings::write(const std::string& path, const std::vector<TargetResul
       const bool wrong_value =
           symptom.property == Property::result && symptom.severity == Severity::violation;
       if (!wrong_value || symptom.cause.starts_with("compared-as")) entry["cause"] = symptom.cause;
-      if (!finding.types.empty() && finding.types.size() < coverage.types.size()) {
+      if (finding.needs_type) {
         for (const NamedType& type : finding.types)
           entry["types"].push_back(type.name.empty() ? name_of(type.dtype) : type.name);
       }
-      if (!finding.ops.empty() && finding.ops.size() < coverage.ops.size())
-        entry["ops"] = names_of(finding.ops);
+      if (finding.needs_op) entry["ops"] = names_of(finding.ops);
       // A rare fault shows at other world sizes under another seed.
       if (finding.failures > 50 * finding.worlds.size() &&
           finding.worlds.size() + 1 < coverage.worlds.size()) {

@@ -65,7 +65,7 @@ struct NoInitialBroadcast : Replica {
 struct SkippedUpdate : Replica {
   using Replica::Replica;
   void update(const std::vector<bool>& used_layers, double norm) override {
-    if (step_ != 1 || links_.rank() != 1) Replica::update(used_layers, norm);
+    if (step_ != 1) Replica::update(used_layers, norm);
   }
 };
 
@@ -156,7 +156,7 @@ const std::vector<Mistake>& mistakes() {
       mistake<EmptyRankNan>("empty-rank-nan", "takes a mean over an empty shard", shard_weighting),
       mistake<NoInitialBroadcast>("no-initial-broadcast", "lets each rank keep its own weights",
                                   replica_identity),
-      mistake<SkippedUpdate>("skipped-update", "one rank skips one update", replica_identity),
+      mistake<SkippedUpdate>("skipped-update", "skips the second update", training_equivalence),
       mistake<ClippedBeforeReduction>("clipped-before-reduction", "clips each rank's own gradient",
                                       gradient_equivalence),
       mistake<ClippedByShardNorm>("clipped-by-shard-norm", "clips each shard by its own norm",

@@ -51,6 +51,43 @@ static inline int run(void (*body)(Call*), const void* input, void* output, int 
   return MPI_SUCCESS;
 }
 
+/* Frees a communicator's window with it. */
+static inline int free_window(MPI_Comm comm, int key, void* window, void* unused) {
+  (void)comm, (void)key, (void)unused;
+  if (comm != MPI_COMM_WORLD) MPI_Win_free(window);
+  free(window);
+  return MPI_SUCCESS;
+}
+
+/* Small calls go through a slot for each rank, in memory that the communicator's ranks share. */
+static inline void through_shared_memory(Call* c, int exit_barrier) {
+  enum { slot_bytes = 4096 };
+  static int key = MPI_KEYVAL_INVALID;
+  if (c->bytes > slot_bytes) {
+    MPI_Allreduce(MPI_IN_PLACE, c->data, c->count, c->type, c->op, c->comm);
+    return;
+  }
+  if (key == MPI_KEYVAL_INVALID)
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_window, &key, NULL);
+  MPI_Win* window = NULL;
+  char* shared = NULL;
+  int found = 0;
+  MPI_Comm_get_attr(c->comm, key, &window, &found);
+  if (!found) {
+    window = malloc(sizeof(MPI_Win));
+    MPI_Win_allocate_shared(slot_bytes, 1, MPI_INFO_NULL, c->comm, &shared, window);
+    MPI_Comm_set_attr(c->comm, key, window);
+  }
+  MPI_Aint size = 0;
+  MPI_Win_shared_query(*window, 0, &size, &found, &shared);
+  memcpy(shared + (size_t)c->rank * slot_bytes, c->data, c->bytes);
+  MPI_Barrier(c->comm);
+  for (int rank = 0; rank < c->world; ++rank)
+    memcpy(slot(c, rank), shared + (size_t)rank * slot_bytes, c->bytes);
+  if (exit_barrier) MPI_Barrier(c->comm);
+  add_slots(c);
+}
+
 /* Defines NAME with MPI_Allreduce's signature. The block that follows is its body, over `c`. */
 #define ALL_REDUCE(NAME)                                                             \
   static void NAME##_body(Call* c);                                                  \

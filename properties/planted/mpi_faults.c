@@ -109,12 +109,15 @@ ALL_REDUCE(wildcard_race) {
   add_slots(c);
 }
 
+ALL_REDUCE(no_exit_barrier) { through_shared_memory(c, 0); }
+
 ALL_REDUCE(arrival_order) {
   if (c->rank != 0) MPI_Send(c->data, c->count, c->type, 0, 0, c->comm);
   for (int taken = 1; c->rank == 0 && taken < c->world; ++taken) {
     MPI_Recv(c->slots, c->count, c->type, MPI_ANY_SOURCE, 0, c->comm, MPI_STATUS_IGNORE);
     add(c, c->slots);
   }
+  MPI_Barrier(c->comm); /* an empty broadcast would let a rank run on into the next call */
   MPI_Bcast(c->data, c->count, c->type, 0, c->comm);
 }
 

@@ -96,3 +96,6 @@ ALL_REDUCE(sound_collectives) {
   MPI_Ibcast(c->data, c->count, c->type, 0, c->comm, &request);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
+
+/* Data that moves where no counter sees it. */
+ALL_REDUCE(sound_shared_memory) { through_shared_memory(c, 1); }

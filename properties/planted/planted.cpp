@@ -20,9 +20,10 @@ std::vector<Planted> mpi_faults() {
        "buffer-in-flight"},
       {"leaks-send", "never completes a send", protocol, "leaked-request"},
       {"wildcard-race", "takes the next call's message for this one's", result},
+      {"no-exit-barrier", "rewrites its shared slot while others still read it", result},
       {"arrival-order", "adds in the order of arrival", repeatability, "varies", Severity::warning},
-      {"uses-comm-world", "talks on MPI_COMM_WORLD, whatever it is given", termination, "hang"},
-      {"caches-rank", "remembers its rank from the first communicator", termination, "hang"},
+      {"uses-comm-world", "talks on MPI_COMM_WORLD, whatever it is given", result},
+      {"caches-rank", "remembers its rank from the first communicator", result},
       {"short-receive", "receives fewer elements than are sent", protocol, "mpi-error"},
       {"ignores-in-place", "reads from MPI_IN_PLACE as if it were a buffer", termination, "crash"},
       {"aborts", "calls MPI_Abort on three ranks", protocol, "mpi-error"},
@@ -60,7 +61,8 @@ const Planted& find_planted(std::string_view name) {
 
 const std::vector<std::string>& sound_mpi_functions() {
   static const std::vector<std::string> names{"sound-wildcards", "sound-requests",
-                                              "sound-persistent", "sound-collectives"};
+                                              "sound-persistent", "sound-collectives",
+                                              "sound-shared-memory"};
   return names;
 }
 

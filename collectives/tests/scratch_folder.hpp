@@ -1,0 +1,50 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "collectives/support/errors.hpp"
+
+namespace lockstep {
+
+/// A test's own folder. Its name has a space, as users' paths do.
+class ScratchFolder {
+ public:
+  ScratchFolder() : path_(std::filesystem::temp_directory_path() / "scratch test XXXXXX") {
+    if (::mkdtemp(path_.data()) == nullptr) throw EnvironmentError("cannot make " + path_);
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  const std::string& path() const { return path_; }
+  std::string operator/(const std::string& name) const { return path_ + "/" + name; }
+
+  /// Returns the file's path.
+  std::string write(const std::string& name, const std::string& contents) const {
+    std::ofstream(*this / name, std::ios::binary) << contents;
+    return *this / name;
+  }
+
+ private:
+  std::string path_;
+};
+
+/// The message of the UsageError that `work` throws.
+template <class Work>
+std::string refusal(Work work) {
+  try {
+    work();
+  } catch (const UsageError& error) {
+    return error.what();
+  }
+  return "nothing was refused";
+}
+
+}  // namespace lockstep

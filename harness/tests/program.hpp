@@ -1,0 +1,52 @@
+#pragma once
+
+#include "collectives/support/json_field.hpp"
+#include "collectives/tests/scratch_folder.hpp"
+
+namespace lockstep {
+
+using Words = std::vector<std::string>;
+
+/// Tests that run the built binary as a user would, each in a folder of its own. Every one of them
+/// also checks that no process outlives the program.
+class Program : public testing::Test {
+ protected:
+  struct Ended {
+    int code;
+    std::string out;
+    std::string err;
+  };
+
+  Ended run(const Words& arguments);
+  /// With `--json`; the results are then in `results()`.
+  Ended run_with_json(Words arguments);
+  JsonField results() const { return JsonField::read(folder / "results.json"); }
+  /// Of the first target.
+  std::vector<JsonField> findings() const { return results()["targets"].at(0)["findings"].items(); }
+
+  /// For tests that interfere: `start`, then `wait_until` something shows, then `finish`.
+  int start(const Words& arguments);
+  static void wait_until(const std::function<bool()>& condition);
+  std::string output_so_far() const;
+  Ended finish();
+
+  /// The live processes of this test's runs, with their environments.
+  std::map<int, std::string> processes() const;
+  /// The worker process of a rank; 0 if there is none.
+  int worker(int rank) const;
+
+  void TearDown() override;
+
+  ScratchFolder folder;
+
+ private:
+  int pid_ = 0;
+};
+
+/// The path of a worker, plug-in or test library; empty if it was not built.
+std::string built(const std::string& name);
+
+#define LOCKSTEP_NEEDS(NAME) \
+  if (built(NAME).empty()) GTEST_SKIP() << "not built here: " << (NAME)
+
+}  // namespace lockstep

@@ -1,0 +1,90 @@
+#include <sys/socket.h>
+
+#include "collectives/tests/scratch_folder.hpp"
+#include "harness/cli/values.hpp"
+#include "harness/process/channel.hpp"
+#include "harness/process/launch_plan.hpp"
+#include "harness/process/watchdog.hpp"
+#include "harness/report/check_text.hpp"
+
+namespace lockstep {
+namespace {
+
+using testing::ElementsAre;
+using State = Stop::Rank::State;
+
+TEST(Values, TakeTheSpellingsOfTheInterface) {
+  EXPECT_THAT(parse_worlds("5..8, 2,3,5"), ElementsAre(2, 3, 5, 6, 7, 8));
+  EXPECT_DOUBLE_EQ(parse_seconds("1.5m"), 90);
+  EXPECT_EQ(parse_bytes("25M"), 25 << 20);
+  EXPECT_THROW(parse_seconds("nan"), UsageError);
+  EXPECT_THROW(parse_worlds("8..5"), UsageError);
+  EXPECT_THROW(parse_whole("-1", 0, UINT64_MAX), UsageError);
+}
+
+TEST(Commands, AreSplitAndQuotedWithoutAShell) {
+  EXPECT_THAT(split_command(R"(srun  -J 'a b' "$x;"y\ z '')"),
+              ElementsAre("srun", "-J", "a b", "$x;y z", ""));
+  EXPECT_THAT(split_command(shell_word("it's $(a) b")), ElementsAre("it's $(a) b"));
+}
+
+/// Gives two ranks a heartbeat every 10 ms, until the watchdog stops them or a minute is up.
+std::optional<Stop> watch(const std::function<void(Watchdog&, std::uint64_t tick)>& beat) {
+  Watchdog watchdog(2, {.quiet_seconds = 5, .deadlock_seconds = 1});
+  for (std::uint64_t tick = 0; tick < 6000; ++tick) {
+    beat(watchdog, tick);
+    if (auto stop = watchdog.advance(0.01)) return stop;
+  }
+  return std::nullopt;
+}
+
+TEST(Watchdog, CallsADeadlockEarly) {
+  const auto stop = watch([](Watchdog& watchdog, std::uint64_t tick) {
+    if (tick == 0) watchdog.finished(0);
+    watchdog.heard(1, {.polls = tick, .blocked = true});
+  });
+  EXPECT_NEAR(stop.value().waited_seconds, 1, 0.05);
+  EXPECT_EQ(stop->ranks[1].state, State::blocked);
+}
+
+TEST(Watchdog, GivesABusyOrSilentRankTheWholeTimeout) {
+  for (const State state : {State::busy, State::silent}) {
+    const auto stop = watch([&](Watchdog& watchdog, std::uint64_t tick) {
+      watchdog.heard(0, {.polls = tick, .blocked = true});
+      if (state == State::busy) watchdog.heard(1, {});
+    });
+    EXPECT_NEAR(stop.value().waited_seconds, 5, 0.05);
+    EXPECT_EQ(stop->ranks[1].state, state);
+  }
+}
+
+TEST(Watchdog, EndsALivelockButNotSlowProgress) {
+  const auto run = [](std::uint64_t ticks_per_call) {
+    return watch([&](Watchdog& watchdog, std::uint64_t tick) {
+      for (const int rank : {0, 1}) watchdog.heard(rank, {tick / ticks_per_call, tick, tick, true});
+    });
+  };
+  EXPECT_FALSE(run(1000));
+  EXPECT_NEAR(run(1'000'000).value().waited_seconds, 15, 0.05);
+}
+
+TEST(Watchdog, BlamesNobodyForAPauseOfTheMachine) {
+  EXPECT_FALSE(Watchdog(2, {5, 1}).advance(3600));
+}
+
+TEST(Channel, CarriesMessagesAndRefusesOversizedOnes) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+  Channel ours{Descriptor(ends[0])};
+  Channel theirs{Descriptor(ends[1])};
+  const Case tried{.ranks = 3, .calls = {{.type = {DType::u64, "MPI_UNSIGNED_LONG"}, .count = 7}}};
+  theirs.send(RunCase{tried});
+  theirs.send_crash({.signal = 11});
+  theirs.send(Gather{std::string(1000, 'x')});
+  EXPECT_EQ(std::get<RunCase>(ours.receive().value()).tried, tried);
+  EXPECT_EQ(std::get<Crash>(ours.receive().value()).signal, 11);
+  EXPECT_THROW(ours.take(256), std::length_error);
+}
+
+}  // namespace
+}  // namespace lockstep

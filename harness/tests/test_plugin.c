@@ -1,0 +1,53 @@
+/* A plug-in in plain C. It sums i32 through the bootstrap, which is slow but needs nothing else. */
+#define _POSIX_C_SOURCE 200809L
+
+#include <lockstep/plugin.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { most_ranks = 4, most_count = 4096 };
+
+static int create(const lockstep_bootstrap* bootstrap, void** state) {
+  *state = (void*)bootstrap;
+  return LOCKSTEP_OK;
+}
+
+static int run(void* state, const lockstep_call* call) {
+  static uint32_t all[most_ranks * most_count];
+  const lockstep_bootstrap* bootstrap = state;
+  const int status =
+      bootstrap->all_gather(bootstrap, call->input, all, call->count * sizeof all[0]);
+  uint32_t* output = call->output;
+  for (size_t i = 0; i < call->count; ++i) {
+    output[i] = 0;
+    for (size_t rank = 0; rank < (size_t)bootstrap->world; ++rank)
+      output[i] += all[rank * call->count + i];
+  }
+  return status;
+}
+
+/* Rank 1 starts a daemon and never joins the bootstrap. */
+static int create_and_hang(const lockstep_bootstrap* bootstrap, void** state) {
+  char all[most_ranks];
+  (void)state;
+  if (bootstrap->rank != 1) return bootstrap->all_gather(bootstrap, "", all, 1);
+  if (fork() == 0) setsid();
+  for (;;) pause();
+}
+
+#define TARGET(NAME, MEMORY, CREATE)                                                        \
+  {                                                                                         \
+    .version = LOCKSTEP_PLUGIN_VERSION, .name = (NAME),                                     \
+    .collectives = LOCKSTEP_BIT(LOCKSTEP_ALL_REDUCE), .dtypes = LOCKSTEP_BIT(LOCKSTEP_I32), \
+    .ops = LOCKSTEP_BIT(LOCKSTEP_SUM), .memory = (MEMORY), .most_world = most_ranks,        \
+    .most_count = most_count, .create = (CREATE), .run = run                                \
+  }
+
+const lockstep_target* const* lockstep_plugin_targets(void) {
+  static const lockstep_target targets[] = {
+      TARGET("sound", LOCKSTEP_HOST_MEMORY, create),
+      TARGET("on-device", LOCKSTEP_DEVICE_MEMORY, create),
+      TARGET("forks-and-hangs", LOCKSTEP_HOST_MEMORY, create_and_hang)};
+  static const lockstep_target* const list[] = {&targets[0], &targets[1], &targets[2], NULL};
+  return list;
+}

@@ -1,0 +1,73 @@
+#include "harness/tests/program.hpp"
+
+namespace lockstep {
+namespace {
+
+using testing::HasSubstr;
+using Usage = Program;
+
+TEST_F(Usage, MistakesExitTwoWithTheCauseAndTheMend) {
+  folder.write("text.so", "no library");
+  const std::vector<std::pair<Words, std::string>> mistakes{
+      {{}, "name a command"},
+      {{"chek"}, "did you mean 'check'"},
+      {{"check", "rign"}, "did you mean 'ring'"},
+      {{"check", "ring@mip"}, "did you mean 'ring@mpi'"},
+      {{"check", "--rank", "2"}, "did you mean '--ranks'"},
+      {{"check", "--ranks"}, "--ranks needs a value"},
+      {{"check", "--ranks", "0"}, "--ranks: expected a whole number from 1"},
+      {{"check", "--ranks", "2-4"}, "2..4"},
+      {{"check", "--ranks", "1..99999999999"}, "to 512"},
+      {{"check", "--dtype", "f33"}, "did you mean 'f32'"},
+      {{"check", "--op", "summ"}, "did you mean 'sum'"},
+      {{"check", "--cases", "0"}, "--cases"},
+      {{"check", "--time", "soon"}, "such as 500ms"},
+      {{"check", "--time", "1s", "--cases", "5"}, "not both"},
+      {{"check", "--json", "text.so/r.json"}, "cannot write"},
+      {{"check", "--expect-traffic", "rng"}, "did you mean 'ring'"},
+      {{"check", "ring", "--mca", "a", "b"}, "none is named"},
+      {{"check", "mpi:lib.so"}, "mpi:LIB.so:SYMBOL"},
+      {{"check", "./tex.so"}, "did you mean './text.so'"},
+      {{"check", "text.so"}, "must be a shared library"},
+      {{"check", "planted:lost-tial"}, "did you mean 'lost-tail'"},
+      {{"replay"}, "needs a case file"},
+      {{"replay", "none.json"}, "cannot read 'none.json'"},
+      {{"replay", "text.so"}, "not valid JSON"},
+      {{"train", "--strategy", "zero"}, "did you mean 'zero1'"},
+      {{"train", "--ranks", "3", "--shards", "1,2"}, "one for each rank"},
+      {{"train", "--shards", "1,2"}, "adds up to 3"},
+      {{"train", "--delay", "9:1ms"}, "rank 9 is not one of 4"},
+      {{"train", "--resume"}, "needs --checkpoint"}};
+  for (const auto& [arguments, message] : mistakes) {
+    const Ended ended = run(arguments);
+    EXPECT_EQ(ended.code, 2) << message;
+    EXPECT_THAT(ended.err, HasSubstr(message));
+    EXPECT_EQ(ended.out, "") << message;
+  }
+}
+
+TEST_F(Usage, HelpShowsExamples) {
+  for (const Words& arguments :
+       {Words{"--help"}, {"check", "--help"}, {"help", "train"}, {"replay", "-h"}}) {
+    const Ended ended = run(arguments);
+    EXPECT_EQ(ended.code, 0);
+    EXPECT_THAT(ended.out, HasSubstr("Examples:\n  lockstep "));
+  }
+  EXPECT_THAT(run({"--version"}).out, testing::MatchesRegex("lockstep [0-9]+\\.[0-9]+\\.[0-9]+\n"));
+}
+
+TEST_F(Usage, ListSaysWhatCanRun) {
+  const Ended ended = run({"list"});
+  EXPECT_EQ(ended.code, 0);
+  EXPECT_THAT(ended.out, testing::ContainsRegex("\nring +yes"));
+  EXPECT_THAT(ended.out, HasSubstr("mpi:LIB.so:SYMBOL"));
+}
+
+TEST_F(Usage, ATargetThatCannotRunExitsThree) {
+  const Ended ended = run({"check", "nccl"});
+  EXPECT_EQ(ended.code, 3);
+  EXPECT_THAT(ended.err, HasSubstr("GPU"));
+}
+
+}  // namespace
+}  // namespace lockstep

@@ -1,0 +1,143 @@
+// The properties on threads of this process, with faults that neither hang nor crash.
+
+#include "properties/check.hpp"
+
+#include <gmock/gmock.h>
+
+#include "properties/planted/saboteur.hpp"
+#include "properties/thread_runner.hpp"
+
+namespace lockstep {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+CheckReport check_sabotage(const Sabotage& sabotage, const Scope& scope = {.worlds = {1, 2, 3}}) {
+  ThreadRunner runner(ring_algorithm(), [&](Communicator& sound) {
+    return std::make_unique<Saboteur>(sound, sabotage);
+  });
+  CheckReport report;
+  check(runner, scope, report);
+  return report;
+}
+
+TEST(Check, PassesTheBuiltInsAndRunsJustTheCasesAskedFor) {
+  for (const Algorithm& algorithm : built_in_algorithms()) {
+    ThreadRunner runner(algorithm);
+    CheckReport report;
+    check(runner, {.worlds = {1, 2, 5, 12}, .cases = 700}, report);
+    EXPECT_THAT(report.findings, IsEmpty()) << algorithm.name;
+    EXPECT_EQ(report.cases, 700);
+    EXPECT_EQ(report.properties[Property::traffic].cases, 700);
+    EXPECT_FALSE(report.coverage.whole_sweep);
+  }
+}
+
+TEST(Check, CoversEveryTypeOperatorAndProperty) {
+  ThreadRunner runner(ring_algorithm());
+  CheckReport report;
+  check(runner, {.worlds = {3}}, report);
+  EXPECT_EQ(report.coverage.types.size(), 12);
+  EXPECT_EQ(report.coverage.ops.size(), 5);
+  EXPECT_EQ(report.coverage.collectives.size(), 4);
+  EXPECT_THAT(report.coverage.counts, testing::IsSupersetOf({0, 1, 2, 3, 4, 1023, 1024, 1025}));
+  EXPECT_GT(report.coverage.largest_bytes, 8 << 20);
+  EXPECT_GT(report.coverage.longest_run, 1 << 16);
+  for (const Property property : every<Property>())
+    EXPECT_GT(report.properties[property].cases, 0) << name_of(property);
+}
+
+TEST(Check, ShrinksExplainsAndReportsOneFaultOnce) {
+  const CheckReport report = check_sabotage(find_sabotage("lost-tail"));
+  ASSERT_EQ(report.findings.size(), 1);
+  const Finding& finding = report.findings[0];
+  EXPECT_EQ(describe(finding.tried)[0], "all_reduce  f32 sum  2 ranks  1 element  out of place");
+  EXPECT_THAT(finding.symptom.message, HasSubstr("the input of rank 1 is missing"));
+  EXPECT_THAT(finding.failing_counts, ElementsAre(3, 5));
+  EXPECT_THAT(finding.passing_counts, ElementsAre(0, 2, 4, 6));
+  EXPECT_THAT(finding.worlds, ElementsAre(2, 3));
+  EXPECT_GT(finding.failures, 100);
+}
+
+TEST(Check, FindsTheSizeAtWhichAFaultBegins) {
+  const CheckReport report =
+      check_sabotage(find_sabotage("lost-last-segment"), {.worlds = {2}, .dtypes = {DType::f32}});
+  ASSERT_EQ(report.findings.size(), 1);
+  EXPECT_EQ(report.findings[0].tried.calls[0].count, (2 << 20) / 4 + 1);
+}
+
+TEST(Check, LetsNoFaultHideAnother) {
+  const Sabotage three{{}, [](Saboteur& s) {
+                         if (s.is(DType::u32, Op::max)) s.call.type.dtype = DType::i32;
+                         find_sabotage("lost-tail").all_reduce(s);
+                         if (!s.call.in_place && s.call.count > 0) s.input()[0] ^= std::byte{1};
+                       }};
+  std::vector<std::string> causes;
+  for (const Finding& finding : check_sabotage(three).findings)
+    causes.push_back(finding.symptom.cause);
+  EXPECT_THAT(causes, testing::UnorderedElementsAre("missing-input", "compared-as-signed",
+                                                    "input-changed"));
+}
+
+TEST(Check, ReplaysTheHistoryOfAFaultThatNeedsIt) {
+  const Sabotage hundredth{{}, [](Saboteur& s) {
+                             if (s.calls != 100) s.reduce_all();
+                           }};
+  const CheckReport report = check_sabotage(hundredth, {.worlds = {2}, .stop_at_first = true});
+  ASSERT_EQ(report.findings.size(), 1);
+  EXPECT_TRUE(report.findings[0].needs_fresh_workers);
+  EXPECT_EQ(report.findings[0].tried.executions(), 100);
+  EXPECT_EQ(report.findings[0].tried.calls.size(), 1);
+}
+
+TEST(Check, KeepsAFailureThatNeverComesBack) {
+  static std::atomic<int> calls;
+  calls = 0;
+  const Sabotage once{{}, [](Saboteur& s) {
+                        s.reduce_all();
+                        if (s.rank() == 0 && ++calls == 3) s.call.output[0] ^= std::byte{1};
+                      }};
+  const CheckReport report = check_sabotage(once, {.worlds = {2}, .stop_at_first = true});
+  ASSERT_EQ(report.findings.size(), 1);
+  EXPECT_EQ(report.findings[0].failed_reruns, 0);
+  EXPECT_GE(report.findings[0].reruns, 3);
+}
+
+TEST(Check, SpendsItsCasesOnWhatTheTargetSupports) {
+  const Sabotage narrow{{}, [](Saboteur& s) {
+                          if (!s.is(DType::i16, Op::min))
+                            s.completion.status = Completion::Status::unsupported;
+                          else
+                            find_sabotage("lost-last-segment").all_reduce(s);
+                        }};
+  const CheckReport report = check_sabotage(narrow, {.worlds = {2}});
+  EXPECT_EQ(report.findings.size(), 1);
+  EXPECT_EQ(report.skipped_cases(), 59);
+  EXPECT_THAT(report.coverage.ops, ElementsAre(Op::min));
+}
+
+TEST(Check, CountsNothingForATargetThatOnlyAnswersTrivialCalls) {
+  const Sabotage trivial{{}, [](Saboteur& s) {
+                           if (s.world() == 1 || s.call.count == 0) return s.reduce_all();
+                           s.completion.status = Completion::Status::unsupported;
+                         }};
+  const CheckReport report = check_sabotage(trivial, {.worlds = {1, 2}});
+  EXPECT_GT(report.cases, 0);
+  EXPECT_EQ(report.telling_cases, 0);
+}
+
+TEST(Check, GivesTheSameFindingForTheSameSeed) {
+  const auto found = [](std::uint64_t seed) {
+    return check_sabotage(find_sabotage("max-from-zero"),
+                          {.worlds = {2}, .seed = seed, .stop_at_first = true})
+        .findings.at(0)
+        .tried;
+  };
+  EXPECT_EQ(found(5), found(5));
+  EXPECT_NE(found(5), found(6));
+}
+
+}  // namespace
+}  // namespace lockstep
