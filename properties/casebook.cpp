@@ -66,6 +66,7 @@ bool Casebook::file(const Failure& failure, const Menu& menu, double seconds) {
     entry.loose = !finding->minimal || finding->intermittent() || finding->needs_fresh_workers;
     narrow_trigger(entry, menu);
     Entry* twin = twin_of(entry);
+    if (twin != nullptr) twin->elusive = true;
     if (twin == nullptr) twin = &entries_.emplace_back(std::move(entry));
     absorb(*twin, failure.tried, failure.symptom);
     if (!finding->intermittent()) twin->finding.worlds.insert(finding->tried.ranks);
@@ -119,6 +120,7 @@ bool Casebook::explains(Entry& entry, const Case& tried, const Symptom& symptom,
     // A single call belongs to it if the call's failure was owed to the one before.
     return tried.executions() > 1 || lab_.run(tried, {.hasty = true}).symptoms.empty();
   }
+  if (entry.elusive && known.types.contains(call.type) && known.ops.contains(call.op)) return true;
   if (trigger.layout) return call.layout != Layout{};
   if (call.group == Group::halves &&
       (known.worlds.contains(tried.ranks / 2) || known.worlds.contains((tried.ranks + 1) / 2))) {
@@ -144,7 +146,10 @@ bool Casebook::shares_arithmetic(Entry& entry, const Case& tried, const Symptom&
   const bool other_op = trigger.op && call.op != trigger.example.op;
   if (!other_type && !other_op) return true;
   if (other_type && !kindred(call.type.dtype, trigger.example.type.dtype)) return false;
-  if (alike(entry.finding.symptom, symptom) && symptom.cause != entry.first_cause &&
+  // The control cannot tell these apart, since the finding's own type fails at any size.
+  if (!alike(entry.finding.symptom, symptom))
+    return !other_type && entry.finding.ops.contains(call.op);
+  if (symptom.cause != entry.first_cause &&
       (names_arithmetic(symptom.cause) || names_arithmetic(entry.first_cause))) {
     return false;
   }

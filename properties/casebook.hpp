@@ -29,6 +29,7 @@ class Casebook {
     Trigger trigger;
     std::string first_cause;  ///< By the quick diagnosis, as other cases have it.
     bool loose = false;       ///< It cannot be told apart from others of its property.
+    bool elusive = false;     ///< A control has passed by luck, so it needs rare values or timing.
     Quarantine quarantine{};
     std::map<std::tuple<int, std::size_t, Reduction>, bool> controls{};
   };

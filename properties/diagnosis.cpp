@@ -41,8 +41,7 @@ class Detective {
                    : Diagnosis{"compared-as-unsigned", "signed values were compared as unsigned"};
       }
     }
-    if (is_float(dtype_) && call_.op != Op::min && call_.op != Op::max && world_ > 1 &&
-        all_close()) {
+    if (is_float(dtype_) && call_.op != Op::min && call_.op != Op::max && all_close()) {
       return {"lost-precision", "it was computed in a narrower type, or not rounded to nearest"};
     }
     return {unknown_cause, ""};
@@ -102,7 +101,9 @@ class Detective {
         if (call_.family == Family::exact && fits(dtype_, call_.op, without, s.bits, world_))
           return false;
       }
-      return std::abs(format.value(s.bits) - ideal) <= slack * size;
+      // A lone input can only have been rounded, which leaves its last bits clear.
+      return std::abs(format.value(s.bits) - ideal) <= slack * size &&
+             (world_ > 1 || s.bits % 256 == 0);
     });
   }
 

@@ -130,9 +130,16 @@ class Sweeper {
           call(reduction, (thorough_ ? 263 : 37) + (coin() ? 1 : 0), coin(), Family::special));
       if (!thorough_) continue;
       add(Stage::types, call(reduction, 16 * world_, !in_place));
-      add(Stage::types, call(reduction, 1 + random_.up_to(1), coin()));
+      // The shortest calls often have a path of their own, and it takes many to meet enough values.
+      const auto add_short = [&](std::size_t count, Family family, std::size_t repeat) {
+        Call short_call = call(reduction, count, coin(), family);
+        short_call.repeat = repeat;
+        add(Stage::types, {short_call}, coin());
+      };
+      add_short(1 + random_.up_to(1), Family::exact, 3);
       if (!rounds) continue;
-      add(Stage::types, call(reduction, 1 + random_.up_to(world_), coin(), Family::rounding));
+      add_short(1, Family::special, 30);
+      add_short(1 + random_.up_to(world_), Family::rounding, 6);
       // Whole periods of inputs, for the faults that few values meet.
       const int rounds_of_each =
           size_of(reduction.first.dtype) == 2 && reduction.second == Op::sum ? 6 : 1;

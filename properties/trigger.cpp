@@ -41,8 +41,7 @@ bool Trigger::arithmetic_met_by(const Call& call) const {
 
 bool Trigger::same_as(const Trigger& other) const {
   const auto needs = [](const Trigger& t) {
-    return std::tuple(t.collective, t.type || t.op, t.in_place, t.inexact, t.layout, t.group,
-                      t.sequence);
+    return std::tuple(t.collective, t.type || t.op, t.in_place, t.layout, t.group, t.sequence);
   };
   return needs(*this) == needs(other) &&
          (!collective || example.collective == other.example.collective);

@@ -12,7 +12,7 @@ struct Trigger {
   /// Whether the call, in its case, has all of that but perhaps the type and the operator.
   bool met_by(const Case& tried, const Call& call) const;
   bool arithmetic_met_by(const Call& call) const;
-  /// Both need the same things.
+  /// Both need the same things, but perhaps for the family of inputs.
   bool same_as(const Trigger& other) const;
 
   Call example;

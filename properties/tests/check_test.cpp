@@ -72,13 +72,13 @@ TEST(Check, LetsNoFaultHideAnother) {
   const Sabotage three{{}, [](Saboteur& s) {
                          if (s.is(DType::u32, Op::max)) s.call.type.dtype = DType::i32;
                          find_sabotage("lost-tail").all_reduce(s);
-                         if (!s.call.in_place && s.call.count > 0) s.input()[0] ^= std::byte{1};
+                         s.completion.breaches.push_back({"leaked-request", "left a send behind"});
                        }};
   std::vector<std::string> causes;
   for (const Finding& finding : check_sabotage(three).findings)
     causes.push_back(finding.symptom.cause);
   EXPECT_THAT(causes, testing::UnorderedElementsAre("missing-input", "compared-as-signed",
-                                                    "input-changed"));
+                                                    "leaked-request"));
 }
 
 TEST(Check, ReplaysTheHistoryOfAFaultThatNeedsIt) {

@@ -152,7 +152,7 @@ TEST(Inputs, NeverChange) {
       }
     }
   }
-  EXPECT_EQ(digest, 0x0);
+  EXPECT_EQ(digest, 2845981919778505600U);
 }
 
 }  // namespace
