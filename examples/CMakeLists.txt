@@ -5,7 +5,16 @@ if(LOCKSTEP_MPI_FLAVOURS)
   add_dependencies(product ring_allreduce)
 endif()
 
-if(Gloo_FOUND)
+# Gloo's interface changes often, and one that we do not fit must not stop the build.
+if(Gloo_FOUND AND NOT DEFINED LOCKSTEP_GLOO_FITS)
+  set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+  try_compile(LOCKSTEP_GLOO_FITS ${CMAKE_CURRENT_BINARY_DIR}/gloo_trial
+    ${CMAKE_CURRENT_SOURCE_DIR}/gloo_plugin.cpp
+    CMAKE_FLAGS -DINCLUDE_DIRECTORIES=${PROJECT_SOURCE_DIR}/collectives/include
+    LINK_LIBRARIES gloo)
+endif()
+
+if(Gloo_FOUND AND LOCKSTEP_GLOO_FITS)
   add_library(gloo_plugin MODULE gloo_plugin.cpp)
   target_include_directories(gloo_plugin PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
   target_link_libraries(gloo_plugin PRIVATE gloo)

@@ -1,5 +1,6 @@
 #include "properties/observer.hpp"
 
+#include <cfenv>
 #include <map>
 #include <thread>
 
@@ -15,6 +16,31 @@ namespace {
 /// Only the start of a long run is slowed down.
 constexpr std::size_t most_delayed_repetitions = 40;
 constexpr std::size_t most_captured_bytes = 32 << 20;
+
+/// A library built with -ffast-math makes the whole process flush subnormals. The target keeps its
+/// own floating-point modes, and for as long as this lives the oracle gets the standard ones.
+class StandardArithmetic {
+ public:
+  StandardArithmetic() { enter(); }
+  StandardArithmetic(const StandardArithmetic&) = delete;
+  StandardArithmetic& operator=(const StandardArithmetic&) = delete;
+  ~StandardArithmetic() { std::fesetenv(&targets_); }
+
+  Completion run_target(Communicator& communicator, const Operation& operation) {
+    std::fesetenv(&targets_);
+    Completion completion = communicator.run(operation);
+    enter();
+    return completion;
+  }
+
+ private:
+  void enter() {
+    std::fegetenv(&targets_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+
+  std::fenv_t targets_{};
+};
 
 }  // namespace
 
@@ -38,7 +64,7 @@ class Observer::Execution {
     if (call_.late_rank == world_rank_ && moment_.repetition < most_delayed_repetitions) {
       std::this_thread::sleep_for(std::chrono::microseconds(call_.late_microseconds));
     }
-    const Completion completion = communicator.run(operation);
+    const Completion completion = arithmetic_.run_target(communicator, operation);
     if (sealed) observer_.input_.set_read_only(false);
 
     check_input();
@@ -148,6 +174,7 @@ class Observer::Execution {
     return result.digest;
   }
 
+  StandardArithmetic arithmetic_;
   Observer& observer_;
   const Case& case_;
   Moment moment_;

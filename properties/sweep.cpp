@@ -56,6 +56,7 @@ class Sweeper {
       add_sequences();
       add_communicators();
       if (!thorough_) continue;
+      add_latecomers();
       add_big_sizes();
       add_long_runs();
       add_traffic();
@@ -137,8 +138,8 @@ class Sweeper {
         add(Stage::types, {short_call}, coin());
       };
       add_short(1 + random_.up_to(1), Family::exact, 3);
+      if (rounds || reduction.second == Op::sum) add_short(1, Family::special, rounds ? 30 : 12);
       if (!rounds) continue;
-      add_short(1, Family::special, 30);
       add_short(1 + random_.up_to(world_), Family::rounding, 6);
       // Whole periods of inputs, for the faults that few values meet.
       const int rounds_of_each =
@@ -258,6 +259,18 @@ class Sweeper {
       add_sequence(std::move(mixed));
       add_sequence(std::vector<Call>(
           4, call(simplest(), std::max<std::size_t>(n, 24), coin(), Family::rounding)));
+    }
+  }
+
+  /// Later than any sleep or bounded poll that stands in for real synchronisation.
+  void add_latecomers() {
+    if (world_ == 1) return;
+    for (const int late : {0, menu_.world() - 1}) {
+      std::vector<Call> calls{call(simplest(), 2 * world_, coin()),
+                              call(simplest(), 2 * world_, coin())};
+      calls[1].late_rank = late;
+      calls[1].late_microseconds = 25'000;
+      add(Stage::sequences, calls, false);
     }
   }
 

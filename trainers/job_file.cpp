@@ -18,7 +18,8 @@ constexpr double huge = 1e30;
 
 void read_number(const JsonField& object, const char* key, double& into, double least,
                  double most) {
-  if (const auto field = object.find(key)) into = field->number(least, most);
+  // A null is refused rather than taken for the default: it is how many writers spell NaN.
+  if (contains(object.keys(), key)) into = object[key].number(least, most);
 }
 
 std::vector<double> finite_numbers(const TensorFile& file, const std::string& name,

@@ -55,6 +55,7 @@ void check_setting(const std::string& name, const std::string& value) {
   const auto found = settings.find(name);
   if (found == settings.end() && !settings.empty()) {
     std::vector<std::string> names;
+    names.reserve(settings.size());
     for (const auto& [known, accepted] : settings) names.push_back(known);
     throw UsageError("--mca: " + unknown_word("parameter", name, names));
   }

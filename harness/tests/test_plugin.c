@@ -1,5 +1,4 @@
 /* A plug-in in plain C. It sums i32 through the bootstrap, which is slow but needs nothing else. */
-#define _POSIX_C_SOURCE 200809L
 
 #include <lockstep/plugin.h>
 #include <stdlib.h>

@@ -128,6 +128,24 @@ TEST(Check, CountsNothingForATargetThatOnlyAnswersTrivialCalls) {
   EXPECT_EQ(report.telling_cases, 0);
 }
 
+TEST(Check, WarnsOfATargetThatMakesTheProcessorFlushSubnormals) {
+#ifdef __x86_64__
+  const Sabotage fast_math{
+      {}, [](Saboteur& s) {
+        constexpr unsigned flush_inputs_and_results = 0x8040;
+        __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | flush_inputs_and_results);
+        s.reduce_all();
+      }};
+  const CheckReport report = check_sabotage(
+      fast_math,
+      {.worlds = {2, 3}, .dtypes = {DType::f32, DType::f64}, .ops = {Op::sum, Op::prod}});
+  ASSERT_EQ(report.findings.size(), 1);
+  EXPECT_EQ(report.findings[0].symptom.cause, "flushed-subnormal");
+#else
+  GTEST_SKIP() << "sets a mode of x86-64";
+#endif
+}
+
 TEST(Check, GivesTheSameFindingForTheSameSeed) {
   const auto found = [](std::uint64_t seed) {
     return check_sabotage(find_sabotage("max-from-zero"),

@@ -42,6 +42,7 @@ TEST_F(JobFile, NamesTheFieldAtFault) {
               HasSubstr("batches[1][0]: expected a whole number from 0 to 97"));
   EXPECT_THAT(job_refusal("[97]", "[]"), HasSubstr("batches[1]: has no rows"));
   EXPECT_THAT(job_refusal("0.1", "-1"), HasSubstr("optimizer.lr"));
+  EXPECT_THAT(job_refusal("0.1", "null"), HasSubstr("optimizer.lr"));
   EXPECT_THAT(job_refusal("\"lr\"", "\"momentun\""), HasSubstr("did you mean 'momentum'"));
   EXPECT_THAT(job_refusal("sgd", "adamv"), HasSubstr("optimizer.kind: unknown optimizer"));
   EXPECT_THAT(job_refusal("[6, 3]", "[6]"), HasSubstr("model.widths"));
