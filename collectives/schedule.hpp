@@ -75,7 +75,6 @@ class Builder {
  public:
   Builder(const Shape& shape, int rank) : shape_(shape), rank_(rank) {}
 
-  Collective collective() const { return shape_.collective; }
   int rank() const { return rank_; }
   int world() const { return shape_.world; }
   int root() const { return shape_.root; }

@@ -70,6 +70,7 @@ struct Case {
   std::size_t executions() const;
   /// Of the largest call.
   std::size_t bytes() const;
+  bool is_large() const { return bytes() >= 1U << 30; }
   bool operator==(const Case&) const = default;
 };
 

@@ -57,7 +57,7 @@ bool Casebook::file(const Failure& failure, const Menu& menu, double seconds) {
                         return explanation(tried, symptom, menu) != nullptr;
                       }};
   const double budget =
-      failure.tried.bytes() > (1U << 30)
+      failure.tried.is_large()
           ? seconds_to_shrink_large
           : std::min(seconds_to_shrink, seconds_to_shrink_all - investigating_seconds_);
   auto finding = investigate(lab_, menu, failure, bounds, budget);
@@ -113,7 +113,7 @@ bool Casebook::explains(Entry& entry, const Case& tried, const Symptom& symptom,
   if (!mixed_up && !may_cause(known.symptom, tried, symptom)) return false;
   if (entry.loose || (!is_violation(symptom) && alike(known.symptom, symptom))) return true;
   if (!trigger.met_by(tried, call)) return false;
-  if (known.symptom.spoils || symptom.spoils || known.tried.monitored)
+  if (known.symptom.spoils || symptom.spoils || known.tried.monitored || known.tried.is_large())
     return trigger.arithmetic_met_by(call);
   if (!shares_arithmetic(entry, tried, symptom, menu)) return false;
   if (trigger.sequence) {
@@ -187,8 +187,8 @@ bool Casebook::control(Entry& entry, int ranks, std::size_t count, const Reducti
 /// Shrinking ends at the simplest type and operator both when any will do and when only they do.
 void Casebook::narrow_trigger(Entry& entry, const Menu& menu) {
   const Case& tried = entry.finding.tried;
-  if (entry.loose || tried.training || tried.monitored || entry.finding.symptom.spoils ||
-      entry.trigger.sequence)
+  if (entry.loose || tried.training || tried.monitored || tried.is_large() ||
+      entry.finding.symptom.spoils || entry.trigger.sequence)
     return;
   const Call example = entry.trigger.example;
   const auto only_this = [&](auto differs) {

@@ -132,7 +132,7 @@ std::pair<Property, Diagnosis> diagnose_gradient(const TrainingRun& run, const B
 Diagnosis diagnose_parting(const Job& job, const std::vector<StepReport>& reports, std::size_t rank,
                            std::size_t element, Pieces StepReport::*pieces) {
   if (pieces == &StepReport::starting_weights) {
-    return {"no-initial-broadcast", "rank 0's weights were not broadcast"};
+    return {"no-initial-broadcast", "the broadcast of rank 0's weights is missing or wrong"};
   }
   if (pieces == &StepReport::weights && reports[rank].updates != reports[0].updates) {
     return diagnose_update(job, reports, element, true);

@@ -49,7 +49,10 @@ class Investigation {
   }
 
  private:
-  bool costly() const { return failure_.symptom.spoils || failure_.tried.monitored; }
+  /// Each try takes a launch, or seconds.
+  bool costly() const {
+    return failure_.symptom.spoils || failure_.tried.monitored || failure_.tried.is_large();
+  }
   double seconds_left() const { return seconds_ - watch_.seconds(); }
 
   std::optional<Symptom> attempt(const Case& tried, const Lab::Trial& trial) {
@@ -156,7 +159,8 @@ class Investigation {
   }
 
   void look_nearby() {
-    if (finding_.tried.executions() != 1 || finding_.intermittent() || finding_.tried.monitored)
+    if (finding_.tried.executions() != 1 || finding_.intermittent() || finding_.tried.monitored ||
+        finding_.tried.is_large())
       return;
     const Stopwatch watch;
     const std::size_t count = finding_.tried.calls[0].count;

@@ -55,13 +55,22 @@ void OutputCheck::check_run(ConstBytes output, std::size_t first, std::size_t co
 
   const FloatFormat format(is_float(dtype) ? dtype : DType::f64);
   std::vector<std::byte> canonical(period * size);
-  ConstBytes passed;  // The last tile that was right. One with the same bytes needs no more work.
+  // A tile with the same bytes as the one before has the same verdicts, so it needs no more work.
+  ConstBytes before;
   std::uint64_t digest = 0;
+  std::uint64_t refused = 0;
+  std::uint64_t wrong = 0;
   for (std::size_t at = first; at < first + count; at += period) {
     const std::size_t length = std::min(period, first + count - at);
     const ConstBytes tile = output.subspan(at * size, length * size);
-    if (tile.size() != passed.size() || std::memcmp(tile.data(), passed.data(), tile.size()) != 0) {
-      passed = tile;
+    const bool same =
+        tile.size() == before.size() && std::memcmp(tile.data(), before.data(), tile.size()) == 0;
+    if (same && refused == wrong && (wrong == 0 || result.wrong.samples.size() == most_samples)) {
+      result.wrong.count += wrong;
+      if (wrong > 0) result.wrong.last += period;
+    } else {
+      before = tile;
+      refused = wrong = 0;
       for (std::size_t i = 0; i < length; ++i) {
         const Bits got = load(&tile[i * size], size);
         store(&canonical[i * size], size,
@@ -69,7 +78,8 @@ void OutputCheck::check_run(ConstBytes output, std::size_t first, std::size_t co
         const Match match = expected[i].match(got);
         if (match == Match::right) continue;
         note(match == Match::wrong ? result.wrong : result.tolerated, at + i, got);
-        passed = {};
+        ++refused;
+        if (match == Match::wrong) ++wrong;
       }
       digest = XXH3_64bits(canonical.data(), tile.size());
     }

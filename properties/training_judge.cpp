@@ -126,7 +126,8 @@ void TrainingJudge::judge_start(const std::vector<StepReport>& reports) {
   const auto weights = assemble(reports, &StepReport::starting_weights, "the initial weight");
   if (const auto at = first_difference(weights, state_.weights)) {
     report(Property::training_equivalence, "no-initial-broadcast",
-           fmt::format("the ranks start with {} = {}, not {}: rank 0's weights were not broadcast",
+           fmt::format("the ranks start with {} = {}, not {}: the broadcast of rank 0's weights is "
+                       "missing or wrong",
                        name_element(*at), weights[*at], state_.weights[*at]));
   }
 }

@@ -143,7 +143,7 @@ Request Layer::describe(const char* call, Direction direction, const Envelope& e
   Request request{.call = call,
                   .direction = direction,
                   .peer = envelope.peer == MPI_ANY_SOURCE ? Activity::any_peer : envelope.peer,
-                  .tag = envelope.tag,
+
                   .bytes = static_cast<std::size_t>(std::max(envelope.count, 0)) *
                            static_cast<std::size_t>(std::max(size, 0)),
                   .peers = translation(envelope.comm)};

@@ -28,7 +28,6 @@ struct Request {
   const char* call = "";
   Activity::Direction direction = Activity::Direction::none;
   int peer = Activity::any_peer;  ///< In the communicator that the request was made on.
-  int tag = 0;
   std::size_t bytes = 0;
   /// Maps that communicator's ranks to those of the all-reduce; null if they are the same.
   std::shared_ptr<const std::vector<int>> peers{};

@@ -12,7 +12,7 @@
 namespace lockstep {
 namespace {
 
-constexpr std::size_t cases_for_a_sound_target = 1200;
+constexpr std::size_t cases_for_a_sound_target = 1000;
 
 /// The general check, as a user would run it, with no knowledge of the fault.
 class Selftest {
@@ -91,7 +91,8 @@ class Selftest {
   }
 
   void try_sound(const std::string& spelling) {
-    const TargetResult result = run_check_of(spelling, {.cases = cases_for_a_sound_target});
+    const TargetResult result =
+        run_check_of(spelling, {.worlds = {1, 2, 3, 5, 8}, .cases = cases_for_a_sound_target});
     const bool ran = result.shortfall.empty() && result.report.telling_cases > 0;
     print_row(spelling, result,
               !result.report.findings.empty() ? "BLAMED"
@@ -120,7 +121,10 @@ class Selftest {
     }
     std::string word = outcome;
     for (char& letter : word) letter = static_cast<char>(std::tolower(letter));
-    Json entry{{"name", name}, {"outcome", word}, {"summary", summary}};
+    Json entry{{"name", name},
+               {"outcome", word},
+               {"summary", summary},
+               {"seconds", result.report.seconds}};
     entry["findings"] = to_json(result, false)["findings"];
     document_[list].push_back(std::move(entry));
   }

@@ -7,7 +7,7 @@
 
 #include "collectives/reduce.hpp"
 #include "collectives/support/random.hpp"
-#include "properties/inputs.hpp"
+#include "properties/output_check.hpp"
 
 namespace lockstep {
 namespace {
@@ -132,6 +132,23 @@ TEST(Oracle, ToleratesOnlyIntegersThatOverflow) {
   EXPECT_EQ(match_integer(DType::u8, Op::sum, {200, 55}, 254), Match::wrong);
   EXPECT_EQ(match_integer(DType::i8, Op::avg, {0xf9, 0}, 0xfd), Match::right) << "-7 / 2 is -3";
   EXPECT_EQ(match_integer(DType::u64, Op::max, {0, UINT64_MAX}, 0), Match::wrong);
+}
+
+TEST(OutputCheck, SeesEveryWrongElementOfALongBuffer) {
+  const Call call{.type = {DType::i32}, .count = 20'000};
+  const OutputCheck check(call, 0, {Group::world, 1, 0});
+  std::vector<std::int32_t> output(call.count);
+  const Bytes bytes = std::as_writable_bytes(std::span(output));
+  check.inputs().fill(0, bytes);
+  const OutputCheck::Result right = check.check(bytes);
+  EXPECT_EQ(right.wrong.count, 0);
+
+  ++output[12'345];
+  EXPECT_EQ(check.check(bytes).wrong.samples.at(0).element, 12'345);
+  EXPECT_NE(check.check(bytes).digest, right.digest);
+  std::fill(output.begin() + 5000, output.begin() + 19'000, 0);
+  EXPECT_EQ(check.check(bytes).wrong.count, 14'000);
+  EXPECT_EQ(check.check(bytes).wrong.last, 18'999);
 }
 
 // Saved cases hold seeds, not values. If this changes, they no longer replay what failed.
