@@ -219,6 +219,12 @@ Casebook::Entry* Casebook::twin_of(const Entry& entry) {
       other.loose = true;
       return &other;
     }
+    // A fault that needs rare values of one type looks different each time that it shows.
+    if (entry.trigger.type && other.trigger.type && entry.trigger.same_as(other.trigger) &&
+        entry.trigger.example.type == other.trigger.example.type &&
+        !names_arithmetic(found.symptom.cause) && !names_arithmetic(other.finding.symptom.cause)) {
+      return &other;
+    }
     const bool arithmetic = entry.trigger.type || entry.trigger.op;
     if (entry.trigger.same_as(other.trigger) &&
         found.symptom.cause == other.finding.symptom.cause &&
