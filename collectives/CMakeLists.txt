@@ -1,6 +1,9 @@
 add_library(lockstep_collectives STATIC
   activity.cpp
   algorithm.cpp
+  algorithms/halving_doubling.cpp
+  algorithms/hierarchical.cpp
+  algorithms/recursive_doubling.cpp
   algorithms/ring.cpp
   algorithms/root.cpp
   algorithms/tree.cpp
@@ -8,9 +11,25 @@ add_library(lockstep_collectives STATIC
   communicator.cpp
   element.cpp
   executor.cpp
+  msccl/lowering.cpp
+  msccl/program.cpp
+  msccl/progress.cpp
+  msccl/prover.cpp
+  msccl/races.cpp
+  msccl/reader.cpp
+  msccl/wiring.cpp
   plugin.cpp
+  prover/postcondition.cpp
+  prover/proof.cpp
+  prover/prover.cpp
+  prover/rendezvous.cpp
+  prover/step_rules.cpp
+  prover/symbolic_memory.cpp
+  prover/trace.cpp
+  prover/trees.cpp
   reduce.cpp
   schedule.cpp
+  schedule_source.cpp
   shared_library.cpp
   support/files.cpp
   support/json_field.cpp
@@ -20,7 +39,7 @@ add_library(lockstep_collectives STATIC
 target_include_directories(lockstep_collectives PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(lockstep_collectives
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS}
-  PRIVATE Eigen3::Eigen)
+  PRIVATE Eigen3::Eigen pugixml)
 set_source_files_properties(reduce.cpp PROPERTIES COMPILE_OPTIONS "${LOCKSTEP_VECTORISE}")
 
 # Object libraries, so that the linker keeps the MPI functions that only a user's library calls.
@@ -40,5 +59,6 @@ foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
 endforeach()
 
 lockstep_add_tests(collectives_tests
-  SOURCES algorithms_test.cpp communicator_test.cpp reduce_test.cpp support_test.cpp
+  SOURCES algorithms_test.cpp communicator_test.cpp msccl_test.cpp prover_test.cpp reduce_test.cpp
+    support_test.cpp
   LIBRARIES lockstep_collectives)

@@ -45,6 +45,7 @@ struct Completion {
   std::string error{};
   std::vector<Breach> breaches{};
   std::optional<Traffic> sent{};  ///< Empty when the backend cannot see all that was sent.
+  std::optional<Flow> claimed{};  ///< By a formula that only the target itself has.
   /// By peer, the messages sent to it and those received from it. Empty when not tracked.
   std::vector<std::pair<std::uint64_t, std::uint64_t>> ledger{};
 };

@@ -4,14 +4,15 @@
 #include <cstdint>
 #include <span>
 
+#include <lockstep/schedule.hpp>
+
 #include "collectives/support/names.hpp"
 
 namespace lockstep {
 
-// The plug-in ABI shares the numbering of these three.
+// The plug-in ABI shares the numbering of these two, and of Collective.
 enum class DType : std::uint8_t { i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64 };
 enum class Op : std::uint8_t { sum, prod, min, max, avg };
-enum class Collective : std::uint8_t { all_reduce, reduce_scatter, all_gather, broadcast };
 
 const Spellings& spellings(DType);
 const Spellings& spellings(Op);
@@ -43,15 +44,6 @@ constexpr bool is_unsigned(DType dtype) {
 
 constexpr bool reduces(Collective collective) {
   return collective == Collective::all_reduce || collective == Collective::reduce_scatter;
-}
-
-/// As in NCCL, `count` is one rank's share in a reduce-scatter or an all-gather.
-constexpr std::size_t input_count(Collective collective, std::size_t count, int world) {
-  return collective == Collective::reduce_scatter ? count * static_cast<std::size_t>(world) : count;
-}
-
-constexpr std::size_t output_count(Collective collective, std::size_t count, int world) {
-  return collective == Collective::all_gather ? count * static_cast<std::size_t>(world) : count;
 }
 
 /// The same memory, as elements.

@@ -9,8 +9,14 @@
 namespace lockstep {
 
 Capabilities schedule_capabilities(const Algorithm& algorithm, bool splits) {
-  return {
-      .splits = splits, .repeatable = true, .exact_arithmetic = true, .algorithm = algorithm.name};
+  // Parts of a world that is supported need not be.
+  Capabilities capabilities{.splits = splits && !algorithm.supports_world,
+                            .repeatable = true,
+                            .exact_arithmetic = true,
+                            .algorithm = algorithm.built_in ? algorithm.name : ""};
+  std::erase_if(capabilities.collectives,
+                [&](Collective collective) { return !algorithm.emitter(collective); });
+  return capabilities;
 }
 
 Executor::Executor(Algorithm algorithm, std::unique_ptr<Transport> transport, bool splits)
@@ -28,9 +34,12 @@ Completion Executor::execute(const Operation& operation) {
   const Shape shape{operation.collective, world(), operation.count, operation.root,
                     operation.in_place};
   if (shape_ != shape) {
+    if (!algorithm_.supports(shape)) return {.status = Completion::Status::unsupported};
     schedule_ = algorithm_.schedule(shape, rank());
     shape_ = shape;
   }
+  if (schedule_.scratch_count > most_scratch_count)
+    return {.status = Completion::Status::failed, .error = "the schedule's scratch is too large"};
   const std::size_t needed = schedule_.scratch_count * size_of(operation.type.dtype);
   if (needed > scratch_bytes_) {
     scratch_.reset();
@@ -44,43 +53,45 @@ Completion Executor::execute(const Operation& operation) {
     try {
       run_step(step, operation, sent);
     } catch (const std::runtime_error& error) {
-      const std::string_view file = step.source.file;
       return {.status = Completion::Status::failed,
-              .error = fmt::format("{}:{}: {}", file.substr(file.rfind('/') + 1), step.source.line,
-                                   error.what())};
+              .error = fmt::format("{}: {}", describe(step.source), error.what())};
     }
   }
   if (reduces(operation.collective) && operation.op == Op::avg) {
     divide(operation.type.dtype, operation.output, world());
   }
-  return {.sent = std::move(sent)};
+  Completion completion{.sent = std::move(sent)};
+  if (algorithm_.claim && !algorithm_.built_in) {
+    const Claim claim = algorithm_.claim(shape, rank());
+    completion.claimed = {claim.elements * size_of(operation.type.dtype), claim.messages};
+  }
+  return completion;
 }
 
 void Executor::run_step(const Step& step, const Operation& operation, Traffic& sent) {
+  const auto reads = schedule_.reads(step);
+  const auto writes = schedule_.writes(step);
   if (step.kind == Step::Kind::exchange) {
     const auto checked = [&](int peer) {
       if (peer >= 0 && peer < world()) return peer;
       throw std::runtime_error(fmt::format("peer {} is not one of {} ranks", peer, world()));
     };
-    std::vector<Send> sends;
-    std::vector<Receive> receives;
-    for (const auto& [peer, range] : step.sends) {
-      sends.push_back({checked(peer), source(range, operation)});
-    }
-    for (const auto& [peer, range] : step.receives) {
-      receives.push_back({checked(peer), destination(range, operation)});
-    }
-    return transport_->exchange(sends, receives, sent);
+    sends_.clear();
+    receives_.clear();
+    for (const auto& [peer, range] : reads)
+      sends_.push_back({checked(peer), source(range, operation)});
+    for (const auto& [peer, range] : writes)
+      receives_.push_back({checked(peer), destination(range, operation)});
+    return transport_->exchange(sends_, receives_, sent);
   }
 
-  const bool reducing = step.kind == Step::Kind::reduce;
-  if (step.left.count != step.to.count || (reducing && step.right.count != step.to.count)) {
+  const Bytes to = destination(writes[0].range, operation);
+  const ConstBytes left = source(reads.front().range, operation);
+  const ConstBytes right = source(reads.back().range, operation);
+  if (left.size() != to.size() || right.size() != to.size())
     throw std::runtime_error("the ranges of this step differ in length");
-  }
-  const Bytes to = destination(step.to, operation);
-  const ConstBytes left = source(step.left, operation);
-  if (reducing) {
-    reduce(operation.type.dtype, operation.op, to, left, source(step.right, operation));
+  if (step.kind == Step::Kind::reduce) {
+    reduce(operation.type.dtype, operation.op, to, left, right);
   } else if (to.data() != left.data()) {
     std::memmove(to.data(), left.data(), to.size());
   }

@@ -31,6 +31,8 @@ class Executor final : public Communicator {
   Schedule schedule_;
   std::unique_ptr<std::byte[]> scratch_;
   std::size_t scratch_bytes_ = 0;
+  std::vector<Send> sends_;  ///< Of the present exchange; kept, so that a step allocates nothing.
+  std::vector<Receive> receives_;
 };
 
 }  // namespace lockstep

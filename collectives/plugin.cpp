@@ -27,8 +27,8 @@ const lockstep_target* find_target(const std::string& path, const std::string& n
   void* entry = SharedLibrary(path).find("lockstep_plugin_targets");
   if (entry == nullptr) {
     throw UsageError(fmt::format(
-        "'{0}' is not a Lockstep plug-in: it has no lockstep_plugin_targets. For a function with "
-        "MPI_Allreduce's signature, write mpi:{0}:{1}",
+        "'{0}' is not a Lockstep plug-in: it has no lockstep_plugin_targets and no "
+        "LOCKSTEP_SCHEDULES. For a function with MPI_Allreduce's signature, write mpi:{0}:{1}",
         path, name.empty() ? "SYMBOL" : name));
   }
   const auto* const* targets = reinterpret_cast<decltype(&lockstep_plugin_targets)>(entry)();

@@ -1,108 +1,71 @@
 #pragma once
 
-#include <cstddef>
-#include <vector>
+#include <functional>
+#include <stdexcept>
+#include <string>
 
 #include "collectives/element.hpp"
 
-// An algorithm is a function that tells a Builder what one rank does. It never sees data, so its
-// schedule runs on any transport.
+// What an algorithm's calls to a Builder come to. The prover and the executor read the same thing.
 namespace lockstep {
 
-/// Everything that a schedule may depend on, but for the rank.
-struct Shape {
-  Collective collective = Collective::all_reduce;
-  int world = 1;
-  std::size_t count = 0;
-  int root = 0;
-  bool in_place = false;
+inline bool operator==(const Shape& a, const Shape& b) {
+  return a.collective == b.collective && a.world == b.world && a.count == b.count &&
+         a.root == b.root && a.in_place == b.in_place;
+}
 
-  bool operator==(const Shape&) const = default;
-};
+inline bool operator==(const Range& a, const Range& b) {
+  return a.buffer == b.buffer && a.offset == b.offset && a.count == b.count;
+}
 
-enum class Buffer { input, output, scratch };
+/// "output[4..7]", with both ends included.
+std::string describe(const Range& range);
+/// "ring.cpp:17"
+std::string describe(const SourceLine& source);
 
-/// Consecutive elements of one buffer.
-struct Range {
-  Buffer buffer = Buffer::input;
-  std::size_t offset = 0;
-  std::size_t count = 0;
-
-  Range part(std::size_t from, std::size_t length) const { return {buffer, offset + from, length}; }
-
-  /// A chunk is one of `of` near-equal parts; the first count % `of` are one element longer.
-  /// The index wraps around, so that a ring needs no modulo of its own.
-  Range chunk(int index, int of) const;
-
-  /// The chunks from `first` up to, and without, `end`.
-  Range chunks(int first, int end, int of) const;
-
-  bool operator==(const Range&) const = default;
-};
-
-struct Transfer {
-  int peer = 0;
-  Range range;
-};
-
-/// Defaults to the line of the call that leaves it out.
-struct SourceLine {
-  SourceLine(const char* in = __builtin_FILE(), int at = __builtin_LINE()) : file(in), line(at) {}
-  const char* file;
-  int line;
-};
-
+/// A step reads some ranges and writes others. An exchange's reads are its sends.
 struct Step {
   enum class Kind { exchange, reduce, copy };
 
   Kind kind = Kind::copy;
-  std::vector<Transfer> sends{};     ///< Of an exchange.
-  std::vector<Transfer> receives{};  ///< Of an exchange.
-  Range to{};                        ///< Of a reduce or a copy.
-  Range left{};                      ///< Of a reduce, and the source of a copy.
-  Range right{};                     ///< Of a reduce.
+  std::uint32_t first_operand = 0;
+  std::uint32_t reads = 0;
+  std::uint32_t writes = 0;
   SourceLine source{};
 };
 
-/// One rank's steps.
+/// One rank's steps. Their operands lie in one pool, since a large world has millions.
 struct Schedule {
-  std::vector<Step> steps;
+  std::vector<Step> steps{};
+  std::vector<Transfer> operands{};  ///< The peer counts only in an exchange.
   std::size_t scratch_count = 0;
+  /// The index of each named phase's first step.
+  std::vector<std::pair<std::size_t, std::string>> phases{};
+
+  std::span<const Transfer> reads(const Step& step) const {
+    return {operands.data() + step.first_operand, step.reads};
+  }
+  std::span<const Transfer> writes(const Step& step) const {
+    return {operands.data() + step.first_operand + step.reads, step.writes};
+  }
 };
 
-/// Ranges with no elements are dropped, so no algorithm needs a case for small counts.
-class Builder {
+/// For all ranks of one collective together. It also ends an algorithm that loops for ever.
+constexpr std::size_t most_operands = std::size_t{1} << 25;
+
+/// More than any machine holds, and few enough that sums of offsets cannot wrap.
+constexpr std::size_t most_scratch_count = std::size_t{1} << 60;
+
+class TooManySteps : public std::length_error {
  public:
-  Builder(const Shape& shape, int rank) : shape_(shape), rank_(rank) {}
-
-  int rank() const { return rank_; }
-  int world() const { return shape_.world; }
-  int root() const { return shape_.root; }
-  bool in_place() const { return shape_.in_place; }
-  /// The rank `distance` places further round the ring; negative goes back.
-  int neighbour(int distance) const;
-
-  Range input() const;
-  Range output() const;
-  /// A new range of working memory. Its contents are undefined.
-  Range scratch(std::size_t count);
-
-  /// Sends and receives that start together and finish together. A send may wait for its receive.
-  /// Transfers between two ranks match in order.
-  void exchange(std::vector<Transfer> sends, std::vector<Transfer> receives,
-                SourceLine source = {});
-  void send(int peer, Range range, SourceLine source = {});
-  void receive(int peer, Range range, SourceLine source = {});
-  /// to = left op right
-  void reduce(Range to, Range left, Range right, SourceLine source = {});
-  void copy(Range to, Range from, SourceLine source = {});
-
-  Schedule finish() { return std::move(schedule_); }
-
- private:
-  Shape shape_;
-  int rank_;
-  Schedule schedule_;
+  TooManySteps() : std::length_error("the schedule has more steps than the limit") {}
 };
+
+/// Throws TooManySteps beyond `operand_limit`.
+Schedule record(const std::function<void(Builder&)>& algorithm, const Shape& shape, int rank,
+                std::size_t operand_limit = most_operands);
+
+/// Gives a Builder the steps of a schedule.
+void replay(const Schedule& schedule, Builder& builder);
 
 }  // namespace lockstep

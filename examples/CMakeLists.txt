@@ -1,3 +1,7 @@
+add_library(chain_schedule MODULE chain_schedule.cpp)
+target_include_directories(chain_schedule PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
+add_dependencies(product chain_schedule)
+
 if(LOCKSTEP_MPI_FLAVOURS)
   list(GET LOCKSTEP_MPI_FLAVOURS 0 flavour)
   add_library(ring_allreduce MODULE ring_allreduce.c)

@@ -8,7 +8,8 @@ configure_file(build_info.hpp.in build_info.hpp @ONLY)
 add_library(lockstep_control STATIC process/channel.cpp process/messages.cpp)
 target_link_libraries(lockstep_control PUBLIC lockstep_properties PRIVATE cereal::cereal)
 
-add_library(lockstep_worker STATIC worker/last_words.cpp worker/rank_server.cpp)
+add_library(lockstep_worker STATIC
+  worker/last_words.cpp worker/load_schedule.cpp worker/rank_server.cpp)
 target_link_libraries(lockstep_worker PUBLIC lockstep_control)
 
 function(lockstep_add_module_program name)
@@ -31,12 +32,15 @@ endforeach()
 
 add_library(lockstep_harness STATIC
   cli/check_command.cpp
-  cli/command_line.cpp
   cli/flags.cpp
   cli/list_command.cpp
   cli/outputs.cpp
+  cli/prove_command.cpp
   cli/replay_command.cpp
   cli/selftest_command.cpp
+  cli/shared_flags.cpp
+  cli/target_runs.cpp
+  cli/trace_command.cpp
   cli/train_command.cpp
   cli/values.cpp
   installation.cpp
@@ -49,9 +53,12 @@ add_library(lockstep_harness STATIC
   report/console.cpp
   report/junit.cpp
   report/known_findings.cpp
+  report/proof_summary.cpp
   report/results.cpp
   report/results_file.cpp
   report/saved_case.cpp
+  report/trace_svg.cpp
+  report/trace_text.cpp
   report/training_summary.cpp
   target.cpp)
 target_include_directories(lockstep_harness PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
@@ -63,11 +70,15 @@ set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 add_dependencies(product lockstep)
 
 lockstep_add_tests(harness_tests
-  SOURCES check_test.cpp mpi_test.cpp program.cpp supervisor_test.cpp train_test.cpp usage_test.cpp
+  SOURCES check_test.cpp mpi_test.cpp program.cpp prove_test.cpp supervisor_test.cpp
+    train_test.cpp usage_test.cpp
   LIBRARIES lockstep_harness pugixml)
 if(LOCKSTEP_TESTS)
   add_library(test_plugin MODULE tests/test_plugin.c)
-  target_include_directories(test_plugin PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
+  add_library(test_schedules MODULE tests/test_schedules.cpp)
+  foreach(plugin test_plugin test_schedules)
+    target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
+  endforeach()
   target_compile_definitions(harness_tests PRIVATE LOCKSTEP_BINARY_DIR="${PROJECT_BINARY_DIR}")
-  add_dependencies(harness_tests product test_plugin)
+  add_dependencies(harness_tests product test_plugin test_schedules)
 endif()

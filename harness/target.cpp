@@ -27,6 +27,7 @@ Target planted(const std::string& spelling, const std::string& name, const std::
   switch (find_planted(name).kind) {
     case Planted::Kind::in_mpi: return function();
     case Planted::Kind::in_trainer: return {spelling, Kind::schedule, "ring", "", name};
+    case Planted::Kind::in_schedule: return {spelling, Kind::schedule, spelling};
     default: return {spelling, Kind::sabotage, name};
   }
 }
@@ -48,6 +49,18 @@ std::string Target::slug() const {
     if (std::isalnum(static_cast<unsigned char>(letter)) == 0 && letter != '_') letter = '-';
   }
   return words.substr(0, 100);
+}
+
+void set_ranks_per_node(std::vector<std::string>& spellings, int ranks_per_node) {
+  constexpr std::string_view name = "hierarchical";
+  bool used = false;
+  for (std::string& spelling : spellings) {
+    if (spelling.substr(0, spelling.find('@')) != name) continue;
+    spelling.insert(name.size(), fmt::format(":{}", ranks_per_node));
+    used = true;
+  }
+  if (!used)
+    throw UsageError("--ranks-per-node is for the target hierarchical, which is not named");
 }
 
 std::vector<ListedTarget> listed_targets() {
@@ -78,10 +91,12 @@ Target parse_target(const std::string& spelling, const std::string& mpi) {
     throw EnvironmentError(
         fmt::format("cannot run '{}': this Lockstep has no GPU backend", spelling));
   }
-  for (const std::string& name : algorithm_names()) {
-    if (spelling == name) return {spelling, Kind::schedule, name};
-    if (spelling == name + "@mpi") return {spelling, Kind::schedule_on_mpi, name};
-  }
+  const bool on_mpi = spelling.ends_with("@mpi");
+  const std::string what = spelling.substr(0, spelling.size() - (on_mpi ? 4 : 0));
+  const Kind schedule = on_mpi ? Kind::schedule_on_mpi : Kind::schedule;
+  if (is_schedule_file(what)) return {spelling, schedule, "", what};
+  if (contains(algorithm_names(), what) || what.starts_with("hierarchical:"))
+    return {spelling, schedule, find_algorithm(what).name};
   for (const ListedTarget& gloo : gloo_targets) {
     if (spelling != gloo.spelling) continue;
     const std::string library = module_path("gloo.so");
@@ -92,8 +107,8 @@ Target parse_target(const std::string& spelling, const std::string& mpi) {
     return {spelling, Kind::plugin, spelling, library};
   }
   if (spelling.find(".so") != std::string::npos || spelling.find('/') != std::string::npos) {
-    const auto [library, name] = library_and_name(spelling);
-    return {spelling, Kind::plugin, name, library};
+    const auto [library, name] = library_and_name(what);
+    return {spelling, on_mpi ? schedule : Kind::plugin, name, library};
   }
   std::vector<std::string> spellings;
   for (const ListedTarget& target : listed_targets()) spellings.push_back(target.spelling);

@@ -3,6 +3,7 @@ add_library(lockstep_properties STATIC
   case_file.cpp
   casebook.cpp
   check.cpp
+  cross_examination.cpp
   diagnosis.cpp
   finding.cpp
   generators.cpp
@@ -12,6 +13,7 @@ add_library(lockstep_properties STATIC
   investigation.cpp
   judge.cpp
   lab.cpp
+  mutation.cpp
   number_format.cpp
   observer.cpp
   oracle.cpp
@@ -20,7 +22,9 @@ add_library(lockstep_properties STATIC
   planted/mistakes.cpp
   planted/planted.cpp
   planted/saboteur.cpp
+  planted/schedule_faults.cpp
   planted/value_faults.cpp
+  proof_check.cpp
   quarantine.cpp
   scope.cpp
   shrink.cpp
@@ -47,5 +51,5 @@ foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
 endforeach()
 
 lockstep_add_tests(properties_tests
-  SOURCES case_test.cpp check_test.cpp oracle_test.cpp
+  SOURCES case_test.cpp check_test.cpp oracle_test.cpp proof_test.cpp
   LIBRARIES lockstep_properties)

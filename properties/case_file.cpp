@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "collectives/prover/prover.hpp"
 #include "trainers/batch_plan.hpp"
 #include "trainers/job_file.hpp"
 #include "trainers/model.hpp"
@@ -139,6 +140,23 @@ Json case_to_json(const Case& tried) {
     json["training"] = training_to_json(*tried.training);
   }
   return json;
+}
+
+Case proved_case_from_json(const JsonField& field) {
+  Case tried{.ranks = field["ranks"].integer(1, most_proved_world)};
+  if (field["calls"].size() != 1) field["calls"].fail("needs just one call");
+  const JsonField call = field["calls"].at(0);
+  const auto root = call.find("root");
+  tried.calls = {{.collective = call["collective"].choice<Collective>(),
+                  .count = call["count"].whole(0, most_proved_count),
+                  .in_place = call["in_place"].boolean(),
+                  .root = root ? root->integer(0, tried.ranks - 1) : 0}};
+  return tried;
+}
+
+void require_runnable(const Case& tried) {
+  if (tried.ranks > max_world || tried.bytes() > most_call_bytes)
+    throw UsageError("this case is too large to run; it can only be proved, of a schedule");
 }
 
 Case case_from_json(const JsonField& field) {

@@ -27,6 +27,9 @@ struct Finding {
   bool needs_op = false;
   std::vector<Symptom> other_symptoms{};  ///< One for each other property or rule that it broke.
 
+  /// The prover found it, so it holds for every type and operator. Its case is just a shape.
+  bool from_proof = false;
+
   std::string replay{};                   ///< The path of its saved case.
   std::optional<std::string> accepted{};  ///< The note of the known finding that covers it.
 

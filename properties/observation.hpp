@@ -26,6 +26,7 @@ struct Observation {
   Mismatch tolerated{};
   std::vector<Symptom> symptoms{};  ///< Those that the rank can tell alone, one for each cause.
   std::optional<Traffic> sent{};    ///< Over the whole case, by world rank.
+  std::optional<Flow> claimed{};    ///< As `Completion::claimed`, over the whole case.
   /// By world rank, the messages sent to it and received from it. Empty if not tracked.
   std::vector<std::pair<std::uint64_t, std::uint64_t>> ledger{};
   std::vector<std::string> outputs{};  ///< If asked for: each call's last output.

@@ -155,6 +155,8 @@ class Observer::Execution {
       report(Property::protocol, breach.rule, breach.message, breach.spoils);
     }
     if (!completion.sent) seen_.sent.reset();
+    if (!completion.claimed) seen_.claimed.reset();
+    if (seen_.claimed) *seen_.claimed += *completion.claimed;
     if (completion.ledger.empty()) seen_.ledger.clear();
     for (int peer = 0; peer < member_.size; ++peer) {
       const auto theirs = static_cast<std::size_t>(peer);
@@ -199,7 +201,7 @@ Observation Observer::observe(const Case& tried, Communicator& world, bool captu
   }
 
   const auto ranks = static_cast<std::size_t>(tried.ranks);
-  Observation seen{.sent = Traffic(ranks)};
+  Observation seen{.sent = Traffic(ranks), .claimed = Flow{}};
   seen.ledger.resize(ranks);
   for (std::size_t index = 0; index < tried.calls.size(); ++index) {
     const Call& call = tried.calls[index];

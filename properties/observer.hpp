@@ -24,6 +24,13 @@ class Observer {
   Observation train(const TrainingRun& run, Communicator& world,
                     const std::function<void(StepReport)>& on_step);
 
+  /// For other work than cases: tells a watchdog that its part `index` begins.
+  void begin_part(std::size_t index) {
+    call_ = index;
+    repetition_ = 0;
+    ++progress_;
+  }
+
   // These three are for a watchdog or a signal handler.
   /// Rises with each call or step that ends.
   std::uint64_t progress() const { return progress_; }

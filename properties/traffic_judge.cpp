@@ -51,6 +51,7 @@ bool implausibly_low(const Case& tried, const std::vector<std::uint64_t>& sent) 
 void judge_traffic(const Case& tried, const Outcome& outcome, const Terms& terms,
                    Verdict& verdict) {
   const std::string& promised = terms.capabilities.algorithm;
+  const bool claims = !promised.empty() || outcome.ranks[0]->claimed;
   const bool all_reduces =
       std::all_of(tried.calls.begin(), tried.calls.end(),
                   [](const Call& call) { return call.collective == Collective::all_reduce; });
@@ -58,17 +59,16 @@ void judge_traffic(const Case& tried, const Outcome& outcome, const Terms& terms
     if (seen->sent) verdict.sent_bytes.push_back(total(*seen->sent).bytes);
   }
   if (verdict.sent_bytes.size() < outcome.ranks.size() ||
-      (promised.empty() && all_reduces && implausibly_low(tried, verdict.sent_bytes))) {
+      (!claims && all_reduces && implausibly_low(tried, verdict.sent_bytes))) {
     verdict.sent_bytes.clear();
   }
   const bool limited = !terms.traffic_limit.empty() && all_reduces;
-  if (verdict.sent_bytes.empty() || (promised.empty() && !limited)) {
+  if (verdict.sent_bytes.empty() || (!claims && !limited)) {
     verdict.unchecked.insert(Property::traffic);
     return;
   }
   // Sending nothing where nothing need be sent would pass for a target whose traffic is unseen.
-  if (!promised.empty() || (tried.ranks > 1 && tried.bytes() > 0))
-    verdict.checked.insert(Property::traffic);
+  if (claims || (tried.ranks > 1 && tried.bytes() > 0)) verdict.checked.insert(Property::traffic);
 
   const auto report = [&](const char* cause, std::string message) {
     std::vector<std::string> bytes;
@@ -80,13 +80,16 @@ void judge_traffic(const Case& tried, const Outcome& outcome, const Terms& terms
                                 .notes = {"bytes sent by rank: " + joined(bytes)}});
   };
   for (int rank = 0; rank < tried.ranks; ++rank) {
-    const Flow sent = total(*outcome.ranks[static_cast<std::size_t>(rank)]->sent);
-    if (const Flow claim = promised.empty() ? sent : claimed(find_algorithm(promised), tried, rank);
-        sent != claim) {
+    const Observation& seen = *outcome.ranks[static_cast<std::size_t>(rank)];
+    const Flow sent = total(*seen.sent);
+    const Flow claim = promised.empty() ? seen.claimed.value_or(sent)
+                                        : claimed(find_algorithm(promised), tried, rank);
+    if (sent != claim) {
       return report("not-as-claimed",
                     fmt::format("rank {} sent {} in {}, but {} claims {} in {}", rank,
                                 counted(sent.bytes, "byte"), counted(sent.messages, "message"),
-                                promised, with_commas(claim.bytes), with_commas(claim.messages)));
+                                promised.empty() ? "its algorithm" : promised,
+                                with_commas(claim.bytes), with_commas(claim.messages)));
     }
     if (!limited) continue;
     if (const auto most = limit(find_algorithm(terms.traffic_limit), tried, rank);

@@ -263,7 +263,7 @@ std::vector<TrainingJudge::Transfer> TrainingJudge::transfers() const {
 
 std::optional<std::uint64_t> TrainingJudge::claimed_bytes(int rank) const {
   if (terms_.capabilities.algorithm.empty()) return std::nullopt;
-  const Algorithm& algorithm = find_algorithm(terms_.capabilities.algorithm);
+  const Algorithm algorithm = find_algorithm(terms_.capabilities.algorithm);
   std::uint64_t bytes = 0;
   for (const auto& [collective, dtype, count] : transfers()) {
     bytes += algorithm.claim({collective, world_, count, 0, true}, rank).elements * size_of(dtype);

@@ -10,6 +10,7 @@ namespace {
 template <class Partial>
 void reduce_around(Builder& b, int first, Partial partial) {
   const int world = b.world();
+  b.phase("rs");
   const Range inbox = b.scratch(b.input().chunk(0, world).count);
   Range outgoing = b.input().chunk(first, world);
   for (int step = 1; step < world; ++step) {
@@ -25,6 +26,7 @@ void reduce_around(Builder& b, int first, Partial partial) {
 /// Starts from the finished chunk `owned` and ends with all of them.
 void gather_around(Builder& b, int owned) {
   const int world = b.world();
+  b.phase("ag");
   for (int step = 0; step < world - 1; ++step) {
     b.exchange({{b.neighbour(1), b.output().chunk(owned - step, world)}},
                {{b.neighbour(-1), b.output().chunk(owned - step - 1, world)}});
@@ -77,13 +79,18 @@ Claim claim(const Shape& shape, int rank) {
   return sent;
 }
 
+std::uint64_t steps(const Shape& shape) {
+  const int laps = shape.collective == Collective::all_reduce ? 2 : 1;
+  return static_cast<std::uint64_t>(laps * (shape.world - 1));
+}
+
 }  // namespace
 
 Algorithm ring_algorithm() {
   return {"ring",     "chunks travel round a ring: the least traffic per rank, in 2(W-1) steps",
           all_reduce, reduce_scatter,
           all_gather, broadcast,
-          claim};
+          claim,      steps};
 }
 
 }  // namespace lockstep

@@ -72,13 +72,19 @@ Claim claim(const Shape& shape, int rank) {
   return rooted ? Claim{} : Claim{input_count(shape.collective, shape.count, shape.world), 1};
 }
 
+std::uint64_t steps(const Shape& shape) {
+  if (shape.world == 1) return 0;
+  if (reduces(shape.collective)) return static_cast<std::uint64_t>(shape.world);
+  return shape.collective == Collective::all_gather ? 2 : 1;
+}
+
 }  // namespace
 
 Algorithm root_algorithm() {
   return {"root",     "everything through rank 0, as with a parameter server",
           all_reduce, reduce_scatter,
           all_gather, broadcast,
-          claim};
+          claim,      steps};
 }
 
 }  // namespace lockstep

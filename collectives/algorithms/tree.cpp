@@ -35,6 +35,7 @@ Node node_of(int rank, int world, int top = 0) {
 
 /// Leaves the whole reduction in the top rank's `total`.
 void reduce_up(Builder& b, const Node& node, Range total) {
+  b.phase("up");
   const std::vector<Node> children = node.children();
   const Range incoming = b.scratch(children.empty() ? 0 : total.count);
   Range partial = b.input();
@@ -53,6 +54,7 @@ void reduce_up(Builder& b, const Node& node, Range total) {
 /// Passes each node `part(node)`, largest subtree first, since it has the longest way to go.
 template <class Part>
 void pass_down(Builder& b, const Node& node, Part part) {
+  b.phase("down");
   if (node.place != 0) b.receive(node.parent().rank(), part(node));
   const std::vector<Node> children = node.children();
   for (auto child = children.rbegin(); child != children.rend(); ++child) {
@@ -106,13 +108,18 @@ Claim claim(const Shape& shape, int rank) {
   }
 }
 
+std::uint64_t steps(const Shape& shape) {
+  const std::uint64_t height = std::bit_width(static_cast<std::uint64_t>(shape.world - 1));
+  return shape.collective == Collective::broadcast ? height : 2 * height;
+}
+
 }  // namespace
 
 Algorithm tree_algorithm() {
   return {"tree",     "up a binomial tree and down again: whole buffers, in 2 log2(W) steps",
           all_reduce, reduce_scatter,
           all_gather, broadcast,
-          claim};
+          claim,      steps};
 }
 
 }  // namespace lockstep

@@ -1,10 +1,11 @@
 #include <filesystem>
-#include <list>
 
 #include <fmt/core.h>
 
 #include "collectives/algorithm.hpp"
 #include "harness/cli/commands.hpp"
+#include "harness/cli/shared_flags.hpp"
+#include "harness/cli/target_runs.hpp"
 #include "harness/installation.hpp"
 #include "harness/process/interrupt.hpp"
 #include "harness/process/process_runner.hpp"
@@ -16,6 +17,18 @@
 
 namespace lockstep {
 namespace {
+
+struct CheckOptions {
+  std::vector<std::string> targets{};
+  Scope scope{};
+  bool worlds_given = false;
+  std::optional<int> ranks_per_node{};
+  LaunchOptions launch{};
+  Outputs outputs{};
+  std::string case_folder = "lockstep-out";
+  std::string known{};
+  std::string write_known{};
+};
 
 namespace fs = std::filesystem;
 
@@ -49,31 +62,28 @@ class CheckCommand {
     options_.outputs.require_writable();
     if (!options_.write_known.empty()) require_writable(options_.write_known);
     if (!options_.known.empty()) known_ = KnownFindings::read(options_.known);
-    std::list<ProcessRunner> runners = load_targets();
+    std::vector<std::string> spellings =
+        options_.targets.empty() ? algorithm_names() : options_.targets;
+    if (options_.ranks_per_node) set_ranks_per_node(spellings, *options_.ranks_per_node);
+    std::list<ProcessRunner> runners = load_targets(spellings, options_.launch);
 
     std::optional<int> signal;
     for (; !runners.empty(); runners.pop_front()) {
       TargetResult& result = results_.emplace_back();
       result.target = runners.front().target().spelling;
       result.library = runners.front().library();
-      try {
-        throw_if_interrupted();
-        check_target(runners.front(), result, runners.size());
-      } catch (const Interrupted& interrupted) {
-        signal = interrupted.signal;
-        result.shortfall = "interrupted";
-      } catch (const EnvironmentError& error) {
-        result.shortfall = std::string("could not run: ") + error.what();
-      }
+      attempt(result.shortfall, signal, [&] { examine(runners.front(), result, runners.size()); });
       known_.apply(result);
       save_cases(runners.front().target(), result);
-      print(result);
+      print_result(console_, result, options_.outputs.strict);
     }
 
     console_.print(format_properties(results_));
     console_.print();
-    print_total();
-    options_.outputs.write(results_, options_.scope.seed, options_.launch);
+    console_.print(fmt::format("{}, seed {}",
+                               format_total(results_, options_.outputs.strict, watch_.seconds()),
+                               options_.scope.seed));
+    options_.outputs.write("check", results_, options_.scope.seed, options_.launch);
     if (!options_.write_known.empty() && !signal)
       KnownFindings::write(options_.write_known, results_);
     if (signal) throw Interrupted(*signal);
@@ -81,26 +91,29 @@ class CheckCommand {
   }
 
  private:
-  std::list<ProcessRunner> load_targets() {
-    std::vector<Target> targets;
-    for (const std::string& spelling :
-         options_.targets.empty() ? algorithm_names() : options_.targets) {
-      const auto same = [&](const Target& target) { return target.spelling == spelling; };
-      if (std::none_of(targets.begin(), targets.end(), same))
-        targets.push_back(parse_target(spelling, options_.launch.mpi));
+  /// A schedule is proved first. If that fails, sampling could only find the same fault again.
+  void examine(ProcessRunner& runner, TargetResult& result, std::size_t targets_left) {
+    Scope scope = options_.scope;
+    if (const auto world = own_world(runner); world && !options_.worlds_given)
+      scope.worlds = {*world};
+    if (!runner.schedule() || !runner.target().mistake.empty())
+      return sample(runner, scope, result, targets_left);
+
+    prove_target(runner, {scope.worlds, {}, scope.collectives}, result, console_);
+    TargetResult judged = result;
+    known_.apply(judged);
+    if (judged.standing(false) != Standing::pass) return;
+    if (scope.worlds.back() > max_world) {
+      result.shortfall = fmt::format("it is proved, but no more than {} ranks can run", max_world);
+      return;
     }
-    const bool any_mpi =
-        std::any_of(targets.begin(), targets.end(), [](const Target& t) { return t.uses_mpi(); });
-    if (!any_mpi && (!options_.launch.mca.empty() || !options_.launch.launcher.empty())) {
-      throw UsageError("--mca and --launcher apply to targets that run on MPI, and none is named");
-    }
-    std::list<ProcessRunner> runners;
-    for (const Target& target : targets) runners.emplace_back(target, options_.launch);
-    return runners;
+    result.report = {};
+    sample(runner, scope, result, targets_left);
+    std::vector<Finding>& findings = result.report.findings;
+    findings.insert(findings.begin(), result.proof->findings.begin(), result.proof->findings.end());
   }
 
-  void check_target(ProcessRunner& runner, TargetResult& result, std::size_t targets_left) {
-    Scope scope = options_.scope;
+  void sample(ProcessRunner& runner, Scope scope, TargetResult& result, std::size_t targets_left) {
     scope.mistake = runner.target().mistake;
     if (options_.targets.empty() && !scope.cases && !scope.seconds && !scope.large) {
       scope.cases = cases_in_a_bare_check / algorithm_names().size();
@@ -154,7 +167,8 @@ class CheckCommand {
           .wide_count = launch.wide_count,
           .traffic_limit = options_.scope.traffic_limit,
           .tried = finding.tried,
-          .intermittent = finding.intermittent()};
+          .intermittent = finding.intermittent(),
+          .from_proof = finding.from_proof};
       try {
         const std::string path = fs::path(options_.case_folder) / name;
         saved.write(path, finding.symptom);
@@ -164,26 +178,6 @@ class CheckCommand {
             fmt::format("not saved for replay ({}); choose a folder with --out", error.what()));
       }
     }
-  }
-
-  void print(const TargetResult& result) {
-    for (const Finding& finding : result.report.findings)
-      console_.print(format_finding(result, finding) + "\n");
-    console_.print(format_summary(result, options_.outputs.strict) + "\n");
-  }
-
-  void print_total() {
-    std::map<Standing, std::size_t> standings;
-    std::size_t cases = 0;
-    for (const TargetResult& result : results_) {
-      ++standings[result.standing(options_.outputs.strict)];
-      cases += result.report.cases;
-    }
-    console_.print(
-        fmt::format("{}: {} passed, {} failed, {} could not run; {} in {:.1f} s, seed {}",
-                    counted(results_.size(), "target"), standings[Standing::pass],
-                    standings[Standing::fail], standings[Standing::skipped], counted(cases, "case"),
-                    watch_.seconds(), options_.scope.seed));
   }
 
   const CheckOptions& options_;
@@ -196,6 +190,68 @@ class CheckCommand {
 
 }  // namespace
 
-int run_check(const CheckOptions& options) { return CheckCommand(options).run(); }
+Command check_command() {
+  struct State {
+    CheckOptions options;
+    bool collectives_given = false;
+    bool ops_given = false;
+    bool no_training = false;
+  };
+  const auto state = std::make_shared<State>();
+  CheckOptions& o = state->options;
+  Scope& scope = o.scope;
+  const Flags flags{
+      words("TARGET", "What to check (default: the built-in algorithms); see `lockstep list`",
+            o.targets),
+      list("--ranks", "LIST", "World sizes, such as 2,3,5..8 (default 1..8)",
+           [&o](Text given) {
+             o.scope.worlds = parse_worlds(given, max_world);
+             o.worlds_given = true;
+           }),
+      ranks_per_node_flag(o.ranks_per_node),
+      list("--dtype", "LIST", "Types, such as f32,u64 (default all)",
+           [&scope](Text given) { scope.dtypes = parse_list<DType>(given); }),
+      list("--op", "LIST", "Operators, such as sum,max (default all)",
+           [state = state.get()](Text given) {
+             state->options.scope.ops = parse_list<Op>(given);
+             state->ops_given = given != "all";
+           }),
+      list("--collective", "LIST", "Only these collectives, and no training",
+           [state = state.get()](Text given) {
+             state->options.scope.collectives = parse_list<Collective>(given);
+             state->collectives_given = true;
+           }),
+      toggle("--no-training", "Leave out the trainers", state->no_training),
+      value("--cases", "N", "Run just so many cases for each target",
+            [&scope](Text given) { scope.cases = parse_whole(given, 1, 1'000'000'000); }),
+      value("--time", "TIME", "Go on for so long in all, such as 60s or 2h",
+            [&scope](Text given) { scope.seconds = parse_seconds(given); }),
+      toggle("--large", "Add buffers above 2 GiB and 2^31 elements", scope.large),
+      toggle("--wide-count", "The MPI function's count is a size_t", o.launch.wide_count),
+      value("--expect-traffic", "NAME",
+            "No rank may send more than in this algorithm, such as ring",
+            [&scope](Text given) { scope.traffic_limit = find_algorithm(given).name; }),
+      seed_flag(scope.seed),
+      text("--known", "FILE", "Accept the findings that this file lists", o.known),
+      text("--write-known", "FILE", "Write this check's findings as such a file", o.write_known),
+      text("--out", "FOLDER", "Where failing cases are saved (default lockstep-out)",
+           o.case_folder)};
+  return {"check", "Check targets against every property",
+          flags + launch_flags(o.launch) + output_flags(o.outputs),
+          "  lockstep check\n"
+          "  lockstep check mpi:./libmine.so:my_allreduce --expect-traffic ring\n"
+          "  lockstep check mpi --dtype u64 --op max\n"
+          "  lockstep check mpi --mca coll_tuned_allreduce_algorithm 4 --ranks 2..6\n"
+          "  lockstep check ring@mpi --time 10m --seed random --junit results.xml",
+          [state] {
+            Scope& asked = state->options.scope;
+            if (asked.cases && asked.seconds) throw UsageError("give --cases or --time, not both");
+            asked.training = !state->no_training && !state->collectives_given;
+            // Or a pass of all-gather alone could stand for an operator that never ran.
+            if (state->ops_given && !state->collectives_given)
+              std::erase_if(asked.collectives, std::not_fn(reduces));
+            return CheckCommand(state->options).run();
+          }};
+}
 
 }  // namespace lockstep

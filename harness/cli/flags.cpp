@@ -48,6 +48,23 @@ void refuse_unknown_flags(const Command& command, const Values& arguments) {
 
 }  // namespace
 
+Flags operator+(Flags flags, const Flags& more) {
+  flags.insert(flags.end(), more.begin(), more.end());
+  return flags;
+}
+
+Flag word(const char* name, const char* help, std::string& into) {
+  return {Flag::Kind::word, name, "", help, [&into](const Values& values) {
+            if (values.size() > 1)
+              throw UsageError(fmt::format("expected one, but '{}' follows it", values[1]));
+            into = values[0];
+          }};
+}
+
+Flag words(const char* name, const char* help, std::vector<std::string>& into) {
+  return {Flag::Kind::words, name, "", help, [&into](const Values& values) { into = values; }};
+}
+
 Flag toggle(std::string name, std::string help, bool& on) {
   return {Flag::Kind::toggle, std::move(name), "", std::move(help),
           [&on](const Values& values) { on = CLI::detail::to_flag_value(values.back()) > 0; }};

@@ -18,6 +18,14 @@ struct Flag {
   std::function<void(const std::vector<std::string>&)> take;
 };
 
+using Flags = std::vector<Flag>;
+using Text = const std::string&;
+
+Flags operator+(Flags flags, const Flags& more);
+
+/// One word with no flag before it, and any number of them.
+Flag word(const char* name, const char* help, std::string& into);
+Flag words(const char* name, const char* help, std::vector<std::string>& into);
 Flag toggle(std::string name, std::string help, bool& on);
 /// If given more than once, each value is taken in turn.
 Flag value(std::string name, std::string placeholder, std::string help,

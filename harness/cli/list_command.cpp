@@ -1,11 +1,13 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/cli/commands.hpp"
+#include "harness/cli/shared_flags.hpp"
 #include "harness/process/process_runner.hpp"
 #include "harness/report/console.hpp"
 #include "harness/report/results_file.hpp"
 
 namespace lockstep {
+namespace {
 
 int run_list(const std::string& mpi, const std::string& json) {
   Outputs{.json = json}.require_writable();
@@ -26,7 +28,9 @@ int run_list(const std::string& mpi, const std::string& json) {
         {{"target", spelling}, {"available", available}, {"detail", detail}});
   }
   table.push_back({"mpi:LIB.so:SYMBOL", "", "your function with MPI_Allreduce's signature"});
-  table.push_back({"PLUGIN.so[:NAME]", "", "your plug-in, written against lockstep/plugin.h"});
+  table.push_back({"PLUGIN.so[:NAME]", "",
+                   "your black box (lockstep/plugin.h), or schedule (lockstep/schedule.hpp)"});
+  table.push_back({"FILE.xml", "", "an MSCCL schedule"});
   table.push_back({"planted:NAME", "", "a planted fault; `lockstep selftest` names them"});
 
   Table words;
@@ -44,6 +48,21 @@ int run_list(const std::string& mpi, const std::string& json) {
   console.print(format_table(table) + "\n\n" + format_table(words));
   if (!json.empty()) write_json(json, document);
   return exit_ok;
+}
+
+}  // namespace
+
+Command list_command() {
+  struct Options {
+    std::string mpi;
+    std::string json;
+  };
+  const auto o = std::make_shared<Options>();
+  return {"list",
+          "List the targets, and say which can run here",
+          {mpi_flag(o->mpi), json_flag(o->json)},
+          "  lockstep list",
+          [o] { return run_list(o->mpi, o->json); }};
 }
 
 }  // namespace lockstep

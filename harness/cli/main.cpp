@@ -5,6 +5,7 @@
 
 #include "harness/cli/commands.hpp"
 #include "harness/process/interrupt.hpp"
+#include "harness/report/results.hpp"
 
 namespace {
 
@@ -20,6 +21,22 @@ void allow_many_files() {
   files.rlim_cur =
       std::max<rlim_t>(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 8 * lockstep::max_world));
   ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
+int run_command_line(int argc, char** argv) {
+  using namespace lockstep;
+  return dispatch(
+      {check_command(), replay_command(), prove_command(), trace_command(), train_command(),
+       selftest_command(), list_command()},
+      "Lockstep checks that collectives are right, and finds the smallest case where they are not.",
+      "Examples:\n"
+      "  lockstep check                                  the built-in algorithms and trainers\n"
+      "  lockstep check mpi                              the installed MPI library\n"
+      "  lockstep check mpi:./libmine.so:my_allreduce    your own function\n"
+      "  lockstep prove ring schedule.xml                every input and interleaving\n"
+      "  lockstep train --ranks 4 --strategy fsdp\n\n"
+      "Exit codes: 0 all holds, 1 a violation, 2 bad usage or input, 3 could not run.",
+      {argv + 1, argv + argc});
 }
 
 }  // namespace

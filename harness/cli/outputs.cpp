@@ -1,7 +1,8 @@
+#include "harness/cli/outputs.hpp"
+
 #include <nlohmann/json.hpp>
 
 #include "collectives/support/files.hpp"
-#include "harness/cli/commands.hpp"
 #include "harness/report/junit.hpp"
 #include "harness/report/results_file.hpp"
 
@@ -14,12 +15,12 @@ void Outputs::require_writable() const {
   }
 }
 
-void Outputs::write(const std::vector<TargetResult>& results, std::uint64_t seed,
-                    const LaunchOptions& launch) const {
+void Outputs::write(const std::string& kind, const std::vector<TargetResult>& results,
+                    std::uint64_t seed, const LaunchOptions& launch) const {
   if (!json.empty()) {
     std::string library;
     for (const TargetResult& result : results) library = std::max(library, result.library);
-    Json document = new_results("check", seed, launch.mca, library);
+    Json document = new_results(kind, seed, launch.mca, library);
     document["targets"] = Json::array();
     for (const TargetResult& result : results)
       document["targets"].push_back(to_json(result, strict));

@@ -3,14 +3,23 @@
 #include <fmt/core.h>
 
 #include "harness/cli/commands.hpp"
+#include "harness/cli/shared_flags.hpp"
 #include "harness/process/process_runner.hpp"
 #include "harness/report/check_text.hpp"
 #include "harness/report/console.hpp"
 #include "harness/report/saved_case.hpp"
+#include "properties/case_file.hpp"
 #include "properties/lab.hpp"
 
 namespace lockstep {
 namespace {
+
+struct ReplayOptions {
+  std::string path{};
+  std::string target{};  ///< In place of the saved one.
+  LaunchOptions launch{};
+  Outputs outputs{};
+};
 
 Target target_of(const SavedCase& saved, const ReplayOptions& options, const std::string& mpi) {
   namespace fs = std::filesystem;
@@ -37,7 +46,15 @@ bool fit(Case& tried, const Runner& runner) {
   });
 }
 
-}  // namespace
+Verdict prove_again(ProcessRunner& runner, const Case& tried) {
+  const ProofAnswer answer = runner.prove({{shape_of(tried)}});
+  Verdict verdict{symptoms_of(answer)};
+  if (answer.stop) return verdict;
+  verdict.unsupported = answer.proofs[0].status != Proof::Status::done;
+  for (const Obligation obligation : answer.proofs[0].examined)
+    verdict.checked.insert(property_of(obligation));
+  return verdict;
+}
 
 int run_replay(const ReplayOptions& options) {
   options.outputs.require_writable();
@@ -49,16 +66,19 @@ int run_replay(const ReplayOptions& options) {
   ProcessRunner runner(target_of(saved, options, launch.mpi), launch);
   Lab lab(runner, saved.traffic_limit, runner.target().mistake);
 
+  const bool proves = saved.from_proof && runner.schedule();
+  if (!proves) require_runnable(saved.tried);
   // A race may need several tries. A pass must hold for all of them.
-  const std::size_t most_tries = saved.intermittent ? 500 : 5;
+  const std::size_t most_tries = proves ? 1 : saved.intermittent ? 500 : 5;
   const double most_seconds = saved.intermittent ? 10 : 1;
   const Stopwatch watch;
   TargetResult result{.target = runner.target().spelling, .library = runner.library()};
+  if (proves) result.proof = {.in_chunks = runner.schedule()->own_shapes.has_value()};
   CheckReport& report = result.report;
   Verdict verdict{.unsupported = !fit(saved.tried, runner)};
   while (!verdict.unsupported && verdict.symptoms.empty() && report.cases < most_tries &&
          watch.seconds() < most_seconds) {
-    verdict = lab.run(saved.tried, {.explain = true});
+    verdict = proves ? prove_again(runner, saved.tried) : lab.run(saved.tried, {.explain = true});
     if (!verdict.unsupported) report.count(verdict);
   }
   report.seconds = watch.seconds();
@@ -68,6 +88,7 @@ int run_replay(const ReplayOptions& options) {
                                .tried = saved.tried,
                                .failed_reruns = 1,
                                .reruns = report.cases,
+                               .from_proof = proves,
                                .replay = options.path});
   }
 
@@ -78,9 +99,27 @@ int run_replay(const ReplayOptions& options) {
     for (const std::string& line : describe(saved.tried)) console.print("  " + line);
   }
   options.outputs.write(
-      {result}, saved.tried.training ? saved.tried.training->job.seed : saved.tried.calls[0].seed,
-      launch);
+      "check", {result},
+      saved.tried.training ? saved.tried.training->job.seed : saved.tried.calls[0].seed, launch);
   return exit_code({result}, options.outputs.strict);
+}
+
+}  // namespace
+
+Command replay_command() {
+  const auto o = std::make_shared<ReplayOptions>();
+  const Flags flags{word("CASE", "A case that check saved", o->path),
+                    text("--target", "TARGET", "Run the case on another target", o->target)};
+  return {"replay", "Run a saved case again",
+          flags + launch_flags(o->launch) + output_flags(o->outputs),
+          "  lockstep replay lockstep-out/mpi-result.json\n"
+          "  lockstep replay lockstep-out/my_allreduce-result.json --target "
+          "mpi:./libfixed.so:my_allreduce",
+          [o] {
+            if (o->path.empty())
+              throw UsageError("replay needs a case file: lockstep replay CASE.json");
+            return run_replay(*o);
+          }};
 }
 
 }  // namespace lockstep

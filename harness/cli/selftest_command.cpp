@@ -3,16 +3,27 @@
 
 #include "collectives/algorithm.hpp"
 #include "harness/cli/commands.hpp"
-#include "harness/process/process_runner.hpp"
+#include "harness/cli/shared_flags.hpp"
+#include "harness/cli/target_runs.hpp"
+#include "harness/process/interrupt.hpp"
 #include "harness/report/check_text.hpp"
 #include "harness/report/console.hpp"
 #include "harness/report/results_file.hpp"
+#include "properties/cross_examination.hpp"
 #include "properties/planted/planted.hpp"
 
 namespace lockstep {
 namespace {
 
+struct SelftestOptions {
+  std::vector<std::string> names{};
+  std::uint64_t seed = 1;
+  std::string mpi{};
+  std::string json{};
+};
+
 constexpr std::size_t cases_for_a_sound_target = 1000;
+constexpr std::size_t mutants = 3000;
 
 /// The general check, as a user would run it, with no knowledge of the fault.
 class Selftest {
@@ -33,6 +44,7 @@ class Selftest {
       for (const std::string& name : algorithm_names()) try_sound(name);
       try_sound("ring@mpi");
       for (const std::string& name : sound_mpi_functions()) try_sound("planted:" + name);
+      try_mutants();
     }
     console_.print();
     console_.print(fmt::format(
@@ -41,7 +53,8 @@ class Selftest {
         counts_["BLAMED"], counted(counts_["clean"] + counts_["BLAMED"], "sound target"),
         counts_["skipped"], watch_.seconds()));
     if (!options_.json.empty()) write_json(options_.json, document_);
-    if (counts_["SURVIVED"] + counts_["MISNAMED"] + counts_["BLAMED"] > 0) return exit_violation;
+    if (counts_["SURVIVED"] + counts_["MISNAMED"] + counts_["BLAMED"] + disagreements_ > 0)
+      return exit_violation;
     return counts_["caught"] > 0 ? exit_ok : exit_could_not_run;
   }
 
@@ -65,6 +78,11 @@ class Selftest {
       scope.seed = options_.seed;
       scope.mistake = runner.target().mistake;
       if (!scope.mistake.empty()) scope.collectives.clear();
+      if (runner.schedule() && scope.mistake.empty()) {
+        prove_target(runner, {scope.worlds}, result, console_);
+        if (result.standing(false) != Standing::pass || scope.stop_at_first) return result;
+        result.report = {};
+      }
       check(runner, scope, result.report, [&](const CheckReport&, int, bool) {
         if (console_.wants_progress() && console_.is_live()) console_.progress(spelling);
       });
@@ -101,6 +119,32 @@ class Selftest {
               "sound, in " + counted(result.report.cases, "case"), "sound_targets");
   }
 
+  void try_mutants() {
+    const MutationScore score =
+        cross_examine(mutants, options_.seed, [](const Algorithm& algorithm, const Shape& shape) {
+          throw_if_interrupted();
+          return prove(algorithm, shape);
+        });
+    console_.print(fmt::format(
+        "\nThe prover against the properties, on {} of the built-in schedules:\n"
+        "  the properties caught {} of the {} that the prover calls wrong\n"
+        "  they passed {} of the {} that it proves\n"
+        "  {} would hang or leave their buffers, and were not run",
+        counted(score.mutants, "mutant"), with_commas(score.caught), with_commas(score.wrong),
+        with_commas(score.passed), with_commas(score.proved), with_commas(score.unrunnable)));
+    for (const std::string& disagreement : score.disagreements)
+      console_.print("FAIL  " + disagreement);
+    disagreements_ = score.disagreements.size();
+    document_["mutation"] = {{"mutants", score.mutants},
+                             {"wrong", score.wrong},
+                             {"wrong_only_in_order", score.reordered},
+                             {"caught", score.caught},
+                             {"proved", score.proved},
+                             {"passed", score.passed},
+                             {"not_run", score.unrunnable},
+                             {"disagreements", score.disagreements}};
+  }
+
   void print_row(const std::string& name, const TargetResult& result, const std::string& outcome,
                  const std::string& summary, const char* list) {
     ++counts_[outcome];
@@ -133,11 +177,21 @@ class Selftest {
   Console console_;
   Stopwatch watch_;
   std::map<std::string, std::size_t> counts_;
+  std::size_t disagreements_ = 0;
   Json document_ = new_results("selftest", options_.seed, {}, "");
 };
 
 }  // namespace
 
-int run_selftest(const SelftestOptions& options) { return Selftest(options).run(); }
+Command selftest_command() {
+  const auto o = std::make_shared<SelftestOptions>();
+  return {"selftest",
+          "Show that the checks catch planted faults, and blame no sound target",
+          {words("FAULT", "Only these planted faults", o->names), seed_flag(o->seed),
+           mpi_flag(o->mpi), json_flag(o->json)},
+          "  lockstep selftest\n  lockstep selftest lost-tail wildcard-race\n  lockstep check "
+          "planted:lost-tail",
+          [o] { return Selftest(*o).run(); }};
+}
 
 }  // namespace lockstep

@@ -8,8 +8,6 @@
 
 #include <fmt/core.h>
 
-#include "collectives/capabilities.hpp"
-
 namespace lockstep {
 namespace {
 
@@ -42,7 +40,8 @@ std::vector<std::string> parse_items(std::string_view text) {
   return items;
 }
 
-std::vector<int> parse_worlds(std::string_view text) {
+std::vector<int> parse_worlds(std::string_view text, int most) {
+  const auto limit = static_cast<std::uint64_t>(most);
   std::set<int> worlds;
   for (const std::string& item : parse_items(text)) {
     if (item.find('-') != std::string::npos && item[0] != '-') {
@@ -50,13 +49,30 @@ std::vector<int> parse_worlds(std::string_view text) {
           fmt::format("write the range '{}' as {}", item, joined(split(item, '-'), "..")));
     }
     const std::size_t dots = item.find("..");
-    const std::uint64_t first = parse_whole(item.substr(0, dots), 1, max_world);
+    const std::uint64_t first = parse_whole(item.substr(0, dots), 1, limit);
     const std::uint64_t last =
-        dots == std::string::npos ? first : parse_whole(item.substr(dots + 2), first, max_world);
+        dots == std::string::npos ? first : parse_whole(item.substr(dots + 2), first, limit);
     for (std::uint64_t world = first; world <= last; ++world)
       worlds.insert(static_cast<int>(world));
   }
   return {worlds.begin(), worlds.end()};
+}
+
+std::vector<std::size_t> parse_counts(std::string_view text, std::size_t most) {
+  std::set<std::size_t> counts;
+  for (const std::string& item : parse_items(text)) {
+    if (item.size() > 1 && item[0] == '0')
+      throw UsageError(fmt::format("a comma parts two counts; write '{}' without", text));
+    const bool suffixed =
+        !item.empty() && std::isalpha(static_cast<unsigned char>(item.back())) != 0;
+    const std::size_t count = item.starts_with("2^")
+                                  ? std::size_t{1} << parse_whole(item.substr(2), 0, 63)
+                              : suffixed ? parse_bytes(item)
+                                         : parse_whole(item, 0, most);
+    if (count > most) throw UsageError(fmt::format("{} is above the limit of {}", item, most));
+    counts.insert(count);
+  }
+  return {counts.begin(), counts.end()};
 }
 
 double parse_seconds(std::string_view text) {

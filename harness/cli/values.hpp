@@ -7,7 +7,9 @@ namespace lockstep {
 
 std::uint64_t parse_whole(std::string_view text, std::uint64_t least, std::uint64_t most);
 /// "2,3,5..8", ascending and without repeats.
-std::vector<int> parse_worlds(std::string_view text);
+std::vector<int> parse_worlds(std::string_view text, int most);
+/// "1000", "64K" or "2^33", between commas; ascending and without repeats.
+std::vector<std::size_t> parse_counts(std::string_view text, std::size_t most);
 /// "500ms", "10s", "2m", "1h", or a bare number of seconds.
 double parse_seconds(std::string_view text);
 /// K, M and G are powers of 1024.

@@ -108,7 +108,8 @@ std::vector<std::string> split_command(std::string_view command) {
 LaunchPlan plan_launch(const Assignment& assignment, const LaunchOptions& options,
                        const std::string& folder, bool monitored) {
   LaunchPlan plan{.environment = {{Assignment::variable, encode(assignment)}}};
-  if (!assignment.target.uses_mpi()) {
+  const bool describes = assignment.role == Assignment::Role::describe;
+  if (!assignment.target.uses_mpi() || assignment.role == Assignment::Role::prove) {
     plan.command = {module_path("lockstep-worker")};
     if (assignment.target.kind == Target::Kind::plugin) plan.copies = assignment.ranks;
     return plan;
@@ -118,7 +119,7 @@ LaunchPlan plan_launch(const Assignment& assignment, const LaunchOptions& option
   const bool open_mpi = mpi.flavour == "openmpi";
   if (!open_mpi && !options.mca.empty())
     throw UsageError("--mca sets Open MPI's parameters, but this check runs on MPICH");
-  if (assignment.describe_only) {
+  if (describes) {
     // No launcher: a library can be loaded without starting MPI.
   } else if (!options.launcher.empty()) {
     plan.command = users_launcher(options.launcher, assignment.ranks);
@@ -131,7 +132,7 @@ LaunchPlan plan_launch(const Assignment& assignment, const LaunchOptions& option
   }
   plan.command.push_back(module_path("lockstep-worker-" + mpi.flavour));
 
-  if (open_mpi && !assignment.describe_only) configure_open_mpi(plan, options, folder, monitored);
+  if (open_mpi && !describes) configure_open_mpi(plan, options, folder, monitored);
   if (!open_mpi && options.launcher.empty() && std::getenv("UCX_TLS") == nullptr) {
     plan.environment.emplace_back("UCX_TLS", "self,sm");
   }

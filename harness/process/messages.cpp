@@ -6,6 +6,7 @@
 #include <cereal/external/base64.hpp>
 #include <cereal/types/array.hpp>
 #include <cereal/types/optional.hpp>
+#include <cereal/types/set.hpp>
 #include <cereal/types/string.hpp>
 #include <cereal/types/utility.hpp>
 #include <cereal/types/variant.hpp>
@@ -45,14 +46,24 @@ LOCKSTEP_MEMBERS(Moment, a, b)
 LOCKSTEP_MEMBERS(Symptom, a, b, c, d, e, f, g, h)
 LOCKSTEP_MEMBERS(Sample, a, b)
 LOCKSTEP_MEMBERS(Mismatch, a, b, c, d)
-LOCKSTEP_MEMBERS(Observation, a, b, c, d, e, f, g, h)
+LOCKSTEP_MEMBERS(Observation, a, b, c, d, e, f, g, h, i)
 LOCKSTEP_MEMBERS(Stop::Rank, a, b)
 LOCKSTEP_MEMBERS(Stop, a, b, c, d, e, f, g)
 LOCKSTEP_MEMBERS(Observer::GuardHit, a, b, c)
 LOCKSTEP_MEMBERS(Target, a, b, c, d, e)
 LOCKSTEP_MEMBERS(Assignment, a, b, c, d, e, f, g)
 LOCKSTEP_MEMBERS(Hello, a, b, c)
-LOCKSTEP_MEMBERS(Description, a, b)
+LOCKSTEP_MEMBERS(Shape, a, b, c, d, e)
+LOCKSTEP_MEMBERS(Claim, a, b)
+LOCKSTEP_MEMBERS(Flaw, a, b, c, d, e)
+LOCKSTEP_MEMBERS(Proof, a, b, c, d, e)
+LOCKSTEP_MEMBERS(Trace::Row, a, b)
+LOCKSTEP_MEMBERS(Trace::Message, a, b, c, d, e, f)
+LOCKSTEP_MEMBERS(Trace, a, b)
+LOCKSTEP_MEMBERS(ProofOrder, a, b, c)
+LOCKSTEP_MEMBERS(ProofAnswer, a, b, c)
+LOCKSTEP_MEMBERS(ScheduleExtent, a, b, c)
+LOCKSTEP_MEMBERS(Description, a, b, c)
 LOCKSTEP_MEMBERS(Refusal, a, b)
 LOCKSTEP_MEMBERS(Heartbeat, a, b, c, d, e, f)
 LOCKSTEP_MEMBERS(Crash, a, b, c, d, e, f, g, h)

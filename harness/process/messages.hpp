@@ -5,6 +5,7 @@
 
 #include "harness/target.hpp"
 #include "properties/observer.hpp"
+#include "properties/proof_check.hpp"
 
 // All that passes between the supervisor and its workers. Both come from one build, so the
 // encoding is private and needs no version.
@@ -17,11 +18,13 @@ struct Assignment {
   static constexpr const char* variable = "LOCKSTEP_ASSIGNMENT";
   static constexpr const char* rank_variable = "LOCKSTEP_RANK";
 
+  enum class Role { run, describe, prove };
+
   std::string socket{};
   std::string token{};
   Target target{};
   int ranks = 1;
-  bool describe_only = false;
+  Role role = Role::run;
   bool wide_count = false;
   std::vector<Setting> mca{};
 };
@@ -35,6 +38,7 @@ struct Hello {
 struct Description {
   Capabilities capabilities{};
   std::string library{};  ///< The MPI library's version, where one is used.
+  std::optional<ScheduleExtent> schedule{};
 };
 
 /// The worker cannot go on, through no fault of the target's.
@@ -78,7 +82,7 @@ struct RunCase {
 struct Quit {};
 
 using Message = std::variant<Quit, Hello, Description, Refusal, Heartbeat, Observation, StepReport,
-                             Stop, Crash, Gather, RunCase, TrainingRun>;
+                             Stop, Crash, Gather, RunCase, TrainingRun, ProofOrder, ProofAnswer>;
 
 std::string encode(const Message& message);
 /// Throws std::exception on bytes that are no message.

@@ -15,8 +15,11 @@
 namespace lockstep {
 namespace {
 
-/// Slow enough for any machine: every limit on waiting grows by a call's bytes at this rate.
-constexpr double least_bytes_per_second = 100e6;
+/// At a rate slow enough for any machine.
+double seconds_to_move(std::size_t bytes, int ranks) {
+  constexpr double least_bytes_per_second = 100e6;
+  return static_cast<double>(bytes) * ranks / least_bytes_per_second;
+}
 
 std::string signal_name(int signal) {
   static const std::map<int, std::string> names{{SIGSEGV, "SIGSEGV"}, {SIGBUS, "SIGBUS"},
@@ -73,7 +76,7 @@ std::optional<Traffic> read_monitoring(const std::string& path, int ranks) {
 ProcessRunner::ProcessRunner(Target target, LaunchOptions options)
     : target_(std::move(target)), options_(std::move(options)) {
   Assignment orders = assignment(1);
-  orders.describe_only = true;
+  orders.role = Assignment::Role::describe;
   Launch launch(orders, options_);
   const Stopwatch watch;
   for (bool described = false; !described;) {
@@ -89,6 +92,8 @@ ProcessRunner::ProcessRunner(Target target, LaunchOptions options)
     if (watch.seconds() > 20 + options_.timeout)
       throw UsageError(fmt::format("'{}' hangs while it loads", target_.spelling));
   }
+  if (target_.kind == Target::Kind::plugin && description_.schedule)
+    target_.kind = Target::Kind::schedule;
 }
 
 ProcessRunner::~ProcessRunner() {
@@ -124,15 +129,18 @@ void ProcessRunner::retire() {
   if (launch) launch->quit(0.5);
 }
 
-void ProcessRunner::prepare(int ranks, bool monitored) {
-  if (launch_ && launch_->ranks() == ranks && !monitored) return;
+void ProcessRunner::prepare(int ranks, bool monitored, Assignment::Role role) {
+  if (launch_ && launch_->ranks() == ranks && role_ == role && !monitored) return;
   retire();
-  launch_ = std::make_unique<Launch>(assignment(ranks), options_, monitored);
+  Assignment orders = assignment(ranks);
+  orders.role = role_ = role;
+  launch_ = std::make_unique<Launch>(orders, options_, monitored);
 }
 
 Outcome ProcessRunner::run(const Case& tried, const RunOptions& options) {
   prepare(tried.ranks, tried.monitored);
-  Outcome outcome = supervise(RunCase{tried, options.capture}, tried.bytes(), options, {});
+  Outcome outcome = supervise(RunCase{tried, options.capture},
+                              seconds_to_move(tried.bytes(), tried.ranks), options);
   if (tried.monitored && launch_) {
     // The library writes its totals as it ends, and this case is all that it has run.
     const auto launch = std::move(launch_);
@@ -148,15 +156,31 @@ Outcome ProcessRunner::run(const Case& tried, const RunOptions& options) {
 Outcome ProcessRunner::train(int ranks, const TrainingRun& run, const StepListener& listener,
                              const RunOptions& options) {
   prepare(ranks, false);
-  return supervise(run, run.job.weights.size() * sizeof(double), options, listener);
+  StepCollector steps(ranks, listener);
+  return supervise(
+      run, seconds_to_move(run.job.weights.size() * sizeof(double), ranks), options,
+      [&](int rank, Message report) { steps.add(rank, std::get<StepReport>(std::move(report))); });
 }
 
-Outcome ProcessRunner::supervise(const Message& order, std::size_t bytes, const RunOptions& options,
-                                 const StepListener& listener) {
+ProofAnswer ProcessRunner::prove(const ProofOrder& order) {
+  prepare(1, false, Assignment::Role::prove);
+  // Proving one shape shows no progress, and takes longer in a larger world.
+  const double world = order.shapes.at(0).world;
+  const double allowance = 10 + world * world * 3e-5;
+  ProofAnswer answer;
+  const Outcome outcome = supervise(order, allowance, {}, [&](int, Message report) {
+    answer = std::get<ProofAnswer>(std::move(report));
+  });
+  answer.stop = outcome.stop;
+  return answer;
+}
+
+Outcome ProcessRunner::supervise(const Message& order, double allowance, const RunOptions& options,
+                                 const ReportListener& listener) {
   // Held here, so that an exception ends the workers rather than leaving them in mid-case.
   auto launch = std::move(launch_);
   const int ranks = launch->ranks();
-  const double allowance = static_cast<double>(bytes) * ranks / least_bytes_per_second;
+
   Patience patience{options_.timeout, 1};
   if (options.hasty) {
     const double care = options.capture ? 3 : 1;
@@ -170,7 +194,6 @@ Outcome ProcessRunner::supervise(const Message& order, std::size_t bytes, const 
 
   Outcome outcome;
   outcome.ranks.resize(static_cast<std::size_t>(ranks));
-  StepCollector steps(ranks, listener);
   std::map<int, std::string> gathering;
   int unfinished = ranks;
   const auto handle = [&](int rank, std::optional<Message> message) {
@@ -185,9 +208,7 @@ Outcome ProcessRunner::supervise(const Message& order, std::size_t bytes, const 
       --unfinished;
     } else if (const auto* heartbeat = std::get_if<Heartbeat>(&*message)) {
       watchdog.heard(rank, *heartbeat);
-    } else if (auto* report = std::get_if<StepReport>(&*message)) {
-      watchdog.progressed();
-      steps.add(rank, std::move(*report));
+
     } else if (const auto* crash = std::get_if<Crash>(&*message)) {
       outcome.stop = stop_of(rank, *crash);
     } else if (const auto* stop = std::get_if<Stop>(&*message)) {
@@ -198,6 +219,9 @@ Outcome ProcessRunner::supervise(const Message& order, std::size_t bytes, const 
       Gather all;
       for (const auto& [from, theirs] : std::exchange(gathering, {})) all.bytes += theirs;
       launch->send_to_all(all);
+    } else if (listener) {
+      watchdog.progressed();
+      listener(rank, *std::move(message));
     }
   };
 

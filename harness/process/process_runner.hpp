@@ -16,6 +16,11 @@ class ProcessRunner final : public Runner {
   /// The MPI library's version; empty if the target uses none.
   const std::string& library() const { return description_.library; }
 
+  /// Empty for a black box.
+  const std::optional<ScheduleExtent>& schedule() const { return description_.schedule; }
+  /// In a worker too, since building a schedule runs the user's code.
+  ProofAnswer prove(const ProofOrder& order);
+
   const Capabilities& capabilities() const override { return description_.capabilities; }
   bool monitors() const override;
   std::size_t free_memory() const override;
@@ -28,16 +33,19 @@ class ProcessRunner final : public Runner {
   Assignment assignment(int ranks) const;
   /// Ends the workers in good order, so that the target can release what it holds.
   void retire();
-  void prepare(int ranks, bool monitored);
-  /// Sends the order and waits for every rank. `bytes` is what one call may have to move.
-  Outcome supervise(const Message& order, std::size_t bytes, const RunOptions& options,
-                    const StepListener& listener);
+  void prepare(int ranks, bool monitored, Assignment::Role role = Assignment::Role::run);
+  /// Gets what ranks send before their observations.
+  using ReportListener = std::function<void(int rank, Message)>;
+  /// Sends the order and waits for every rank. Every limit on waiting grows by `allowance` seconds.
+  Outcome supervise(const Message& order, double allowance, const RunOptions& options,
+                    const ReportListener& listener = {});
 
   Target target_;
   LaunchOptions options_;
   Description description_;
   std::unique_ptr<Launch> launch_;
-  double longest_pause_ = 0;  ///< In small cases that ended well.
+  Assignment::Role role_ = Assignment::Role::run;  ///< Of that launch.
+  double longest_pause_ = 0;                       ///< In small cases that ended well.
 };
 
 }  // namespace lockstep

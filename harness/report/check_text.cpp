@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "harness/report/console.hpp"
+#include "harness/report/proof_summary.hpp"
 
 namespace lockstep {
 namespace {
@@ -31,9 +32,14 @@ std::string nearby_line(const Finding& finding) {
   return joined(parts, "; ");
 }
 
-std::vector<std::string> extent_lines(const Finding& finding, const Coverage& coverage) {
-  if (finding.failures == 0) return {};
+std::vector<std::string> extent_lines(const Finding& finding, const TargetResult& result) {
+  const Coverage& coverage = result.report.coverage;
   std::set<int> clear = coverage.worlds;
+  if (finding.from_proof && result.proof) {
+    if (result.proof->cases <= 1) return {};
+    for (const auto& [world, counts] : result.proof->counts) clear.insert(world);
+  }
+  if (finding.failures == 0) return {};
   std::erase_if(clear, [&](int world) { return finding.worlds.contains(world); });
   std::vector<std::string> lines{fmt::format(
       "seen in {}, in worlds of {}{}", counted(finding.failures, "case"),
@@ -137,6 +143,8 @@ std::string format_finding(const TargetResult& result, const Finding& finding) {
   if (!finding.shrunk_from.empty()) head += fmt::format("   (shrunk from {})", finding.shrunk_from);
 
   std::vector<std::string> lines = describe(finding.tried);
+  if (finding.from_proof)
+    lines = {describe(shape_of(finding.tried), result.proof && result.proof->in_chunks)};
   const auto add = [&](const std::vector<std::string>& more) {
     lines.insert(lines.end(), more.begin(), more.end());
   };
@@ -150,7 +158,7 @@ std::string format_finding(const TargetResult& result, const Finding& finding) {
         "depends on what the process has run before: this is the case from its start");
   }
   lines.push_back(nearby_line(finding));
-  add(extent_lines(finding, result.report.coverage));
+  add(extent_lines(finding, result));
   for (const Symptom& other : finding.other_symptoms) {
     lines.push_back(fmt::format("also shows as {}: {}", name_of(other.property), other.message));
   }
@@ -176,6 +184,12 @@ std::string format_summary(const TargetResult& result, bool strict) {
     for (const std::string& line : coverage_lines(report.coverage)) lines.push_back(line);
   }
   if (!report.traffic.empty()) lines.push_back(traffic_line(report.traffic.back()));
+  if (result.proof && result.proof->cases > 0) {
+    const bool alone = report.coverage.stages.empty();
+    if (!alone) lines.push_back("and the prover, in " + counted(result.proof->cases, "case") + ":");
+    for (const std::string& line : proof_lines(*result.proof))
+      lines.push_back(alone ? line : "  " + line);
+  }
   for (const auto& [reason, count] : report.skips)
     lines.push_back(fmt::format("skipped {}: {}", with_commas(count), reason));
   for (const std::string& stale : result.stale_known_findings) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "properties/check.hpp"
+#include "properties/proof_check.hpp"
 
 namespace lockstep {
 
@@ -15,6 +15,7 @@ struct TargetResult {
   /// Why it has shown less than was asked; empty if it has not. Such a target never passes.
   std::string shortfall{};
   std::vector<std::string> stale_known_findings{};
+  std::optional<ProofReport> proof{};  ///< Of a schedule. Its findings are in `report` too.
 
   /// With `strict`, warnings and stale known findings fail too.
   Standing standing(bool strict) const;

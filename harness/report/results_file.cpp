@@ -13,6 +13,7 @@
 
 #include "collectives/support/files.hpp"
 #include "harness/installation.hpp"
+#include "harness/report/proof_summary.hpp"
 #include "properties/case_file.hpp"
 
 namespace lockstep {
@@ -77,6 +78,7 @@ Json to_json(const Finding& finding) {
                  {"types", types_to_json(finding.types)},
                  {"ops", names_of(finding.ops)}}},
                {"other_symptoms", Json::array()},
+               {"from_proof", finding.from_proof},
                {"known", finding.accepted.has_value()}});
   for (const Symptom& other : finding.other_symptoms)
     json["other_symptoms"].push_back(to_json(other));
@@ -177,6 +179,7 @@ Json to_json(const TargetResult& result, bool strict) {
             {"traffic", Json::array()},
             {"stale_known_findings", result.stale_known_findings}};
   if (!result.shortfall.empty()) json["shortfall"] = result.shortfall;
+  if (result.proof) json["proof"] = to_json(*result.proof);
   for (const Finding& finding : report.findings) json["findings"].push_back(to_json(finding));
   for (const auto& [property, tally] : report.properties) {
     json["properties"][name_of(property)] = {

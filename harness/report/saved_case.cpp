@@ -11,16 +11,20 @@ namespace lockstep {
 SavedCase SavedCase::read(const std::string& path) {
   const JsonField document = read_document(path, "case");
   document.allow_only({"format", "kind", "target", "directory", "mpi", "mca", "wide_count",
-                       "expect_traffic", "intermittent", "case", "finding"});
-  SavedCase saved{.target = document["target"].text(), .tried = case_from_json(document["case"])};
+                       "expect_traffic", "intermittent", "from_proof", "case", "finding"});
+  SavedCase saved{.target = document["target"].text()};
+  if (const auto field = document.find("from_proof")) saved.from_proof = field->boolean();
+  saved.tried = (saved.from_proof ? proved_case_from_json : case_from_json)(document["case"]);
   if (const auto field = document.find("directory")) saved.directory = field->text();
   if (const auto field = document.find("mpi")) saved.mpi = field->text();
   if (const auto field = document.find("wide_count")) saved.wide_count = field->boolean();
   if (const auto field = document.find("intermittent")) saved.intermittent = field->boolean();
   if (const auto field = document.find("expect_traffic")) {
-    saved.traffic_limit = field->text();
-    if (!contains(algorithm_names(), saved.traffic_limit)) {
-      field->fail(unknown_word("algorithm", saved.traffic_limit, algorithm_names()));
+    const std::string name = field->text();
+    try {
+      saved.traffic_limit = find_algorithm(name).name;
+    } catch (const UsageError& error) {
+      field->fail(error.what());
     }
   }
   if (const auto field = document.find("mca")) {
@@ -45,6 +49,7 @@ void SavedCase::write(const std::string& path, const Symptom& symptom) const {
   if (wide_count) document["wide_count"] = true;
   if (!traffic_limit.empty()) document["expect_traffic"] = traffic_limit;
   if (intermittent) document["intermittent"] = true;
+  if (from_proof) document["from_proof"] = true;
   document["case"] = case_to_json(tried);
   document["finding"] = to_json(symptom);
   write_json(path, document);

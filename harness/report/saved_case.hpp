@@ -16,6 +16,7 @@ struct SavedCase {
   std::string traffic_limit{};
   Case tried{};
   bool intermittent = false;
+  bool from_proof = false;  ///< Its shape is to be proved again, not run.
 
   static SavedCase read(const std::string& path);
   /// The symptom is for people; replay ignores it.

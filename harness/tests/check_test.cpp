@@ -35,6 +35,7 @@ TEST_F(Check, CatchesEveryPlantedFaultAndBlamesNoSoundTarget) {
   EXPECT_GE(std::count_if(faults.begin(), faults.end(),
                           [](auto& f) { return f["outcome"].text() == "caught"; }),
             40);
+  EXPECT_GT(results()["mutation"]["caught"].whole(0, SIZE_MAX), 1000);
 }
 
 TEST_F(Check, AFailureIsSavedAndReplays) {

@@ -23,6 +23,12 @@ std::string built(const std::string& name) {
   return "";
 }
 
+std::string public_data(const std::string& name) {
+  const char* given = std::getenv("LOCKSTEP_PUBLIC_DATA");
+  const fs::path folder = fs::path(given ? given : LOCKSTEP_SOURCE_DIR "/../shared/public") / name;
+  return fs::is_directory(folder) ? folder.string() : "";
+}
+
 int Program::start(const Words& arguments) {
   Words words{LOCKSTEP_BINARY_DIR "/bin/lockstep"};
   words.insert(words.end(), arguments.begin(), arguments.end());

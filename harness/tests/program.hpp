@@ -49,4 +49,11 @@ std::string built(const std::string& name);
 #define LOCKSTEP_NEEDS(NAME) \
   if (built(NAME).empty()) GTEST_SKIP() << "not built here: " << (NAME)
 
+/// A folder of other people's files, which are not part of the project; empty if it is not here.
+std::string public_data(const std::string& name);
+
+#define LOCKSTEP_NEEDS_PUBLIC(NAME) \
+  if (public_data(NAME).empty())    \
+  GTEST_SKIP() << "set LOCKSTEP_PUBLIC_DATA to a folder with " << (NAME)
+
 }  // namespace lockstep

@@ -14,11 +14,11 @@ using testing::ElementsAre;
 using State = Stop::Rank::State;
 
 TEST(Values, TakeTheSpellingsOfTheInterface) {
-  EXPECT_THAT(parse_worlds("5..8, 2,3,5"), ElementsAre(2, 3, 5, 6, 7, 8));
+  EXPECT_THAT(parse_worlds("5..8, 2,3,5", max_world), ElementsAre(2, 3, 5, 6, 7, 8));
   EXPECT_DOUBLE_EQ(parse_seconds("1.5m"), 90);
   EXPECT_EQ(parse_bytes("25M"), 25 << 20);
   EXPECT_THROW(parse_seconds("nan"), UsageError);
-  EXPECT_THROW(parse_worlds("8..5"), UsageError);
+  EXPECT_THROW(parse_worlds("8..5", max_world), UsageError);
   EXPECT_THROW(parse_whole("-1", 0, UINT64_MAX), UsageError);
 }
 

@@ -2,6 +2,7 @@
 
 #include "collectives/executor.hpp"
 #include "collectives/mpi/session.hpp"
+#include "harness/worker/load_schedule.hpp"
 #include "harness/worker/rank_server.hpp"
 
 namespace lockstep {
@@ -13,12 +14,13 @@ mpi::Function load_function(const Assignment& assignment) {
   return {assignment.target.library, assignment.target.name, assignment.wide_count};
 }
 
-Capabilities capabilities_of(const Assignment& assignment) {
-  switch (assignment.target.kind) {
-    case Kind::mpi_library: return mpi::library_capabilities();
-    case Kind::mpi_function: return load_function(assignment).capabilities();
-    default: return schedule_capabilities(find_algorithm(assignment.target.name), true);
-  }
+Description description_of(const Assignment& assignment) {
+  const std::string library = mpi::library_version();
+  if (assignment.target.kind == Kind::mpi_library) return {mpi::library_capabilities(), library};
+  if (assignment.target.kind == Kind::mpi_function)
+    return {load_function(assignment).capabilities(), library};
+  const auto source = load_schedule(assignment.target);
+  return {schedule_capabilities(source->algorithm(), true), library, source->extent()};
 }
 
 std::unique_ptr<Communicator> connect(const Assignment& assignment, mpi::Session& session) {
@@ -26,18 +28,18 @@ std::unique_ptr<Communicator> connect(const Assignment& assignment, mpi::Session
     case Kind::mpi_library: return session.library();
     case Kind::mpi_function: return session.function(load_function(assignment));
     default:
-      return std::make_unique<Executor>(find_algorithm(assignment.target.name), session.transport(),
-                                        true);
+      return std::make_unique<Executor>(load_schedule(assignment.target)->algorithm(),
+                                        session.transport(), true);
   }
 }
 
 void work(const Assignment& assignment) {
   static Activity activity;
-  if (assignment.describe_only) {
+  if (assignment.role == Assignment::Role::describe) {
     RankServer& server = RankServer::start(assignment, 0, 1, activity);
     return server.guard([&] {
       for (const auto& [name, value] : assignment.mca) mpi::check_setting(name, value);
-      server.send(Description{capabilities_of(assignment), mpi::library_version()});
+      server.send(description_of(assignment));
     });
   }
   // The server starts after MPI, so that its signal handlers replace the library's.

@@ -88,22 +88,36 @@ void RankServer::guard(const std::function<void()>& work) {
   wait_to_be_ended();
 }
 
-void RankServer::serve(Communicator& communicator) {
+void RankServer::take_orders(const std::function<Observation(const Message&)>& carry_out) {
   while (const auto order = channel_.receive()) {
     if (std::holds_alternative<Quit>(*order)) return;
     busy_ = true;
-    Observation seen;
-    if (const auto* run = std::get_if<RunCase>(&*order)) {
-      // Under strict conditions, memory that was never written or is freed holds rubbish.
-      ::mallopt(M_PERTURB, run->tried.strict ? 0x84 : 0);
-      seen = observer_.observe(run->tried, communicator, run->capture);
-    } else {
-      seen = observer_.train(std::get<TrainingRun>(*order), communicator,
-                             [&](StepReport report) { send(std::move(report)); });
-    }
+    Observation seen = carry_out(*order);
     busy_ = false;
     send(std::move(seen));
   }
+}
+
+void RankServer::serve(Communicator& communicator) {
+  take_orders([&](const Message& order) {
+    if (const auto* run = std::get_if<RunCase>(&order)) {
+      // Under strict conditions, memory that was never written or is freed holds rubbish.
+      ::mallopt(M_PERTURB, run->tried.strict ? 0x84 : 0);
+      return observer_.observe(run->tried, communicator, run->capture);
+    }
+    return observer_.train(std::get<TrainingRun>(order), communicator,
+                           [&](StepReport report) { send(std::move(report)); });
+  });
+}
+
+void RankServer::serve(const ScheduleSource& source) {
+  // One proof frees just what the next will need.
+  ::mallopt(M_TRIM_THRESHOLD, 1 << 30);
+  take_orders([&](const Message& order) {
+    send(carry_out(std::get<ProofOrder>(order), source,
+                   [&](std::size_t shape) { observer_.begin_part(shape); }));
+    return Observation{};
+  });
 }
 
 std::string RankServer::gather(std::string mine) {

@@ -19,8 +19,9 @@ class RankServer {
 
   /// Runs `work`. If it throws, tells the supervisor, and waits to be ended.
   void guard(const std::function<void()>& work);
-  /// Returns when told to quit.
+  /// Both return when told to quit.
   void serve(Communicator& communicator);
+  void serve(const ScheduleSource& source);
   void send(const Message& message);
   /// A plug-in's bootstrap all-gather.
   std::string gather(std::string mine);
@@ -36,6 +37,7 @@ class RankServer {
  private:
   RankServer(const Assignment& assignment, int rank, Activity& activity);
   [[noreturn]] void beat();
+  void take_orders(const std::function<Observation(const Message&)>& carry_out);
 
   int rank_;
   Activity& activity_;

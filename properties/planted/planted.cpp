@@ -2,6 +2,7 @@
 
 #include "properties/planted/mistakes.hpp"
 #include "properties/planted/saboteur.hpp"
+#include "properties/planted/schedule_faults.hpp"
 
 namespace lockstep {
 namespace {
@@ -45,6 +46,7 @@ const std::vector<Planted>& planted_faults() {
       faults.emplace_back(mistake.planted).kind = Planted::Kind::in_trainer;
     }
     for (const Planted& fault : mpi_faults()) faults.push_back(fault);
+    for (const Planted& fault : schedule_faults()) faults.push_back(fault);
     return faults;
   }();
   return all;

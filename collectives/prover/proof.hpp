@@ -1,0 +1,56 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "collectives/schedule.hpp"
+
+namespace lockstep {
+
+/// What a proof has to show. Later ones rest on earlier ones.
+enum class Obligation : std::uint8_t {
+  bounds,
+  matching,
+  progress,
+  races,
+  provenance,
+  identity,
+  traffic
+};
+const Spellings& spellings(Obligation);
+
+struct Flaw {
+  Obligation obligation = Obligation::bounds;
+  std::string cause{};  ///< A stable word, such as "deadlock".
+  std::string message{};
+  std::vector<std::string> notes{};
+  bool warning = false;  ///< It is right, but only under some conditions.
+};
+
+/// The verdict on one shape, for every input and every interleaving.
+struct Proof {
+  enum class Status { done, unsupported, too_large };
+
+  Status status = Status::done;
+  std::set<Obligation> examined{};  ///< Those with no flaw hold.
+  std::vector<Flaw> flaws{};
+  std::vector<Claim> sent{};  ///< By rank.
+  std::uint64_t steps = 0;    ///< In the longest chain of exchanges.
+
+  bool holds(Obligation obligation) const;
+  bool has_violation() const;
+};
+
+/// A step of one rank.
+struct Site {
+  static constexpr int nowhere = -1;
+
+  int rank = nowhere;
+  std::uint32_t step = 0;
+};
+
+/// Gives "ring.cpp:17 (rank 2, step 5)".
+using SiteNamer = std::function<std::string(Site)>;
+
+}  // namespace lockstep

@@ -1,0 +1,88 @@
+#include <fmt/core.h>
+
+#include "harness/cli/commands.hpp"
+#include "harness/cli/shared_flags.hpp"
+#include "harness/cli/target_runs.hpp"
+#include "harness/process/interrupt.hpp"
+#include "harness/report/known_findings.hpp"
+#include "harness/report/proof_summary.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr const char* default_worlds = "1..64";
+
+struct ProveOptions {
+  std::vector<std::string> targets{};
+  ProofScope scope{};
+  std::optional<int> ranks_per_node{};
+  LaunchOptions launch{};
+  Outputs outputs{};
+  std::string known{};
+};
+
+ProofScope scope_for(const ProcessRunner& runner, ProofScope scope) {
+  if (!scope.worlds.empty()) return scope;
+  const std::optional<int> own = own_world(runner);
+  scope.worlds = own ? std::vector{*own} : parse_worlds(default_worlds, most_proved_world);
+  return scope;
+}
+
+int run_prove(ProveOptions options) {
+  const Stopwatch watch;
+  const bool strict = options.outputs.strict;
+  options.outputs.require_writable();
+  const KnownFindings known =
+      options.known.empty() ? KnownFindings() : KnownFindings::read(options.known);
+  if (options.targets.empty()) options.targets = algorithm_names();
+  if (options.ranks_per_node) set_ranks_per_node(options.targets, *options.ranks_per_node);
+  std::list<ProcessRunner> runners = load_targets(options.targets, options.launch);
+  std::for_each(runners.begin(), runners.end(), require_schedule);
+  const bool with_files = std::any_of(runners.begin(), runners.end(), own_world);
+
+  Console console(options.outputs.takes_stdout());
+  std::vector<TargetResult> results;
+  std::optional<int> signal;
+  for (; !runners.empty(); runners.pop_front()) {
+    ProcessRunner& runner = runners.front();
+    TargetResult& result = results.emplace_back(TargetResult{runner.target().spelling});
+    attempt(result.shortfall, signal,
+            [&] { prove_target(runner, scope_for(runner, options.scope), result, console); });
+    known.apply(result);
+    print_result(console, result, strict);
+  }
+  console.print(proof_legend(with_files) + "\n\n" + format_total(results, strict, watch.seconds()));
+  options.outputs.write("prove", results, 0, options.launch);
+  if (signal) throw Interrupted(*signal);
+  return exit_code(results, strict);
+}
+
+}  // namespace
+
+Command prove_command() {
+  const auto state = std::make_shared<ProveOptions>();
+  ProveOptions& o = *state;
+  const Flags flags{
+      words("TARGET", "Algorithms, schedule plug-ins or MSCCL files (default: the built-ins)",
+            o.targets),
+      list("--ranks", "LIST",
+           fmt::format("World sizes, up to {} (default {})", most_proved_world, default_worlds),
+           [&o](Text given) { o.scope.worlds = parse_worlds(given, most_proved_world); }),
+      list("--count", "LIST", "Elements, such as 1000 or 2^33 (default: each world's awkward ones)",
+           [&o](Text given) { o.scope.counts = parse_counts(given, most_proved_count); }),
+      list("--collective", "LIST", "Only these collectives",
+           [&o](Text given) { o.scope.collectives = parse_list<Collective>(given); }),
+      ranks_per_node_flag(o.ranks_per_node),
+      text("--known", "FILE", "Accept the findings that this file lists", o.known),
+      timeout_flag(o.launch),
+      verbose_flag(o.launch)};
+  return {"prove", "Prove schedules right for every input and interleaving",
+          flags + output_flags(o.outputs),
+          "  lockstep prove ring halving-doubling\n"
+          "  lockstep prove ring --ranks 1024 --count 2^33\n"
+          "  lockstep prove hierarchical --ranks-per-node 8\n"
+          "  lockstep prove ./mine.so schedule.xml",
+          [state] { return run_prove(*state); }};
+}
+
+}  // namespace lockstep

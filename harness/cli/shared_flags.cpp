@@ -1,0 +1,62 @@
+#include "harness/cli/shared_flags.hpp"
+
+#include <fmt/core.h>
+
+#include "harness/installation.hpp"
+
+namespace lockstep {
+
+Flag json_flag(std::string& path) {
+  return text("--json", "FILE", "Write the results as JSON; - for standard output", path);
+}
+
+Flag mpi_flag(std::string& flavour) {
+  return value("--mpi", "NAME", "openmpi or mpich, where both were built",
+               [&flavour](Text given) { flavour = parse_mpi(given); });
+}
+
+Flag seed_flag(std::uint64_t& seed) {
+  return value("--seed", "N", "A number, or random (default 1)",
+               [&seed](Text given) { seed = parse_seed(given); });
+}
+
+Flag ranks_per_node_flag(std::optional<int>& ranks) {
+  return value("--ranks-per-node", "N",
+               fmt::format("For the target hierarchical (default {})", default_ranks_per_node),
+               [&ranks](Text given) { ranks = static_cast<int>(parse_whole(given, 1, 1 << 16)); });
+}
+
+Flag timeout_flag(LaunchOptions& launch) {
+  return value(
+      "--timeout", "TIME",
+      fmt::format("A hang is this long with no call or step ending (default {}s)", launch.timeout),
+      [&launch](Text given) { launch.timeout = parse_seconds(given); });
+}
+
+Flag verbose_flag(LaunchOptions& launch) {
+  return toggle("--verbose", "Show what the target prints", launch.verbose);
+}
+
+Flags launch_flags(LaunchOptions& launch) {
+  return {timeout_flag(launch),
+          mpi_flag(launch.mpi),
+          {Flag::Kind::pair, "--mca", "KEY VALUE", "Set an Open MPI parameter",
+           [&launch](const std::vector<std::string>& values) {
+             for (std::size_t i = 0; i + 1 < values.size(); i += 2)
+               launch.mca.emplace_back(values[i], values[i + 1]);
+           }},
+          value("--launcher", "COMMAND", "Start MPI ranks with this, such as 'srun -n {ranks}'",
+                [&launch](Text given) {
+                  if (given.find("{ranks}") == std::string::npos)
+                    throw UsageError("needs {ranks} in it, as in 'srun -n {ranks}'");
+                  launch.launcher = given;
+                }),
+          verbose_flag(launch)};
+}
+
+Flags output_flags(Outputs& outputs) {
+  return {toggle("--strict", "Fail on warnings too", outputs.strict), json_flag(outputs.json),
+          text("--junit", "FILE", "Write the results as JUnit XML", outputs.junit)};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "harness/cli/flags.hpp"
+#include "harness/cli/outputs.hpp"
+#include "harness/cli/values.hpp"
+
+// Flags that several commands take. Each writes to its argument, which must outlive it.
+namespace lockstep {
+
+Flag json_flag(std::string& path);
+Flag mpi_flag(std::string& flavour);
+Flag seed_flag(std::uint64_t& seed);
+Flag ranks_per_node_flag(std::optional<int>& ranks);
+Flag timeout_flag(LaunchOptions& launch);
+Flag verbose_flag(LaunchOptions& launch);
+Flags launch_flags(LaunchOptions& launch);
+Flags output_flags(Outputs& outputs);
+
+}  // namespace lockstep

@@ -1,0 +1,100 @@
+#include "harness/cli/target_runs.hpp"
+
+#include <fmt/core.h>
+
+#include "harness/process/interrupt.hpp"
+#include "harness/report/check_text.hpp"
+
+namespace lockstep {
+
+std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
+                                      const LaunchOptions& launch) {
+  std::vector<Target> targets;
+  for (const std::string& spelling : spellings) {
+    const auto same = [&](const Target& target) { return target.spelling == spelling; };
+    if (std::none_of(targets.begin(), targets.end(), same))
+      targets.push_back(parse_target(spelling, launch.mpi));
+  }
+  const bool any_mpi =
+      std::any_of(targets.begin(), targets.end(), [](const Target& t) { return t.uses_mpi(); });
+  if (!any_mpi && (!launch.mca.empty() || !launch.launcher.empty()))
+    throw UsageError("--mca and --launcher apply to targets that run on MPI, and none is named");
+  std::list<ProcessRunner> runners;
+  for (const Target& target : targets) runners.emplace_back(target, launch);
+  return runners;
+}
+
+void require_schedule(const ProcessRunner& runner) {
+  if (runner.schedule()) return;
+  throw UsageError(
+      fmt::format("'{0}' is a black box, with no schedule; `lockstep check {1}` tests it",
+                  runner.target().spelling, shell_word(runner.target().spelling)));
+}
+
+std::optional<int> own_world(const ProcessRunner& runner) {
+  const auto& schedule = runner.schedule();
+  if (!schedule || !schedule->own_shapes || schedule->own_shapes->empty()) return std::nullopt;
+  return schedule->own_shapes->front().world;
+}
+
+void prove_target(ProcessRunner& runner, const ProofScope& scope, TargetResult& result,
+                  Console& console) {
+  ProofReport& proof = result.proof.emplace();
+  const auto publish = [&] {
+    result.report = {.cases = proof.cases,
+                     .skips = proof.skips,
+                     .properties = proof.properties,
+                     .findings = proof.findings,
+                     .seconds = proof.seconds};
+    result.shortfall = proof.shortfall;
+  };
+  try {
+    prove_all(
+        *runner.schedule(), [&](const ProofOrder& order) { return runner.prove(order); }, scope,
+        proof,
+        [&](int world) {
+          if (!console.wants_progress()) return;
+          console.progress(fmt::format("proving at {}: {}",
+                                       counted(static_cast<std::size_t>(world), "rank"),
+                                       result.target));
+        });
+  } catch (const std::exception&) {
+    publish();
+    throw;
+  }
+  publish();
+}
+
+void attempt(std::string& shortfall, std::optional<int>& signal,
+             const std::function<void()>& work) {
+  try {
+    throw_if_interrupted();
+    work();
+  } catch (const Interrupted& interrupted) {
+    signal = interrupted.signal;
+    shortfall = "interrupted";
+  } catch (const EnvironmentError& error) {
+    shortfall = std::string("could not run: ") + error.what();
+  }
+}
+
+void print_result(Console& console, const TargetResult& result, bool strict) {
+  for (const Finding& finding : result.report.findings)
+    console.print(format_finding(result, finding) + "\n");
+  console.print(format_summary(result, strict) + "\n");
+}
+
+std::string format_total(const std::vector<TargetResult>& results, bool strict, double seconds) {
+  std::map<Standing, std::size_t> standings;
+  std::size_t cases = 0;
+  for (const TargetResult& result : results) {
+    ++standings[result.standing(strict)];
+    cases += result.report.cases;
+  }
+  return fmt::format("{}: {} passed, {} failed, {} could not run; {} in {:.1f} s",
+                     counted(results.size(), "target"), standings[Standing::pass],
+                     standings[Standing::fail], standings[Standing::skipped],
+                     counted(cases, "case"), seconds);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,152 @@
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "harness/cli/commands.hpp"
+#include "harness/cli/shared_flags.hpp"
+#include "harness/cli/target_runs.hpp"
+#include "harness/report/proof_summary.hpp"
+#include "harness/report/trace_svg.hpp"
+#include "harness/report/trace_text.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr int default_ranks = 4;
+constexpr int most_ranks = 32;
+constexpr std::size_t most_cells = 256;
+
+struct TraceOptions {
+  std::string target{};
+  std::optional<int> ranks{};
+  std::optional<std::size_t> count{};
+  std::optional<Collective> collective{};
+  int root = 0;
+  bool out_of_place = false;
+  std::optional<int> ranks_per_node{};
+  LaunchOptions launch{};
+  std::string svg{};
+  std::string json{};
+};
+
+Shape shape_for(const TraceOptions& options, const ScheduleExtent& extent) {
+  if (extent.collectives.empty())
+    throw EnvironmentError(fmt::format("{} files are unsupported", extent.unknown_collective));
+  Shape shape{.collective = extent.collectives[0], .world = options.ranks.value_or(default_ranks)};
+  if (extent.own_shapes) shape = extent.own_shapes->back();
+  shape.collective = options.collective.value_or(shape.collective);
+  shape.world = options.ranks.value_or(shape.world);
+  if (!extent.own_shapes) {
+    const bool shared = shape.collective == Collective::reduce_scatter ||
+                        shape.collective == Collective::all_gather;
+    shape.count = shared ? 1 : static_cast<std::size_t>(shape.world);
+    shape.in_place = true;
+  }
+  shape.count = options.count.value_or(shape.count);
+  shape.in_place = shape.in_place && !options.out_of_place;
+  shape.root = options.root;
+
+  if (extent.own_shapes && !contains(*extent.own_shapes, shape)) {
+    throw UsageError(fmt::format("the file is for {}; leave out the flags that say otherwise",
+                                 describe(extent.own_shapes->back(), true)));
+  }
+  if (shape.root >= shape.world)
+    throw UsageError(fmt::format("--root: {} is not one of {} ranks", shape.root, shape.world));
+  if (shape.world > most_ranks ||
+      std::max(input_count(shape.collective, shape.count, shape.world),
+               output_count(shape.collective, shape.count, shape.world)) > most_cells) {
+    throw UsageError(fmt::format("a trace shows up to {} ranks, with buffers of up to {} elements",
+                                 most_ranks, most_cells));
+  }
+  return shape;
+}
+
+Json to_json(const Shape& shape, const std::vector<Trace::Row>& rows, const Trace& trace) {
+  Json document = new_document("trace");
+  document.update({{"collective", name_of(shape.collective)},
+                   {"ranks", shape.world},
+                   {"count", shape.count},
+                   {"in_place", shape.in_place},
+                   {"rows", Json::array()},
+                   {"messages", Json::array()},
+                   {"findings", Json::array()}});
+  for (const Trace::Row& row : rows)
+    document["rows"].push_back({{"name", row.phase}, {"buffers", row.ranks}});
+  for (const auto& [from, to, round, count, what, source] : trace.messages) {
+    document["messages"].push_back({{"from", from},
+                                    {"to", to},
+                                    {"step", round},
+                                    {"count", count},
+                                    {"range", what},
+                                    {"source", source}});
+  }
+  return document;
+}
+
+int run_trace(const TraceOptions& options) {
+  if (options.target.empty()) throw UsageError("trace needs a target: lockstep trace ring");
+  if (!options.svg.empty() && options.svg == options.json)
+    throw UsageError("--svg and --json name the same file");
+  for (const std::string& path : {options.svg, options.json}) Outputs{path}.require_writable();
+  std::vector spellings{options.target};
+  if (options.ranks_per_node) set_ranks_per_node(spellings, *options.ranks_per_node);
+  ProcessRunner runner(parse_target(spellings[0], ""), options.launch);
+  require_schedule(runner);
+  const Shape shape = shape_for(options, *runner.schedule());
+  const std::string title =
+      spellings[0] + "   " + describe(shape, runner.schedule()->own_shapes.has_value());
+
+  const ProofAnswer answer = runner.prove({{shape}, 1 << 18, true});
+  if (!answer.stop && answer.proofs[0].status != Proof::Status::done) {
+    const bool unsupported = answer.proofs[0].status == Proof::Status::unsupported;
+    throw EnvironmentError(title + (unsupported ? ": the schedule does not support this"
+                                                : ": too many steps to trace"));
+  }
+  const std::vector<Trace::Row> rows = whole_rows(answer.trace);
+  Console console(options.svg == "-" || options.json == "-");
+  console.print(
+      fmt::format("{}; rank r starts with 10^r everywhere\n\n{}", title, format_rows(rows)));
+
+  Json document = to_json(shape, rows, answer.trace);
+  bool wrong = false;
+  for (const Symptom& symptom : symptoms_of(answer)) {
+    const bool violation = symptom.severity == Severity::violation;
+    wrong = wrong || violation;
+    console.print();
+    console.print(fmt::format("{}  {}   {}\n  {}", violation ? "FAIL" : "WARN", spellings[0],
+                              name_of(symptom.property), symptom.message));
+    for (const std::string& note : symptom.notes) console.print("  " + note);
+    document["findings"].push_back(lockstep::to_json(symptom));
+  }
+  if (!options.svg.empty() && !rows.empty())
+    write_output(options.svg, format_svg(title, rows, answer.trace.messages));
+  if (!options.json.empty()) write_json(options.json, document);
+  return wrong ? exit_violation : exit_ok;
+}
+
+}  // namespace
+
+Command trace_command() {
+  const auto state = std::make_shared<TraceOptions>();
+  TraceOptions& o = *state;
+  return {
+      "trace",
+      "Show every rank's buffer after each step of a schedule",
+      {word("TARGET", "An algorithm, a schedule plug-in or an MSCCL file", o.target),
+       value("--ranks", "N", fmt::format("The world (default {})", default_ranks),
+             [&o](Text given) { o.ranks = static_cast<int>(parse_whole(given, 1, most_ranks)); }),
+       value("--count", "N", "Elements (default: one for each rank)",
+             [&o](Text given) { o.count = parse_whole(given, 1, most_cells); }),
+       value("--collective", "NAME", "The collective (default all_reduce)",
+             [&o](Text given) { o.collective = parse<Collective>(given); }),
+       value("--root", "RANK", "Of a broadcast (default 0)",
+             [&o](Text given) { o.root = static_cast<int>(parse_whole(given, 0, most_ranks)); }),
+       toggle("--out-of-place", "Show an output apart from the input", o.out_of_place),
+       ranks_per_node_flag(o.ranks_per_node),
+       text("--svg", "FILE", "Draw the messages as an SVG", o.svg), json_flag(o.json),
+       verbose_flag(o.launch)},
+      "  lockstep trace ring --ranks 4 --count 4\n"
+      "  lockstep trace halving-doubling --ranks 6 --svg messages.svg",
+      [state] { return run_trace(*state); }};
+}
+
+}  // namespace lockstep

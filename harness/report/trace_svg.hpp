@@ -1,0 +1,11 @@
+#pragma once
+
+#include "collectives/prover/trace.hpp"
+
+namespace lockstep {
+
+/// A line for each rank with time running down it, and an arrow for each message. `rows` are whole.
+std::string format_svg(const std::string& title, const std::vector<Trace::Row>& rows,
+                       const std::vector<Trace::Message>& messages);
+
+}  // namespace lockstep
