@@ -34,6 +34,7 @@ add_library(lockstep_collectives STATIC
   support/files.cpp
   support/json_field.cpp
   support/text.cpp
+  support/time_text.cpp
   thread_team.cpp
   thread_transport.cpp)
 target_include_directories(lockstep_collectives PUBLIC ${PROJECT_SOURCE_DIR} include)

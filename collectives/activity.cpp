@@ -6,21 +6,28 @@
 
 namespace lockstep {
 
+// One thread writes at a time, and readers need no order. Anything stronger would show in timings.
+constexpr auto relaxed = std::memory_order_relaxed;
+
 Activity::Inside::Inside(Activity& activity, const char* call)
-    : activity_(activity), outer_(activity.call_.exchange(call)) {}
+    : activity_(activity), outer_(activity.call_.load(relaxed)) {
+  activity_.call_.store(call, relaxed);
+}
 
 Activity::Inside::~Inside() {
-  activity_.call_ = outer_;
-  activity_.blocked_ = false;
+  activity_.call_.store(outer_, relaxed);
+  activity_.blocked_.store(false, relaxed);
 }
 
 void Activity::poll(Direction direction, int peer, std::uint64_t bytes) {
-  direction_ = direction;
-  peer_ = peer;
-  bytes_ = bytes;
-  blocked_ = true;
-  ++polls_;
+  direction_.store(direction, relaxed);
+  peer_.store(peer, relaxed);
+  bytes_.store(bytes, relaxed);
+  blocked_.store(true, relaxed);
+  polls_.store(polls_.load(relaxed) + 1, relaxed);
 }
+
+void Activity::transfer() { transfers_.store(transfers_.load(relaxed) + 1, relaxed); }
 
 std::string Activity::describe() const {
   const char* call = call_;

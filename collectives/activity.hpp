@@ -28,7 +28,7 @@ class Activity {
   /// The rank looked for a transfer, and only a peer can complete it.
   void poll(Direction direction, int peer, std::uint64_t bytes);
   /// A transfer started or completed.
-  void transfer() { ++transfers_; }
+  void transfer();
 
   const char* call() const { return call_; }
   std::uint64_t polls() const { return polls_; }

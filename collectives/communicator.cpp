@@ -84,13 +84,25 @@ std::unique_ptr<Communicator::Pending> Communicator::start(const Operation& oper
   return pending;
 }
 
-Completion Communicator::run(const Operation& operation) {
+bool Communicator::accepts(const Operation& operation) const {
   validate(operation, rank_, world_);
-  if (!capabilities().supports(operation.collective, operation.type, operation.op, world_) ||
-      operation.count > capabilities().most_count) {
-    return {.status = Completion::Status::unsupported};
-  }
-  return execute(operation);
+  return capabilities().supports(operation.collective, operation.type, operation.op, world_) &&
+         operation.count <= capabilities().most_count;
+}
+
+Completion Communicator::run(const Operation& operation) {
+  return accepts(operation) ? execute(operation) : Completion{Completion::Status::unsupported};
+}
+
+Completion Communicator::repeat(const Operation& operation, const Loop& loop) {
+  return accepts(operation) ? execute_in(loop, operation)
+                            : Completion{Completion::Status::unsupported};
+}
+
+Completion Communicator::execute_in(const Loop& loop, const Operation& operation) {
+  Completion last;
+  loop.run([&] { return (last = execute(operation)).status == Completion::Status::done; });
+  return last;
 }
 
 std::unique_ptr<Communicator> Communicator::split(int /*colour*/, int /*key*/) {

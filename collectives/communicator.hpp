@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "collectives/capabilities.hpp"
+#include "collectives/support/stopwatch.hpp"
 #include "collectives/traffic.hpp"
 
 namespace lockstep {
@@ -50,6 +51,25 @@ struct Completion {
   std::vector<std::pair<std::uint64_t, std::uint64_t>> ledger{};
 };
 
+/// Calls in a row, with as little as possible between them.
+struct Loop {
+  std::size_t calls = 1;
+  /// If set, gets the time of each call. Reading the clock slows the shortest calls down.
+  std::vector<double>* laps = nullptr;
+
+  /// Ends early if `call` returns false.
+  template <class Call>
+  void run(Call call) const {
+    if (laps == nullptr) {
+      for (std::size_t i = 0; i < calls && call(); ++i) {
+      }
+      return;
+    }
+    Stopwatch watch;
+    for (std::size_t i = 0; i < calls && call(); ++i) laps->push_back(watch.lap());
+  }
+};
+
 /// One rank's handle on a target. All ranks must issue the same operations in the same order.
 class Communicator {
  public:
@@ -75,6 +95,8 @@ class Communicator {
 
   /// Starts and finishes, on the calling thread. No other operation may be under way.
   Completion run(const Operation& operation);
+  /// As `run`, for timing: the target is not watched, and only the status tells anything.
+  Completion repeat(const Operation& operation, const Loop& loop);
 
   /// A communicator of the ranks that pass the same `colour`, in the order of their `key`s.
   /// Collective, and only where `Capabilities::splits`.
@@ -83,9 +105,13 @@ class Communicator {
  protected:
   /// Gets only operations that are well formed and within the capabilities.
   virtual Completion execute(const Operation& operation) = 0;
+  virtual Completion execute_in(const Loop& loop, const Operation& operation);
 
  private:
   class Queue;
+
+  /// Throws std::invalid_argument if the operation is not well formed.
+  bool accepts(const Operation& operation) const;
 
   int rank_;
   int world_;

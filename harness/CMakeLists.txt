@@ -5,11 +5,11 @@ endforeach()
 configure_file(build_info.hpp.in build_info.hpp @ONLY)
 
 # What the supervisor and the workers share.
-add_library(lockstep_control STATIC process/channel.cpp process/messages.cpp)
+add_library(lockstep_control STATIC process/channel.cpp process/cores.cpp process/messages.cpp)
 target_link_libraries(lockstep_control PUBLIC lockstep_properties PRIVATE cereal::cereal)
 
 add_library(lockstep_worker STATIC
-  worker/last_words.cpp worker/load_schedule.cpp worker/rank_server.cpp)
+  worker/last_words.cpp worker/load_schedule.cpp worker/rank_server.cpp worker/timer.cpp)
 target_link_libraries(lockstep_worker PUBLIC lockstep_control)
 
 function(lockstep_add_module_program name)
@@ -31,8 +31,12 @@ foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
 endforeach()
 
 add_library(lockstep_harness STATIC
+  cli/bench_command.cpp
   cli/check_command.cpp
+  cli/compare_command.cpp
+  cli/export_command.cpp
   cli/flags.cpp
+  cli/import_command.cpp
   cli/list_command.cpp
   cli/outputs.cpp
   cli/prove_command.cpp
@@ -43,7 +47,18 @@ add_library(lockstep_harness STATIC
   cli/trace_command.cpp
   cli/train_command.cpp
   cli/values.cpp
+  import/import.cpp
+  import/log_lines.cpp
+  import/nccl_identity.cpp
+  import/nccl_json.cpp
+  import/nccl_log.cpp
+  import/nccl_run.cpp
+  import/osu_log.cpp
   installation.cpp
+  metrics/catalogue.cpp
+  metrics/exposition.cpp
+  metrics/metrics.cpp
+  metrics/pushgateway.cpp
   process/interrupt.cpp
   process/launch.cpp
   process/launch_plan.cpp
@@ -60,9 +75,22 @@ add_library(lockstep_harness STATIC
   report/trace_svg.cpp
   report/trace_text.cpp
   report/training_summary.cpp
+  speed/benchmarks.cpp
+  speed/collective_bench.cpp
+  speed/comparison.cpp
+  speed/comparison_text.cpp
+  speed/contender.cpp
+  speed/noise.cpp
+  speed/speed_file.cpp
+  speed/speed_results.cpp
+  speed/speed_text.cpp
+  speed/statistics.cpp
+  speed/training_bench.cpp
   target.cpp)
 target_include_directories(lockstep_harness PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(lockstep_harness PUBLIC lockstep_control PRIVATE CLI11::CLI11 pugixml)
+target_link_libraries(lockstep_harness PUBLIC lockstep_control 
+  PRIVATE benchmark::benchmark cereal::cereal CLI11::CLI11 CURL::libcurl Eigen3::Eigen
+    prometheus-cpp::pull pugixml ${RE2_LIBRARY})
 
 add_executable(lockstep cli/main.cpp)
 target_link_libraries(lockstep PRIVATE lockstep_harness)

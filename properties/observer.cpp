@@ -26,9 +26,10 @@ class StandardArithmetic {
   StandardArithmetic& operator=(const StandardArithmetic&) = delete;
   ~StandardArithmetic() { std::fesetenv(&targets_); }
 
-  Completion run_target(Communicator& communicator, const Operation& operation) {
+  template <class Run>
+  Completion run_target(Run run) {
     std::fesetenv(&targets_);
-    Completion completion = communicator.run(operation);
+    Completion completion = run();
     enter();
     return completion;
   }
@@ -57,6 +58,14 @@ class Observer::Execution {
         check_(call_, moment_.repetition, member_),
         seen_(seen) {}
 
+  void rehearse(const Rehearsal& rehearsal) {
+    const Operation operation = prepare();
+    const Completion completion = arithmetic_.run_target([&] { return rehearsal(operation); });
+    if (completion.status == Completion::Status::failed)
+      report(Property::protocol, "error-returned", printable(completion.error), true);
+    if (completion.status == Completion::Status::done && !call_.in_place) check_output();
+  }
+
   void run(Communicator& communicator, bool capture) {
     const Operation operation = prepare();
     const bool sealed = call_.layout.read_only_input && !call_.in_place;
@@ -64,7 +73,8 @@ class Observer::Execution {
     if (call_.late_rank == world_rank_ && moment_.repetition < most_delayed_repetitions) {
       std::this_thread::sleep_for(std::chrono::microseconds(call_.late_microseconds));
     }
-    const Completion completion = arithmetic_.run_target(communicator, operation);
+    const Completion completion =
+        arithmetic_.run_target([&] { return communicator.run(operation); });
     if (sealed) observer_.input_.set_read_only(false);
 
     check_input();
@@ -189,7 +199,8 @@ class Observer::Execution {
   Bytes output_;
 };
 
-Observation Observer::observe(const Case& tried, Communicator& world, bool capture) {
+Observation Observer::observe(const Case& tried, Communicator& world, bool capture,
+                              const Rehearsal& rehearsal) {
   call_ = repetition_ = 0;
   // Made first, since splitting is a barrier, and anew for each case, so that a cache keyed by a
   // freed communicator shows.
@@ -208,8 +219,9 @@ Observation Observer::observe(const Case& tried, Communicator& world, bool captu
     for (std::size_t repetition = 0; repetition < call.repeat; ++repetition) {
       call_ = index;
       repetition_ = repetition;
-      Execution(*this, tried, world.rank(), seen)
-          .run(call.group == Group::world ? world : *groups[call.group], capture);
+      Execution execution(*this, tried, world.rank(), seen);
+      if (rehearsal) execution.rehearse(rehearsal);
+      execution.run(call.group == Group::world ? world : *groups[call.group], capture);
       ++progress_;
     }
   }
@@ -228,11 +240,18 @@ Observation Observer::train(const TrainingRun& run, Communicator& world,
     if (world.rank() != 0)
       state.weights = random_weights(run.job.model, ~static_cast<std::uint64_t>(world.rank()));
     replica->load(state);
+    std::vector<StepReport> held_back;
     while (!replica->finished()) {
       repetition_ = replica->next_step();
-      on_step(replica->step(run.reports_moments(replica->next_step())));
+      if (run.timed) {
+        held_back.push_back(replica->step(Detail::figures));
+      } else {
+        on_step(
+            replica->step(run.reports_moments(repetition_) ? Detail::moments : Detail::tensors));
+      }
       ++progress_;
     }
+    std::for_each(held_back.begin(), held_back.end(), on_step);
   } catch (const CollectiveFailure& failure) {
     if (failure.unsupported) {
       seen.unsupported.push_back(0);

@@ -19,8 +19,13 @@ class Observer {
     std::size_t size = 0;
   };
 
-  /// `capture` also returns the outputs themselves.
-  Observation observe(const Case& tried, Communicator& world, bool capture = false);
+  /// Runs a call any number of times on its buffers, before the one time that is watched.
+  using Rehearsal = std::function<Completion(const Operation&)>;
+
+  /// `capture` also returns the outputs themselves. Out of place, what a rehearsal leaves in the
+  /// output is checked too.
+  Observation observe(const Case& tried, Communicator& world, bool capture = false,
+                      const Rehearsal& rehearsal = {});
   Observation train(const TrainingRun& run, Communicator& world,
                     const std::function<void(StepReport)>& on_step);
 

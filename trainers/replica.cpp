@@ -55,7 +55,7 @@ void Replica::load(const TrainingState& state) {
   report_.starting_weights = weight_pieces();
 }
 
-StepReport Replica::step(bool report_moments) {
+StepReport Replica::step(Detail detail) {
   const Stopwatch watch;
   links_.reset();
   if (!settings_.delays.empty()) {
@@ -90,9 +90,10 @@ StepReport Replica::step(bool report_moments) {
   report_.bookkeeping = links_.bookkeeping;
   report_.resting_bytes = device_.bytes_in_use();
   report_.updates = updates_;
+  if (detail == Detail::figures) return std::exchange(report_, {});
   report_.weights = weight_pieces();
   report_.gradient = owned_pieces([&](const Bucket& b, std::size_t) { return owned_gradient(b); });
-  if (report_moments) {
+  if (detail == Detail::moments) {
     report_.first_moment =
         owned_pieces([](auto& b, std::size_t n) { return b.moments.first(0, n); });
     report_.second_moment =
@@ -120,7 +121,8 @@ double Replica::micro_step(std::span<const std::size_t> rows, double scale, bool
     }
     with_weights(layer, [&] { pass.backward(layer, weight_views_, gradient_views_); });
     // Whether or not this rank used them, so that all ranks start the same buckets in one order.
-    for (; reduce && unready != unopened && unready->first_parameter >= first_parameter;
+    const bool starts = reduce && (settings_.overlap || layer == 0);
+    for (; starts && unready != unopened && unready->first_parameter >= first_parameter;
          ++unready) {
       start_reduction(*unready);
       if (layer > 0) ++report_.overlapped_buckets;

@@ -30,7 +30,7 @@ class Replica {
   bool finished() const { return step_ >= plan_.steps(); }
   std::size_t next_step() const { return step_; }
   /// Collective: one optimizer step.
-  StepReport step(bool report_moments = false);
+  StepReport step(Detail detail = Detail::tensors);
 
  protected:
   struct Bucket : BucketLayout {

@@ -25,6 +25,8 @@ struct Settings {
   /// By rank, seconds of sleep in each step, to make a straggler. May be empty.
   std::vector<double> delays{};
 
+  bool overlap = true;  ///< Buckets are reduced while the backward pass goes on.
+
   bool shards_optimizer() const { return strategy != Strategy::ddp; }
   bool shards_gradients() const { return strategy >= Strategy::zero2; }
   bool shards_weights() const { return strategy == Strategy::fsdp; }

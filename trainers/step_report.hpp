@@ -13,6 +13,9 @@ struct Piece {
 /// What a rank holds of a vector: all of it, or its shards.
 using Pieces = std::vector<Piece>;
 
+/// How much a step reports. Each includes the one before.
+enum class Detail { figures, tensors, moments };
+
 /// What one rank did in one step.
 struct StepReport {
   std::size_t step = 0;

@@ -23,6 +23,15 @@ Completion completion_of(int code) {
   return {.status = Completion::Status::failed, .error = "returned " + error_text(code)};
 }
 
+/// `name` may be null.
+template <class Call>
+Completion run_in(const Loop& loop, const char* name, Call call) {
+  const Activity::Inside inside(layer().activity(), name);
+  int code = MPI_SUCCESS;
+  loop.run([&] { return (code = call()) == MPI_SUCCESS; });
+  return completion_of(code);
+}
+
 const void* input_of(const Operation& operation) {
   return operation.in_place ? MPI_IN_PLACE : operation.input.data();
 }
@@ -47,44 +56,43 @@ class LibraryCommunicator final : public Communicator {
   }
 
  private:
-  Completion execute(const Operation& operation) override {
+  Completion execute(const Operation& operation) override { return execute_in({}, operation); }
+
+  Completion execute_in(const Loop& loop, const Operation& operation) override {
     const auto count = static_cast<int>(operation.count);
     MPI_Datatype type = datatype_of(operation.type);
     MPI_Op op = op_of(operation.op);
-    Activity& activity = layer().activity();
+    MPI_Comm comm = comm_.get();
+    const void* input = input_of(operation);
+    std::byte* output = operation.output.data();
     switch (operation.collective) {
       case Collective::all_reduce: {
         static const auto call = unwrapped("MPI_Allreduce", &PMPI_Allreduce);
-        const Activity::Inside inside(activity, "MPI_Allreduce");
-        return completion_of(
-            call(input_of(operation), operation.output.data(), count, type, op, comm_.get()));
+        return run_in(loop, "MPI_Allreduce",
+                      [&] { return call(input, output, count, type, op, comm); });
       }
       case Collective::reduce_scatter: {
         static const auto call = unwrapped("MPI_Reduce_scatter_block", &PMPI_Reduce_scatter_block);
-        const Activity::Inside inside(activity, "MPI_Reduce_scatter_block");
         // In place, MPI leaves the result at the start of the input, not in this rank's share.
-        std::byte* result = operation.in_place ? const_cast<std::byte*>(operation.input.data())
-                                               : operation.output.data();
-        const int code = call(input_of(operation), result, count, type, op, comm_.get());
-        if (count > 0 && result != operation.output.data()) {
-          std::memmove(operation.output.data(), result, operation.output.size());
-        }
-        return completion_of(code);
+        std::byte* result =
+            operation.in_place ? const_cast<std::byte*>(operation.input.data()) : output;
+        Completion completion = run_in(loop, "MPI_Reduce_scatter_block",
+                                       [&] { return call(input, result, count, type, op, comm); });
+        if (count > 0 && result != output) std::memmove(output, result, operation.output.size());
+        return completion;
       }
       case Collective::all_gather: {
         static const auto call = unwrapped("MPI_Allgather", &PMPI_Allgather);
-        const Activity::Inside inside(activity, "MPI_Allgather");
-        return completion_of(call(input_of(operation), count, type, operation.output.data(), count,
-                                  type, comm_.get()));
+        return run_in(loop, "MPI_Allgather",
+                      [&] { return call(input, count, type, output, count, type, comm); });
       }
       case Collective::broadcast: {
         static const auto call = unwrapped("MPI_Bcast", &PMPI_Bcast);
-        const Activity::Inside inside(activity, "MPI_Bcast");
-        if (rank() == operation.root && !operation.in_place) {
-          std::copy(operation.input.begin(), operation.input.end(), operation.output.begin());
-        }
-        return completion_of(
-            call(operation.output.data(), count, type, operation.root, comm_.get()));
+        const bool copies = rank() == operation.root && !operation.in_place;
+        return run_in(loop, "MPI_Bcast", [&] {
+          if (copies) std::copy(operation.input.begin(), operation.input.end(), output);
+          return call(output, count, type, operation.root, comm);
+        });
       }
     }
     return {.status = Completion::Status::unsupported};
@@ -111,12 +119,19 @@ class FunctionCommunicator final : public Communicator {
  private:
   Completion execute(const Operation& operation) override {
     layer().begin(comm_.get(), operation.conditions);
-    const int code = reinterpret_cast<AllReduce>(function_.address())(
-        input_of(operation), operation.output.data(), operation.count, datatype_of(operation.type),
-        op_of(operation.op), comm_.get());
-    Completion completion = completion_of(code);
+    Completion completion = execute_in({}, operation);
     layer().end(completion);
     return completion;
+  }
+
+  Completion execute_in(const Loop& loop, const Operation& operation) override {
+    const auto call = reinterpret_cast<AllReduce>(function_.address());
+    MPI_Datatype type = datatype_of(operation.type);
+    MPI_Op op = op_of(operation.op);
+    return run_in(loop, nullptr, [&] {
+      return call(input_of(operation), operation.output.data(), operation.count, type, op,
+                  comm_.get());
+    });
   }
 
   Comm comm_;
@@ -154,6 +169,18 @@ Function::Function(const std::string& path, const std::string& symbol, bool wide
   capabilities_.collectives = {Collective::all_reduce};
   capabilities_.strict_mode = true;
   if (wide_count) capabilities_.most_count = SIZE_MAX;
+}
+
+double time_bare_all_reduce(const Operation& operation, std::size_t calls) {
+  MPI_Datatype type = datatype_of(operation.type);
+  MPI_Op op = op_of(operation.op);
+  PMPI_Barrier(MPI_COMM_WORLD);
+  const double start = PMPI_Wtime();
+  for (std::size_t i = 0; i < calls; ++i) {
+    PMPI_Allreduce(input_of(operation), operation.output.data(), static_cast<int>(operation.count),
+                   type, op, MPI_COMM_WORLD);
+  }
+  return PMPI_Wtime() - start;
 }
 
 std::unique_ptr<Communicator> Session::library() {

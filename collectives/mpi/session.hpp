@@ -19,6 +19,10 @@ void check_setting(const std::string& name, const std::string& value);
 
 Capabilities library_capabilities();
 
+/// Seconds for a plain loop of MPI_Allreduce, by MPI's own barrier and clock. It shares nothing
+/// with the way that targets are timed, and so can check it.
+double time_bare_all_reduce(const Operation& operation, std::size_t calls);
+
 /// A user's function with MPI_Allreduce's signature. Loading it does not start MPI.
 class Function {
  public:
@@ -47,6 +51,7 @@ class Session {
   int rank() const { return rank_; }
   int world() const { return world_; }
 
+  /// Each has a communicator of its own.
   std::unique_ptr<Transport> transport();
   std::unique_ptr<Communicator> library();
   std::unique_ptr<Communicator> function(const Function& function);

@@ -66,6 +66,8 @@ class MpiTransport final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> Session::transport() { return std::make_unique<MpiTransport>(Comm()); }
+std::unique_ptr<Transport> Session::transport() {
+  return std::make_unique<MpiTransport>(Comm().split(0, rank_));
+}
 
 }  // namespace lockstep::mpi

@@ -5,10 +5,13 @@
 #include <dlfcn.h>
 #include <sched.h>
 
+#include <cstdlib>
+
 extern "C" unsigned ucp_worker_progress(void* worker) {
   static const auto progress =
       reinterpret_cast<unsigned (*)(void*)>(dlsym(RTLD_NEXT, "ucp_worker_progress"));
+  static const bool spins = std::getenv("LOCKSTEP_SPIN") != nullptr;  // Set for benchmarks.
   const unsigned events = progress(worker);
-  if (events == 0) sched_yield();
+  if (events == 0 && !spins) sched_yield();
   return events;
 }

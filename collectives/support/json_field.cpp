@@ -132,6 +132,8 @@ void JsonField::allow_only(const std::vector<std::string>& allowed) const {
   }
 }
 
+bool JsonField::is_null() const { return value_->is_null(); }
+bool JsonField::is_text() const { return value_->is_string(); }
 bool JsonField::is_list() const { return value_->is_array(); }
 
 std::size_t JsonField::size() const {

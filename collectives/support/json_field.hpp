@@ -27,6 +27,8 @@ class JsonField {
   /// ("comment", "description", "name", "note", or a leading _ or $) are always allowed.
   void allow_only(const std::vector<std::string>& allowed) const;
 
+  bool is_null() const;
+  bool is_text() const;
   bool is_list() const;
   std::size_t size() const;
   JsonField at(std::size_t index) const;

@@ -10,6 +10,13 @@ class Stopwatch {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }
 
+  /// Returns the seconds so far, and starts again.
+  double lap() {
+    const auto before = start_;
+    start_ = std::chrono::steady_clock::now();
+    return std::chrono::duration<double>(start_ - before).count();
+  }
+
  private:
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };

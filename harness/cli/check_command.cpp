@@ -83,11 +83,13 @@ class CheckCommand {
     console_.print(fmt::format("{}, seed {}",
                                format_total(results_, options_.outputs.strict, watch_.seconds()),
                                options_.scope.seed));
-    options_.outputs.write("check", results_, options_.scope.seed, options_.launch);
+
     if (!options_.write_known.empty() && !signal)
       KnownFindings::write(options_.write_known, results_);
+    const int code =
+        options_.outputs.publish("check", results_, options_.scope.seed, options_.launch);
     if (signal) throw Interrupted(*signal);
-    return exit_code(results_, options_.outputs.strict);
+    return code;
   }
 
  private:
@@ -237,7 +239,7 @@ Command check_command() {
       text("--out", "FOLDER", "Where failing cases are saved (default lockstep-out)",
            o.case_folder)};
   return {"check", "Check targets against every property",
-          flags + launch_flags(o.launch) + output_flags(o.outputs),
+          flags + launch_flags(o.launch) + output_flags(o.outputs) + metrics_flags(o.outputs),
           "  lockstep check\n"
           "  lockstep check mpi:./libmine.so:my_allreduce --expect-traffic ring\n"
           "  lockstep check mpi --dtype u64 --op max\n"

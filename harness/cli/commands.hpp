@@ -10,6 +10,10 @@ Command replay_command();
 Command prove_command();
 Command trace_command();
 Command train_command();
+Command bench_command();
+Command import_command();
+Command compare_command();
+Command export_command();
 Command selftest_command();
 Command list_command();
 

@@ -1,5 +1,7 @@
 #include "harness/cli/flags.hpp"
 
+#include <map>
+
 #include <fmt/core.h>
 #include <CLI/CLI.hpp>
 
@@ -21,22 +23,35 @@ CLI::Option* declare(CLI::App& app, const Flag& flag) {
   return option;
 }
 
+/// The one that messages use, such as "--minbytes" of "-b,--minbytes".
+std::string main_name(const Flag& flag) {
+  const Values names = split(flag.name, ',');
+  return names[names.size() > 1 && !names[0].starts_with("--") ? 1 : 0];
+}
+
 /// CLI11 would say only that an argument was not expected.
 void refuse_unknown_flags(const Command& command, const Values& arguments) {
-  Values names{"--help"};
+  Values long_names{"--help"};
+  std::map<std::string, const Flag*> flags{{"--help", nullptr}, {"-h", nullptr}};
   for (const Flag& flag : command.flags) {
-    if (flag.name.starts_with("--")) names.push_back(flag.name);
+    for (const std::string& name : split(flag.name, ',')) {
+      flags[name] = &flag;
+      if (name.starts_with("--")) long_names.push_back(name);
+    }
   }
   for (std::size_t i = 1; i < arguments.size() && arguments[i] != "--"; ++i) {
-    const std::string name = arguments[i].substr(0, arguments[i].find('='));
-    if (name.size() < 2 || name[0] != '-' || name == "-h") continue;
-    if (!contains(names, name)) {
-      throw UsageError(fmt::format("{} has no flag '{}'; did you mean '{}'?", command.name, name,
-                                   nearest(name, names)));
+    std::string name = arguments[i].substr(0, arguments[i].find('='));
+    if (name.size() < 2 || name[0] != '-') continue;
+    // A short flag may have its value attached, as in -b8.
+    if (name[1] != '-' && name[1] != 'h' && flags.contains(name.substr(0, 2))) name.resize(2);
+    if (!flags.contains(name)) {
+      throw UsageError(fmt::format("{} has no flag '{}'; {}", command.name, name,
+                                   name.size() == 2
+                                       ? "--help lists them"
+                                       : "did you mean '" + nearest(name, long_names) + "'?"));
     }
-    const auto flag = std::find_if(command.flags.begin(), command.flags.end(),
-                                   [&](const Flag& f) { return f.name == name; });
-    if (flag == command.flags.end() || flag->kind == Flag::Kind::toggle) continue;
+    const Flag* flag = flags[name];
+    if (flag == nullptr || flag->kind == Flag::Kind::toggle) continue;
     for (int values = (flag->kind == Flag::Kind::pair ? 2 : 1) - (name != arguments[i] ? 1 : 0);
          values > 0; --values) {
       if (++i == arguments.size() || arguments[i].starts_with("--")) {
@@ -129,13 +144,13 @@ int dispatch(const std::vector<Command>& commands, const std::string& about,
     throw UsageError(fmt::format("{}; see `lockstep {} --help`", error.what(), first));
   }
   for (const Flag& flag : command->flags) {
-    const Values& values = app.get_subcommand(first)->get_option(flag.name)->results();
+    const Values& values = app.get_subcommand(first)->get_option(main_name(flag))->results();
     try {
       if (!values.empty()) flag.take(values);
     } catch (const UsageError& error) {
-      throw UsageError(flag.name + ": " + error.what());
+      throw UsageError(main_name(flag) + ": " + error.what());
     } catch (const std::invalid_argument&) {
-      throw UsageError(flag.name + " takes no value");
+      throw UsageError(main_name(flag) + " takes no value");
     }
   }
   return command->run();

@@ -11,7 +11,7 @@ struct Flag {
   enum class Kind { toggle, value, pair, word, words };
 
   Kind kind;
-  std::string name;         ///< "--ranks", or "TARGET" for words with no flag before them.
+  std::string name;         ///< "--ranks", "-b,--minbytes", or "TARGET" for words with no flag.
   std::string placeholder;  ///< What help shows for the value.
   std::string help;
   /// Gets all values, in order. A UsageError from it is put down to this flag.

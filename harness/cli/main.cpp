@@ -27,15 +27,19 @@ int run_command_line(int argc, char** argv) {
   using namespace lockstep;
   return dispatch(
       {check_command(), replay_command(), prove_command(), trace_command(), train_command(),
-       selftest_command(), list_command()},
+       bench_command(), import_command(), compare_command(), export_command(), selftest_command(),
+       list_command()},
       "Lockstep checks that collectives are right, and finds the smallest case where they are not.",
       "Examples:\n"
       "  lockstep check                                  the built-in algorithms and trainers\n"
       "  lockstep check mpi                              the installed MPI library\n"
       "  lockstep check mpi:./libmine.so:my_allreduce    your own function\n"
       "  lockstep prove ring schedule.xml                every input and interleaving\n"
-      "  lockstep train --ranks 4 --strategy fsdp\n\n"
-      "Exit codes: 0 all holds, 1 a violation, 2 bad usage or input, 3 could not run.",
+      "  lockstep train --ranks 4 --strategy fsdp\n"
+      "  lockstep bench ring@mpi mpi --json new.json     which is faster?\n"
+      "  lockstep compare old.json --to new.json         has it got slower?\n\n"
+      "Exit codes: 0 all holds, 1 a violation or regression, 2 bad usage or input, 3 could not "
+      "run.",
       {argv + 1, argv + argc});
 }
 

@@ -1,32 +1,103 @@
 #include "harness/cli/outputs.hpp"
 
+#include <unistd.h>
+
+#include <filesystem>
+
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "collectives/support/files.hpp"
+#include "harness/metrics/exposition.hpp"
+#include "harness/report/check_text.hpp"
 #include "harness/report/junit.hpp"
-#include "harness/report/results_file.hpp"
 
 namespace lockstep {
+namespace {
 
-void Outputs::require_writable() const {
-  if (!json.empty() && json == junit) throw UsageError("--json and --junit name the same file");
-  for (const std::string& path : {json, junit}) {
-    if (!path.empty() && path != "-") lockstep::require_writable(path);
+/// Whether `lockstep export` could read it later.
+bool is_kept(const std::string& path) {
+  std::error_code ignored;
+  return !path.empty() && path != "-" && !path.starts_with("/dev/std") &&
+         !std::filesystem::is_other(path, ignored);
+}
+
+std::string spare_path(const std::string& kind) {
+  return fmt::format("lockstep-out/{}-{}-{}.json", kind, std::time(nullptr), ::getpid());
+}
+
+}  // namespace
+
+void refuse_to_overwrite(const std::vector<std::string>& read,
+                         const std::vector<std::string>& written) {
+  for (const std::string& output : written) {
+    for (const std::string& input : read) {
+      std::error_code ignored;
+      if (is_kept(output) && std::filesystem::equivalent(input, output, ignored))
+        throw UsageError(fmt::format("'{}' is to be read, so it cannot be written too", output));
+    }
   }
 }
 
-void Outputs::write(const std::string& kind, const std::vector<TargetResult>& results,
-                    std::uint64_t seed, const LaunchOptions& launch) const {
-  if (!json.empty()) {
-    std::string library;
-    for (const TargetResult& result : results) library = std::max(library, result.library);
-    Json document = new_results(kind, seed, launch.mca, library);
-    document["targets"] = Json::array();
-    for (const TargetResult& result : results)
-      document["targets"].push_back(to_json(result, strict));
-    write_json(json, document);
+void require_outputs(const std::vector<std::pair<const char*, std::string>>& outputs) {
+  std::map<std::string, const char*> flags;
+  for (const auto& [flag, path] : outputs) {
+    if (path.empty()) continue;
+    if (const auto [other, is_new] = flags.emplace(path, flag); !is_new)
+      throw UsageError(fmt::format("{} and {} name the same file", other->second, flag));
+    if (path != "-") require_writable(path);
   }
+}
+
+void Outputs::require_writable() const {
+  require_outputs({{"--json", json}, {"--junit", junit}, {"--textfile", textfile}});
+  if (gateway && !is_kept(json)) lockstep::require_writable(spare_path("results"));
+}
+
+Json Outputs::document_of(const std::string& kind, const std::vector<TargetResult>& results,
+                          std::uint64_t seed, const LaunchOptions& launch) const {
+  std::string library;
+  for (const TargetResult& result : results) library = std::max(library, result.library);
+  Json document = new_results(kind, seed, launch.mca, library);
+  document["targets"] = Json::array();
+  for (const TargetResult& result : results) document["targets"].push_back(to_json(result, strict));
+  return document;
+}
+
+int Outputs::publish(Json document, int code) const {
+  document["labels"] = labels;
+  // Stored, so that an export from another machine still names this one. A log names its own.
+  if (!labels.contains("runner") && document["kind"] != "import")
+    document["labels"]["runner"] = default_runner();
+  if (!json.empty()) write_json(json, document);
+  if (textfile.empty() && !gateway) return code;
+
+  const std::string kept = is_kept(json) ? json : spare_path(document["kind"]);
+  if (gateway && kept != json) write_json(kept, document);
+  const std::vector<MetricGroup> groups = newest_groups(metrics_of(
+      JsonField::parse(document.dump(-1, ' ', false, Json::error_handler_t::replace), "results")));
+  if (!textfile.empty()) write_output(textfile, format_text(groups));
+  if (!gateway) return code;
+  try {
+    gateway->push(groups, push_timeout);
+  } catch (const EnvironmentError& error) {
+    const std::string message = fmt::format(
+        "lockstep: {}\nthe results are kept; to send them later: lockstep export {} --push {}\n",
+        error.what(), shell_word(kept), shell_word(gateway->name()));
+    std::fputs(printable(message).c_str(), stderr);
+    return code == exit_ok ? exit_could_not_run : code;
+  }
+  if (kept != json) {
+    std::error_code ignored;
+    std::filesystem::remove(kept, ignored);
+  }
+  return code;
+}
+
+int Outputs::publish(const std::string& kind, const std::vector<TargetResult>& results,
+                     std::uint64_t seed, const LaunchOptions& launch) const {
   if (!junit.empty()) write_output(junit, format_junit(results, strict));
+  return publish(document_of(kind, results, seed, launch), exit_code(results, strict));
 }
 
 }  // namespace lockstep

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "harness/metrics/pushgateway.hpp"
 #include "harness/process/launch_plan.hpp"
-#include "harness/report/results.hpp"
+#include "harness/report/results_file.hpp"
 
 namespace lockstep {
 
@@ -10,12 +11,32 @@ struct Outputs {
   std::string json{};
   std::string junit{};
   bool strict = false;
+  std::string textfile{};
+  std::optional<Pushgateway> gateway{};
+  double push_timeout = 5;
+  Labels labels{};
 
-  bool takes_stdout() const { return json == "-" || junit == "-"; }
+  bool takes_stdout() const { return json == "-" || junit == "-" || textfile == "-"; }
   /// Fails before any work is done, if a file could not be written afterwards.
   void require_writable() const;
-  void write(const std::string& kind, const std::vector<TargetResult>& results, std::uint64_t seed,
-             const LaunchOptions& launch) const;
+
+  Json document_of(const std::string& kind, const std::vector<TargetResult>& results,
+                   std::uint64_t seed, const LaunchOptions& launch) const;
+
+  /// Writes the results, then their metrics, and only then pushes. Returns `code`; but a failed
+  /// push turns success into "could not run".
+  int publish(Json document, int code) const;
+  /// With JUnit, and the results' own exit code.
+  int publish(const std::string& kind, const std::vector<TargetResult>& results, std::uint64_t seed,
+              const LaunchOptions& launch) const;
 };
+
+/// Takes flags with their paths. Throws UsageError unless each can be written, as a file of its
+/// own.
+void require_outputs(const std::vector<std::pair<const char*, std::string>>& outputs);
+
+/// Throws UsageError if one of the files to write is one that is read.
+void refuse_to_overwrite(const std::vector<std::string>& read,
+                         const std::vector<std::string>& written);
 
 }  // namespace lockstep

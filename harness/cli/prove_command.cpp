@@ -52,9 +52,9 @@ int run_prove(ProveOptions options) {
     print_result(console, result, strict);
   }
   console.print(proof_legend(with_files) + "\n\n" + format_total(results, strict, watch.seconds()));
-  options.outputs.write("prove", results, 0, options.launch);
+  const int code = options.outputs.publish("prove", results, 0, options.launch);
   if (signal) throw Interrupted(*signal);
-  return exit_code(results, strict);
+  return code;
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ Command prove_command() {
       timeout_flag(o.launch),
       verbose_flag(o.launch)};
   return {"prove", "Prove schedules right for every input and interleaving",
-          flags + output_flags(o.outputs),
+          flags + output_flags(o.outputs) + metrics_flags(o.outputs),
           "  lockstep prove ring halving-doubling\n"
           "  lockstep prove ring --ranks 1024 --count 2^33\n"
           "  lockstep prove hierarchical --ranks-per-node 8\n"

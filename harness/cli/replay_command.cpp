@@ -98,10 +98,9 @@ int run_replay(const ReplayOptions& options) {
     console.print(format_summary(result, options.outputs.strict));
     for (const std::string& line : describe(saved.tried)) console.print("  " + line);
   }
-  options.outputs.write(
+  return options.outputs.publish(
       "check", {result},
       saved.tried.training ? saved.tried.training->job.seed : saved.tried.calls[0].seed, launch);
-  return exit_code({result}, options.outputs.strict);
 }
 
 }  // namespace

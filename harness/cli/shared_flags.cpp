@@ -59,4 +59,26 @@ Flags output_flags(Outputs& outputs) {
           text("--junit", "FILE", "Write the results as JUnit XML", outputs.junit)};
 }
 
+Flags metrics_flags(Outputs& outputs) {
+  return {
+      value("--push", "URL", "Send the metrics to this Pushgateway",
+            [&outputs](Text given) { outputs.gateway.emplace(given); }),
+      value("--push-timeout", "TIME", "For each of three attempts (default 5s)",
+            [&outputs](Text given) { outputs.push_timeout = parse_seconds(given); }),
+      text("--textfile", "FILE", "Write the metrics in Prometheus's text format", outputs.textfile),
+      value("--label", "KEY=VALUE", "Add a label to all metrics, such as branch=main",
+            [&outputs](Text given) { add_label(outputs.labels, given); })};
+}
+
+Flags hint_flags(LogHints& hints) {
+  return {value("--ranks", "N", "The world, for logs that do not say",
+                [&hints](Text given) {
+                  hints.ranks = static_cast<int>(parse_whole(given, 1, 1 << 24));
+                }),
+          value("--collective", "NAME", "The collective, for logs that do not say",
+                [&hints](Text given) { hints.collective = parse_logged_collective(given); }),
+          text("--target", "NAME", "What to call the library in the logs (default nccl or mpi)",
+               hints.target)};
+}
+
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include "harness/cli/flags.hpp"
 #include "harness/cli/outputs.hpp"
 #include "harness/cli/values.hpp"
+#include "harness/import/import.hpp"
 
 // Flags that several commands take. Each writes to its argument, which must outlive it.
 namespace lockstep {
@@ -15,5 +16,7 @@ Flag timeout_flag(LaunchOptions& launch);
 Flag verbose_flag(LaunchOptions& launch);
 Flags launch_flags(LaunchOptions& launch);
 Flags output_flags(Outputs& outputs);
+Flags metrics_flags(Outputs& outputs);
+Flags hint_flags(LogHints& hints);
 
 }  // namespace lockstep

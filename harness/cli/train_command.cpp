@@ -34,7 +34,7 @@ struct TrainOptions {
   std::size_t checkpoint_every = 10;
   bool resume = false;
   LaunchOptions launch{.timeout = 30};
-  std::string json{};
+  Outputs outputs{};
 };
 
 constexpr int default_ranks = 4;
@@ -126,7 +126,8 @@ void print_verdict(Console& console, const TrainOptions& options, const Verdict&
 }
 
 int run_train(const TrainOptions& options) {
-  for (const std::string& path : {options.json, options.save, options.checkpoint}) {
+  options.outputs.require_writable();
+  for (const std::string& path : {options.save, options.checkpoint}) {
     if (!path.empty() && path != "-") require_writable(path);
   }
   const int ranks = ranks_of(options);
@@ -138,7 +139,7 @@ int run_train(const TrainOptions& options) {
   const BatchPlan plan(run.job, run.settings, ranks);
   TrainingJudge judge(run, ranks, {runner.capabilities()});
   TrainingSummary summary(run, plan, judge, ranks, std::move(losses));
-  Console console(options.json == "-");
+  Console console(options.outputs.takes_stdout());
   console.print(fmt::format("train  {}   {} over {}\n{}",
                             options.job.empty() ? "the built-in job" : options.job,
                             name_of(run.settings.strategy), options.target, summary.heading()));
@@ -187,24 +188,23 @@ int run_train(const TrainOptions& options) {
   const Standing standing = !verdict.symptoms.empty() ? Standing::fail
                             : shortfall.empty()       ? Standing::pass
                                                       : Standing::skipped;
-  if (!options.json.empty()) {
-    Json document = new_results("train", options.seed, options.launch.mca, runner.library());
-    document.update({{"job", options.job},
-                     {"target", options.target},
-                     {"verdict", name_of(standing)},
-                     {"findings", Json::array()}});
-    if (!shortfall.empty()) document["shortfall"] = shortfall;
-    for (const Symptom& symptom : verdict.symptoms)
-      document["findings"].push_back(to_json(symptom));
-    summary.add_to(document);
-    write_json(options.json, document);
-  }
+  Json document = new_results("train", options.seed, options.launch.mca, runner.library());
+  document.update({{"job", options.job},
+                   {"target", options.target},
+                   {"verdict", name_of(standing)},
+                   {"findings", Json::array()}});
+  if (!shortfall.empty()) document["shortfall"] = shortfall;
+  for (const Symptom& symptom : verdict.symptoms) document["findings"].push_back(to_json(symptom));
+  summary.add_to(document);
+
   if (!options.save.empty() && judge.state().step == plan.steps())
     write_weights(options.save, run.job, judge.state().weights);
+  const int code =
+      options.outputs.publish(document, standing == Standing::fail   ? exit_violation
+                                        : standing == Standing::pass ? exit_ok
+                                                                     : exit_could_not_run);
   if (signal) throw Interrupted(*signal);
-  return standing == Standing::fail   ? exit_violation
-         : standing == Standing::pass ? exit_ok
-                                      : exit_could_not_run;
+  return code;
 }
 
 /// "2:5" as the rank, and the text after the colon.
@@ -266,9 +266,9 @@ Command train_command() {
       value("--checkpoint-every", "N", "Steps between checkpoints (default 10)",
             [&o](Text given) { o.checkpoint_every = parse_whole(given, 1, most_steps); }),
       toggle("--resume", "Go on from the checkpoint, if there is one", o.resume),
-      json_flag(o.json)};
+      json_flag(o.outputs.json)};
   return {"train", "Train replicas over a target, and hold them to one process",
-          flags + launch_flags(o.launch),
+          flags + launch_flags(o.launch) + metrics_flags(o.outputs),
           "  lockstep train\n"
           "  lockstep train job.json --ranks 4 --strategy fsdp --allreduce ring@mpi\n"
           "  lockstep train job.json --shards 10,14,20,20 --weighting plain\n"

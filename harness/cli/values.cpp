@@ -100,6 +100,38 @@ std::uint64_t parse_bytes(std::string_view text) {
   return static_cast<std::uint64_t>(std::llround(bytes));
 }
 
+double parse_bandwidth(std::string_view text) {
+  std::string compact(text);
+  std::erase(compact, ' ');
+  const double rate = quantity(compact, {{"", 1},
+                                         {"B/s", 1},
+                                         {"kB/s", 1e3},
+                                         {"MB/s", 1e6},
+                                         {"GB/s", 1e9},
+                                         {"TB/s", 1e12},
+                                         {"MiB/s", 0x1p20},
+                                         {"GiB/s", 0x1p30},
+                                         {"Mb/s", 1e6 / 8},
+                                         {"Gb/s", 1e9 / 8},
+                                         {"Tb/s", 1e12 / 8},
+                                         {"Mbps", 1e6 / 8},
+                                         {"Gbps", 1e9 / 8},
+                                         {"Gbit/s", 1e9 / 8}});
+  // A small bare number was surely meant in another unit.
+  if (rate < 1e4 || rate > 1e18)
+    throw UsageError(
+        fmt::format("expected a bandwidth such as 600GB/s or 400Gb/s, not '{}'", text));
+  return rate;
+}
+
+double parse_share(std::string_view text) {
+  if (text == "0" || text == "0%") return 0;
+  const double share = quantity(text, {{"", 1}, {"%", 0.01}});
+  if (share == 0 || (share >= 1 && !text.ends_with('%')) || share > 100)
+    throw UsageError(fmt::format("expected a share such as 3% or 0.03, not '{}'", text));
+  return share;
+}
+
 std::uint64_t parse_seed(std::string_view text) {
   return text == "random" ? std::random_device()() : parse_whole(text, 0, UINT64_MAX);
 }

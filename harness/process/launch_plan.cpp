@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "harness/installation.hpp"
+#include "harness/process/cores.hpp"
 
 namespace lockstep {
 namespace {
@@ -46,9 +47,9 @@ class OpenMpiSettings {
 };
 
 void configure_open_mpi(LaunchPlan& plan, const LaunchOptions& options, const std::string& folder,
-                        bool monitored) {
+                        bool monitored, bool spins) {
   OpenMpiSettings settings(options.mca, plan.environment);
-  settings.suggest("mpi_yield_when_idle", "1");
+  settings.suggest("mpi_yield_when_idle", spins ? "0" : "1");
   // A killed launch cannot remove its own files, so they go where the keeper will.
   for (const char* name : {"orte_tmpdir_base", "btl_vader_backing_directory",
                            "osc_sm_backing_directory", "osc_rdma_backing_directory"}) {
@@ -132,7 +133,9 @@ LaunchPlan plan_launch(const Assignment& assignment, const LaunchOptions& option
   }
   plan.command.push_back(module_path("lockstep-worker-" + mpi.flavour));
 
-  if (open_mpi && !describes) configure_open_mpi(plan, options, folder, monitored);
+  const bool spins = options.timed && assignment.ranks <= usable_cores();
+  if (open_mpi && !describes) configure_open_mpi(plan, options, folder, monitored, spins);
+  if (!open_mpi && spins) plan.environment.emplace_back("LOCKSTEP_SPIN", "1");
   if (!open_mpi && options.launcher.empty() && std::getenv("UCX_TLS") == nullptr) {
     plan.environment.emplace_back("UCX_TLS", "self,sm");
   }

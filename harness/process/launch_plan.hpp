@@ -11,6 +11,8 @@ struct LaunchOptions {
   std::vector<Setting> mca{};
   double timeout = 5;  ///< Seconds in which no rank finishes a call or step.
   bool wide_count = false;
+  bool timed = false;    ///< For a benchmark: ranks that have a core each spin as they wait.
+  bool pinned = false;   ///< And each keeps to its core.
   bool verbose = false;  ///< Pass on what the workers print.
 };
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <variant>
 
+#include "harness/process/timing.hpp"
 #include "harness/target.hpp"
 #include "properties/observer.hpp"
 #include "properties/proof_check.hpp"
@@ -26,6 +27,8 @@ struct Assignment {
   int ranks = 1;
   Role role = Role::run;
   bool wide_count = false;
+  bool timed = false;   ///< The control socket stays quiet while ranks work, unless they take long.
+  bool pinned = false;  ///< Each rank keeps to one core while it is timed.
   std::vector<Setting> mca{};
 };
 
@@ -82,7 +85,8 @@ struct RunCase {
 struct Quit {};
 
 using Message = std::variant<Quit, Hello, Description, Refusal, Heartbeat, Observation, StepReport,
-                             Stop, Crash, Gather, RunCase, TrainingRun, ProofOrder, ProofAnswer>;
+                             Stop, Crash, Gather, RunCase, TrainingRun, ProofOrder, ProofAnswer,
+                             TimedCall, LinkProbe, Timing>;
 
 std::string encode(const Message& message);
 /// Throws std::exception on bytes that are no message.

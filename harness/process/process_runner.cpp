@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "collectives/support/stopwatch.hpp"
+#include "harness/process/cores.hpp"
 #include "harness/process/watchdog.hpp"
 
 namespace lockstep {
@@ -105,8 +106,14 @@ ProcessRunner::~ProcessRunner() {
 }
 
 Assignment ProcessRunner::assignment(int ranks) const {
-  return {
-      .target = target_, .ranks = ranks, .wide_count = options_.wide_count, .mca = options_.mca};
+  return {.target = target_,
+          .ranks = ranks,
+          .wide_count = options_.wide_count,
+          .timed = options_.timed,
+          // A launcher of the user's places the ranks as the user wants.
+          .pinned = options_.pinned && ranks <= usable_cores() &&
+                    (options_.launcher.empty() || !target_.uses_mpi()),
+          .mca = options_.mca};
 }
 
 bool ProcessRunner::monitors() const {
@@ -160,6 +167,22 @@ Outcome ProcessRunner::train(int ranks, const TrainingRun& run, const StepListen
   return supervise(
       run, seconds_to_move(run.job.weights.size() * sizeof(double), ranks), options,
       [&](int rank, Message report) { steps.add(rank, std::get<StepReport>(std::move(report))); });
+}
+
+Outcome ProcessRunner::time(const Message& order, int ranks, std::size_t bytes,
+                            double expected_seconds, Timing& slowest) {
+  prepare(ranks, false);
+  const auto merge = [](std::vector<double>& ours, const std::vector<double>& theirs) {
+    ours.resize(std::max(ours.size(), theirs.size()));
+    for (std::size_t i = 0; i < theirs.size(); ++i) ours[i] = std::max(ours[i], theirs[i]);
+  };
+  const double allowance = 4 * (seconds_to_move(bytes, ranks) + expected_seconds);
+  return supervise(order, allowance, {}, [&](int, const Message& report) {
+    const auto& timing = std::get<Timing>(report);
+    merge(slowest.batches, timing.batches);
+    merge(slowest.calls, timing.calls);
+    merge(slowest.bare_batches, timing.bare_batches);
+  });
 }
 
 ProofAnswer ProcessRunner::prove(const ProofOrder& order) {
@@ -229,7 +252,7 @@ Outcome ProcessRunner::supervise(const Message& order, double allowance, const R
   launch->forget_output();
   launch->send_to_all(order);
   for (double looked = watch.seconds(); unfinished > 0 && !outcome.stop;) {
-    launch->poll(0.02, handle);
+    launch->poll(options_.timed ? 0.2 : 0.02, handle);
     const double now = watch.seconds();
     if (unfinished > 0 && !outcome.stop) outcome.stop = watchdog.advance(now - looked);
     looked = now;

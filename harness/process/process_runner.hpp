@@ -21,6 +21,12 @@ class ProcessRunner final : public Runner {
   /// In a worker too, since building a schedule runs the user's code.
   ProofAnswer prove(const ProofOrder& order);
 
+  /// Takes a TimedCall or a LinkProbe. Each figure in `slowest` is the largest of any rank's.
+  Outcome time(const Message& order, int ranks, std::size_t bytes, double expected_seconds,
+               Timing& slowest);
+  /// Ends the workers in good order, so that the target can release what it holds.
+  void retire();
+
   const Capabilities& capabilities() const override { return description_.capabilities; }
   bool monitors() const override;
   std::size_t free_memory() const override;
@@ -31,8 +37,6 @@ class ProcessRunner final : public Runner {
 
  private:
   Assignment assignment(int ranks) const;
-  /// Ends the workers in good order, so that the target can release what it holds.
-  void retire();
   void prepare(int ranks, bool monitored, Assignment::Role role = Assignment::Role::run);
   /// Gets what ranks send before their observations.
   using ReportListener = std::function<void(int rank, Message)>;

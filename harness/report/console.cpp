@@ -23,6 +23,15 @@ std::size_t terminal_columns() {
   return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
+std::vector<std::size_t> column_widths(const Table& rows) {
+  std::vector<std::size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  return widths;
+}
+
 }  // namespace
 
 Console::Console(bool stdout_is_taken)
@@ -59,12 +68,17 @@ void Console::progress(const std::string& line) {
   drawn_ = live_;
 }
 
-std::string format_table(const Table& rows) {
-  std::vector<std::size_t> widths;
-  for (const auto& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+std::string format_figures(Table rows) {
+  const std::vector<std::size_t> widths = column_widths(rows);
+  for (auto& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i)
+      row[i].insert(0, widths[i] - row[i].size() + (i == 0 ? 2 : 0), ' ');
   }
+  return format_table(rows);
+}
+
+std::string format_table(const Table& rows) {
+  const std::vector<std::size_t> widths = column_widths(rows);
   std::vector<std::string> lines;
   for (const auto& row : rows) {
     std::string& line = lines.emplace_back();

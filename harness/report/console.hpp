@@ -39,5 +39,7 @@ using Table = std::vector<std::vector<std::string>>;
 
 /// Columns padded to their widest cell.
 std::string format_table(const Table& rows);
+/// The same, indented and set to the right.
+std::string format_figures(Table rows);
 
 }  // namespace lockstep

@@ -4,7 +4,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <array>
 #include <ctime>
 #include <fstream>
 
@@ -12,6 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include "collectives/support/files.hpp"
+#include "collectives/support/time_text.hpp"
 #include "harness/installation.hpp"
 #include "harness/report/proof_summary.hpp"
 #include "properties/case_file.hpp"
@@ -20,23 +20,6 @@ namespace lockstep {
 namespace {
 
 constexpr const char* format = "lockstep/1";
-
-std::string processor() {
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line);) {
-    const std::size_t colon = line.find(": ");
-    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
-  }
-  return "unknown";
-}
-
-std::string time_now() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%FT%TZ", ::gmtime_r(&now, &parts));
-  return text.data();
-}
 
 /// Only the libraries' own settings: the rest of an environment may hold secrets.
 Json library_settings(const std::vector<std::pair<std::string, std::string>>& mca) {
@@ -105,6 +88,15 @@ Json to_json(const Coverage& coverage) {
 
 }  // namespace
 
+std::string processor_name() {
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const std::size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "unknown";
+}
+
 Json new_document(const std::string& kind) { return {{"format", format}, {"kind", kind}}; }
 
 Json new_results(const std::string& kind, std::uint64_t seed,
@@ -115,7 +107,7 @@ Json new_results(const std::string& kind, std::uint64_t seed,
   cpu_set_t cores{};
   ::sched_getaffinity(0, sizeof cores, &cores);
   Json document = new_document(kind);
-  document.update({{"time", time_now()}, {"seed", seed}});
+  document.update({{"time", format_time(std::time(nullptr))}, {"seed", seed}});
   document["environment"] = {
       {"versions",
        {{"lockstep", version()},
@@ -124,7 +116,7 @@ Json new_results(const std::string& kind, std::uint64_t seed,
         {"mpi", mpi_library.empty() ? Json() : Json(mpi_library)}}},
       {"hardware",
        {{"architecture", system.machine},
-        {"processor", processor()},
+        {"processor", processor_name()},
         {"cores", CPU_COUNT(&cores)},
         {"memory_bytes", ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)}}},
       {"settings", library_settings(mca)}};
@@ -143,18 +135,29 @@ void write_json(const std::string& path, const Json& document) {
   write_output(path, document.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
+bool is_results_file(std::string_view text) {
+  const std::size_t start = text.find_first_not_of(" \t\r\n");
+  return start != std::string_view::npos && (text[start] == '{' || text[start] == '/') &&
+         text.find("\"format\"") != std::string_view::npos &&
+         text.find("\"lockstep/") != std::string_view::npos;
+}
+
 JsonField read_document(const std::string& path, const std::string& kind) {
   JsonField document = JsonField::read(path);
+  require_kind(document, {kind});
+  return document;
+}
+
+void require_kind(const JsonField& document, const std::vector<std::string>& kinds) {
   if (document["format"].text() != format) {
     document["format"].fail(
         fmt::format("is '{}', and this Lockstep reads {}", document["format"].text(), format));
   }
-  if (const std::string found = document["kind"].text(); found != kind) {
+  if (const std::string found = document["kind"].text(); !contains(kinds, found)) {
     document["kind"].fail(fmt::format(
-        "is '{}', where a '{}' file is needed{}", found, kind,
-        found == "check" && kind == "case" ? "; each finding's \"replay\" names one" : ""));
+        "is '{}', where a '{}' file is needed{}", found, joined(kinds, "' or '"),
+        found == "check" && kinds[0] == "case" ? "; each finding's \"replay\" names one" : ""));
   }
-  return document;
 }
 
 Json to_json(const Symptom& symptom) {

@@ -4,21 +4,14 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/report/console.hpp"
+#include "harness/speed/statistics.hpp"
 
 namespace lockstep {
 namespace {
 
-double median(std::vector<double> values) {
-  if (values.empty()) return 0;
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::nth_element(values.begin(), middle, values.end());
-  return *middle;
-}
-
 std::string or_unknown(std::optional<std::uint64_t> number) {
   return number ? with_commas(*number) : "unknown";
 }
-Json or_null(std::optional<std::uint64_t> number) { return number ? Json(*number) : Json(); }
 
 }  // namespace
 
@@ -69,6 +62,7 @@ std::string TrainingSummary::heading() const {
 }
 
 std::optional<std::size_t> TrainingSummary::straggler() const {
+  if (ranks_[0].seconds.empty()) return std::nullopt;
   std::vector<double> times;
   times.reserve(ranks_.size());
   for (const Rank& rank : ranks_) times.push_back(median(rank.working_seconds));
@@ -135,7 +129,7 @@ void TrainingSummary::add_to(Json& document) const {
   const auto if_run = [&](const Json& value) { return ran ? value : Json(); };
   const auto by_rank = [&](const char* key, auto figure) {
     document[key] = Json::array();
-    for (const Rank& rank : ranks_) document[key].push_back(if_run(figure(rank)));
+    for (const Rank& rank : ranks_) document[key].push_back(ran ? Json(figure(rank)) : Json());
   };
   document["gradient_error"] = if_run(judge_.gradient_error);
   document["parameter_error"] = if_run(judge_.parameter_error);

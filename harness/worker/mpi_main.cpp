@@ -47,7 +47,10 @@ void work(const Assignment& assignment) {
   mpi::Session session(
       activity, [&](const std::string& reason) { server->give_up(Stop::Kind::error, reason); });
   server = &RankServer::start(assignment, session.rank(), session.world(), activity);
-  server->guard([&] { server->serve(*connect(assignment, session)); });
+  server->guard([&] {
+    const std::unique_ptr<Transport> link = assignment.timed ? session.transport() : nullptr;
+    server->serve(*connect(assignment, session), {link.get(), mpi::time_bare_all_reduce});
+  });
 }
 
 }  // namespace

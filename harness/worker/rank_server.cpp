@@ -8,12 +8,14 @@
 #include <cstring>
 #include <thread>
 
+#include "harness/process/cores.hpp"
 #include "harness/worker/last_words.hpp"
 
 namespace lockstep {
 namespace {
 
 constexpr int heartbeat_milliseconds = 15;
+constexpr int timed_heartbeat_milliseconds = 500;
 
 [[noreturn]] void wait_to_be_ended() {
   for (;;) ::pause();
@@ -46,7 +48,11 @@ int worker_main(void (*work)(const Assignment&)) {
 }
 
 RankServer::RankServer(const Assignment& assignment, int rank, Activity& activity)
-    : rank_(rank), activity_(activity), channel_(Channel::connect(assignment.socket)) {}
+    : rank_(rank),
+      timed_(assignment.timed),
+      core_(assignment.pinned ? std::optional(rank) : std::nullopt),
+      activity_(activity),
+      channel_(Channel::connect(assignment.socket)) {}
 
 RankServer& RankServer::start(const Assignment& assignment, int rank, int world,
                               Activity& activity) {
@@ -60,8 +66,10 @@ RankServer& RankServer::start(const Assignment& assignment, int rank, int world,
 void RankServer::beat() {
   for (;;) {
     pollfd socket{channel_.descriptor(), POLLRDHUP, 0};
-    if (::poll(&socket, 1, heartbeat_milliseconds) > 0) ::_exit(0);
-    if (!busy_) continue;
+    const std::uint64_t order = orders_;
+    if (::poll(&socket, 1, timed_ ? timed_heartbeat_milliseconds : heartbeat_milliseconds) > 0)
+      ::_exit(0);
+    if (!busy_ || (timed_ && order != orders_)) continue;
     send(Heartbeat{observer_.progress(), activity_.transfers(), activity_.polls(),
                    activity_.blocked(), activity_.describe(), observer_.moment()});
   }
@@ -91,6 +99,7 @@ void RankServer::guard(const std::function<void()>& work) {
 void RankServer::take_orders(const std::function<Observation(const Message&)>& carry_out) {
   while (const auto order = channel_.receive()) {
     if (std::holds_alternative<Quit>(*order)) return;
+    ++orders_;
     busy_ = true;
     Observation seen = carry_out(*order);
     busy_ = false;
@@ -98,8 +107,20 @@ void RankServer::take_orders(const std::function<Observation(const Message&)>& c
   }
 }
 
-void RankServer::serve(Communicator& communicator) {
+void RankServer::serve(Communicator& communicator, const Yardsticks& yardsticks) {
   take_orders([&](const Message& order) {
+    if (const auto* timed = std::get_if<TimedCall>(&order)) {
+      const Pinned pinned(core_);
+      Timing timing;
+      Observation seen = time_call(*timed, observer_, communicator, yardsticks, timing);
+      send(std::move(timing));
+      return seen;
+    }
+    if (const auto* probe = std::get_if<LinkProbe>(&order)) {
+      const Pinned pinned(core_);
+      send(time_link(*probe, yardsticks));
+      return Observation{};
+    }
     if (const auto* run = std::get_if<RunCase>(&order)) {
       // Under strict conditions, memory that was never written or is freed holds rubbish.
       ::mallopt(M_PERTURB, run->tried.strict ? 0x84 : 0);

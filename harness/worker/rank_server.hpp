@@ -4,6 +4,7 @@
 
 #include "collectives/activity.hpp"
 #include "harness/process/channel.hpp"
+#include "harness/worker/timer.hpp"
 
 namespace lockstep {
 
@@ -20,7 +21,7 @@ class RankServer {
   /// Runs `work`. If it throws, tells the supervisor, and waits to be ended.
   void guard(const std::function<void()>& work);
   /// Both return when told to quit.
-  void serve(Communicator& communicator);
+  void serve(Communicator& communicator, const Yardsticks& yardsticks = {});
   void serve(const ScheduleSource& source);
   void send(const Message& message);
   /// A plug-in's bootstrap all-gather.
@@ -40,11 +41,14 @@ class RankServer {
   void take_orders(const std::function<Observation(const Message&)>& carry_out);
 
   int rank_;
+  bool timed_;
+  std::optional<int> core_;  ///< To keep to while timed.
   Activity& activity_;
   Channel channel_;
   std::mutex sending_;
   Observer observer_;
   std::atomic<bool> busy_ = false;
+  std::atomic<std::uint64_t> orders_ = 0;
 };
 
 /// The body of a worker's main. Returns its exit code.

@@ -99,3 +99,15 @@ ALL_REDUCE(sound_collectives) {
 
 /* Data that moves where no counter sees it. */
 ALL_REDUCE(sound_shared_memory) { through_shared_memory(c, 1); }
+
+/* The last rank is late by a known time, for a benchmark to find. A sleep would overshoot. */
+int sound_200us_delay(const void* input, void* output, int count, MPI_Datatype type, MPI_Op op,
+                      MPI_Comm comm) {
+  int rank = 0;
+  int world = 0;
+  MPI_Comm_rank(comm, &rank);
+  MPI_Comm_size(comm, &world);
+  for (const double end = MPI_Wtime() + 200e-6; rank == world - 1 && MPI_Wtime() < end;) {
+  }
+  return sound_collectives(input, output, count, type, op, comm);
+}

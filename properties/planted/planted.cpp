@@ -62,9 +62,9 @@ const Planted& find_planted(std::string_view name) {
 }
 
 const std::vector<std::string>& sound_mpi_functions() {
-  static const std::vector<std::string> names{"sound-wildcards", "sound-requests",
-                                              "sound-persistent", "sound-collectives",
-                                              "sound-shared-memory"};
+  static const std::vector<std::string> names{"sound-wildcards",     "sound-requests",
+                                              "sound-persistent",    "sound-collectives",
+                                              "sound-shared-memory", "sound-200us-delay"};
   return names;
 }
 

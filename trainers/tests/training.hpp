@@ -20,7 +20,7 @@ inline Reports train_on_ring(const Job& job, const Settings& settings, int world
     Replica replica(job, settings, communicator, *device);
     replica.load(start);
     auto& mine = reports[static_cast<std::size_t>(communicator.rank())];
-    while (!replica.finished()) mine.push_back(replica.step(true));
+    while (!replica.finished()) mine.push_back(replica.step(Detail::moments));
   });
   return reports;
 }

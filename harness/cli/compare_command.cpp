@@ -1,0 +1,104 @@
+#include <filesystem>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "harness/cli/commands.hpp"
+#include "harness/cli/shared_flags.hpp"
+#include "harness/report/console.hpp"
+#include "harness/speed/comparison_text.hpp"
+
+namespace lockstep {
+namespace {
+
+struct CompareOptions {
+  std::vector<std::string> baselines{};
+  std::string candidate{};
+  LogHints hints{};
+  ComparisonRules rules{};
+  bool strict = false;
+  bool all = false;
+  std::string json{};
+  std::string markdown{};
+};
+
+/// A glob often takes in the new run, or one file twice, and either would hide the noise.
+std::vector<std::string> distinct_baselines(const CompareOptions& options,
+                                            std::vector<std::string>& warnings) {
+  const auto identity = [](const std::string& path) {
+    std::error_code error;
+    const std::string real = std::filesystem::canonical(path, error);
+    return error ? path : real;
+  };
+  std::set<std::string> seen{identity(options.candidate)};
+  std::vector<std::string> paths;
+  for (const std::string& path : options.baselines) {
+    if (seen.insert(identity(path)).second) {
+      paths.push_back(path);
+    } else {
+      warnings.push_back(printable(path) + " is named twice, and counts once");
+    }
+  }
+  if (paths.empty() && options.candidate == "-")
+    throw UsageError("standard input cannot be both the baseline and the new run");
+  return paths.empty() ? std::vector{options.candidate} : paths;
+}
+
+int run_compare(const CompareOptions& options) {
+  if (options.baselines.empty() || options.candidate.empty())
+    throw UsageError("compare needs both sides: lockstep compare BASELINE... --to NEW");
+  std::vector<std::string> inputs = options.baselines;
+  inputs.push_back(options.candidate);
+  refuse_to_overwrite(inputs, {options.json, options.markdown});
+  require_outputs({{"--json", options.json}, {"--markdown", options.markdown}});
+
+  std::vector<std::string> warnings;
+  std::vector<NamedResults> baselines;
+  for (const std::string& path : distinct_baselines(options, warnings))
+    baselines.push_back({printable(path), read_speeds(path, options.hints)});
+  const SpeedResults candidate = read_speeds(options.candidate, options.hints);
+  Comparison comparison = compare(baselines, candidate, options.rules);
+  const auto pass_on = [&](const std::vector<std::string>& more) {
+    comparison.warnings.insert(comparison.warnings.end(), more.begin(), more.end());
+  };
+  pass_on(warnings);
+  for (const NamedResults& baseline : baselines) pass_on(baseline.results.warnings);
+  pass_on(candidate.warnings);
+
+  Console console(options.json == "-" || options.markdown == "-");
+  for (const std::string& part : format_comparison(comparison, options.strict, options.all))
+    console.print(part);
+  if (!options.markdown.empty())
+    write_output(options.markdown, format_markdown(comparison, options.strict));
+  if (!options.json.empty()) {
+    Json document = new_document("compare");
+    document.update({{"baselines", options.baselines}, {"new", options.candidate}});
+    add_to(document, comparison, options.strict);
+    write_json(options.json, document);
+  }
+  return comparison.exit_code(options.strict);
+}
+
+}  // namespace
+
+Command compare_command() {
+  const auto state = std::make_shared<CompareOptions>();
+  CompareOptions& o = *state;
+  const Flags flags{
+      words("BASELINE", "Results of bench or import, or raw logs", o.baselines),
+      text("--to", "NEW", "The run to judge; - for standard input", o.candidate),
+      value("--min-effect", "SHARE", "The least slowdown that fails (default 3%)",
+            [&o](Text given) { o.rules.least_effect = parse_share(given); }),
+      toggle("--force", "Compare different hardware, worlds or targets", o.rules.force),
+      toggle("--strict", "Fail if the new run lacks anything that the baselines have", o.strict),
+      toggle("--all", "Show the sizes that did not change too", o.all),
+      text("--markdown", "FILE", "Write a comment for a pull request", o.markdown),
+      json_flag(o.json)};
+  return {"compare", "Fail if a run is slower than its baselines, beyond their noise",
+          flags + hint_flags(o.hints),
+          "  lockstep compare nightly/*.json --to new.json --markdown comment.md\n"
+          "  lockstep compare good-nodes/*.log --to node17.log",
+          [state] { return run_compare(*state); }};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,78 @@
+#include <fmt/core.h>
+
+#include "harness/cli/commands.hpp"
+#include "harness/cli/shared_flags.hpp"
+#include "harness/metrics/exposition.hpp"
+#include "harness/report/console.hpp"
+
+namespace lockstep {
+namespace {
+
+struct ExportOptions {
+  std::vector<std::string> files{};
+  Outputs outputs{};
+  std::string openmetrics{};
+  std::string serve{};
+};
+
+std::vector<MetricGroup> read_groups(const ExportOptions& options) {
+  std::vector<MetricGroup> groups;
+  for (const std::string& path : options.files) {
+    const JsonField document = JsonField::read(path == "-" ? "/dev/stdin" : path);
+    for (MetricGroup& group : metrics_of(document, options.outputs.labels))
+      groups.push_back(std::move(group));
+  }
+  return groups;
+}
+
+int run_export(const ExportOptions& options) {
+  const Outputs& outputs = options.outputs;
+  if (options.files.empty())
+    throw UsageError("export needs results: lockstep export RESULTS.json --push URL");
+  refuse_to_overwrite(options.files, {outputs.textfile, options.openmetrics});
+  require_outputs({{"--textfile", outputs.textfile}, {"--openmetrics", options.openmetrics}});
+  const std::vector<MetricGroup> all = read_groups(options);
+  std::vector<MetricGroup> newest = newest_groups(all);
+
+  const bool anywhere = outputs.gateway || !options.openmetrics.empty() || !options.serve.empty();
+  if (!outputs.textfile.empty() || !anywhere)
+    write_output(outputs.textfile.empty() ? "-" : outputs.textfile, format_text(newest));
+  if (!options.openmetrics.empty()) write_output(options.openmetrics, format_openmetrics(all));
+  Console console(true);
+  if (outputs.gateway) {
+    outputs.gateway->push(newest, outputs.push_timeout);
+    console.print(
+        fmt::format("pushed {} to {}", counted(newest.size(), "group"), outputs.gateway->name()));
+  }
+  if (options.serve.empty()) return exit_ok;
+  serve_metrics(
+      options.serve,
+      [&] {
+        try {
+          newest = newest_groups(read_groups(options));
+        } catch (const UsageError& error) {
+          console.print(fmt::format("serving the last good results: {}", error.what()));
+        }
+        return newest;
+      },
+      [&](const std::string& url) { console.print("serving " + url); });
+}
+
+}  // namespace
+
+Command export_command() {
+  const auto o = std::make_shared<ExportOptions>();
+  const Flags flags{words("RESULTS", "Files from check, prove, train, bench or import", o->files),
+                    text("--openmetrics", "FILE",
+                         "Write all runs with their times, to back-fill history", o->openmetrics),
+                    text("--serve", "[HOST:]PORT",
+                         "Serve /metrics until interrupted (default host 127.0.0.1)", o->serve)};
+  return {"export", "Turn results into Prometheus metrics; to standard output by default",
+          flags + metrics_flags(o->outputs),
+          "  lockstep export results.json --push http://localhost:9091\n"
+          "  lockstep export results.json --serve 9464\n"
+          "  lockstep export nightly/*.json --openmetrics history.om",
+          [o] { return run_export(*o); }};
+}
+
+}  // namespace lockstep

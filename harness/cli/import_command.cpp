@@ -1,0 +1,96 @@
+#include <unistd.h>
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "harness/cli/commands.hpp"
+#include "harness/cli/shared_flags.hpp"
+#include "harness/report/console.hpp"
+#include "harness/speed/speed_file.hpp"
+#include "harness/speed/speed_text.hpp"
+
+namespace lockstep {
+namespace {
+
+struct ImportOptions {
+  std::vector<std::string> logs{};
+  LogHints hints{};
+  std::optional<double> link_bandwidth{};
+  Outputs outputs{};
+};
+
+void print_wrong_rows(Console& console, const Sweep& sweep) {
+  std::set<std::uint64_t> sizes;
+  for (const Measurement& measurement : sweep.measurements) {
+    if (measurement.wrong.value_or(0) > 0) sizes.insert(measurement.bytes);
+  }
+  console.print(
+      fmt::format("FAIL  {}   {}: the log shows wrong results{}", sweep.source, sweep.describe(),
+                  sizes.empty() ? ""
+                                : fmt::format(" at {}, from {}", counted(sizes.size(), "size"),
+                                              byte_size(*sizes.begin()))));
+}
+
+int run_import(ImportOptions options) {
+  const Outputs& outputs = options.outputs;
+  if (options.logs.empty()) {
+    if (::isatty(STDIN_FILENO) != 0)
+      throw UsageError("import needs a log, or one on standard input");
+    options.logs = {"-"};
+  }
+  refuse_to_overwrite(options.logs, {outputs.json, outputs.textfile});
+  outputs.require_writable();
+  SpeedResults results;
+  for (const std::string& path : options.logs) {
+    const std::string text = read_log(path);
+    if (is_results_file(text))
+      throw UsageError(
+          fmt::format("'{}' holds Lockstep's results already; compare and export read it", path));
+    import_log(text, path, options.hints, results);
+  }
+
+  Console console(outputs.takes_stdout());
+  Table table{{"from", "target", "run", "sizes", "mean busbw GB/s", "results"}};
+  std::size_t measurements = 0;
+  for (Sweep& sweep : results.sweeps) {
+    sweep.link_bandwidth = options.link_bandwidth;
+    sweep.link_source = "given";
+    table.push_back(summary_row(sweep));
+    measurements += sweep.measurements.size();
+  }
+  console.print(format_table(table) + "\n");
+  for (const std::string& warning : results.warnings) console.print("WARN  " + warning);
+  for (const Sweep& sweep : results.sweeps) {
+    if (sweep.verdict == Standing::fail) print_wrong_rows(console, sweep);
+  }
+  console.print(fmt::format("imported {} from {} in {}", counted(measurements, "measurement"),
+                            counted(results.sweeps.size(), "run"),
+                            counted(options.logs.size(), "log")));
+
+  Json document = new_results("import", 0, {}, "");
+  // This machine had no part in the figures.
+  document["environment"] = {
+      {"versions", {{"lockstep", document["environment"]["versions"]["lockstep"]}}}};
+  add_to(document, results);
+  const bool fails = results.is_wrong() || (outputs.strict && !results.warnings.empty());
+  return outputs.publish(document, fails ? exit_violation : exit_ok);
+}
+
+}  // namespace
+
+Command import_command() {
+  const auto o = std::make_shared<ImportOptions>();
+  const Flags more{
+      value("--link-bandwidth", "RATE", "The limit for efficiency, such as 450GB/s",
+            [&options = *o](Text given) { options.link_bandwidth = parse_bandwidth(given); }),
+      toggle("--strict", "Fail if anything was cut off or left out", o->outputs.strict),
+      json_flag(o->outputs.json)};
+  return {"import", "Read the logs of nccl-tests and the OSU benchmarks",
+          Flags{words("LOG", "Text or JSON; - or nothing for standard input", o->logs)} +
+              hint_flags(o->hints) + more + metrics_flags(o->outputs),
+          "  lockstep import all_reduce.log --json baseline.json\n"
+          "  mpirun -n 16 osu_allreduce | lockstep import --ranks 16 --push http://localhost:9091",
+          [o] { return run_import(*o); }};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,112 @@
+#include "harness/import/import.hpp"
+
+#include <sys/stat.h>
+
+#include <fmt/core.h>
+
+#include "collectives/support/files.hpp"
+#include "collectives/support/time_text.hpp"
+#include "harness/import/nccl_json.hpp"
+#include "harness/import/nccl_log.hpp"
+#include "harness/import/osu_log.hpp"
+#include "harness/speed/speed_file.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr std::uint64_t most_log_bytes = 512 << 20;
+constexpr std::size_t most_warnings = 100;
+
+std::time_t time_of_file(const std::string& path) {
+  struct stat status {};
+  const bool known = path != "-" && ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+  return known ? status.st_mtime : std::time(nullptr);
+}
+
+}  // namespace
+
+std::string parse_logged_collective(const std::string& word) {
+  static const std::vector<std::string> names{
+      "all_reduce", "reduce_scatter", "all_gather", "broadcast", "reduce",
+      "alltoall",   "sendrecv",       "gather",     "scatter",   "hypercube"};
+  const auto letters = [](std::string name) {
+    if (name.ends_with("_perf")) name.resize(name.size() - 5);
+    std::erase_if(name, [](char letter) { return letter == '_' || letter == '-'; });
+    return name;
+  };
+  for (const std::string& name : names) {
+    if (letters(name) == letters(word)) return name;
+  }
+  throw UsageError(unknown_word("collective", word, names));
+}
+
+std::string LogContext::place(int line) const {
+  return line > 0 ? fmt::format("{}:{}", name, line) : name;
+}
+
+void LogContext::warn(int line, const std::string& message) {
+  if (++warnings <= most_warnings)
+    results.warnings.push_back(printable(place(line) + ": " + message));
+}
+
+void LogContext::refuse(int line, const std::string& message) const {
+  throw UsageError(place(line) + ": " + message);
+}
+
+Sweep LogContext::new_sweep(int line, const std::string& target,
+                            std::optional<std::time_t> own_time) const {
+  return {.target = hints.target.empty() ? target : hints.target,
+          .source = place(line),
+          .time = format_time(own_time.value_or(time))};
+}
+
+std::string read_log(const std::string& path) {
+  std::string text = read_text_file(path == "-" ? "/dev/stdin" : path, most_log_bytes);
+  if (text.starts_with("\x1f\x8b"))
+    throw UsageError(
+        fmt::format("'{}' is compressed; pipe it through zcat, and name - as the log", path));
+  return text;
+}
+
+void import_log(std::string_view text, const std::string& path, const LogHints& hints,
+                SpeedResults& results) {
+  LogContext log{path == "-" ? "standard input" : path, hints, results, time_of_file(path)};
+  results.imported = true;
+  const std::size_t sweeps_before = results.sweeps.size();
+  const std::size_t warnings_before = results.warnings.size();
+  if (is_nccl_json(text)) {
+    read_nccl_json(text, log);
+  } else {
+    LogLines lines;
+    NcclLog nccl(log, lines);
+    OsuLog osu(log);
+    lines.read(text, [&](const LogLine& line) {
+      nccl.take(line);
+      osu.take(line);
+    });
+    nccl.finish();
+    osu.finish();
+  }
+  if (log.warnings > most_warnings)
+    results.warnings.push_back(
+        fmt::format("{}: and {}", log.name, counted(log.warnings - most_warnings, "more warning")));
+  if (results.sweeps.size() > sweeps_before) return;
+  log.refuse(0, text.empty() ? "is empty"
+                : results.warnings.size() > warnings_before
+                    ? "has no row to import: " + results.warnings[warnings_before]
+                    : "has no table of nccl-tests or of an OSU collective benchmark");
+}
+
+SpeedResults read_speeds(const std::string& path, const LogHints& hints) {
+  const std::string text = read_log(path);
+  SpeedResults results;
+  if (!is_results_file(text)) {
+    import_log(text, path, hints, results);
+    return results;
+  }
+  const JsonField document = JsonField::parse(text, path);
+  require_kind(document, {"bench", "import"});
+  return read_speed(document);
+}
+
+}  // namespace lockstep

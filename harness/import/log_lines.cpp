@@ -1,0 +1,138 @@
+#include "harness/import/log_lines.hpp"
+
+#include <charconv>
+#include <cmath>
+
+#include <re2/re2.h>
+
+#include "collectives/support/time_text.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr std::size_t most_line_bytes = 64 << 10;
+
+bool has(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string::npos;
+}
+
+void remove_decoration(std::string& text) {
+  // Also as `cat -v` and `gh run view --log` show an escape.
+  static const RE2 escape(R"((?:\x1b|\^\[)(?:\[[0-?]*[ -/]*[@-~]|[\]_][^\x07\x1b]*\x07|\(B))",
+                          RE2::Latin1);
+  if (has(text, "\x1b") || has(text, "^[")) RE2::GlobalReplace(&text, escape, "");
+  // A table that was copied from a web page.
+  static const RE2 hard_space(R"(\xc2\xa0)", RE2::Latin1);
+  if (has(text, "\xc2\xa0")) RE2::GlobalReplace(&text, hard_space, " ");
+}
+
+/// mpirun tags each piece of output as it comes, so a tag may stand anywhere in a line.
+std::vector<LogLine> split_by_writer(const LogLine& whole) {
+  if (!has(whole.text, "<std")) return {whole};
+  static const RE2 tag(
+      R"((.*?)(?:[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ [\d:]{8} \d{4})?(\[[^\[\] ]*\d,\d+\](?:\[[^\]]*\])?<std(?:out|err)>):)",
+      RE2::Latin1);
+  std::vector<LogLine> pieces{{.number = whole.number}};
+  re2::StringPiece rest(whole.text);
+  for (std::string before, writer; RE2::Consume(&rest, tag, &before, &writer);) {
+    pieces.back().text += before;
+    if (pieces.back().writer.empty()) pieces.back().writer = writer;
+    if (pieces.back().writer == writer) continue;
+    pieces.back().interrupted = true;
+    pieces.push_back({.number = whole.number, .writer = writer});
+  }
+  pieces.back().text.append(rest.data(), rest.size());
+  pieces.back().unfinished = whole.unfinished;
+  return pieces;
+}
+
+}  // namespace
+
+void LogLines::cut_message(LogLine& line) const {
+  if (!has(line.text, "NCCL ") && !has(line.text, "RCCL ")) return;
+  static const RE2 message(
+      R"(^(.*?)(\S*?)(?:\[\d{4}-[^\]]*\] \S+?)?(:\d+:\d+ \[-?\d+\] (?:\S+ ){0,2}NCCL (?:INFO|WARN|TRACE)|[NR]CCL version \d))",
+      RE2::Latin1);
+  // What is left of the last word is a field, a host's name, or the one glued to the other.
+  static const RE2 field(
+      R"(^(?:N/A|Pass|Fail|sum|prod|min|max|avg|none|float|double|half|-?\d+(?:\.\d+)?(?:e[-+]\d\d)?))");
+  std::string start;
+  std::string last;
+  if (!RE2::PartialMatch(line.text, message, &start, &last)) return;
+  std::size_t kept = 0;
+  while (kept < last.size() && !hosts_.contains(std::string_view(last).substr(kept))) ++kept;
+  if (kept == last.size()) {
+    re2::StringPiece rest(last);
+    // In a name such as 10-0-0-1 nothing tells where a number before it would end.
+    const bool is_field = RE2::Consume(&rest, field) &&
+                          (rest.empty() || std::isalpha(static_cast<unsigned char>(rest[0])) != 0);
+    kept = is_field ? last.size() - rest.size() : 0;
+  }
+  line.text = start + last.substr(0, kept);
+  line.interrupted = true;
+  line.unfinished = false;
+}
+
+void LogLines::read(std::string_view text, const std::function<void(const LogLine&)>& take) {
+  for (int number = 1; !text.empty(); ++number) {
+    const auto length = static_cast<std::size_t>(
+        std::find_if(text.begin(), text.end(), [](char c) { return c == '\n' || c == '\r'; }) -
+        text.begin());
+    LogLine whole{.number = number, .unfinished = length == text.size()};
+    if (length <= most_line_bytes) whole.text = text.substr(0, length);
+    text.remove_prefix(length);
+    // A terminal in the way turns CRLF into CR CR LF.
+    text.remove_prefix(std::min<std::size_t>(text.size(), text.starts_with("\r\r\n") ? 3
+                                                          : text.starts_with("\r\n") ? 2
+                                                                                     : 1));
+    if (whole.text.empty()) continue;
+    remove_decoration(whole.text);
+    for (LogLine& line : split_by_writer(whole)) {
+      cut_message(line);
+      take(line);
+    }
+  }
+}
+
+std::vector<std::string_view> words_of(std::string_view text) {
+  constexpr std::string_view spaces = " \t";
+  std::vector<std::string_view> words;
+  for (std::size_t end = 0;;) {
+    const std::size_t start = text.find_first_not_of(spaces, end);
+    if (start == std::string_view::npos) return words;
+    end = text.find_first_of(spaces, start);
+    words.push_back(text.substr(start, end - start));
+  }
+}
+
+std::optional<double> number_in(std::string_view word) {
+  double number = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+  const bool whole_word = error == std::errc() && end == word.data() + word.size();
+  return whole_word && std::isfinite(number) ? std::optional(number) : std::nullopt;
+}
+
+std::optional<std::uint64_t> whole_in(std::string_view word) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
+  return error == std::errc() && end == word.data() + word.size() ? std::optional(number)
+                                                                  : std::nullopt;
+}
+
+double rounding_of(std::string_view number) {
+  const std::size_t mark = std::min(number.find_first_of("eE"), number.size());
+  const std::size_t point = number.find('.');
+  const double decimals = point < mark ? static_cast<double>(mark - point - 1) : 0;
+  const double exponent =
+      mark < number.size() ? std::atof(std::string(number.substr(mark + 1)).c_str()) : 0;
+  return std::pow(10, exponent - decimals) / 2;
+}
+
+std::optional<std::time_t> time_in(const std::string& text) {
+  static const RE2 stamp(R"((\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d)?))",
+                         RE2::Latin1);
+  std::string found;
+  return RE2::PartialMatch(text, stamp, &found) ? parse_time(found) : std::nullopt;
+}
+
+}  // namespace lockstep

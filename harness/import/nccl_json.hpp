@@ -1,0 +1,14 @@
+#pragma once
+
+#include "harness/import/import.hpp"
+
+namespace lockstep {
+
+/// Whether the text is one JSON object, as nccl-tests writes under -J, and not a log that starts
+/// with a line of JSON.
+bool is_nccl_json(std::string_view text);
+
+/// Takes nothing from `env`, which holds the whole environment with its secrets.
+void read_nccl_json(std::string_view text, LogContext& log);
+
+}  // namespace lockstep

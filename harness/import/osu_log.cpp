@@ -1,0 +1,196 @@
+#include "harness/import/osu_log.hpp"
+
+#include <map>
+#include <span>
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+namespace lockstep {
+namespace {
+
+constexpr double microsecond = 1e-6;
+constexpr std::size_t most_rows = 1'000'000;
+
+std::string lower_case(std::string text) {
+  for (char& letter : text)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return text;
+}
+
+/// Empty for a benchmark that is no collective, or one whose sizes vary by rank.
+std::string collective_in(const std::string& title) {
+  static const std::map<std::string, std::string, std::less<>> names{
+      {"allreduce", "all_reduce"},
+      {"allgather", "all_gather"},
+      {"reduce_scatter", "reduce_scatter"},
+      {"reduce_scatter_block", "reduce_scatter"},
+      {"broadcast", "broadcast"},
+      {"bcast", "broadcast"},
+      {"reduce", "reduce"},
+      {"all-to-all", "alltoall"},
+      {"alltoall", "alltoall"},
+      {"gather", "gather"},
+      {"scatter", "scatter"}};
+  const std::string words = lower_case(title);
+  if (words.find("neighbor") != std::string::npos) return "";
+  for (const std::string_view word : words_of(words)) {
+    if (const auto found = names.find(word); found != names.end()) return found->second;
+  }
+  return "";
+}
+
+std::string target_in(const std::string& title) {
+  const std::string words = lower_case(title);
+  std::string target = words.starts_with("nccl") ? "nccl" : words.substr(0, words.find(' '));
+  if (words.find("non-blocking") != std::string::npos) target += "-nonblocking";
+  if (words.find("persistent") != std::string::npos) target += "-persistent";
+  return target.empty() ? "mpi" : target;
+}
+
+std::string dtype_of(const std::string& datatype, bool reduces) {
+  static const std::map<std::string, std::string> names{
+      {"MPI_CHAR", "i8"}, {"MPI_INT", "i32"}, {"MPI_FLOAT", "f32"}, {"MPI_DOUBLE", "f64"}};
+  if (datatype.empty()) return reduces ? "f32" : "i8";  // What they used before version 7.
+  return names.contains(datatype) ? names.at(datatype) : datatype;
+}
+
+}  // namespace
+
+void OsuLog::take(const LogLine& line) {
+  static const RE2 banner(R"(#\s*OSU\s+(\S.{0,100}?)(?:\s+v[\d.]+\S*)?\s*$)", RE2::Latin1);
+  static const RE2 datatype(R"(#\s*Datatype:\s*(\w+))", RE2::Latin1);
+  static const RE2 header(R"((#\s*Size)\s.*\()", RE2::Latin1);
+  if (line.text.find('#') == std::string::npos) return take_row(line);
+  std::string text;
+  re2::StringPiece start;
+  if (RE2::PartialMatch(line.text, banner, &text)) {
+    end_banner();
+    banner_ = {.line = line.number, .title = printable(text), .time = time_in(line.text)};
+  } else if (banner_ && RE2::PartialMatch(line.text, datatype, &text)) {
+    end_table();
+    banner_->datatype = text;
+    banner_->has_table = false;
+  } else if (RE2::PartialMatch(line.text, header, &start)) {
+    start_table(line, static_cast<std::size_t>(start.data() - line.text.data()));
+  } else if (line.text.find("algbw") != std::string::npos) {
+    end_table();
+  } else {
+    take_row(line);
+  }
+}
+
+void OsuLog::finish() { end_banner(); }
+
+void OsuLog::end_banner() {
+  end_table();
+  if (banner_ && !banner_->has_table) {
+    const bool wanted = !collective_in(banner_->title).empty();
+    log_.warn(
+        banner_->line,
+        fmt::format("'{}' {}", banner_->title,
+                    wanted ? "has no table" : "times no collective over sizes, and is left out"));
+    log_.results.lost_runs = log_.results.lost_runs || wanted;
+  }
+  banner_.reset();
+}
+
+void OsuLog::end_table() {
+  if (!table_) return;
+  if (table_->sweep.measurements.empty()) {
+    log_.warn(table_->line, "this table has no rows");
+    log_.results.lost_runs = true;
+  } else {
+    log_.results.sweeps.push_back(std::move(table_->sweep));
+  }
+  table_.reset();
+}
+
+void OsuLog::start_table(const LogLine& line, std::size_t hash) {
+  static const RE2 column(R"(\s*(Size|Iterations|Validation|[^\s(][^(]*\([^)]*\)|\S+))",
+                          RE2::Latin1);
+  end_table();
+  // The banner was the last table's, and this one's has been cut away.
+  if (banner_ && banner_->has_table) banner_.reset();
+  Table table{.prefix_words = words_of(line.text.substr(0, hash)).size(), .line = line.number};
+  re2::StringPiece rest(line.text);
+  rest.remove_prefix(hash + 1);
+  for (std::string name; RE2::Consume(&rest, column, &name);) table.columns.push_back(name);
+  // A non-blocking test's overall time includes its computation.
+  const auto time =
+      std::find_if(table.columns.begin(), table.columns.end(), [](const std::string& name) {
+        return name.starts_with("Avg Latency") || name.starts_with("Pure Comm");
+      });
+  const std::string collective = banner_ ? collective_in(banner_->title) : log_.hints.collective;
+  if (banner_ && collective.empty()) return;
+  if (time == table.columns.end())
+    return log_.warn(line.number, "this table has no average latency, and is left out");
+  if (collective.empty())
+    log_.refuse(line.number,
+                "this table has lost its OSU banner; name its collective with --collective");
+  if (!log_.hints.ranks)
+    log_.refuse(line.number, "OSU does not print how many ranks ran; give that with --ranks");
+
+  if (!banner_) banner_ = {.line = line.number};
+  banner_->has_table = true;
+  table.time_column = static_cast<std::size_t>(time - table.columns.begin());
+  Sweep& sweep = table.sweep =
+      log_.new_sweep(banner_->line, target_in(banner_->title), banner_->time);
+  const bool reduces = collective.find("reduce") != std::string::npos;
+  sweep.collective = collective;
+  sweep.ranks = *log_.hints.ranks;
+  sweep.dtype = dtype_of(banner_->datatype, reduces);
+  sweep.op = reduces ? "sum" : "none";
+  table_ = std::move(table);
+}
+
+void OsuLog::take_row(const LogLine& line) {
+  if (!table_) return;
+  Sweep& sweep = table_->sweep;
+  if (line.text.find("DATA VALIDATION ERROR") != std::string::npos) sweep.verdict = Standing::fail;
+  const std::vector<std::string_view> words = words_of(line.text);
+  if (words.size() <= table_->prefix_words) return;
+  const auto fields = std::span(words).subspan(table_->prefix_words);
+  const std::optional<std::uint64_t> size = whole_in(fields[0]);
+  if (!size || (fields.size() > 1 && std::isdigit(static_cast<unsigned char>(fields[1][0])) == 0))
+    return;
+
+  const std::vector<std::string>& columns = table_->columns;
+  const std::string_view time = fields.size() >= columns.size() ? fields[table_->time_column] : "";
+  // Times have two decimals, so fewer at the very end of a log means that digits are lost.
+  const bool cut =
+      line.unfinished && table_->time_column + 1 == fields.size() && rounding_of(time) > 0.0051;
+  const double seconds = number_in(time).value_or(0) * microsecond;
+  if (cut || seconds > 1e9 || seconds < 1e-12 || *size > UINT64_MAX >> 24) {
+    if (line.unfinished) sweep.complete = false;
+    if (line.unfinished && sweep.verdict == Standing::pass) sweep.verdict = Standing::skipped;
+    return log_.warn(
+        line.number,
+        fmt::format("the row for {} bytes is cut off or damaged, and is left out", *size));
+  }
+  // In these, OSU's size is one rank's share.
+  const bool shared = sweep.collective == "all_gather" || sweep.collective == "alltoall" ||
+                      sweep.collective == "gather" || sweep.collective == "scatter";
+  const std::uint64_t bytes = *size * static_cast<std::uint64_t>(shared ? sweep.ranks : 1);
+  if (!sweep.measurements.empty() && bytes <= sweep.measurements.back().bytes) {
+    log_.warn(line.number,
+              "the sizes start again with no header, so the rows from here are left out");
+    return end_table();
+  }
+  if (sweep.measurements.size() == most_rows)
+    log_.refuse(line.number, "has more than the limit of 1,000,000 rows");
+
+  Measurement& m = sweep.add(bytes, false, seconds);
+  m.rounding = rounding_of(time) * microsecond;
+  m.line = line.number;
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const auto value = number_in(fields[i]);
+    if (columns[i].starts_with("P99") && value) m.p99 = *value * microsecond;
+    if (columns[i] != "Validation") continue;
+    if (fields[i] == "Pass") m.wrong = 0;
+    if (fields[i].starts_with("F")) m.wrong = 1;
+  }
+  if (m.wrong == 1) sweep.verdict = Standing::fail;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,94 @@
+// The names of metrics and labels. Users' queries depend on them.
+
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+
+#include <fmt/core.h>
+#include <prometheus/check_names.h>
+
+#include "harness/metrics/metrics.hpp"
+
+namespace lockstep {
+
+const std::map<std::string, std::string>& metric_catalogue() {
+  static const std::map<std::string, std::string> all{
+      {"lockstep_run_timestamp_seconds", "When the run ended, in Unix time."},
+      {"lockstep_run_duration_seconds", "How long the target took."},
+      {"lockstep_verdict", "1 for the verdict that the target got, and 0 for the others."},
+      {"lockstep_cases", "Cases that ran or were proved."},
+      {"lockstep_skipped_cases", "Cases that were skipped."},
+      {"lockstep_property_cases",
+       "Cases in which the property held, failed or could not be judged."},
+      {"lockstep_findings", "Findings that are not accepted as known."},
+      {"lockstep_traffic_sent_bytes", "What the busiest rank sent in one all-reduce of 1 MiB."},
+      {"lockstep_traffic_ring_ratio", "That, over what a ring sends."},
+      {"lockstep_collective_latency_seconds", "Median time of one call, on the slowest rank."},
+      {"lockstep_collective_latency_p99_seconds", "The 99th percentile of single calls."},
+      {"lockstep_collective_algorithm_bandwidth_bytes_per_second", "Size over time."},
+      {"lockstep_collective_bus_bandwidth_bytes_per_second",
+       "Bus bandwidth, as nccl-tests defines it."},
+      {"lockstep_collective_efficiency_ratio", "Bus bandwidth over link bandwidth."},
+      {"lockstep_collective_sent_bytes",
+       "What the busiest rank sent in one call, where that can be counted."},
+      {"lockstep_link_bandwidth_bytes_per_second", "The limit that efficiency is taken against."},
+      {"lockstep_fitted_latency_seconds", "The intercept of time against size."},
+      {"lockstep_fitted_bandwidth_bytes_per_second", "The inverse slope of time against size."},
+      {"lockstep_oversubscribed", "1 if there were more ranks than cores."},
+      {"lockstep_training_step_seconds", "Median time of one step, on the slowest rank."},
+      {"lockstep_training_scaling_efficiency_ratio",
+       "Weak or strong scaling efficiency, against one rank."},
+      {"lockstep_training_overlap_hidden_ratio", "The share of communication that overlap hides."},
+      {"lockstep_training_straggler_ratio",
+       "The working time of the slowest rank, over the mean of all."},
+      {"lockstep_training_slowest_rank", "The number of that rank."},
+      {"lockstep_training_sent_bytes", "What the busiest rank sent in one step."},
+      {"lockstep_training_loss", "The loss of the last step."},
+      {"lockstep_training_gradient_error",
+       "The largest difference from the gradient of one process."},
+      {"lockstep_training_parameter_error",
+       "The largest difference from the weights of one process."},
+      {"lockstep_training_replica_difference", "The largest difference between two replicas."}};
+  return all;
+}
+
+void add_label(Labels& labels, const std::string& assignment) {
+  constexpr std::size_t most_labels = 16;
+  constexpr std::size_t most_bytes = 200;
+  static const std::vector<std::string> reserved{
+      "accumulate", "bucket_bytes", "bytes",    "collective", "dtype",    "kind",
+      "le",         "op",           "outcome",  "placement",  "property", "quantile",
+      "ranks",      "severity",     "strategy", "study",      "target",   "verdict"};
+  const std::size_t equals = assignment.find('=');
+  if (equals == std::string::npos)
+    throw UsageError(fmt::format("expected KEY=VALUE, such as branch=main, not '{}'", assignment));
+  const std::string name = assignment.substr(0, equals);
+  const std::string value = assignment.substr(equals + 1);
+  if (!prometheus::CheckLabelName(name)) {
+    throw UsageError(fmt::format(
+        "'{}' is no label name: use letters, digits and _, with no digit or __ at the start",
+        name));
+  }
+  if (contains(reserved, name))
+    throw UsageError(fmt::format("the label '{}' is Lockstep's own; choose another name", name));
+  if (value.empty() && (name == "job" || name == "runner"))
+    throw UsageError(fmt::format("the label '{}' needs a value", name));
+  if (printable(value) != value || std::max(name.size(), value.size()) > most_bytes) {
+    throw UsageError(fmt::format("the label '{:.40}' must be printable UTF-8 of up to {} bytes",
+                                 name, most_bytes));
+  }
+  labels[name] = value;
+  if (labels.size() > most_labels)
+    throw UsageError(fmt::format("give up to {} labels", most_labels));
+}
+
+std::string default_runner() {
+  if (const char* name = std::getenv("RUNNER_NAME"); name != nullptr && *name != 0)
+    return printable(std::string_view(name).substr(0, 200));
+  std::array<char, 200> host{};
+  return ::gethostname(host.data(), host.size() - 1) == 0 && host[0] != 0 ? printable(host.data())
+                                                                          : "unknown";
+}
+
+}  // namespace lockstep

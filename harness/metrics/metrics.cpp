@@ -1,0 +1,262 @@
+#include "harness/metrics/metrics.hpp"
+
+#include <cfloat>
+
+#include "collectives/support/time_text.hpp"
+#include "harness/speed/speed_file.hpp"
+
+namespace lockstep {
+namespace {
+
+double number_of(const JsonField& field) { return field.number(-DBL_MAX, DBL_MAX); }
+
+/// Without the nulls that stand for unknown figures.
+std::vector<double> numbers_of(const JsonField& list) {
+  std::vector<double> numbers;
+  for (const JsonField& item : list.items()) {
+    if (!item.is_null()) numbers.push_back(number_of(item));
+  }
+  return numbers;
+}
+
+double largest(const std::vector<double>& values) {
+  return *std::max_element(values.begin(), values.end());
+}
+
+std::time_t time_of(const JsonField& field) {
+  const auto time = parse_time(field.text());
+  if (!time) field.fail("expected a time such as 2026-01-31T08:00:00Z");
+  return *time;
+}
+
+/// Fills one group.
+struct Writer {
+  MetricGroup& group;
+
+  void add(const std::string& name, std::optional<double> value, Labels labels = {}) const {
+    if (value) group.samples.push_back({"lockstep_" + name, std::move(labels), *value});
+  }
+
+  void add_verdict(Standing verdict) const {
+    add("run_timestamp_seconds", static_cast<double>(group.time));
+    for (const Standing any : every<Standing>())
+      add("verdict", any == verdict ? 1 : 0, {{"verdict", name_of(any)}});
+  }
+
+  void add_findings(const JsonField& findings) const {
+    std::map<std::pair<Property, Severity>, double> counts;
+    for (const JsonField& finding : findings.items()) {
+      if (const auto known = finding.find("known"); known && known->boolean()) continue;
+      ++counts[{finding["property"].choice<Property>(), finding["severity"].choice<Severity>()}];
+    }
+    for (const Property property : every<Property>()) {
+      for (const Severity severity : every<Severity>()) {
+        add("findings", counts[{property, severity}],
+            {{"property", name_of(property)}, {"severity", name_of(severity)}});
+      }
+    }
+  }
+
+  void add_straggler(const std::vector<double>& working, const Labels& labels) const {
+    if (working.empty() || mean(working) <= 0) return;
+    const auto slowest = std::max_element(working.begin(), working.end());
+    add("training_straggler_ratio", *slowest / mean(working), labels);
+    add("training_slowest_rank", static_cast<double>(slowest - working.begin()), labels);
+  }
+};
+
+class Translator {
+ public:
+  Translator(const JsonField& document, const Labels& given)
+      : document_(document), kind_(document["kind"].text()), time_(time_of(document["time"])) {
+    if (const auto stored = document.find("labels")) {
+      for (const std::string& name : stored->keys()) {
+        const std::string value = (*stored)[name].text();
+        try {
+          add_label(labels_, std::string(name).append("=").append(value));
+        } catch (const UsageError& error) {
+          stored->fail(error.what());
+        }
+      }
+    }
+    for (const auto& [name, value] : given) labels_[name] = value;
+    // To Prometheus an empty label is none, so it must not tell two groups apart.
+    std::erase_if(labels_, [](const auto& label) { return label.second.empty(); });
+  }
+
+  std::vector<MetricGroup> run() {
+    if (kind_ == "train") {
+      add_train();
+    } else if (kind_ == "bench" || kind_ == "import") {
+      const SpeedResults results = read_speed(document_);
+      add_sweeps(results.sweeps);
+      add_training(results.training);
+    } else {
+      for (const JsonField& target : document_["targets"].items()) add_target(target);
+    }
+    return std::move(groups_);
+  }
+
+ private:
+  Labels labels_for(const std::string& target, Labels labels, const std::string& host = "") const {
+    labels.insert(labels_.begin(), labels_.end());
+    labels.insert({{"kind", kind_}, {"target", printable(target)}});
+    labels.try_emplace("runner", host.empty() ? default_runner() : host);
+    return labels;
+  }
+
+  Writer start(Labels labels) {
+    return {groups_.emplace_back(MetricGroup{std::move(labels), time_})};
+  }
+
+  void add_target(const JsonField& target) {
+    const Writer out = start(labels_for(target["target"].text(), {}));
+    out.add_verdict(target["verdict"].choice<Standing>());
+    out.add("cases", number_of(target["cases"]));
+    out.add("skipped_cases", number_of(target["skipped_cases"]));
+    out.add("run_duration_seconds", number_of(target["seconds"]));
+    out.add_findings(target["findings"]);
+    for (const std::string& property : names_of(every<Property>())) {
+      const auto tally = target["properties"].find(property);
+      if (!tally) continue;
+      const double failed = number_of((*tally)["failed"]);
+      for (const auto& [outcome, cases] : {std::pair{"held", number_of((*tally)["cases"]) - failed},
+                                           {"failed", failed},
+                                           {"skipped", number_of((*tally)["skipped"])}}) {
+        out.add("property_cases", cases, {{"property", property}, {"outcome", outcome}});
+      }
+    }
+    for (const JsonField& sample : target["traffic"].items()) {
+      const std::vector<double> sent = numbers_of(sample["sent_bytes"]);
+      if (sent.size() < 2) continue;
+      const Labels world{{"ranks", std::to_string(sent.size())}};
+      const double ring = bus_factor("all_reduce", static_cast<int>(sent.size())) *
+                          sample["bytes"].number(1, DBL_MAX);
+      out.add("traffic_sent_bytes", largest(sent), world);
+      out.add("traffic_ring_ratio", largest(sent) / ring, world);
+    }
+  }
+
+  void add_train() {
+    const Writer out =
+        start(labels_for(document_["target"].text(),
+                         {{"ranks", std::to_string(document_["ranks"].integer(1, INT32_MAX))},
+                          {"strategy", name_of(document_["strategy"].choice<Strategy>())}}));
+    const auto verdict = document_["verdict"].choice<Standing>();
+    out.add_verdict(verdict);
+    out.add_findings(document_["findings"]);
+    for (const std::string name : {"gradient_error", "parameter_error", "replica_difference"}) {
+      if (const auto field = document_.find(name)) out.add("training_" + name, number_of(*field));
+    }
+    if (const auto losses = numbers_of(document_["loss"]); !losses.empty())
+      out.add("training_loss", losses.back());
+    if (const auto sent = numbers_of(document_["sent_bytes"]); !sent.empty())
+      out.add("training_sent_bytes", largest(sent));
+    const std::vector<double> steps = numbers_of(document_["step_seconds"]);
+    if (verdict != Standing::pass || steps.empty()) return;
+    out.add("training_step_seconds", largest(steps));
+    out.add_straggler(numbers_of(document_["working_seconds"]), {});
+  }
+
+  void add_sweeps(const std::vector<Sweep>& sweeps) {
+    // Runs of one import that share their labels and their time are repetitions of each other.
+    std::map<std::pair<Labels, std::time_t>, std::vector<const Sweep*>> runs;
+    for (const Sweep& sweep : sweeps) {
+      const Labels what{{"collective", sweep.collective},
+                        {"ranks", std::to_string(sweep.ranks)},
+                        {"dtype", sweep.dtype},
+                        {"op", sweep.op}};
+      runs[{labels_for(sweep.target, what, sweep.machine.host),
+            parse_time(sweep.time).value_or(time_)}]
+          .push_back(&sweep);
+    }
+    for (const auto& [key, same] : runs) {
+      const Writer out = start(key.first);
+      out.group.time = key.second;
+      Standing verdict = Standing::pass;
+      for (const Sweep* sweep : same) {
+        if (verdict != Standing::fail && sweep->verdict != Standing::pass) verdict = sweep->verdict;
+      }
+      out.add_verdict(verdict);
+      if (verdict != Standing::fail) add_speeds(out, same);
+    }
+  }
+
+  static void add_speeds(const Writer& out, const std::vector<const Sweep*>& sweeps) {
+    const Sweep& first = *sweeps[0];
+    out.add("oversubscribed", first.machine.oversubscribed ? 1 : 0);
+    out.add("link_bandwidth_bytes_per_second", first.link_bandwidth);
+    if (const auto fit = first.fit()) {
+      out.add("fitted_latency_seconds", fit->latency);
+      out.add("fitted_bandwidth_bytes_per_second", fit->bandwidth);
+    }
+    std::map<std::pair<std::uint64_t, bool>, std::vector<const Measurement*>> rows;
+    for (const Sweep* sweep : sweeps) {
+      for (const Measurement& m : sweep->measurements) rows[{m.bytes, m.in_place}].push_back(&m);
+    }
+    for (auto& [key, same] : rows) {
+      std::sort(same.begin(), same.end(), [](auto* a, auto* b) { return a->seconds < b->seconds; });
+      const Measurement& m = *same[same.size() / 2];
+      const Labels at{{"bytes", std::to_string(m.bytes)},
+                      {"placement", m.in_place ? "in-place" : "out-of-place"}};
+      out.add("collective_latency_seconds", m.seconds, at);
+      out.add("collective_latency_p99_seconds", m.p99, at);
+      out.add("collective_algorithm_bandwidth_bytes_per_second", m.algbw, at);
+      out.add("collective_bus_bandwidth_bytes_per_second", m.busbw, at);
+      if (m.sent_bytes) out.add("collective_sent_bytes", static_cast<double>(*m.sent_bytes), at);
+      if (first.link_bandwidth)
+        out.add("collective_efficiency_ratio", m.busbw / *first.link_bandwidth, at);
+    }
+  }
+
+  void add_training(const std::vector<TrainingMeasurement>& all) {
+    std::map<Labels, std::vector<const TrainingMeasurement*>> runs;
+    for (const TrainingMeasurement& m : all) {
+      runs[labels_for(m.target, {{"ranks", std::to_string(m.ranks)}, {"strategy", m.strategy}})]
+          .push_back(&m);
+    }
+    for (const auto& [labels, same] : runs) {
+      const Writer out = start(labels);
+      const auto worst = std::find_if(same.begin(), same.end(),
+                                      [](auto* m) { return m->verdict != Standing::pass; });
+      out.add_verdict(worst == same.end() ? Standing::pass : (*worst)->verdict);
+      out.add("oversubscribed", same[0]->machine.oversubscribed ? 1 : 0);
+      for (const TrainingMeasurement* m : same) {
+        if (m->verdict != Standing::pass) continue;
+        const Labels at{{"study", m->study},
+                        {"accumulate", std::to_string(m->accumulate)},
+                        {"bucket_bytes", std::to_string(m->bucket_bytes)}};
+        out.add("training_step_seconds", m->seconds, at);
+        out.add("training_scaling_efficiency_ratio", m->efficiency, at);
+        out.add("training_overlap_hidden_ratio", m->hidden_share, at);
+        if (m->study == "weak") out.add_straggler(m->working_seconds, at);
+      }
+    }
+  }
+
+  const JsonField& document_;
+  std::string kind_;
+  std::time_t time_;
+  Labels labels_;
+  std::vector<MetricGroup> groups_;
+};
+
+}  // namespace
+
+std::vector<MetricGroup> metrics_of(const JsonField& document, const Labels& labels) {
+  require_kind(document, {"check", "prove", "train", "bench", "import"});
+  return Translator(document, labels).run();
+}
+
+std::vector<MetricGroup> newest_groups(std::vector<MetricGroup> groups) {
+  std::map<Labels, MetricGroup> newest;
+  for (MetricGroup& group : groups) {
+    MetricGroup& kept = newest[group.labels];
+    if (kept.labels.empty() || group.time >= kept.time) kept = std::move(group);
+  }
+  groups.clear();
+  for (auto& [labels, group] : newest) groups.push_back(std::move(group));
+  return groups;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "harness/process/process_runner.hpp"
+#include "harness/report/known_findings.hpp"
+#include "harness/speed/speed_results.hpp"
+
+namespace lockstep {
+
+/// A target in a benchmark, and whether it has been right so far.
+class Contender {
+ public:
+  /// Both must outlive it.
+  Contender(ProcessRunner& runner, const KnownFindings& known);
+
+  ProcessRunner& runner() const { return runner_; }
+  TargetResult& result() { return result_; }
+  const std::string& name() const { return result_.target; }
+  Standing standing() const { return result_.standing(false); }
+  /// It has been wrong, or cannot run.
+  bool is_out() const { return standing() != Standing::pass; }
+
+  /// Takes in a case's verdict. False if its time may not be used.
+  bool accept(const Case& tried, const Verdict& verdict);
+  /// Runs `work` unless the target is out. Trouble with the machine puts it out.
+  std::optional<double> attempt(const std::function<std::optional<double>()>& work);
+
+ private:
+  ProcessRunner& runner_;
+  const KnownFindings& known_;
+  TargetResult result_;
+};
+
+/// This machine, for so many ranks.
+Machine machine_for(int ranks);
+
+/// Gets a line that says what is being timed.
+using BenchProgress = std::function<void(const std::string&)>;
+
+}  // namespace lockstep

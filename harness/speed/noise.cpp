@@ -1,0 +1,146 @@
+#include "harness/speed/noise.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+
+#include "harness/speed/statistics.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr std::size_t neighbours_each_side = 2;
+/// The most that neighbours count for, since they are only alike.
+constexpr double most_borrowed_freedom = 12;
+/// Of the median's variance to the mean's, and of a deviation to its median, for normal values.
+constexpr double median_penalty = std::numbers::pi / 2;
+constexpr double deviation_per_median = 1.4826;
+
+struct Scatter {
+  double squares = 0;
+  double freedom = 0;
+
+  double variance() const { return freedom > 0 ? squares / freedom : 0; }
+  void add(const Scatter& other) {
+    squares += other.squares;
+    freedom += other.freedom;
+  }
+};
+
+double count(const std::vector<Reading>& runs) { return static_cast<double>(runs.size()); }
+
+std::vector<double> logarithms(std::vector<double> values) {
+  for (double& value : values) value = std::log(value);
+  return values;
+}
+
+std::vector<double> log_times(const std::vector<Reading>& runs) {
+  std::vector<double> times;
+  times.reserve(runs.size());
+  for (const Reading& run : runs) times.push_back(std::log(run.seconds));
+  return times;
+}
+
+Scatter between(const std::vector<Reading>& runs) {
+  return {squared_deviations(log_times(runs)), count(runs) - 1};
+}
+
+/// The extremes are pulled in, since they do not move a run's median.
+Scatter within(const std::vector<Reading>& runs) {
+  Scatter all;
+  for (const Reading& run : runs) {
+    std::vector<double> values = logarithms(run.samples);
+    if (values.size() < 2) continue;
+    std::sort(values.begin(), values.end());
+    const std::size_t cut = values.size() / 5;
+    const double low = values[cut];
+    const double high = values[values.size() - 1 - cut];
+    for (double& value : values) value = std::clamp(value, low, high);
+    const auto n = static_cast<double>(values.size());
+    const double kept = n - 2 * static_cast<double>(cut);
+    // Yuen's variance of a trimmed mean, taken back to that of one repetition.
+    all.add({squared_deviations(values) * n / kept, kept - 1});
+  }
+  return all;
+}
+
+/// A size that varies more than its neighbours keeps its own figure.
+Scatter with_neighbours(const std::vector<Scatter>& curve, std::size_t at) {
+  Scatter around;
+  for (std::size_t i = at - std::min(at, neighbours_each_side);
+       i < std::min(curve.size(), at + neighbours_each_side + 1); ++i) {
+    if (i != at) around.add(curve[i]);
+  }
+  const double borrowed = std::min(around.freedom, most_borrowed_freedom);
+  Scatter pooled = curve[at];
+  pooled.add({around.variance() * borrowed, borrowed});
+  pooled.squares = std::max(pooled.squares, curve[at].variance() * pooled.freedom);
+  return pooled;
+}
+
+/// With one log on each side, the change from size to size is all there is. A true slowdown, of one
+/// size or of a range, makes at most two steps, which the median ignores.
+Noise from_steps(const std::vector<Readings>& curve, std::size_t at) {
+  constexpr std::size_t reach = 5;
+  const auto change = [&](std::size_t i) {
+    return median(log_times(curve[i].candidates)) - median(log_times(curve[i].baselines));
+  };
+  std::vector<double> steps;
+  const std::size_t end = std::min(curve.size(), std::max(at, reach) + reach + 1);
+  for (std::size_t i = end - std::min(end, 2 * reach + 1); i + 1 < end; ++i)
+    steps.push_back(std::abs(change(i + 1) - change(i)));
+  if (steps.size() < 5) return {};
+  const double deviation = deviation_per_median * median(steps);
+  return {deviation * deviation / 2, static_cast<double>(steps.size()), Noise::Source::neighbours};
+}
+
+double rounding_variance(const std::vector<Reading>& runs) {
+  double most = 0;
+  for (const Reading& run : runs) most = std::max(most, run.rounding / run.seconds);
+  return most * most / 3;
+}
+
+double repetitions(const std::vector<Reading>& runs) {
+  std::size_t fewest = SIZE_MAX;
+  for (const Reading& run : runs) fewest = std::min(fewest, run.samples.size());
+  return static_cast<double>(std::max<std::size_t>(fewest, 1));
+}
+
+}  // namespace
+
+std::vector<Noise> estimate_noise(const std::vector<Readings>& curve) {
+  std::vector<Scatter> among_baselines;
+  std::vector<Scatter> in_baselines;
+  std::vector<Scatter> in_candidates;
+  for (const Readings& size : curve) {
+    among_baselines.push_back(between(size.baselines));
+    in_baselines.push_back(within(size.baselines));
+    in_candidates.push_back(within(size.candidates));
+  }
+  std::vector<Noise> all;
+  for (std::size_t at = 0; at < curve.size(); ++at) {
+    const auto& [baselines, candidates] = curve[at];
+    const Scatter runs = with_neighbours(among_baselines, at);
+    const Scatter old_samples = with_neighbours(in_baselines, at);
+    const Scatter new_samples = with_neighbours(in_candidates, at);
+    // Repetitions share the machine's mood, so they average out only as far as several baselines
+    // can vouch for.
+    const auto of_one_run = [&](const Scatter& samples, const std::vector<Reading>& side) {
+      const double independent = std::min(repetitions(side) / median_penalty, count(baselines));
+      return std::max(runs.variance(), samples.variance() / std::max(independent, 1.0));
+    };
+    const double old_run = of_one_run(old_samples, baselines);
+    const double new_run = new_samples.freedom > 0 ? of_one_run(new_samples, candidates) : old_run;
+    const double freedom = old_samples.freedom + new_samples.freedom;
+    const bool by_runs = runs.freedom > 0 && runs.variance() >= std::max(old_run, new_run);
+    Noise noise{old_run / count(baselines) + new_run, by_runs ? runs.freedom : freedom,
+                by_runs ? Noise::Source::baselines : Noise::Source::repetitions};
+    if (noise.freedom == 0) noise = from_steps(curve, at);
+    noise.variance += rounding_variance(baselines) + rounding_variance(candidates);
+    all.push_back(noise);
+  }
+  return all;
+}
+
+}  // namespace lockstep
