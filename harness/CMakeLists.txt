@@ -80,6 +80,7 @@ add_library(lockstep_harness STATIC
   speed/comparison.cpp
   speed/comparison_text.cpp
   speed/contender.cpp
+  speed/control.cpp
   speed/noise.cpp
   speed/speed_file.cpp
   speed/speed_results.cpp
@@ -88,7 +89,7 @@ add_library(lockstep_harness STATIC
   speed/training_bench.cpp
   target.cpp)
 target_include_directories(lockstep_harness PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(lockstep_harness PUBLIC lockstep_control 
+target_link_libraries(lockstep_harness PUBLIC lockstep_control
   PRIVATE benchmark::benchmark cereal::cereal CLI11::CLI11 CURL::libcurl Eigen3::Eigen
     prometheus-cpp::pull pugixml ${RE2_LIBRARY})
 
@@ -98,9 +99,10 @@ set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 add_dependencies(product lockstep)
 
 lockstep_add_tests(harness_tests
-  SOURCES check_test.cpp mpi_test.cpp program.cpp prove_test.cpp supervisor_test.cpp
-    train_test.cpp usage_test.cpp
-  LIBRARIES lockstep_harness pugixml)
+  SOURCES bench_test.cpp check_test.cpp compare_test.cpp import_test.cpp metrics_test.cpp
+    mpi_test.cpp program.cpp prove_test.cpp servers.cpp supervisor_test.cpp train_test.cpp
+    usage_test.cpp
+  LIBRARIES lockstep_harness CURL::libcurl pugixml)
 if(LOCKSTEP_TESTS)
   add_library(test_plugin MODULE tests/test_plugin.c)
   add_library(test_schedules MODULE tests/test_schedules.cpp)

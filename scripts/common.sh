@@ -29,6 +29,18 @@ install_packages() {
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >&2 </dev/null || exit 3
 }
 
+# The same, but the servers in them are not left running on all interfaces, as Debian would have it.
+install_without_services() {
+  local package
+  for package in "$@"; do
+    command -v "$package" >/dev/null && continue
+    install_packages "$package"
+    if [[ -d /run/systemd/system && -f /lib/systemd/system/$package.service ]]; then
+      if ((EUID == 0)); then systemctl disable --now "$package"; else sudo systemctl disable --now "$package"; fi
+    fi
+  done
+}
+
 install_build_packages() {
   local packages=(g++ cmake ninja-build libbenchmark-dev libcereal-dev libcli11-dev
     libcurl4-openssl-dev libeigen3-dev libfmt-dev libgloo-dev libgmock-dev libgtest-dev

@@ -25,6 +25,7 @@ struct Point {
   std::size_t calls = 0;  ///< In a batch; 0 until it has run.
   double estimate = 0;    ///< Of one call.
   std::vector<double> samples{};
+  std::vector<Control> controls{};
   std::vector<double> laps{};
   std::vector<double> bare_ratios{};
   std::optional<std::uint64_t> sent_bytes{};
@@ -98,6 +99,7 @@ class CollectiveBench {
           sweep.add(point.call.bytes(ranks_), point.call.in_place, median(point.samples));
       m.wrong = 0;
       m.samples = point.samples;
+      m.controls = point.controls;
       m.p99 = quantile(point.laps, 0.99);
       m.sent_bytes = point.sent_bytes;
       if (!point.bare_ratios.empty()) m.bare_seconds = m.seconds * median(point.bare_ratios);
@@ -173,8 +175,10 @@ class CollectiveBench {
       const Verdict verdict = judge(order.tried, outcome, {runner.capabilities()}, true);
       if (!contender.accept(order.tried, verdict)) return std::nullopt;
 
-      if (point.calls > 0)
+      if (point.calls > 0) {
         point.laps.insert(point.laps.end(), timing.calls.begin(), timing.calls.end());
+        if (const auto control = measure_control()) point.controls.push_back(*control);
+      }
       if (order.bare)
         point.bare_ratios.push_back(median(timing.bare_batches) / median(timing.batches));
       if (!verdict.sent_bytes.empty())

@@ -35,13 +35,15 @@ std::vector<Series> series_of(const SpeedResults& results, const std::string& fi
     for (const Measurement& m : sweep.measurements) {
       // A call with no data may return at once, and times nothing but the loop.
       if (m.bytes > 0)
-        series.readings.push_back({{m.in_place, m.bytes}, {m.seconds, m.samples, m.rounding}});
+        series.readings.push_back(
+            {{m.in_place, m.bytes}, {m.seconds, m.samples, m.controls, m.rounding}});
     }
   }
   for (const TrainingMeasurement& m : results.training) {
     Series& series = all.emplace_back(Series{m.target, m.describe(), m.ranks, m.describe(),
                                              m.verdict, m.machine, false, nullptr, file});
-    if (m.verdict == Standing::pass) series.readings.push_back({{}, {m.seconds, m.samples}});
+    if (m.verdict == Standing::pass)
+      series.readings.push_back({{}, {m.seconds, m.samples, m.controls}});
   }
   return all;
 }
@@ -177,15 +179,16 @@ class Comparer {
     for (const bool in_place : {false, true}) {
       std::vector<Readings> curve;
       const std::size_t first = run.sizes.size();
-      for (const auto& [place, both] : places) {
+      for (auto& [place, both] : places) {
         if (place.first != in_place) continue;
         if (both.candidates.empty() || both.baselines.empty()) {
           (both.candidates.empty() ? lacking : added).insert(place.second);
           continue;
         }
+        const double machine = match_machine(both);
         curve.push_back(both);
         run.sizes.push_back({place.second, in_place, median_time(both.baselines),
-                             median_time(both.candidates), both.baselines.size()});
+                             median_time(both.candidates), both.baselines.size(), machine});
       }
       const std::vector<Noise> noise = estimate_noise(curve);
       for (std::size_t i = 0; i < noise.size(); ++i) run.sizes[first + i].noise = noise[i];
@@ -230,8 +233,9 @@ class Comparer {
         t->second = t_with_tail(result_.rules.false_alarms / static_cast<double>(tests.size()),
                                 noise.freedom);
       }
-      size->detectable =
-          std::max(least, std::expm1(std::min(t->second * std::sqrt(noise.variance), 20.0)));
+      size->detectable = std::max(
+          least,
+          size->machine * std::exp(std::min(t->second * std::sqrt(noise.variance), 20.0)) - 1);
       if (significant) --open;
       // A hair of slack, so that a slowdown of just the least effect counts.
       if (size->slowdown() > 0 && size->slowdown() >= least - 1e-9) {
@@ -244,7 +248,7 @@ class Comparer {
   }
 
   static double chance_of(const ComparedSize& size) {
-    const double change = std::log(size.seconds / size.baseline_seconds);
+    const double change = std::log(size.seconds / size.baseline_seconds / size.machine);
     if (size.noise.source == Noise::Source::none || size.noise.variance == 0)
       return change > 0 ? 0 : 1;
     return t_tail(change / std::sqrt(size.noise.variance), size.noise.freedom);

@@ -25,6 +25,7 @@ struct ComparedSize {
   double baseline_seconds = 0;
   double seconds = 0;
   std::size_t baselines = 0;
+  double machine = 1;  ///< What the machine alone may have multiplied the time by.
   Noise noise{};
   double detectable = 0;  ///< The least slowdown that would have been flagged.
   Change change = Change::same;

@@ -69,13 +69,22 @@ std::string headline(const Comparison& comparison) {
 /// What a pass is worth.
 std::string sensitivity(const Comparison& comparison) {
   std::vector<double> limits;
+  std::vector<double> machine;
   for (const ComparedRun& run : comparison.runs) {
-    for (const ComparedSize& size : run.sizes) limits.push_back(size.detectable);
+    for (const ComparedSize& size : run.sizes) {
+      limits.push_back(size.detectable);
+      machine.push_back(size.machine);
+    }
   }
   if (limits.empty()) return "";
   std::string text = fmt::format(
       "A slowdown is flagged from {:.1f}% at the median size, and from {:.1f}% at the noisiest.",
       100 * median(limits), 100 * quantile(limits, 1));
+  if (median(machine) > 1 + comparison.rules.least_effect) {
+    text +=
+        fmt::format(" That allows for the machine itself, which was up to {:.2f} times as slow.",
+                    median(machine));
+  }
   if (const std::size_t unclear = comparison.count(Change::unclear)) {
     text += fmt::format(" Slower, but within the noise: {}; more baselines would tell.",
                         counted(unclear, "measurement"));
@@ -166,6 +175,7 @@ void add_to(Json& document, const Comparison& comparison, bool strict) {
                    {"slowdown", size.slowdown()},
                    {"detectable", size.detectable},
                    {"baselines", size.baselines},
+                   {"machine_factor", size.machine},
                    {"noise_from", source_of(size.noise)},
                    {"change", name_of(size.change)}});
       all.push_back(std::move(json));

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <numbers>
+#include <set>
 
 #include "harness/speed/statistics.hpp"
 
@@ -92,7 +93,9 @@ Noise from_steps(const std::vector<Readings>& curve, std::size_t at) {
     steps.push_back(std::abs(change(i + 1) - change(i)));
   if (steps.size() < 5) return {};
   const double deviation = deviation_per_median * median(steps);
-  return {deviation * deviation / 2, static_cast<double>(steps.size()), Noise::Source::neighbours};
+  // A median tells less than a sum of squares would.
+  const double freedom = 0.6 * static_cast<double>(steps.size());
+  return {deviation * deviation / 2, freedom, Noise::Source::neighbours};
 }
 
 double rounding_variance(const std::vector<Reading>& runs) {
@@ -107,7 +110,55 @@ double repetitions(const std::vector<Reading>& runs) {
   return static_cast<double>(std::max<std::size_t>(fewest, 1));
 }
 
+std::optional<Control> typical_control(const std::vector<Reading>& runs) {
+  std::vector<double> hops;
+  std::vector<double> sums;
+  for (const Reading& run : runs) {
+    for (const Control& control : run.controls) {
+      hops.push_back(control.hop_seconds);
+      sums.push_back(control.compute_seconds);
+    }
+  }
+  return hops.empty() ? std::nullopt : std::optional(Control{median(hops), median(sums)});
+}
+
+double slowdown(const Control& from, const Control& to) {
+  return std::max(
+      {1.0, to.hop_seconds / from.hop_seconds, to.compute_seconds / from.compute_seconds});
+}
+
+/// The repetitions in which the cores were about so far apart, of the runs that have enough.
+std::vector<Reading> parts_at(const std::vector<Reading>& runs, double hop_seconds) {
+  std::vector<Reading> parts;
+  for (const Reading& run : runs) {
+    Reading part;
+    for (std::size_t i = 0; i < run.controls.size(); ++i) {
+      if (std::abs(std::log2(run.controls[i].hop_seconds / hop_seconds)) > 1) continue;
+      part.samples.push_back(run.samples[i]);
+      part.controls.push_back(run.controls[i]);
+    }
+    if (part.samples.size() < 3) continue;
+    part.seconds = run.seconds * median(part.samples) / median(run.samples);
+    parts.push_back(std::move(part));
+  }
+  return parts;
+}
+
 }  // namespace
+
+double match_machine(Readings& size) {
+  std::set<double> hops;
+  for (const Control& control : size.candidates.at(0).controls) hops.insert(control.hop_seconds);
+  for (const double hop : hops) {
+    Readings alike{parts_at(size.baselines, hop), parts_at(size.candidates, hop)};
+    if (alike.baselines.empty() || alike.candidates.empty()) continue;
+    size = std::move(alike);
+    break;
+  }
+  const std::optional<Control> then = typical_control(size.baselines);
+  const std::optional<Control> now = typical_control(size.candidates);
+  return then && now ? slowdown(*then, *now) : 1;
+}
 
 std::vector<Noise> estimate_noise(const std::vector<Readings>& curve) {
   std::vector<Scatter> among_baselines;
@@ -124,10 +175,11 @@ std::vector<Noise> estimate_noise(const std::vector<Readings>& curve) {
     const Scatter runs = with_neighbours(among_baselines, at);
     const Scatter old_samples = with_neighbours(in_baselines, at);
     const Scatter new_samples = with_neighbours(in_candidates, at);
-    // Repetitions share the machine's mood, so they average out only as far as several baselines
-    // can vouch for.
+    // Repetitions share the machine's mood, so they average out only as far as controls or
+    // several baselines vouch for it.
     const auto of_one_run = [&](const Scatter& samples, const std::vector<Reading>& side) {
-      const double independent = std::min(repetitions(side) / median_penalty, count(baselines));
+      const double vouched = side[0].controls.empty() ? count(baselines) : HUGE_VAL;
+      const double independent = std::min(repetitions(side) / median_penalty, vouched);
       return std::max(runs.variance(), samples.variance() / std::max(independent, 1.0));
     };
     const double old_run = of_one_run(old_samples, baselines);

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "harness/speed/control.hpp"
+
 // How much the time of one size varies from run to run. All is in logarithms, so a variance is of
 // a relative change.
 namespace lockstep {
@@ -10,13 +12,19 @@ namespace lockstep {
 struct Reading {
   double seconds = 0;
   std::vector<double> samples{};  ///< Its repetitions, if it has any.
-  double rounding = 0;            ///< In seconds.
+  std::vector<Control> controls{};
+  double rounding = 0;  ///< In seconds.
 };
 
 struct Readings {
   std::vector<Reading> baselines{};
   std::vector<Reading> candidates{};
 };
+
+/// Keeps only the repetitions that met the machine in the best state that both sides share, if any.
+/// Returns the most that the machine alone can have multiplied the time by: no sum of parts grows
+/// by more than its fastest-growing part.
+double match_machine(Readings& size);
 
 /// Of the difference between the candidates and the baselines.
 struct Noise {

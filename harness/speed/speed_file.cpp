@@ -30,6 +30,13 @@ Json to_json(const Machine& machine) {
   return json;
 }
 
+void add_controls(Json& json, const std::vector<Control>& controls) {
+  for (const Control& control : controls) {
+    json["controls"]["hop_seconds"].push_back(control.hop_seconds);
+    json["controls"]["compute_seconds"].push_back(control.compute_seconds);
+  }
+}
+
 Json to_json(const Sweep& sweep) {
   Json json = identity_of(sweep);
   json.update({{"verdict", name_of(sweep.verdict)}, {"complete", sweep.complete}});
@@ -58,6 +65,7 @@ Json to_json(const Sweep& sweep, const Measurement& m) {
                  {"interval", to_json(interval_of_median(m.samples))},
                  {"oversubscribed", sweep.machine.oversubscribed}});
   }
+  add_controls(json, m.controls);
   if (m.p99) json["p99"] = *m.p99;
   if (sweep.link_bandwidth) json["efficiency"] = m.busbw / *sweep.link_bandwidth;
   if (m.sent_bytes) json["sent_bytes"] = *m.sent_bytes;
@@ -85,6 +93,7 @@ Json to_json(const TrainingMeasurement& m) {
                {"slowest_rank", m.slowest_rank()},
                {"efficiency", or_null(m.efficiency)},
                {"hidden_share", or_null(m.hidden_share)}});
+  add_controls(json, m.controls);
   return json;
 }
 
@@ -124,6 +133,17 @@ std::vector<double> times_in(const JsonField& object, const char* key, double le
   return times;
 }
 
+std::vector<Control> controls_in(const JsonField& object, std::size_t samples) {
+  const auto field = object.find("controls");
+  if (!field) return {};
+  const std::vector<double> hops = times_in(*field, "hop_seconds");
+  const std::vector<double> sums = times_in(*field, "compute_seconds");
+  if (hops.size() != samples || sums.size() != samples) return {};
+  std::vector<Control> controls(samples);
+  for (std::size_t i = 0; i < samples; ++i) controls[i] = {hops[i], sums[i]};
+  return controls;
+}
+
 Machine read_machine(const JsonField& field) {
   const auto oversubscribed = field.find("oversubscribed");
   return {text_or(field, "hardware"), text_or(field, "host"),
@@ -161,6 +181,7 @@ void read_measurement(const JsonField& field, Sweep& sweep) {
   if (const auto wrong = field.find("wrong")) m.wrong = wrong->whole(0, UINT64_MAX);
   if (m.wrong.value_or(0) > 0) sweep.verdict = Standing::fail;
   m.samples = times_in(field, "samples");
+  m.controls = controls_in(field, m.samples.size());
   m.p99 = number_if(field, "p99", 0, longest);
   if (const auto sent = field.find("sent_bytes")) m.sent_bytes = sent->whole(0, UINT64_MAX);
   m.rounding = number_if(field, "rounding", 0, longest).value_or(0);
@@ -179,6 +200,7 @@ TrainingMeasurement read_training(const JsonField& field) {
   if (m.verdict != Standing::pass) return m;
   m.seconds = field["seconds"].number(shortest, longest);
   m.samples = times_in(field, "samples");
+  m.controls = controls_in(field, m.samples.size());
   m.working_seconds = times_in(field, "working_seconds", 0);
   m.waiting_seconds = field["waiting_seconds"].number(0, longest);
   m.efficiency = number_if(field, "efficiency", 0, 1e6);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/report/results.hpp"
+#include "harness/speed/control.hpp"
 #include "harness/speed/statistics.hpp"
 
 // What `bench` measures and `import` reads. Units are bytes and seconds. Names are text, since a
@@ -18,6 +19,7 @@ struct Measurement {
   double busbw = 0;
   std::optional<std::uint64_t> wrong{};  ///< Elements; empty if unchecked.
   std::vector<double> samples{};         ///< One for each repetition; `seconds` is their median.
+  std::vector<Control> controls{};       ///< One for each sample, or none.
   std::optional<double> p99{};           ///< Of single calls.
   std::optional<std::uint64_t> sent_bytes{};  ///< By the busiest rank.
   std::optional<double> bare_seconds{};       ///< In a bare loop of MPI_Allreduce.
@@ -69,6 +71,7 @@ struct TrainingMeasurement {
   Machine machine{};
   double seconds = 0;  ///< Of a step, on the slowest rank.
   std::vector<double> samples{};
+  std::vector<Control> controls{};
   std::vector<double> working_seconds{};  ///< By rank: the step less its waiting.
   double waiting_seconds = 0;             ///< Of the rank that waits least.
   std::optional<double> efficiency{};     ///< Of weak or strong scaling.

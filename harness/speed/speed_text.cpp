@@ -99,7 +99,7 @@ std::vector<std::string> summary_row(const Sweep& sweep) {
 
 std::string format_speedup(const Speedup& speedup) {
   const auto range = [](const Interval& interval) {
-    return fmt::format("{:.2f} to {:.2f}", interval.low, interval.high);
+    return significant(interval.low) + " to " + significant(interval.high);
   };
   Table table{{"size", "", "times as fast", interval_heading(speedup.sizes[0].ours->samples), ""}};
   double least = HUGE_VAL;
@@ -107,7 +107,7 @@ std::string format_speedup(const Speedup& speedup) {
     for (const auto& [ours, ratio, interval] : speedup.sizes) {
       if (ours->in_place != in_place) continue;
       least = std::min(least, ratio);
-      table.push_back({byte_size(ours->bytes), placement(in_place), fmt::format("{:.2f}", ratio),
+      table.push_back({byte_size(ours->bytes), placement(in_place), significant(ratio),
                        range(interval), difference(interval)});
     }
   }

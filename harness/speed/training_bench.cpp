@@ -143,6 +143,7 @@ class TrainingBench {
                                   "the ranks disagree on the loss of a timed step"});
     }
     if (!contender.accept(tried, verdict) || slowest.empty()) return std::nullopt;
+    if (const auto control = measure_control()) point.measurement.controls.push_back(*control);
     return median(slowest) * static_cast<double>(steps);
   }
 

@@ -11,8 +11,6 @@ using testing::HasSubstr;
 using testing::Not;
 using Check = Program;
 
-const std::string samples = LOCKSTEP_SOURCE_DIR "/harness/tests/samples/";
-
 TEST_F(Check, BareChecksTheBuiltInsAndTrainers) {
   const Ended ended = run_with_json({"check"});
   ASSERT_EQ(ended.code, 0) << ended.out;
@@ -61,9 +59,9 @@ TEST_F(Check, AFailureIsSavedAndReplays) {
 
 TEST_F(Check, CasesOfFormatOneStillReplay) {
   for (const char* name : {"case-calls-1.json", "case-training-1.json"}) {
-    const Ended ended = run({"replay", samples + name});
+    const Ended ended = run({"replay", sample(name)});
     EXPECT_EQ(ended.code, 1);
-    EXPECT_THAT(ended.out, HasSubstr(JsonField::read(samples + name)["finding"]["message"].text()));
+    EXPECT_THAT(ended.out, HasSubstr(JsonField::read(sample(name))["finding"]["message"].text()));
   }
 }
 
@@ -122,7 +120,7 @@ TEST_F(Check, WrittenKnownFindingsHoldUnderAnotherSeed) {
   EXPECT_EQ(
       run({"check", "planted:unsigned-as-signed", "--ranks", "2", "--write-known", "k.json"}).code,
       1);
-  for (const std::string& path : {std::string("k.json"), samples + "known-findings-1.json"}) {
+  for (const std::string& path : {std::string("k.json"), sample("known-findings-1.json")}) {
     EXPECT_EQ(run({"check", "planted:unsigned-as-signed", "--ranks", "3", "--seed", "9", "--strict",
                    "--known", path})
                   .code,

@@ -122,9 +122,9 @@ TEST_F(OpenMpi, TakesALauncherAndBlamesNoTargetForABadOne) {
 TEST_F(OpenMpi, LeavesNothingWhenTheSupervisorIsKilled) {
   const int pid = start({"check", "mpi", "--ranks", "3", "--dtype", "f32", "--time", "1h"});
   wait_until([&] { return worker(2) != 0; });
-  const std::string environment = processes()[worker(2)];
+  const std::string variables = processes()[worker(2)];
   const std::string key = "OMPI_MCA_btl_vader_backing_directory=";
-  const std::string files = split(environment.substr(environment.find(key) + key.size()), '\n')[0];
+  const std::string files = split(variables.substr(variables.find(key) + key.size()), '\n')[0];
   ASSERT_TRUE(std::filesystem::exists(files));
   ::kill(worker(2), SIGSTOP);
   ::kill(pid, SIGKILL);

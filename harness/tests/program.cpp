@@ -23,6 +23,10 @@ std::string built(const std::string& name) {
   return "";
 }
 
+std::string sample(const std::string& name) {
+  return LOCKSTEP_SOURCE_DIR "/harness/tests/samples/" + name;
+}
+
 std::string public_data(const std::string& name) {
   const char* given = std::getenv("LOCKSTEP_PUBLIC_DATA");
   const fs::path folder = fs::path(given ? given : LOCKSTEP_SOURCE_DIR "/../shared/public") / name;
@@ -40,13 +44,17 @@ int Program::start(const Words& arguments) {
   pid_ = ::fork();
   if (pid_ != 0) return pid_;
   ::setenv("LOCKSTEP_TEST", folder.path().c_str(), 1);
+  for (const auto& [name, value] : environment) ::setenv(name.c_str(), value.c_str(), 1);
+  ::dup2(::open(input.c_str(), O_RDONLY), STDIN_FILENO);
   ::dup2(::open((folder / "stdout").c_str(), O_WRONLY), STDOUT_FILENO);
   ::dup2(::open((folder / "stderr").c_str(), O_WRONLY), STDERR_FILENO);
   if (::chdir(folder.path().c_str()) == 0) ::execv(pointers[0], pointers.data());
   ::_exit(127);
 }
 
-std::string Program::output_so_far() const { return read_file(folder / "stdout", 1 << 26); }
+std::string Program::output_so_far(const char* stream) const {
+  return read_file(folder / stream, 1 << 26);
+}
 
 Program::Ended Program::finish() {
   int status = 0;
@@ -55,7 +63,7 @@ Program::Ended Program::finish() {
   if (WIFSIGNALED(status)) wait_until([&] { return processes().empty(); });
   EXPECT_EQ(processes().size(), 0) << "processes were left behind";
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), output_so_far(),
-          read_file(folder / "stderr", 1 << 26)};
+          output_so_far("stderr")};
 }
 
 Program::Ended Program::run(const Words& arguments) {
@@ -80,19 +88,19 @@ std::map<int, std::string> Program::processes() const {
   std::map<int, std::string> found;
   for (const auto& entry : fs::directory_iterator("/proc")) {
     const int pid = std::atoi(entry.path().filename().c_str());
-    std::string environment;
+    std::string variables;
     std::ifstream file(entry.path() / "environ");
     for (std::string variable; pid > 0 && std::getline(file, variable, '\0');)
-      environment += variable + "\n";
-    if (environment.find("LOCKSTEP_TEST=" + folder.path() + "\n") != std::string::npos)
-      found[pid] = environment;
+      variables += variable + "\n";
+    if (variables.find("LOCKSTEP_TEST=" + folder.path() + "\n") != std::string::npos)
+      found[pid] = variables;
   }
   return found;
 }
 
 int Program::worker(int rank) const {
-  for (const auto& [pid, environment] : processes()) {
-    if (environment.find("\nPMIX_RANK=" + std::to_string(rank) + "\n") != std::string::npos)
+  for (const auto& [pid, variables] : processes()) {
+    if (variables.find("\nPMIX_RANK=" + std::to_string(rank) + "\n") != std::string::npos)
       return pid;
   }
   return 0;

@@ -27,7 +27,7 @@ class Program : public testing::Test {
   /// For tests that interfere: `start`, then `wait_until` something shows, then `finish`.
   int start(const Words& arguments);
   static void wait_until(const std::function<bool()>& condition);
-  std::string output_so_far() const;
+  std::string output_so_far(const char* stream = "stdout") const;
   Ended finish();
 
   /// The live processes of this test's runs, with their environments.
@@ -38,6 +38,8 @@ class Program : public testing::Test {
   void TearDown() override;
 
   ScratchFolder folder;
+  std::map<std::string, std::string> environment;  ///< Added for each run.
+  std::string input = "/dev/null";                 ///< The file on standard input.
 
  private:
   int pid_ = 0;
@@ -45,6 +47,9 @@ class Program : public testing::Test {
 
 /// The path of a worker, plug-in or test library; empty if it was not built.
 std::string built(const std::string& name);
+
+/// A file in tests/samples.
+std::string sample(const std::string& name);
 
 #define LOCKSTEP_NEEDS(NAME) \
   if (built(NAME).empty()) GTEST_SKIP() << "not built here: " << (NAME)

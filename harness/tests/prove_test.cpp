@@ -57,8 +57,7 @@ TEST_F(Prove, CheckProvesFirstAndReplayProvesAgain) {
   EXPECT_EQ(finding["case"]["calls"].at(0)["count"].whole(0, UINT64_MAX), std::uint64_t{1} << 32);
   EXPECT_EQ(run({"replay", finding["replay"].text()}).code, 1);
   EXPECT_EQ(run({"replay", finding["replay"].text(), "--target", "ring"}).code, 0);
-  EXPECT_EQ(run({"replay", LOCKSTEP_SOURCE_DIR "/harness/tests/samples/case-proof-1.json"}).code,
-            1);
+  EXPECT_EQ(run({"replay", sample("case-proof-1.json")}).code, 1);
 }
 
 TEST_F(Prove, WorldsThatAScheduleDeclinesAreSkippedAndOthersFail) {

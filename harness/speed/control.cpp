@@ -1,0 +1,63 @@
+#include "harness/speed/control.hpp"
+
+#include <array>
+#include <atomic>
+#include <thread>
+
+#include "collectives/support/stopwatch.hpp"
+#include "harness/process/cores.hpp"
+#include "harness/speed/statistics.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr int rounds = 7;
+constexpr int hops_in_a_round = 200;
+
+/// Independent sums, so that it slows down when a sibling thread takes its share of the core.
+void compute() {
+  std::array<std::uint64_t, 6> sums{};
+  for (std::uint64_t i = 0; i < 20'000; ++i) {
+#pragma GCC unroll 6
+    for (std::uint64_t& sum : sums) {
+      sum += i;
+      asm volatile("" : "+r"(sum));
+    }
+  }
+}
+
+Control take_turns(int side, std::atomic<int>& turn) {
+  const Pinned pinned(side);
+  std::vector<double> hops;
+  std::vector<double> sums;
+  for (int round = 0, mine = side; round < rounds; ++round) {
+    Stopwatch watch;
+    for (int hop = 0; hop < hops_in_a_round; hop += 2, mine += 2) {
+      for (int looks = 1; turn.load(std::memory_order_acquire) != mine; ++looks) {
+        if (looks % 100'000 == 0) std::this_thread::yield();
+      }
+      turn.store(mine + 1, std::memory_order_release);
+      if (hop == 0) watch.lap();
+    }
+    hops.push_back(watch.lap() / hops_in_a_round);
+    compute();
+    sums.push_back(watch.lap());
+  }
+  return {median(hops), median(sums)};
+}
+
+}  // namespace
+
+std::optional<Control> measure_control() {
+  static const bool possible = usable_cores() >= 2;
+  if (!possible) return std::nullopt;
+  alignas(128) static std::atomic<int> turn;
+  turn = 0;
+  Control theirs;
+  std::thread other([&] { theirs = take_turns(1, turn); });
+  const Control ours = take_turns(0, turn);
+  other.join();
+  return Control{ours.hop_seconds, std::max(ours.compute_seconds, theirs.compute_seconds)};
+}
+
+}  // namespace lockstep

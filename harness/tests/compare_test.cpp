@@ -1,0 +1,158 @@
+#include <cmath>
+#include <random>
+
+#include "collectives/support/files.hpp"
+#include "harness/import/import.hpp"
+#include "harness/speed/comparison_text.hpp"
+#include "harness/tests/program.hpp"
+
+namespace lockstep {
+namespace {
+
+using testing::HasSubstr;
+
+class Compare : public Program {
+ protected:
+  /// Twenty sizes, of seven repetitions each.
+  SpeedResults simulated(double between_runs, double between_repetitions) {
+    Sweep sweep{"ring", "all_reduce", 2, "f32", "sum"};
+    sweep.machine.hardware = "a CPU";
+    for (std::uint64_t bytes = 8; bytes < 8 << 20; bytes *= 2) {
+      const double time = (1e-6 + static_cast<double>(bytes) / 1e10) * noise(between_runs);
+      std::vector<double> samples(7);
+      for (double& one : samples) one = time * noise(between_repetitions);
+      sweep.add(bytes, false, median(samples)).samples = samples;
+    }
+    return {.sweeps = {sweep}};
+  }
+
+  std::vector<NamedResults> baselines(std::size_t count, double between_runs, double within) {
+    std::vector<NamedResults> all(count);
+    for (NamedResults& one : all) one = {"old", simulated(between_runs, within)};
+    return all;
+  }
+
+  static SpeedResults slowed(SpeedResults results, std::size_t index, double factor) {
+    Measurement& m = results.sweeps[0].measurements.at(index);
+    m.seconds *= factor;
+    for (double& one : m.samples) one *= factor;
+    return results;
+  }
+
+ private:
+  double noise(double deviation) { return std::exp(deviation * normal_(random_)); }
+
+  std::mt19937 random_{1};
+  std::normal_distribution<double> normal_;
+};
+
+TEST_F(Compare, UnchangedRunsRarelyAlarm) {
+  for (const auto& [count, between_runs, within] :
+       {std::tuple{1U, 0.0, 0.1}, {1U, 0.05, 0.1}, {2U, 0.1, 0.01}, {9U, 0.1, 0.01}}) {
+    int alarms = 0;
+    for (int trial = 0; trial < 300; ++trial) {
+      alarms += compare(baselines(count, between_runs, within), simulated(between_runs, within), {})
+                    .exit_code(false);
+    }
+    EXPECT_LE(alarms, 9) << count << " baselines";
+  }
+}
+
+TEST_F(Compare, OneSlowSizeIsFlaggedAndASpeedUpNeverIs) {
+  for (std::size_t index = 0; index < 20; ++index) {
+    const auto old = baselines(1 + index % 5, 0.002, 0.004);
+    const SpeedResults fresh = simulated(0.002, 0.004);
+    const Comparison slower = compare(old, slowed(fresh, index, 1.06), {});
+    EXPECT_EQ(slower.count(Change::slower), 1);
+    EXPECT_EQ(slower.runs[0].sizes[index].change, Change::slower);
+    EXPECT_EQ(compare(old, slowed(fresh, index, 1.06), {.least_effect = 0.1}).exit_code(true), 0);
+    EXPECT_EQ(compare(old, slowed(fresh, index, 0.5), {}).exit_code(true), 0);
+  }
+}
+
+TEST_F(Compare, ASlowerMachineExcusesAsMuchAsItExplains) {
+  auto old = baselines(1, 0, 0.001);
+  old[0].results.sweeps[0].measurements[0].controls.assign(7, {30e-9, 40e-6});
+  SpeedResults fresh = simulated(0, 0.001);
+  fresh.sweeps[0].measurements[0].controls.assign(7, {30e-9, 60e-6});
+  EXPECT_EQ(compare(old, slowed(fresh, 0, 1.45), {}).count(Change::unclear), 1);
+  EXPECT_EQ(compare(old, slowed(fresh, 0, 1.6), {}).count(Change::slower), 1);
+
+  Measurement& mixed = fresh.sweeps[0].measurements[0];
+  mixed.controls.assign(7, {30e-9, 40e-6});
+  for (std::size_t i = 0; i < 4; ++i) {
+    mixed.controls[i].hop_seconds *= 7;
+    mixed.samples[i] *= 2;
+  }
+  mixed.seconds = median(mixed.samples);
+  EXPECT_EQ(compare(old, fresh, {}).count(Change::same), 20);
+  EXPECT_EQ(compare(old, slowed(fresh, 0, 1.1), {}).count(Change::slower), 1);
+}
+
+TEST_F(Compare, OtherHardwareOrWorldsAreRefusedUnlessForced) {
+  const auto old = baselines(1, 0, 0.001);
+  SpeedResults fresh = simulated(0, 0.001);
+  fresh.sweeps[0].machine.hardware = "another CPU";
+  EXPECT_THAT(refusal([&] { compare(old, fresh, {}); }), HasSubstr("hardware differs"));
+  fresh.sweeps[0].ranks = 4;
+  EXPECT_THAT(refusal([&] { compare(old, fresh, {}); }), HasSubstr("worlds differ"));
+  EXPECT_EQ(compare(old, fresh, {.force = true}).count(), 20);
+  fresh.sweeps[0].dtype = "f64";
+  EXPECT_THAT(refusal([&] { compare(old, fresh, {.force = true}); }), HasSubstr("in common"));
+}
+
+TEST_F(Compare, WhatIsMissingOrWrongIsSaid) {
+  const auto old = baselines(1, 0, 0.001);
+  SpeedResults fresh = simulated(0, 0.001);
+  fresh.sweeps[0].measurements.pop_back();
+  EXPECT_THAT(compare(old, fresh, {}).missing, testing::ElementsAre(HasSubstr(": 4 MiB")));
+  EXPECT_EQ(compare(old, fresh, {}).exit_code(false), 0);
+  EXPECT_EQ(compare(old, fresh, {}).exit_code(true), 1);
+  fresh.sweeps[0].verdict = Standing::skipped;
+  EXPECT_EQ(compare(old, fresh, {}).exit_code(false), 3);
+  fresh.sweeps[0].verdict = Standing::fail;
+  EXPECT_EQ(compare(old, fresh, {}).exit_code(false), 1);
+}
+
+TEST_F(Compare, NamesStayTextInMarkdown) {
+  auto old = baselines(1, 0, 0.001);
+  SpeedResults fresh = slowed(simulated(0, 0.001), 0, 2);
+  fresh.sweeps[0].target = old[0].results.sweeps[0].target = "`<b>@all";
+  const std::string text = format_markdown(compare(old, fresh, {}), false);
+  EXPECT_THAT(text, HasSubstr("`` `<b>@all  all_reduce  f32 sum  2 ranks ``"));
+  EXPECT_THAT(text, testing::ContainsRegex("\\| 8 B \\|.*SLOWER"));
+}
+
+TEST_F(Compare, StoredResultsAndRawLogsAreReadAlike) {
+  EXPECT_EQ(run({"compare", sample("bench-1.json"), "--to", sample("bench-1.json")}).code, 0);
+  std::string log = read_file(sample("nccl-2025.log"), 1 << 20);
+  log.replace(log.find("1361.68"), 7, "1500.00");
+  const Ended ended = run_with_json({"compare", sample("import-1.json"), "--to",
+                                     folder.write("new.log", log), "--markdown", "pr.md"});
+  EXPECT_EQ(ended.code, 1);
+  EXPECT_EQ(results()["regressions"].integer(0, 99), 1);
+  EXPECT_THAT(read_file(folder / "pr.md", 1 << 20), HasSubstr("| 128 MiB | in place |"));
+}
+
+TEST_F(Compare, APublishedFleetIsQuietUntilASizeIsFivePercentSlower) {
+  LOCKSTEP_NEEDS_PUBLIC("nccl-tests");
+  std::vector<NamedResults> fleet;
+  for (const auto& entry : std::filesystem::directory_iterator(public_data("nccl-tests"))) {
+    if (entry.path().filename().string().starts_with("fleet_"))
+      fleet.push_back({entry.path(), read_speeds(entry.path(), {})});
+  }
+  ASSERT_EQ(fleet.size(), 10);
+  std::size_t alarms = 0;
+  for (std::size_t turn = 0; turn < fleet.size(); ++turn) {
+    std::rotate(fleet.begin(), fleet.begin() + 1, fleet.end());
+    const std::vector others(fleet.begin() + 1, fleet.end());
+    const SpeedResults& node = fleet[0].results;
+    alarms += compare(others, node, {}).count(Change::slower);
+    for (std::size_t index = 0; index < node.sweeps[0].measurements.size(); ++index)
+      EXPECT_EQ(compare(others, slowed(node, index, 1.05), {}).exit_code(false), 1) << index;
+  }
+  EXPECT_LE(alarms, 1);
+}
+
+}  // namespace
+}  // namespace lockstep
