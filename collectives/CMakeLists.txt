@@ -11,6 +11,13 @@ add_library(lockstep_collectives STATIC
   communicator.cpp
   element.cpp
   executor.cpp
+  fold.cpp
+  kernels/host.cpp
+  kernels/kernel.cpp
+  kernels/ordering.cpp
+  kernels/prover.cpp
+  kernels/recording.cpp
+  memory.cpp
   msccl/lowering.cpp
   msccl/program.cpp
   msccl/progress.cpp
@@ -40,8 +47,12 @@ add_library(lockstep_collectives STATIC
 target_include_directories(lockstep_collectives PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(lockstep_collectives
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS}
-  PRIVATE Eigen3::Eigen pugixml)
-set_source_files_properties(reduce.cpp PROPERTIES COMPILE_OPTIONS "${LOCKSTEP_VECTORISE}")
+  PRIVATE hwy::hwy pugixml)
+set_source_files_properties(reduce.cpp kernels/ordering.cpp PROPERTIES
+  COMPILE_OPTIONS "${LOCKSTEP_VECTORISE}")
+# Processors with these and without AVX2 are too rare to be worth their compile time.
+set_source_files_properties(fold.cpp PROPERTIES
+  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL)")
 
 # Object libraries, so that the linker keeps the MPI functions that only a user's library calls.
 foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)

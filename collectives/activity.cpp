@@ -9,13 +9,17 @@ namespace lockstep {
 // One thread writes at a time, and readers need no order. Anything stronger would show in timings.
 constexpr auto relaxed = std::memory_order_relaxed;
 
-Activity::Inside::Inside(Activity& activity, const char* call)
-    : activity_(activity), outer_(activity.call_.load(relaxed)) {
+Activity::Inside::Inside(Activity& activity, const char* call, double grace)
+    : activity_(activity),
+      outer_(activity.call_.load(relaxed)),
+      outer_grace_(activity.grace_.load(relaxed)) {
+  activity_.grace_.store(std::max(grace, outer_grace_), relaxed);
   activity_.call_.store(call, relaxed);
 }
 
 Activity::Inside::~Inside() {
   activity_.call_.store(outer_, relaxed);
+  activity_.grace_.store(outer_grace_, relaxed);
   activity_.blocked_.store(false, relaxed);
 }
 

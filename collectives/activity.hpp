@@ -15,7 +15,8 @@ class Activity {
   /// Marks the rank as inside a call, named by a string literal, for as long as it lives.
   class Inside {
    public:
-    Inside(Activity& activity, const char* call);
+    /// `grace` asks a watchdog for so many more seconds.
+    Inside(Activity& activity, const char* call, double grace = 0);
     Inside(const Inside&) = delete;
     Inside& operator=(const Inside&) = delete;
     ~Inside();
@@ -23,6 +24,7 @@ class Activity {
    private:
     Activity& activity_;
     const char* outer_;
+    double outer_grace_;
   };
 
   /// The rank looked for a transfer, and only a peer can complete it.
@@ -31,6 +33,7 @@ class Activity {
   void transfer();
 
   const char* call() const { return call_; }
+  double grace() const { return grace_; }
   std::uint64_t polls() const { return polls_; }
   std::uint64_t transfers() const { return transfers_; }
   /// True from the first `poll` to the end of the call that it was in.
@@ -41,6 +44,7 @@ class Activity {
  private:
   std::atomic<const char*> call_ = nullptr;
   std::atomic<Direction> direction_ = Direction::none;
+  std::atomic<double> grace_ = 0;
   std::atomic<bool> blocked_ = false;
   std::atomic<int> peer_ = any_peer;
   std::atomic<std::uint64_t> bytes_ = 0;

@@ -31,6 +31,9 @@ struct Capabilities {
   std::size_t most_count = SIZE_MAX;
   bool splits = false;       ///< It can make other communicators from its ranks.
   bool strict_mode = false;  ///< It honours `Conditions::strict`.
+  bool on_gpu = false;       ///< Its buffers are in device memory.
+  /// As NCCL does: each input is scaled before the sum, so even exact inputs round in it.
+  bool prescales_average = false;
 
   bool repeatable = false;        ///< Promise: the same inputs give the same bits every time.
   bool exact_arithmetic = false;  ///< Promise: integer overflow wraps, and subnormals are kept.

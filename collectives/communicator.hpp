@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "collectives/capabilities.hpp"
+#include "collectives/memory.hpp"
 #include "collectives/support/stopwatch.hpp"
 #include "collectives/traffic.hpp"
 
@@ -30,6 +31,7 @@ struct Operation {
   ConstBytes input{};
   Bytes output{};
   Conditions conditions{};
+  std::shared_ptr<void> ready{};  ///< On a GPU: an event on another stream, to come after.
 };
 
 /// A rule of the transport that the target broke.
@@ -40,7 +42,8 @@ struct Breach {
 };
 
 struct Completion {
-  enum class Status { done, unsupported, failed };
+  /// `faulted` is a stray access on a GPU.
+  enum class Status { done, unsupported, failed, timed_out, faulted };
 
   Status status = Status::done;
   std::string error{};
@@ -49,6 +52,9 @@ struct Completion {
   std::optional<Flow> claimed{};  ///< By a formula that only the target itself has.
   /// By peer, the messages sent to it and those received from it. Empty when not tracked.
   std::vector<std::pair<std::uint64_t, std::uint64_t>> ledger{};
+  std::optional<double> seconds{};  ///< Of a loop, by a GPU's own clock.
+
+  bool broke() const { return status >= Status::failed; }
 };
 
 /// Calls in a row, with as little as possible between them.
@@ -88,6 +94,7 @@ class Communicator {
   int rank() const { return rank_; }
   int world() const { return world_; }
   virtual const Capabilities& capabilities() const = 0;
+  virtual Memory& memory() { return host_memory(); }
 
   /// Runs the operation on a background thread, after those started before it. Destroying the
   /// handle waits for it.

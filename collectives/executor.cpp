@@ -1,10 +1,6 @@
 #include "collectives/executor.hpp"
 
-#include <cstring>
-
 #include <fmt/core.h>
-
-#include "collectives/reduce.hpp"
 
 namespace lockstep {
 
@@ -19,11 +15,13 @@ Capabilities schedule_capabilities(const Algorithm& algorithm, bool splits) {
   return capabilities;
 }
 
-Executor::Executor(Algorithm algorithm, std::unique_ptr<Transport> transport, bool splits)
+Executor::Executor(Algorithm algorithm, std::unique_ptr<Transport> transport, bool splits,
+                   Memory& memory)
     : Communicator(transport->rank(), transport->world()),
       algorithm_(std::move(algorithm)),
       transport_(std::move(transport)),
-      capabilities_(schedule_capabilities(algorithm_, splits)) {}
+      capabilities_(schedule_capabilities(algorithm_, splits)),
+      memory_(memory) {}
 
 std::unique_ptr<Communicator> Executor::split(int colour, int key) {
   if (!capabilities_.splits) return Communicator::split(colour, key);
@@ -44,7 +42,7 @@ Completion Executor::execute(const Operation& operation) {
   if (needed > scratch_bytes_) {
     scratch_.reset();
     scratch_bytes_ = 0;
-    scratch_ = std::make_unique_for_overwrite<std::byte[]>(needed);
+    scratch_ = memory_.allocate(needed);
     scratch_bytes_ = needed;
   }
 
@@ -58,7 +56,7 @@ Completion Executor::execute(const Operation& operation) {
     }
   }
   if (reduces(operation.collective) && operation.op == Op::avg) {
-    divide(operation.type.dtype, operation.output, world());
+    memory_.divide(operation.type.dtype, operation.output, world());
   }
   Completion completion{.sent = std::move(sent)};
   if (algorithm_.claim && !algorithm_.built_in) {
@@ -91,9 +89,9 @@ void Executor::run_step(const Step& step, const Operation& operation, Traffic& s
   if (left.size() != to.size() || right.size() != to.size())
     throw std::runtime_error("the ranges of this step differ in length");
   if (step.kind == Step::Kind::reduce) {
-    reduce(operation.type.dtype, operation.op, to, left, right);
+    memory_.reduce(operation.type.dtype, operation.op, to, left, right);
   } else if (to.data() != left.data()) {
-    std::memmove(to.data(), left.data(), to.size());
+    memory_.copy(to, left);
   }
 }
 

@@ -13,9 +13,11 @@ Capabilities schedule_capabilities(const Algorithm& algorithm, bool splits);
 /// Runs an algorithm's schedules over a transport.
 class Executor final : public Communicator {
  public:
-  Executor(Algorithm algorithm, std::unique_ptr<Transport> transport, bool splits = false);
+  Executor(Algorithm algorithm, std::unique_ptr<Transport> transport, bool splits = false,
+           Memory& memory = host_memory());
 
   const Capabilities& capabilities() const override { return capabilities_; }
+  Memory& memory() override { return memory_; }
   std::unique_ptr<Communicator> split(int colour, int key) override;
 
  private:
@@ -29,7 +31,8 @@ class Executor final : public Communicator {
   Capabilities capabilities_;
   std::optional<Shape> shape_;  ///< What `schedule_` was built for.
   Schedule schedule_;
-  std::unique_ptr<std::byte[]> scratch_;
+  Memory& memory_;
+  std::shared_ptr<std::byte[]> scratch_;
   std::size_t scratch_bytes_ = 0;
   std::vector<Send> sends_;  ///< Of the present exchange; kept, so that a step allocates nothing.
   std::vector<Receive> receives_;

@@ -27,8 +27,9 @@ const lockstep_target* find_target(const std::string& path, const std::string& n
   void* entry = SharedLibrary(path).find("lockstep_plugin_targets");
   if (entry == nullptr) {
     throw UsageError(fmt::format(
-        "'{0}' is not a Lockstep plug-in: it has no lockstep_plugin_targets and no "
-        "LOCKSTEP_SCHEDULES. For a function with MPI_Allreduce's signature, write mpi:{0}:{1}",
+        "'{0}' is not a Lockstep plug-in: it has no lockstep_plugin_targets, LOCKSTEP_SCHEDULES "
+        "or LOCKSTEP_DEFINE_KERNEL of that name. For a function with MPI_Allreduce's signature, "
+        "write mpi:{0}:{1}",
         path, name.empty() ? "SYMBOL" : name));
   }
   const auto* const* targets = reinterpret_cast<decltype(&lockstep_plugin_targets)>(entry)();
@@ -55,12 +56,13 @@ const lockstep_target* find_target(const std::string& path, const std::string& n
 class PluginCommunicator final : public Communicator {
  public:
   PluginCommunicator(const lockstep_target& target, Capabilities capabilities, int rank, int world,
-                     BootstrapGather gather)
+                     BootstrapGather gather, void* stream)
       : Communicator(rank, world),
         target_(target),
         capabilities_(std::move(capabilities)),
         gather_(std::move(gather)),
-        bootstrap_{rank, world, all_gather, this} {}
+        bootstrap_{rank, world, all_gather, this},
+        stream_(stream) {}
 
   ~PluginCommunicator() override {
     if (created_ == LOCKSTEP_OK && target_.destroy != nullptr) target_.destroy(state_);
@@ -102,7 +104,7 @@ class PluginCommunicator final : public Communicator {
                              operation.count,
                              operation.input.data(),
                              operation.output.data(),
-                             nullptr};
+                             stream_};
     return completion("run", target_.run(state_, &call));
   }
 
@@ -110,6 +112,7 @@ class PluginCommunicator final : public Communicator {
   Capabilities capabilities_;
   BootstrapGather gather_;
   lockstep_bootstrap bootstrap_;
+  void* stream_;
   std::optional<int> created_;  ///< What `create` returned.
   void* state_ = nullptr;
 };
@@ -118,10 +121,11 @@ class PluginCommunicator final : public Communicator {
 
 Plugin::Plugin(const std::string& path, const std::string& name)
     : target_(find_target(path, name)) {
-  if (target_->memory != LOCKSTEP_HOST_MEMORY) {
-    throw EnvironmentError(fmt::format(
-        "'{}' works on device memory, and this Lockstep has no GPU backend", target_->name));
-  }
+  if (target_->memory != LOCKSTEP_HOST_MEMORY && target_->memory != LOCKSTEP_DEVICE_MEMORY)
+    throw UsageError(fmt::format("'{}' works on an unknown kind of memory", target_->name));
+  // One on a GPU is likely to be NCCL underneath.
+  capabilities_.on_gpu = capabilities_.prescales_average =
+      target_->memory == LOCKSTEP_DEVICE_MEMORY;
   capabilities_.collectives = members<Collective>(target_->collectives);
   capabilities_.ops = members<Op>(target_->ops);
   capabilities_.types.clear();
@@ -134,9 +138,10 @@ Plugin::Plugin(const std::string& path, const std::string& name)
       (target_->promises & LOCKSTEP_BIT(LOCKSTEP_EXACT_ARITHMETIC)) != 0;
 }
 
-std::unique_ptr<Communicator> Plugin::connect(int rank, int world, BootstrapGather gather) const {
+std::unique_ptr<Communicator> Plugin::connect(int rank, int world, BootstrapGather gather,
+                                              void* stream) const {
   return std::make_unique<PluginCommunicator>(*target_, capabilities_, rank, world,
-                                              std::move(gather));
+                                              std::move(gather), stream);
 }
 
 }  // namespace lockstep

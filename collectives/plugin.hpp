@@ -22,8 +22,9 @@ class Plugin {
   const Capabilities& capabilities() const { return capabilities_; }
 
   /// The plug-in's `create` runs inside the first operation, so that a hang or a crash in it is a
-  /// finding like any other.
-  std::unique_ptr<Communicator> connect(int rank, int world, BootstrapGather gather) const;
+  /// finding like any other. On device memory, operations are only queued on `stream`.
+  std::unique_ptr<Communicator> connect(int rank, int world, BootstrapGather gather,
+                                        void* stream = nullptr) const;
 
  private:
   const lockstep_target* target_;

@@ -2,11 +2,10 @@
 
 #include "collectives/element.hpp"
 
-// The arithmetic of the built-in collectives. The oracle shares none of it.
+// Whole buffers on the host, with the arithmetic of arithmetic.hpp.
 namespace lockstep {
 
-/// to = left op right, element by element; `to` may be either operand. Integers wrap, a NaN wins a
-/// min or max, and the order of the operands never matters. `avg` sums: `divide` completes it.
+/// to = left op right; `to` may be either operand. `avg` sums: `divide` completes it.
 void reduce(DType dtype, Op op, Bytes to, ConstBytes left, ConstBytes right);
 
 /// Integers truncate toward zero.

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "collectives/prover/prover.hpp"
+#include "collectives/prover/provable.hpp"
 
 namespace lockstep {
 
@@ -11,16 +11,8 @@ namespace msccl {
 struct Program;
 }
 
-/// What a schedule covers. It travels to the supervisor, which loads no target.
-struct ScheduleExtent {
-  std::vector<Collective> collectives{};
-  /// Of a file, which is written for one world and counts in chunks: all that there is to prove.
-  std::optional<std::vector<Shape>> own_shapes{};
-  std::string unknown_collective{};  ///< Of a file that has no such shape.
-};
-
 /// A schedule to run and to prove, whether it is code or a file.
-class ScheduleSource {
+class ScheduleSource final : public Provable {
  public:
   explicit ScheduleSource(Algorithm algorithm) : algorithm_(std::move(algorithm)) {}
 
@@ -31,8 +23,8 @@ class ScheduleSource {
   static std::optional<ScheduleSource> load(const std::string& path, const std::string& name);
 
   const Algorithm& algorithm() const { return algorithm_; }
-  ScheduleExtent extent() const;
-  Proof prove(const Shape& shape, const ProofOptions& options) const;
+  ScheduleExtent extent() const override;
+  Proof prove(const Shape& shape, const ProofOptions& options) const override;
 
  private:
   Algorithm algorithm_;

@@ -1,6 +1,8 @@
-add_library(chain_schedule MODULE chain_schedule.cpp)
-target_include_directories(chain_schedule PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
-add_dependencies(product chain_schedule)
+foreach(example chain_schedule root_kernel)
+  add_library(${example} MODULE ${example}.cpp)
+  target_include_directories(${example} PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
+  add_dependencies(product ${example})
+endforeach()
 
 if(LOCKSTEP_MPI_FLAVOURS)
   list(GET LOCKSTEP_MPI_FLAVOURS 0 flavour)

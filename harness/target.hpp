@@ -5,21 +5,28 @@
 
 namespace lockstep {
 
+using Setting = std::pair<std::string, std::string>;
+
+/// Whether a variable only tunes NCCL's or Open MPI's communication. Others can name commands to
+/// run or files to write, and so are never taken from a saved case.
+bool is_tuning(std::string_view variable);
+
 /// What a spelling on the command line stands for.
 struct Target {
-  enum class Kind { schedule, schedule_on_mpi, mpi_library, mpi_function, plugin, sabotage };
+  /// A plug-in counts as a black box on the host until it has been loaded.
+  enum class Kind { schedule, kernel, library, function, plugin, sabotage };
+  enum class Backend { threads, processes, mpi, nccl, cuda };
 
   std::string spelling{};
   Kind kind = Kind::schedule;
-  std::string name{};     ///< Of the algorithm, function, plug-in target or sabotage.
-  std::string library{};  ///< The path of a function's or plug-in's library, or of a schedule file.
+  Backend backend = Backend::threads;
+  std::string name{};     ///< Of the algorithm, kernel, function, plug-in target or sabotage.
+  std::string library{};  ///< The path of a library, or of a schedule file.
   std::string mistake{};  ///< A planted one, for the trainers.
+  std::vector<Setting> settings{};  ///< Variables of its own, from "+NAME=VALUE".
 
-  bool uses_mpi() const {
-    return kind == Kind::schedule_on_mpi || kind == Kind::mpi_library || kind == Kind::mpi_function;
-  }
-  /// A plug-in counts as a black box until it has been loaded.
-  bool has_schedule() const { return kind == Kind::schedule || kind == Kind::schedule_on_mpi; }
+  bool uses_mpi() const { return backend == Backend::mpi; }
+  bool uses_gpu() const { return backend == Backend::nccl || backend == Backend::cuda; }
   /// Fit for a file name.
   std::string slug() const;
 };

@@ -19,6 +19,7 @@ add_library(lockstep_properties STATIC
   oracle.cpp
   output_check.cpp
   planted/behaviour_faults.cpp
+  planted/kernel_faults.cpp
   planted/mistakes.cpp
   planted/planted.cpp
   planted/saboteur.cpp

@@ -38,6 +38,12 @@ void GuardedBuffer::reserve(std::size_t bytes) {
   if (!mapping_.empty()) ::munmap(mapping_.data(), mapping_.size());
   mapping_ = usable_ = {};
   const std::size_t usable = (bytes / least_usable_bytes + 1) * least_usable_bytes;
+  if (memory_ != &host_memory()) {
+    on_device_.reset();
+    on_device_ = memory_->allocate(usable);
+    usable_ = {on_device_.get(), usable};
+    return;
+  }
   const std::size_t whole = usable + 2 * guard_bytes;
   void* start = ::mmap(nullptr, whole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start != MAP_FAILED) mapping_ = {static_cast<std::byte*>(start), whole};
@@ -50,7 +56,9 @@ void GuardedBuffer::reserve(std::size_t bytes) {
   ::madvise(&usable_[huge_page_bytes], usable - 2 * huge_page_bytes, MADV_HUGEPAGE);
 }
 
-Bytes GuardedBuffer::place(std::size_t bytes, Edge edge, std::size_t gap) {
+Bytes GuardedBuffer::place(std::size_t bytes, Edge edge, std::size_t gap, Memory& memory) {
+  memory_ = &memory;
+  if (memory_ != &host_memory()) gap += canary_bytes;
   // Untouched pages beyond the far canary would hide a stray write, but a case with the other
   // edge catches it.
   if (usable_.size() < bytes + gap + canary_bytes) reserve(bytes + gap + canary_bytes);
@@ -59,7 +67,7 @@ Bytes GuardedBuffer::place(std::size_t bytes, Edge edge, std::size_t gap) {
   before_ = usable_.first(start).last(std::min(start, canary_bytes));
   after_ = usable_.subspan(start + bytes);
   after_ = after_.first(std::min(after_.size(), canary_bytes));
-  for (const Bytes side : {before_, after_}) std::memcpy(side.data(), canary.data(), side.size());
+  for (const Bytes side : {before_, after_}) memory.fill(side, canary);
   return buffer_;
 }
 
@@ -71,19 +79,23 @@ Bytes GuardedBuffer::pages() const {
 }
 
 void GuardedBuffer::set_read_only(bool read_only) {
+  if (on_device_) return;
   if (::mprotect(pages().data(), pages().size(), PROT_READ | (read_only ? 0 : PROT_WRITE)) != 0) {
     throw EnvironmentError("cannot protect a buffer: " + last_error());
   }
 }
 
 std::optional<std::ptrdiff_t> GuardedBuffer::damage() const {
-  if (std::memcmp(after_.data(), canary.data(), after_.size()) != 0) {
-    return &*std::mismatch(after_.begin(), after_.end(), canary.begin()).first - buffer_.data();
+  const ConstBytes after = memory_->view(after_);
+  if (std::memcmp(after.data(), canary.data(), after.size()) != 0) {
+    const auto changed = std::mismatch(after.begin(), after.end(), canary.begin()).first;
+    return std::ssize(buffer_) + (changed - after.begin());
   }
-  if (std::memcmp(before_.data(), canary.data(), before_.size()) == 0) return std::nullopt;
-  std::size_t last = before_.size() - 1;
-  while (before_[last] == canary[last]) --last;
-  return &before_[last] - buffer_.data();
+  const ConstBytes before = memory_->view(before_);
+  if (std::memcmp(before.data(), canary.data(), before.size()) == 0) return std::nullopt;
+  std::size_t last = before.size() - 1;
+  while (before[last] == canary[last]) --last;
+  return static_cast<std::ptrdiff_t>(last) - std::ssize(before);
 }
 
 std::optional<std::ptrdiff_t> GuardedBuffer::locate(const void* address) const {

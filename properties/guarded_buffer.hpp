@@ -2,12 +2,14 @@
 
 #include <optional>
 
+#include "collectives/memory.hpp"
 #include "properties/case.hpp"
 
 namespace lockstep {
 
 /// Memory between two regions that fault when touched. A buffer lies against one of them, which
 /// catches reads and writes on that side. Known bytes on both sides catch the remaining writes.
+/// Device memory has only those bytes.
 class GuardedBuffer {
  public:
   GuardedBuffer() = default;
@@ -16,7 +18,7 @@ class GuardedBuffer {
   ~GuardedBuffer();
 
   /// A buffer `gap` bytes from the given edge. It replaces the one before.
-  Bytes place(std::size_t bytes, Edge edge, std::size_t gap);
+  Bytes place(std::size_t bytes, Edge edge, std::size_t gap, Memory& memory = host_memory());
   void set_read_only(bool read_only);
 
   /// Both give offsets from the start of the buffer, which are negative before it.
@@ -31,6 +33,8 @@ class GuardedBuffer {
   void reserve(std::size_t bytes);
   Bytes pages() const;
 
+  Memory* memory_ = &host_memory();
+  std::shared_ptr<std::byte[]> on_device_;
   Bytes mapping_;
   Bytes usable_;
   Bytes buffer_;

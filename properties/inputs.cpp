@@ -182,17 +182,15 @@ std::vector<std::byte> Inputs::tile(int rank) const {
   return bytes;
 }
 
-void Inputs::fill(int rank, Bytes buffer) const {
-  const std::vector<std::byte> bytes = tile(rank);
-  for (std::size_t at = 0; at < buffer.size(); at += bytes.size()) {
-    std::memcpy(&buffer[at], bytes.data(), std::min(bytes.size(), buffer.size() - at));
-  }
-}
+void Inputs::fill(int rank, Bytes buffer, Memory& memory) const { memory.fill(buffer, tile(rank)); }
 
-std::optional<std::size_t> Inputs::first_change(int rank, ConstBytes buffer) const {
+std::optional<std::size_t> Inputs::first_change(int rank, ConstBytes buffer, Memory& memory) const {
   const std::vector<std::byte> bytes = tile(rank);
+  const std::vector<std::uint8_t> changes = memory.changes(buffer, bytes.size());
   for (std::size_t at = 0; at < buffer.size(); at += bytes.size()) {
-    const ConstBytes part = buffer.subspan(at, std::min(bytes.size(), buffer.size() - at));
+    if (changes[at / bytes.size()] == 0) continue;
+    const ConstBytes part =
+        memory.view(buffer.subspan(at, std::min(bytes.size(), buffer.size() - at)));
     if (std::memcmp(part.data(), bytes.data(), part.size()) == 0) continue;
     const auto changed = std::mismatch(part.begin(), part.end(), bytes.begin()).first;
     return (at + static_cast<std::size_t>(changed - part.begin())) / size_;

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "collectives/memory.hpp"
 #include "properties/case.hpp"
 #include "properties/number_format.hpp"
 
@@ -24,9 +25,9 @@ class Inputs {
   /// The number of different columns that the input holds.
   std::size_t columns() const { return table_.size() / world_; }
 
-  void fill(int rank, Bytes buffer) const;
+  void fill(int rank, Bytes buffer, Memory& memory = host_memory()) const;
   /// The first element that is not the rank's input, if any.
-  std::optional<std::size_t> first_change(int rank, ConstBytes buffer) const;
+  std::optional<std::size_t> first_change(int rank, ConstBytes buffer, Memory& memory) const;
 
   /// The byte that an output holds before the call: huge as a float, so that rounding cannot hide
   /// it, and of either sign, so that neither min nor max can.

@@ -100,7 +100,7 @@ class Judge {
             ? Diagnosis{"flushed-subnormal", "a subnormal was flushed to zero"}
             : Diagnosis{"overflow", "the integer overflowed, and did not wrap"};
     const Membership who = member(call, static_cast<std::size_t>(ranks[0]));
-    const OutputCheck check(call, first->moment.repetition, who);
+    const OutputCheck check(call, first->moment.repetition, who, promises_.prescales_average);
     const auto [element, bits] = first->samples[0];
     Symptom symptom{
         .cause = diagnosis.cause,
@@ -230,7 +230,11 @@ Verdict judge_ending(const Outcome& outcome) {
     if (!outcome.ranks[rank]->unsupported.empty()) declined.push_back(static_cast<int>(rank));
   }
 
-  // A rank that left early explains why the others hang.
+  // A rank that left early explains why the others hang, or give up.
+  const auto gave_up = [](const Symptom& symptom) { return symptom.cause == "hang"; };
+  const auto left = [&](const Symptom& symptom) { return symptom.spoils && !gave_up(symptom); };
+  if (std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(), left))
+    std::erase_if(verdict.symptoms, gave_up);
   if (outcome.stop && !(verdict.spoils() && outcome.stop->kind == Stop::Kind::hang)) {
     verdict.symptoms.insert(verdict.symptoms.begin(), symptom_of(*outcome.stop));
   }
@@ -259,7 +263,10 @@ Verdict judge(const Case& tried, const Outcome& outcome, const Terms& terms, boo
     symptom.moment.call = std::min(symptom.moment.call, tried.calls.size() - 1);
     symptom.message = name_moment(tried, symptom.moment) + symptom.message;
   }
-  const auto failed = [](const Symptom& symptom) { return symptom.cause == "error-returned"; };
+  const auto failed = [](const Symptom& symptom) {
+    return symptom.cause == "error-returned" || symptom.cause == "hang" ||
+           symptom.cause == "illegal-access";
+  };
   if (outcome.stop || std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(), failed)) {
     return verdict;
   }

@@ -1,5 +1,6 @@
 #include "properties/observer.hpp"
 
+#include <array>
 #include <cfenv>
 #include <map>
 #include <thread>
@@ -48,25 +49,27 @@ class StandardArithmetic {
 /// One execution of one call: lay out the buffers, run, and look at everything.
 class Observer::Execution {
  public:
-  Execution(Observer& observer, const Case& tried, int world_rank, Observation& seen)
+  Execution(Observer& observer, const Case& tried, Communicator& world, Observation& seen)
       : observer_(observer),
         case_(tried),
         moment_(observer.moment()),
         call_(tried.calls[moment_.call]),
-        world_rank_(world_rank),
-        member_(call_.group, tried.ranks, world_rank),
-        check_(call_, moment_.repetition, member_),
+        world_rank_(world.rank()),
+        member_(call_.group, tried.ranks, world_rank_),
+        check_(call_, moment_.repetition, member_, world.capabilities().prescales_average),
+        memory_(world.memory()),
         seen_(seen) {}
 
-  void rehearse(const Rehearsal& rehearsal) {
+  // Both return false if the case cannot go on.
+  bool rehearse(const Rehearsal& rehearsal) {
     const Operation operation = prepare();
     const Completion completion = arithmetic_.run_target([&] { return rehearsal(operation); });
-    if (completion.status == Completion::Status::failed)
-      report(Property::protocol, "error-returned", printable(completion.error), true);
+    if (!survives(completion)) return false;
     if (completion.status == Completion::Status::done && !call_.in_place) check_output();
+    return true;
   }
 
-  void run(Communicator& communicator, bool capture) {
+  bool run(Communicator& communicator, bool capture) {
     const Operation operation = prepare();
     const bool sealed = call_.layout.read_only_input && !call_.in_place;
     if (sealed) observer_.input_.set_read_only(true);
@@ -76,23 +79,38 @@ class Observer::Execution {
     const Completion completion =
         arithmetic_.run_target([&] { return communicator.run(operation); });
     if (sealed) observer_.input_.set_read_only(false);
+    if (!survives(completion)) return false;
 
     check_input();
     record(completion);
     seen_.digests.push_back(completion.status == Completion::Status::done ? check_output() : 0);
     if (capture && moment_.repetition + 1 == call_.repeat) {
       const std::size_t room = most_captured_bytes / case_.calls.size() / 8 * 8;
-      seen_.outputs.emplace_back(reinterpret_cast<const char*>(output_.data()),
-                                 std::min(output_.size(), room));
+      const ConstBytes kept = memory_.view(output_.first(std::min(output_.size(), room)));
+      seen_.outputs.emplace_back(reinterpret_cast<const char*>(kept.data()), kept.size());
     }
     // The caller may reuse both buffers at once. A peer that still reads them now gets rubbish.
-    std::memset(output_.data(), 0x5a, std::min(output_.size(), spoiled_bytes));
+    spoil(output_);
     check_guard(observer_.output_, "output");
     if (!call_.in_place) check_guard(observer_.input_, "input");
+    return true;
   }
 
  private:
-  static constexpr std::size_t spoiled_bytes = 256 << 10;
+  void spoil(Bytes buffer) {
+    constexpr std::size_t most_bytes = 256 << 10;
+    memory_.fill(buffer.first(std::min(buffer.size(), most_bytes)), std::array{std::byte{0x5a}});
+  }
+
+  /// After a failure, a GPU's memory can no longer be read.
+  bool survives(const Completion& completion) {
+    using enum Completion::Status;
+    const std::string error = printable(completion.error);
+    if (completion.status == failed) report(Property::protocol, "error-returned", error, true);
+    if (completion.status == timed_out) report(Property::termination, "hang", error, true);
+    if (completion.status == faulted) report(Property::memory, "illegal-access", error, true);
+    return !completion.broke() || (completion.status == failed && &memory_ == &host_memory());
+  }
 
   Operation prepare() {
     const std::size_t size = size_of(call_.type.dtype);
@@ -101,18 +119,19 @@ class Observer::Execution {
     const std::size_t output_bytes =
         output_count(call_.collective, call_.count, member_.size) * size;
     output_ = observer_.output_.place(call_.in_place ? call_.bytes(member_.size) : output_bytes,
-                                      layout.edge, layout.output_offset * size);
+                                      layout.edge, layout.output_offset * size, memory_);
     if (call_.in_place) {
       const std::size_t share = static_cast<std::size_t>(member_.rank) * call_.count * size;
       input_ = output_.subspan(output_bytes > input_bytes ? share : 0, input_bytes);
       output_ = output_.subspan(input_bytes > output_bytes ? share : 0, output_bytes);
     } else {
-      input_ = observer_.input_.place(input_bytes, layout.edge, layout.input_offset * size);
+      input_ =
+          observer_.input_.place(input_bytes, layout.edge, layout.input_offset * size, memory_);
     }
     if (!call_.in_place || output_bytes > input_bytes) {
-      std::memset(output_.data(), static_cast<int>(check_.inputs().poison()), output_.size());
+      memory_.fill(output_, std::array{check_.inputs().poison()});
     }
-    check_.inputs().fill(member_.rank, input_);
+    check_.inputs().fill(member_.rank, input_, memory_);
 
     const bool delays = case_.delays && moment_.repetition < most_delayed_repetitions;
     return {call_.collective,
@@ -139,11 +158,11 @@ class Observer::Execution {
 
   void check_input() {
     if (call_.in_place) return;
-    if (const auto element = check_.inputs().first_change(member_.rank, input_)) {
+    if (const auto element = check_.inputs().first_change(member_.rank, input_, memory_)) {
       report(Property::memory, "input-changed",
              fmt::format("changed its input, from element {}", *element), false);
     }
-    std::memset(input_.data(), 0x5a, std::min(input_.size(), spoiled_bytes));
+    spoil(input_);
   }
 
   void check_guard(const GuardedBuffer& buffer, std::string_view name) {
@@ -154,9 +173,6 @@ class Observer::Execution {
   }
 
   void record(const Completion& completion) {
-    if (completion.status == Completion::Status::failed) {
-      report(Property::protocol, "error-returned", printable(completion.error), true);
-    }
     if (completion.status == Completion::Status::unsupported &&
         !contains(seen_.unsupported, moment_.call)) {
       seen_.unsupported.push_back(moment_.call);
@@ -179,7 +195,7 @@ class Observer::Execution {
   }
 
   std::uint64_t check_output() {
-    OutputCheck::Result result = check_.check(output_);
+    OutputCheck::Result result = check_.check(output_, memory_);
     result.wrong.moment = result.tolerated.moment = moment_;
     if (seen_.wrong.count == 0) seen_.wrong = std::move(result.wrong);
     if (seen_.tolerated.count == 0) seen_.tolerated = std::move(result.tolerated);
@@ -194,6 +210,7 @@ class Observer::Execution {
   int world_rank_;
   Membership member_;
   OutputCheck check_;
+  Memory& memory_;
   Observation& seen_;
   Bytes input_;
   Bytes output_;
@@ -219,22 +236,23 @@ Observation Observer::observe(const Case& tried, Communicator& world, bool captu
     for (std::size_t repetition = 0; repetition < call.repeat; ++repetition) {
       call_ = index;
       repetition_ = repetition;
-      Execution execution(*this, tried, world.rank(), seen);
-      if (rehearsal) execution.rehearse(rehearsal);
-      execution.run(call.group == Group::world ? world : *groups[call.group], capture);
+      Execution execution(*this, tried, world, seen);
+      if ((rehearsal && !execution.rehearse(rehearsal)) ||
+          !execution.run(call.group == Group::world ? world : *groups[call.group], capture)) {
+        return seen;
+      }
       ++progress_;
     }
   }
   return seen;
 }
 
-Observation Observer::train(const TrainingRun& run, Communicator& world,
+Observation Observer::train(const TrainingRun& run, Communicator& world, Device& device,
                             const std::function<void(StepReport)>& on_step) {
   call_ = repetition_ = 0;
   Observation seen;
   try {
-    const auto device = make_host_device();
-    const auto replica = make_replica(run.mistake, run.job, run.settings, world, *device);
+    const auto replica = make_replica(run.mistake, run.job, run.settings, world, device);
     TrainingState state = run.start;
     // As when each process seeds itself: only the broadcast makes the replicas equal.
     if (world.rank() != 0)

@@ -26,7 +26,7 @@ class Observer {
   /// output is checked too.
   Observation observe(const Case& tried, Communicator& world, bool capture = false,
                       const Rehearsal& rehearsal = {});
-  Observation train(const TrainingRun& run, Communicator& world,
+  Observation train(const TrainingRun& run, Communicator& world, Device& device,
                     const std::function<void(StepReport)>& on_step);
 
   /// For other work than cases: tells a watchdog that its part `index` begins.

@@ -25,8 +25,11 @@ Expectation OutputCheck::expectation(std::size_t element) const {
   const auto column = inputs_.column(source_index(element));
   const DType dtype = call_.type.dtype;
   if (reduces(call_.collective)) {
-    return Expectation::of_reduction(dtype, call_.op, column, call_.family == Family::exact,
-                                     column.size());
+    // Scaling by a power of two keeps exact inputs exact.
+    const bool rescaled =
+        prescales_average_ && call_.op == Op::avg && !std::has_single_bit(column.size());
+    return Expectation::of_reduction(dtype, call_.op, column,
+                                     call_.family == Family::exact && !rescaled, column.size());
   }
   const bool gathered = call_.collective == Collective::all_gather;
   return Expectation::of_copy(
@@ -34,17 +37,17 @@ Expectation OutputCheck::expectation(std::size_t element) const {
                              : static_cast<std::size_t>(call_.root % member_.size)]);
 }
 
-OutputCheck::Result OutputCheck::check(ConstBytes output) const {
+OutputCheck::Result OutputCheck::check(ConstBytes output, Memory& memory) const {
   Result result;
   // An all-gather's output is one periodic run for each rank.
   const std::size_t count = output.size() / size_of(call_.type.dtype);
   for (std::size_t first = 0; first < count; first += call_.count) {
-    check_run(output, first, call_.count, result);
+    check_run(output, first, call_.count, memory, result);
   }
   return result;
 }
 
-void OutputCheck::check_run(ConstBytes output, std::size_t first, std::size_t count,
+void OutputCheck::check_run(ConstBytes output, std::size_t first, std::size_t count, Memory& memory,
                             Result& result) const {
   const DType dtype = call_.type.dtype;
   const std::size_t size = size_of(dtype);
@@ -56,20 +59,18 @@ void OutputCheck::check_run(ConstBytes output, std::size_t first, std::size_t co
   const FloatFormat format(is_float(dtype) ? dtype : DType::f64);
   std::vector<std::byte> canonical(period * size);
   // A tile with the same bytes as the one before has the same verdicts, so it needs no more work.
-  ConstBytes before;
+  const auto changes = memory.changes(output.subspan(first * size, count * size), period * size);
   std::uint64_t digest = 0;
   std::uint64_t refused = 0;
   std::uint64_t wrong = 0;
   for (std::size_t at = first; at < first + count; at += period) {
     const std::size_t length = std::min(period, first + count - at);
-    const ConstBytes tile = output.subspan(at * size, length * size);
-    const bool same =
-        tile.size() == before.size() && std::memcmp(tile.data(), before.data(), tile.size()) == 0;
+    const bool same = length == period && changes[(at - first) / period] == 0;
     if (same && refused == wrong && (wrong == 0 || result.wrong.samples.size() == most_samples)) {
       result.wrong.count += wrong;
       if (wrong > 0) result.wrong.last += period;
     } else {
-      before = tile;
+      const ConstBytes tile = memory.view(output.subspan(at * size, length * size));
       refused = wrong = 0;
       for (std::size_t i = 0; i < length; ++i) {
         const Bits got = load(&tile[i * size], size);

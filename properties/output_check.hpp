@@ -9,8 +9,12 @@ namespace lockstep {
 /// The oracle's view of one rank's output in one execution of a call.
 class OutputCheck {
  public:
-  OutputCheck(const Call& call, std::size_t repetition, const Membership& member)
-      : call_(call), member_(member), inputs_(call, repetition, member) {}
+  OutputCheck(const Call& call, std::size_t repetition, const Membership& member,
+              bool prescales_average = false)
+      : call_(call),
+        member_(member),
+        inputs_(call, repetition, member),
+        prescales_average_(prescales_average) {}
 
   const Inputs& inputs() const { return inputs_; }
   /// The index in the inputs that an element of the output comes from.
@@ -22,14 +26,16 @@ class OutputCheck {
     Mismatch wrong{};
     Mismatch tolerated{};
   };
-  Result check(ConstBytes output) const;
+  Result check(ConstBytes output, Memory& memory = host_memory()) const;
 
  private:
-  void check_run(ConstBytes output, std::size_t first, std::size_t count, Result& result) const;
+  void check_run(ConstBytes output, std::size_t first, std::size_t count, Memory& memory,
+                 Result& result) const;
 
   Call call_;
   Membership member_;
   Inputs inputs_;
+  bool prescales_average_;
 };
 
 }  // namespace lockstep

@@ -89,7 +89,7 @@ class ProofChecker {
     ProofOrder order;
     const auto ranks = static_cast<std::size_t>(world);
     if (chooses_counts()) {
-      const std::size_t least = is_optional(count) ? 1 << 17 : 1 << 22;
+      const std::size_t least = is_optional(count) && !extent_.is_kernel ? 1 << 17 : 1 << 22;
       order.operand_limit = std::clamp(16 * ranks * ranks, least, most_operands);
     }
     for (const Collective collective : extent_.collectives) {
@@ -248,7 +248,7 @@ std::vector<std::size_t> awkward_counts(int world) {
   return {counts.begin(), counts.end()};
 }
 
-ProofAnswer carry_out(const ProofOrder& order, const ScheduleSource& source,
+ProofAnswer carry_out(const ProofOrder& order, const Provable& source,
                       const std::function<void(std::size_t)>& on_shape) {
   ProofAnswer answer;
   for (const Shape& shape : order.shapes) {

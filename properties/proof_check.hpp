@@ -19,7 +19,7 @@ struct ProofAnswer {
 };
 
 /// Calls `on_shape` with the index of each before it starts on it.
-ProofAnswer carry_out(const ProofOrder& order, const ScheduleSource& source,
+ProofAnswer carry_out(const ProofOrder& order, const Provable& source,
                       const std::function<void(std::size_t)>& on_shape = {});
 
 /// Has an order carried out, wherever the schedule is loaded.

@@ -66,7 +66,7 @@ Outcome ThreadRunner::train(int ranks, const TrainingRun& run, const StepListene
   std::mutex mutex;
   StepCollector collector(ranks, listener);
   return on_every_rank(ranks, [&](Observer& observer, Communicator& target) {
-    return observer.train(run, target, [&](StepReport report) {
+    return observer.train(run, target, *make_host_device(), [&](StepReport report) {
       const std::scoped_lock lock(mutex);
       collector.add(target.rank(), std::move(report));
     });

@@ -44,7 +44,8 @@ TrainingJudge::TrainingJudge(const TrainingRun& run, int world, const Terms& ter
       terms_(terms),
       model_(job_.model),
       plan_(job_, run.settings, world),
-      follower_(job_, run.start),
+      follower_(job_, run.start,
+                terms.capabilities.on_gpu ? Arithmetic::portable : Arithmetic::native),
       free_(job_, run.start),
       state_{.step = run.start.step, .weights = follower_.weights(), .updates = run.start.updates} {
 }

@@ -14,7 +14,8 @@ add_library(lockstep_trainers STATIC
   sampler.cpp
   settings.cpp
   single_process.cpp
-  synthetic.cpp)
+  synthetic.cpp
+  task_device.cpp)
 target_link_libraries(lockstep_trainers PUBLIC lockstep_collectives PRIVATE Eigen3::Eigen)
 
 lockstep_add_tests(trainers_tests

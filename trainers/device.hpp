@@ -64,6 +64,11 @@ class Device {
   }
   std::size_t bytes_in_use() const { return bytes_in_use_; }
 
+  /// For a Communicator to come after all work so far; null if none is ever left queued.
+  virtual std::shared_ptr<void> mark() { return nullptr; }
+  /// Waits for that work.
+  virtual void finish() {}
+
   virtual void upload(Tensor to, std::span<const double> values) = 0;
   virtual std::vector<double> download(Tensor from) = 0;
   virtual void clear(Tensor tensor) = 0;
@@ -107,7 +112,10 @@ class Device {
 
 using Storage = Device::Storage;
 
-/// Host memory and Eigen.
-std::unique_ptr<Device> make_host_device();
+/// `native` is Eigen's products and the C library's functions. `portable` is slower, and gives the
+/// bits that a GPU does.
+enum class Arithmetic { native, portable };
+
+std::unique_ptr<Device> make_host_device(Arithmetic arithmetic = Arithmetic::native);
 
 }  // namespace lockstep

@@ -15,7 +15,7 @@ void account(const Operation& operation, const Completion& completion, Volume& v
   if (completion.status == Completion::Status::unsupported) {
     throw CollectiveFailure("the target does not support " + what(), true);
   }
-  if (completion.status == Completion::Status::failed) {
+  if (completion.broke()) {
     throw CollectiveFailure(fmt::format("{}: {}", what(), completion.error), false);
   }
   if (!completion.breaches.empty()) {
@@ -46,7 +46,10 @@ Operation Links::prepare(Collective collective, Tensor tensor) {
     }
     collective = Collective::all_reduce;
   }
-  return in_place_operation(collective, tensor.dtype, tensor.bytes(), rank(), world());
+  Operation operation =
+      in_place_operation(collective, tensor.dtype, tensor.bytes(), rank(), world());
+  operation.ready = device_.mark();
+  return operation;
 }
 
 void Links::start(Collective collective, Tensor tensor) {

@@ -82,6 +82,7 @@ StepReport Replica::step(Detail detail) {
     for (const Bucket& bucket : buckets_) links_.run(Collective::all_gather, *bucket.weights);
   }
 
+  device_.finish();
   report_.seconds = watch.seconds();
   report_.waiting_seconds = links_.waiting_seconds;
   report_.step = step_++;

@@ -12,9 +12,10 @@ double norm_of(std::span<const double> values) {
 
 double mean_scale(double terms) { return terms == 0 ? 0 : 1 / terms; }
 
-SingleProcess::SingleProcess(const Job& job, const TrainingState& state)
+SingleProcess::SingleProcess(const Job& job, const TrainingState& state, Arithmetic arithmetic)
     : job_(job),
       model_(job.model),
+      device_(make_host_device(arithmetic)),
       moments_(*device_, job, model_.count),
       updates_(state.updates),
       step_(state.step) {

@@ -17,7 +17,8 @@ double norm_of(std::span<const double> values);
 class SingleProcess {
  public:
   /// The job must outlive this.
-  SingleProcess(const Job& job, const TrainingState& state);
+  SingleProcess(const Job& job, const TrainingState& state,
+                Arithmetic arithmetic = Arithmetic::native);
 
   /// Of the sum of the rows' loss terms times `scale`, at the present weights.
   Gradient gradient(std::span<const std::size_t> rows, double scale, bool with_magnitudes = false);
@@ -34,7 +35,7 @@ class SingleProcess {
 
   const Job& job_;
   Model model_;
-  std::unique_ptr<Device> device_ = make_host_device();
+  std::unique_ptr<Device> device_;
   Storage weights_ = zeros();
   Moments moments_;
   std::vector<std::uint64_t> updates_;

@@ -82,14 +82,14 @@ void SymbolicMemory::read(int rank, const Range& range, Contents& into) {
   line(rank, place.buffer).read(place.offset, place.count, into);
 }
 
-void SymbolicMemory::write(const Range& range, const Contents& contents, Site writer) {
+void SymbolicMemory::write(int rank, const Range& range, const Contents& contents, Site writer) {
   if (contents.size() > runs_left_) throw TooManySteps();
   runs_left_ -= contents.size();
-  const Range place = resolve(range, shape_, writer.rank);
+  const Range place = resolve(range, shape_, rank);
   std::size_t offset = place.offset;
   for (Run run : contents) {
     run.writer = writer;
-    line(writer.rank, place.buffer).write(offset, run);
+    line(rank, place.buffer).write(offset, run);
     offset += run.count;
   }
 }

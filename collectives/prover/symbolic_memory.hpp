@@ -33,7 +33,10 @@ class SymbolicMemory {
 
   // Ranges must be in bounds. Results go to the caller's vectors, so that a step allocates nothing.
   void read(int rank, const Range& range, Contents& into);
-  void write(const Range& range, const Contents& contents, Site writer);
+  void write(int rank, const Range& range, const Contents& contents, Site writer);
+  void write(const Range& range, const Contents& contents, Site writer) {
+    write(writer.rank, range, contents, writer);
+  }
   void combine(const Contents& left, const Contents& right, Site site, Contents& into);
 
  private:

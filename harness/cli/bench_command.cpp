@@ -235,7 +235,9 @@ Flags sweep_flags(BenchOptions& o) {
                 "The limit for efficiency, such as 450GB/s (default: measure it)",
                 [&o](Text given) { o.sweep.link_bandwidth = parse_bandwidth(given); }),
           toggle("--bare-loop", "Hold the timing of mpi to a bare MPI_Allreduce loop",
-                 o.sweep.bare_loop)};
+                 o.sweep.bare_loop),
+          toggle("--local-add", "Show each all-reduce against adding two local buffers of its size",
+                 o.sweep.local_add)};
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ struct CheckOptions {
   std::vector<std::string> targets{};
   Scope scope{};
   bool worlds_given = false;
+  bool require_gpu = false;
   std::optional<int> ranks_per_node{};
   LaunchOptions launch{};
   Outputs outputs{};
@@ -62,22 +63,22 @@ class CheckCommand {
     options_.outputs.require_writable();
     if (!options_.write_known.empty()) require_writable(options_.write_known);
     if (!options_.known.empty()) known_ = KnownFindings::read(options_.known);
-    std::vector<std::string> spellings =
-        options_.targets.empty() ? algorithm_names() : options_.targets;
+    std::vector<std::string> spellings = options_.targets.empty() ? built_ins() : options_.targets;
+    if (options_.require_gpu && !options_.targets.empty()) require_gpu();
+    targets_ = spellings.size();
     if (options_.ranks_per_node) set_ranks_per_node(spellings, *options_.ranks_per_node);
     std::list<ProcessRunner> runners = load_targets(spellings, options_.launch);
 
     std::optional<int> signal;
     for (; !runners.empty(); runners.pop_front()) {
-      TargetResult& result = results_.emplace_back();
-      result.target = runners.front().target().spelling;
-      result.library = runners.front().library();
+      TargetResult& result = results_.emplace_back(runners.front().new_result());
       attempt(result.shortfall, signal, [&] { examine(runners.front(), result, runners.size()); });
       known_.apply(result);
       save_cases(runners.front().target(), result);
       print_result(console_, result, options_.outputs.strict);
     }
 
+    for (const std::string& line : left_out_) console_.print(line + "\n");
     console_.print(format_properties(results_));
     console_.print();
     console_.print(fmt::format("{}, seed {}",
@@ -93,11 +94,35 @@ class CheckCommand {
   }
 
  private:
+  void require_gpu() const { load_targets({"auto@cuda"}, {}); }
+
+  /// With those on GPUs, where they can run.
+  std::vector<std::string> built_ins() {
+    std::vector<std::string> spellings = algorithm_names();
+    spellings.insert(spellings.end(), {"one-shot", "two-shot", "auto@shm"});
+    std::map<std::string, std::vector<std::string>> reasons;
+    for (const char* spelling : {"nccl", "ring@nccl", "auto@cuda"}) {
+      try {
+        const ProcessRunner trial(parse_target(spelling, ""), options_.launch);
+        spellings.emplace_back(spelling);
+      } catch (const EnvironmentError& error) {
+        if (options_.require_gpu) throw;
+        reasons[split(error.what(), '\n')[0]].emplace_back(spelling);
+      }
+    }
+    for (const auto& [reason, names] : reasons)
+      left_out_.push_back(fmt::format("SKIP  {}   {}", joined(names), reason));
+    return spellings;
+  }
+
   /// A schedule is proved first. If that fails, sampling could only find the same fault again.
   void examine(ProcessRunner& runner, TargetResult& result, std::size_t targets_left) {
     Scope scope = options_.scope;
     if (const auto world = own_world(runner); world && !options_.worlds_given)
       scope.worlds = {*world};
+    // Each launch on a shared GPU takes seconds, so a first run keeps to what the machine has.
+    if (options_.targets.empty() && !options_.worlds_given && runner.target().uses_gpu())
+      scope.worlds = {std::clamp(runner.gpus().count, 2, 8)};
     if (!runner.schedule() || !runner.target().mistake.empty())
       return sample(runner, scope, result, targets_left);
 
@@ -118,7 +143,7 @@ class CheckCommand {
   void sample(ProcessRunner& runner, Scope scope, TargetResult& result, std::size_t targets_left) {
     scope.mistake = runner.target().mistake;
     if (options_.targets.empty() && !scope.cases && !scope.seconds && !scope.large) {
-      scope.cases = cases_in_a_bare_check / algorithm_names().size();
+      scope.cases = cases_in_a_bare_check / targets_;
     }
     if (scope.seconds)
       scope.seconds =
@@ -133,7 +158,8 @@ class CheckCommand {
                 investigating ? ", looking into a failure" : "", result.target));
           });
     result.shortfall = shortfall_of(result.report, scope);
-    if (runner.target().kind == Target::Kind::mpi_function) note_inherited_faults(result);
+    if (runner.target().kind == Target::Kind::function && runner.target().uses_mpi())
+      note_inherited_faults(result);
   }
 
   /// A function that reduces with MPI_Reduce_local has the library's faults of arithmetic.
@@ -166,6 +192,7 @@ class CheckCommand {
                            : "",
           .mpi = target.uses_mpi() ? find_mpi(launch.mpi).flavour : "",
           .mca = target.uses_mpi() ? launch.mca : std::vector<Setting>(),
+          .environment = launch.environment,
           .wide_count = launch.wide_count,
           .traffic_limit = options_.scope.traffic_limit,
           .tried = finding.tried,
@@ -186,6 +213,8 @@ class CheckCommand {
   Console console_;
   Stopwatch watch_;
   KnownFindings known_;
+  std::size_t targets_ = 0;
+  std::vector<std::string> left_out_;
   std::vector<TargetResult> results_;
   std::map<std::string, int> stems_;  ///< How many saved cases have each name.
 };
@@ -229,6 +258,8 @@ Command check_command() {
       value("--time", "TIME", "Go on for so long in all, such as 60s or 2h",
             [&scope](Text given) { scope.seconds = parse_seconds(given); }),
       toggle("--large", "Add buffers above 2 GiB and 2^31 elements", scope.large),
+      toggle("--require-gpu", "Exit 3 where there is no GPU, rather than leave its targets out",
+             o.require_gpu),
       toggle("--wide-count", "The MPI function's count is a size_t", o.launch.wide_count),
       value("--expect-traffic", "NAME",
             "No rank may send more than in this algorithm, such as ring",

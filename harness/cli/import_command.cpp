@@ -67,7 +67,7 @@ int run_import(ImportOptions options) {
                             counted(results.sweeps.size(), "run"),
                             counted(options.logs.size(), "log")));
 
-  Json document = new_results("import", 0, {}, "");
+  Json document = new_results("import", 0);
   // This machine had no part in the figures.
   document["environment"] = {
       {"versions", {{"lockstep", document["environment"]["versions"]["lockstep"]}}}};

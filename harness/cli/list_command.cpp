@@ -18,7 +18,8 @@ int run_list(const std::string& mpi, const std::string& json) {
     bool available = true;
     try {
       const ProcessRunner runner(parse_target(spelling, mpi), {.mpi = mpi});
-      if (runner.target().kind == Target::Kind::mpi_library) detail += ": " + runner.library();
+      if (runner.target().kind == Target::Kind::library) detail += ": " + runner.library();
+      if (runner.target().uses_gpu()) detail += ", " + describe_gpus(runner.gpus(), 1);
     } catch (const EnvironmentError& error) {
       available = false;
       detail = split(error.what(), '\n')[0];
@@ -28,8 +29,9 @@ int run_list(const std::string& mpi, const std::string& json) {
         {{"target", spelling}, {"available", available}, {"detail", detail}});
   }
   table.push_back({"mpi:LIB.so:SYMBOL", "", "your function with MPI_Allreduce's signature"});
-  table.push_back({"PLUGIN.so[:NAME]", "",
-                   "your black box (lockstep/plugin.h), or schedule (lockstep/schedule.hpp)"});
+  table.push_back({"nccl:LIB.so[:SYMBOL]", "",
+                   "another NCCL, or your function with ncclAllReduce's signature"});
+  table.push_back({"PLUGIN.so[:NAME]", "", "your black box, schedule or kernel"});
   table.push_back({"FILE.xml", "", "an MSCCL schedule"});
   table.push_back({"planted:NAME", "", "a planted fault; `lockstep selftest` names them"});
 

@@ -56,9 +56,7 @@ void Outputs::require_writable() const {
 
 Json Outputs::document_of(const std::string& kind, const std::vector<TargetResult>& results,
                           std::uint64_t seed, const LaunchOptions& launch) const {
-  std::string library;
-  for (const TargetResult& result : results) library = std::max(library, result.library);
-  Json document = new_results(kind, seed, launch.mca, library);
+  Json document = new_results(kind, seed, launch, results);
   document["targets"] = Json::array();
   for (const TargetResult& result : results) document["targets"].push_back(to_json(result, strict));
   return document;

@@ -11,6 +11,7 @@ namespace lockstep {
 namespace {
 
 constexpr const char* default_worlds = "1..64";
+constexpr const char* kernel_worlds = "1..8";
 
 struct ProveOptions {
   std::vector<std::string> targets{};
@@ -23,6 +24,8 @@ struct ProveOptions {
 
 ProofScope scope_for(const ProcessRunner& runner, ProofScope scope) {
   if (!scope.worlds.empty()) return scope;
+  if (runner.schedule()->is_kernel) scope.worlds = parse_worlds(kernel_worlds, most_proved_world);
+  if (!scope.worlds.empty()) return scope;
   const std::optional<int> own = own_world(runner);
   scope.worlds = own ? std::vector{*own} : parse_worlds(default_worlds, most_proved_world);
   return scope;
@@ -34,7 +37,11 @@ int run_prove(ProveOptions options) {
   options.outputs.require_writable();
   const KnownFindings known =
       options.known.empty() ? KnownFindings() : KnownFindings::read(options.known);
-  if (options.targets.empty()) options.targets = algorithm_names();
+  if (options.targets.empty()) {
+    options.targets = algorithm_names();
+    if (options.scope.worlds.empty() && contains(options.scope.collectives, Collective::all_reduce))
+      options.targets.insert(options.targets.end(), {"one-shot", "two-shot", "auto"});
+  }
   if (options.ranks_per_node) set_ranks_per_node(options.targets, *options.ranks_per_node);
   std::list<ProcessRunner> runners = load_targets(options.targets, options.launch);
   std::for_each(runners.begin(), runners.end(), require_schedule);
@@ -63,10 +70,12 @@ Command prove_command() {
   const auto state = std::make_shared<ProveOptions>();
   ProveOptions& o = *state;
   const Flags flags{
-      words("TARGET", "Algorithms, schedule plug-ins or MSCCL files (default: the built-ins)",
+      words("TARGET",
+            "Algorithms, kernels, their plug-ins, or MSCCL files (default: the built-ins)",
             o.targets),
       list("--ranks", "LIST",
-           fmt::format("World sizes, up to {} (default {})", most_proved_world, default_worlds),
+           fmt::format("World sizes, up to {} (default {}, and {} for kernels)", most_proved_world,
+                       default_worlds, kernel_worlds),
            [&o](Text given) { o.scope.worlds = parse_worlds(given, most_proved_world); }),
       list("--count", "LIST", "Elements, such as 1000 or 2^33 (default: each world's awkward ones)",
            [&o](Text given) { o.scope.counts = parse_counts(given, most_proved_count); }),
@@ -76,7 +85,7 @@ Command prove_command() {
       text("--known", "FILE", "Accept the findings that this file lists", o.known),
       timeout_flag(o.launch),
       verbose_flag(o.launch)};
-  return {"prove", "Prove schedules right for every input and interleaving",
+  return {"prove", "Prove schedules and kernels right for every input and interleaving",
           flags + output_flags(o.outputs) + metrics_flags(o.outputs),
           "  lockstep prove ring halving-doubling\n"
           "  lockstep prove ring --ranks 1024 --count 2^33\n"

@@ -62,6 +62,8 @@ int run_replay(const ReplayOptions& options) {
   LaunchOptions launch = options.launch;
   if (launch.mpi.empty()) launch.mpi = saved.mpi;
   launch.mca.insert(launch.mca.begin(), saved.mca.begin(), saved.mca.end());
+  launch.environment.insert(launch.environment.begin(), saved.environment.begin(),
+                            saved.environment.end());
   launch.wide_count = launch.wide_count || saved.wide_count;
   ProcessRunner runner(target_of(saved, options, launch.mpi), launch);
   Lab lab(runner, saved.traffic_limit, runner.target().mistake);
@@ -72,7 +74,7 @@ int run_replay(const ReplayOptions& options) {
   const std::size_t most_tries = proves ? 1 : saved.intermittent ? 500 : 5;
   const double most_seconds = saved.intermittent ? 10 : 1;
   const Stopwatch watch;
-  TargetResult result{.target = runner.target().spelling, .library = runner.library()};
+  TargetResult result = runner.new_result();
   if (proves) result.proof = {.in_chunks = runner.schedule()->own_shapes.has_value()};
   CheckReport& report = result.report;
   Verdict verdict{.unsupported = !fit(saved.tried, runner)};

@@ -42,7 +42,7 @@ class Selftest {
     if (options_.names.empty()) {
       console_.print();
       for (const std::string& name : algorithm_names()) try_sound(name);
-      try_sound("ring@mpi");
+      for (const char* name : {"one-shot", "two-shot", "auto@shm", "ring@mpi"}) try_sound(name);
       for (const std::string& name : sound_mpi_functions()) try_sound("planted:" + name);
       try_mutants();
     }
@@ -178,7 +178,7 @@ class Selftest {
   Stopwatch watch_;
   std::map<std::string, std::size_t> counts_;
   std::size_t disagreements_ = 0;
-  Json document_ = new_results("selftest", options_.seed, {}, "");
+  Json document_ = new_results("selftest", options_.seed);
 };
 
 }  // namespace

@@ -45,6 +45,14 @@ Flags launch_flags(LaunchOptions& launch) {
              for (std::size_t i = 0; i + 1 < values.size(); i += 2)
                launch.mca.emplace_back(values[i], values[i + 1]);
            }},
+          value("--env", "NAME=VALUE", "Set a variable for the ranks, such as NCCL_ALGO=Ring",
+                [&launch](Text given) {
+                  const std::size_t equals = given.find('=');
+                  if (equals == 0 || equals == std::string::npos)
+                    throw UsageError("expected NAME=VALUE, such as NCCL_ALGO=Ring");
+                  launch.environment.emplace_back(given.substr(0, equals),
+                                                  given.substr(equals + 1));
+                }),
           value("--launcher", "COMMAND", "Start MPI ranks with this, such as 'srun -n {ranks}'",
                 [&launch](Text given) {
                   if (given.find("{ranks}") == std::string::npos)

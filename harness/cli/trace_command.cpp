@@ -91,6 +91,7 @@ int run_trace(const TraceOptions& options) {
   if (options.ranks_per_node) set_ranks_per_node(spellings, *options.ranks_per_node);
   ProcessRunner runner(parse_target(spellings[0], ""), options.launch);
   require_schedule(runner);
+  if (runner.schedule()->is_kernel) throw UsageError("trace shows schedules, and this is a kernel");
   const Shape shape = shape_for(options, *runner.schedule());
   const std::string title =
       spellings[0] + "   " + describe(shape, runner.schedule()->own_shapes.has_value());

@@ -20,7 +20,8 @@ struct TrainOptions {
   std::string job{};
   std::optional<ModelKind> model{};  ///< Of the built-in job.
   std::optional<int> ranks{};
-  std::string target = "ring";
+  std::string target{};
+  std::optional<bool> on_gpu{};
   std::optional<int> ranks_per_node{};
   Settings settings{};
   std::optional<std::size_t> micro_batch{};
@@ -135,6 +136,11 @@ int run_train(const TrainOptions& options) {
   std::vector<double> losses = resume(options, run, ranks);
   ProcessRunner runner(parse_target(options.target, options.launch.mpi), options.launch);
   run.mistake = runner.target().mistake;
+  if (const bool gpu = runner.target().uses_gpu(); options.on_gpu.value_or(gpu) != gpu) {
+    throw UsageError(fmt::format("--device: '{}' works on {}", options.target,
+                                 gpu ? "GPUs; choose cuda, or a target such as ring"
+                                     : "host memory; choose nccl, ring@nccl or auto@cuda"));
+  }
 
   const BatchPlan plan(run.job, run.settings, ranks);
   TrainingJudge judge(run, ranks, {runner.capabilities()});
@@ -143,6 +149,7 @@ int run_train(const TrainOptions& options) {
   console.print(fmt::format("train  {}   {} over {}\n{}",
                             options.job.empty() ? "the built-in job" : options.job,
                             name_of(run.settings.strategy), options.target, summary.heading()));
+  if (runner.target().uses_gpu()) console.print("  " + describe_gpus(runner.gpus(), ranks));
   if (run.start.step > 0) console.print(fmt::format("  resumed at step {}", run.start.step));
 
   const std::size_t stride = (plan.steps() + 9) / 10;
@@ -188,7 +195,8 @@ int run_train(const TrainOptions& options) {
   const Standing standing = !verdict.symptoms.empty() ? Standing::fail
                             : shortfall.empty()       ? Standing::pass
                                                       : Standing::skipped;
-  Json document = new_results("train", options.seed, options.launch.mca, runner.library());
+  Json document = new_results("train", options.seed, options.launch, {runner.new_result()});
+  document["device"] = runner.target().uses_gpu() ? "cuda" : "cpu";
   document.update({{"job", options.job},
                    {"target", options.target},
                    {"verdict", name_of(standing)},
@@ -225,7 +233,14 @@ Command train_command() {
       word("JOB", "A job.json (default: a built-in synthetic job)", o.job),
       value("--ranks", "N", "Replicas (default 4)",
             [&o](Text given) { o.ranks = static_cast<int>(parse_whole(given, 1, max_world)); }),
-      text("--allreduce", "TARGET", "The collectives to train over (default ring)", o.target),
+      text("--allreduce", "TARGET", "The collectives to train over (default ring, or nccl)",
+           o.target),
+      value("--device", "NAME", "cpu, or cuda for a replica on each GPU (default: the target's)",
+            [&o](Text given) {
+              const std::vector<std::string> names{"cpu", "cuda"};
+              if (!contains(names, given)) throw UsageError(unknown_word("device", given, names));
+              o.on_gpu = given == "cuda";
+            }),
       ranks_per_node_flag(o.ranks_per_node),
       value("--strategy", "NAME", "ddp, zero1, zero2 or fsdp (default ddp)",
             [&o](Text given) { o.settings.strategy = parse<Strategy>(given); }),
@@ -274,6 +289,7 @@ Command train_command() {
           "  lockstep train job.json --shards 10,14,20,20 --weighting plain\n"
           "  lockstep train job.json --checkpoint run.safetensors --resume",
           [state] {
+            if (state->target.empty()) state->target = state->on_gpu == true ? "nccl" : "ring";
             if (state->resume && state->checkpoint.empty())
               throw UsageError("--resume needs --checkpoint FILE");
             if (state->micro_batch && state->settings.accumulate > 1)

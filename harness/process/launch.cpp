@@ -134,7 +134,8 @@ Launch::Launch(Assignment assignment, const LaunchOptions& options, bool monitor
   assignment.socket = "lockstep-" + random_word();
   assignment.token = random_word();
   keeper_.folder = temporary_folder(assignment.ranks) + "/lockstep-" + random_word().substr(0, 12);
-  const LaunchPlan plan = plan_launch(assignment, options, keeper_.folder, monitored);
+  assignment.folder = keeper_.folder;
+  const LaunchPlan plan = plan_launch(assignment, options, monitored);
   const Descriptor listener = Channel::listen(assignment.socket);
   keeper_.start(plan);
   await_ranks(listener, assignment.token, plan.command[0]);

@@ -15,13 +15,13 @@ class OpenMpiSettings {
  public:
   OpenMpiSettings(const std::vector<Setting>& given, std::vector<Setting>& environment)
       : environment_(environment) {
-    for (const auto& [name, value] : given) {
-      set(name, value);
-      // Without this, a forced algorithm is ignored in silence.
-      if (name.starts_with("coll_tuned_") && name.find("_algorithm") != std::string::npos) {
-        suggest("coll_tuned_use_dynamic_rules", "1");
-      }
-    }
+    for (const auto& [name, value] : given) set(name, value);
+    // Without this, a forced algorithm is ignored in silence.
+    const bool forces = std::any_of(environment.begin(), environment.end(), [](const Setting& one) {
+      return one.first.starts_with("OMPI_MCA_coll_tuned_") &&
+             one.first.find("_algorithm") != std::string::npos;
+    });
+    if (forces) suggest("coll_tuned_use_dynamic_rules", "1");
   }
 
   std::optional<std::string> get(const std::string& name) const {
@@ -106,13 +106,19 @@ std::vector<std::string> split_command(std::string_view command) {
   return words;
 }
 
-LaunchPlan plan_launch(const Assignment& assignment, const LaunchOptions& options,
-                       const std::string& folder, bool monitored) {
-  LaunchPlan plan{.environment = {{Assignment::variable, encode(assignment)}}};
+LaunchPlan plan_launch(const Assignment& assignment, const LaunchOptions& options, bool monitored) {
+  const Target& target = assignment.target;
+  LaunchPlan plan{.environment = options.environment};
+  plan.environment.insert(plan.environment.end(), target.settings.begin(), target.settings.end());
+  plan.environment.emplace_back(Assignment::variable, encode(assignment));
   const bool describes = assignment.role == Assignment::Role::describe;
-  if (!assignment.target.uses_mpi() || assignment.role == Assignment::Role::prove) {
-    plan.command = {module_path("lockstep-worker")};
-    if (assignment.target.kind == Target::Kind::plugin) plan.copies = assignment.ranks;
+  const bool proves = assignment.role == Assignment::Role::prove;
+  if (!target.uses_mpi() || proves) {
+    const bool gpu = target.uses_gpu() && !proves;
+    plan.command = {module_path(gpu ? "lockstep-worker-cuda" : "lockstep-worker")};
+    if (gpu && ::access(plan.command[0].c_str(), F_OK) != 0)
+      throw EnvironmentError("no GPU backend: this Lockstep was built where there was no nvcc");
+    plan.copies = assignment.one_process ? 1 : assignment.ranks;
     return plan;
   }
 
@@ -134,7 +140,8 @@ LaunchPlan plan_launch(const Assignment& assignment, const LaunchOptions& option
   plan.command.push_back(module_path("lockstep-worker-" + mpi.flavour));
 
   const bool spins = options.timed && assignment.ranks <= usable_cores();
-  if (open_mpi && !describes) configure_open_mpi(plan, options, folder, monitored, spins);
+  if (open_mpi && !describes)
+    configure_open_mpi(plan, options, assignment.folder, monitored, spins);
   if (!open_mpi && spins) plan.environment.emplace_back("LOCKSTEP_SPIN", "1");
   if (!open_mpi && options.launcher.empty() && std::getenv("UCX_TLS") == nullptr) {
     plan.environment.emplace_back("UCX_TLS", "self,sm");

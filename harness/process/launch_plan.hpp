@@ -9,6 +9,7 @@ struct LaunchOptions {
   std::string mpi{};       ///< The flavour; empty for the default.
   std::string launcher{};  ///< A command with {ranks} in it; empty for our own.
   std::vector<Setting> mca{};
+  std::vector<Setting> environment{};
   double timeout = 5;  ///< Seconds in which no rank finishes a call or step.
   bool wide_count = false;
   bool timed = false;    ///< For a benchmark: ranks that have a core each spin as they wait.
@@ -23,10 +24,8 @@ struct LaunchPlan {
   int grace_milliseconds = 0;  ///< For the command to end by itself.
 };
 
-/// `folder` is the launch's own, for whatever files the MPI library makes. A monitored launch
-/// writes its counts to `folder`/traffic.RANK.prof.
-LaunchPlan plan_launch(const Assignment& assignment, const LaunchOptions& options,
-                       const std::string& folder, bool monitored);
+/// A monitored launch writes its counts to traffic.RANK.prof in the assignment's folder.
+LaunchPlan plan_launch(const Assignment& assignment, const LaunchOptions& options, bool monitored);
 
 /// Splits as a shell would, with quotes and backslashes, but expands nothing.
 std::vector<std::string> split_command(std::string_view command);

@@ -3,6 +3,7 @@
 #include <array>
 #include <variant>
 
+#include "collectives/gpu/gpus.hpp"
 #include "harness/process/timing.hpp"
 #include "harness/target.hpp"
 #include "properties/observer.hpp"
@@ -11,8 +12,6 @@
 // All that passes between the supervisor and its workers. Both come from one build, so the
 // encoding is private and needs no version.
 namespace lockstep {
-
-using Setting = std::pair<std::string, std::string>;
 
 /// A worker's orders, handed to it in its environment.
 struct Assignment {
@@ -30,6 +29,9 @@ struct Assignment {
   bool timed = false;   ///< The control socket stays quiet while ranks work, unless they take long.
   bool pinned = false;  ///< Each rank keeps to one core while it is timed.
   std::vector<Setting> mca{};
+  double timeout = 5;
+  std::string folder{};      ///< The launch's own.
+  bool one_process = false;  ///< All ranks are its threads.
 };
 
 struct Hello {
@@ -40,8 +42,9 @@ struct Hello {
 
 struct Description {
   Capabilities capabilities{};
-  std::string library{};  ///< The MPI library's version, where one is used.
+  std::string library{};  ///< The version of MPI or NCCL, where one is used.
   std::optional<ScheduleExtent> schedule{};
+  Gpus gpus{};
 };
 
 /// The worker cannot go on, through no fault of the target's.
@@ -58,6 +61,7 @@ struct Heartbeat {
   bool blocked = false;
   std::string activity{};
   Moment moment{};
+  double grace = 0;
 };
 
 /// Written by a signal handler, so it is plain bytes.

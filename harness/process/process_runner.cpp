@@ -76,6 +76,18 @@ std::optional<Traffic> read_monitoring(const std::string& path, int ranks) {
 
 ProcessRunner::ProcessRunner(Target target, LaunchOptions options)
     : target_(std::move(target)), options_(std::move(options)) {
+  describe();
+  if (target_.kind != Target::Kind::plugin) return;
+  if (description_.schedule) {
+    target_.kind = description_.schedule->is_kernel ? Target::Kind::kernel : Target::Kind::schedule;
+    target_.backend = Target::Backend::threads;
+  } else if (capabilities().on_gpu) {
+    target_.backend = Target::Backend::cuda;
+    describe();
+  }
+}
+
+void ProcessRunner::describe() {
   Assignment orders = assignment(1);
   orders.role = Assignment::Role::describe;
   Launch launch(orders, options_);
@@ -93,8 +105,6 @@ ProcessRunner::ProcessRunner(Target target, LaunchOptions options)
     if (watch.seconds() > 20 + options_.timeout)
       throw UsageError(fmt::format("'{}' hangs while it loads", target_.spelling));
   }
-  if (target_.kind == Target::Kind::plugin && description_.schedule)
-    target_.kind = Target::Kind::schedule;
 }
 
 ProcessRunner::~ProcessRunner() {
@@ -106,6 +116,13 @@ ProcessRunner::~ProcessRunner() {
 }
 
 Assignment ProcessRunner::assignment(int ranks) const {
+  // Kernels that wait for each other on one GPU must be in one launch.
+  const bool cooperative =
+      target_.kind == Target::Kind::kernel && target_.uses_gpu() && ranks > description_.gpus.count;
+  std::vector<Setting> mca = options_.mca;
+  for (const auto& [name, value] : target_.settings) {
+    if (name.starts_with("OMPI_MCA_")) mca.emplace_back(name.substr(9), value);
+  }
   return {.target = target_,
           .ranks = ranks,
           .wide_count = options_.wide_count,
@@ -113,7 +130,9 @@ Assignment ProcessRunner::assignment(int ranks) const {
           // A launcher of the user's places the ranks as the user wants.
           .pinned = options_.pinned && ranks <= usable_cores() &&
                     (options_.launcher.empty() || !target_.uses_mpi()),
-          .mca = options_.mca};
+          .mca = mca,
+          .timeout = options_.timeout,
+          .one_process = target_.backend == Target::Backend::threads || cooperative};
 }
 
 bool ProcessRunner::monitors() const {
@@ -121,6 +140,7 @@ bool ProcessRunner::monitors() const {
 }
 
 std::size_t ProcessRunner::free_memory() const {
+  if (target_.uses_gpu()) return gpus().bytes / 10 * 9 * static_cast<std::size_t>(gpus().count);
   std::size_t available = SIZE_MAX;
   std::ifstream memory("/proc/meminfo");
   for (std::string word; memory >> word;) {
@@ -181,7 +201,7 @@ Outcome ProcessRunner::time(const Message& order, int ranks, std::size_t bytes,
     const auto& timing = std::get<Timing>(report);
     merge(slowest.batches, timing.batches);
     merge(slowest.calls, timing.calls);
-    merge(slowest.bare_batches, timing.bare_batches);
+    merge(slowest.yardstick_batches, timing.yardstick_batches);
   });
 }
 
@@ -205,7 +225,8 @@ Outcome ProcessRunner::supervise(const Message& order, double allowance, const R
   const int ranks = launch->ranks();
 
   Patience patience{options_.timeout, 1};
-  if (options.hasty) {
+  // A GPU's start-up is too uneven for haste, and its ranks keep deadlines of their own.
+  if (options.hasty && !target_.uses_gpu()) {
     const double care = options.capture ? 3 : 1;
     patience = {std::min(options_.timeout, care * std::max(0.3, 4 * longest_pause_)), care * 0.06};
   }
@@ -231,7 +252,6 @@ Outcome ProcessRunner::supervise(const Message& order, double allowance, const R
       --unfinished;
     } else if (const auto* heartbeat = std::get_if<Heartbeat>(&*message)) {
       watchdog.heard(rank, *heartbeat);
-
     } else if (const auto* crash = std::get_if<Crash>(&*message)) {
       outcome.stop = stop_of(rank, *crash);
     } else if (const auto* stop = std::get_if<Stop>(&*message)) {

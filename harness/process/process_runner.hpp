@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/process/launch.hpp"
+#include "harness/report/results.hpp"
 #include "properties/runner.hpp"
 
 namespace lockstep {
@@ -13,8 +14,16 @@ class ProcessRunner final : public Runner {
   ~ProcessRunner() override;
 
   const Target& target() const { return target_; }
-  /// The MPI library's version; empty if the target uses none.
+  /// The version of MPI or NCCL; empty if the target uses neither.
   const std::string& library() const { return description_.library; }
+
+  /// None, unless the target uses them.
+  const Gpus& gpus() const { return description_.gpus; }
+
+  /// With its name and what it runs on.
+  TargetResult new_result() const {
+    return {.target = target_.spelling, .library = library(), .gpus = gpus()};
+  }
 
   /// Empty for a black box.
   const std::optional<ScheduleExtent>& schedule() const { return description_.schedule; }
@@ -36,6 +45,7 @@ class ProcessRunner final : public Runner {
   void discard() override { launch_.reset(); }
 
  private:
+  void describe();
   Assignment assignment(int ranks) const;
   void prepare(int ranks, bool monitored, Assignment::Role role = Assignment::Role::run);
   /// Gets what ranks send before their observations.

@@ -5,6 +5,9 @@
 // Orders to time something, and their answers.
 namespace lockstep {
 
+/// What follows each batch: as many bare calls of MPI_Allreduce, or adds of two local buffers.
+enum class Yardstick { none, bare_loop, local_add };
+
 /// Times a case's one call, and then runs it once more to be judged.
 struct TimedCall {
   Case tried{};
@@ -13,10 +16,11 @@ struct TimedCall {
   std::size_t batches = 1;
   /// Calls that are timed one by one, after the batches; 0 to time those of the batches.
   std::size_t clocked_calls = 0;
-  bool bare = false;  ///< Follow each batch with a bare loop of MPI_Allreduce.
+  Yardstick yardstick = Yardstick::none;
 };
 
-/// Every rank moves so many bytes at once: to the next rank on MPI, or else within its memory.
+/// Every rank moves so many bytes at once: to the next rank on MPI or NCCL, or else within its
+/// memory.
 struct LinkProbe {
   std::size_t bytes = 0;
   std::size_t calls = 1;
@@ -26,7 +30,7 @@ struct LinkProbe {
 struct Timing {
   std::vector<double> batches{};
   std::vector<double> calls{};
-  std::vector<double> bare_batches{};
+  std::vector<double> yardstick_batches{};
 };
 
 }  // namespace lockstep

@@ -24,7 +24,7 @@ void Watchdog::finished(int rank) {
 void Watchdog::heard(int rank, const Heartbeat& heartbeat) {
   Rank& known = ranks_[static_cast<std::size_t>(rank)];
   const Heartbeat& last = known.last.value_or(heartbeat);
-  if (heartbeat.progress != last.progress) progressed();
+  if (heartbeat.progress != last.progress || heartbeat.grace < last.grace) progressed();
   if (heartbeat.transfers != last.transfers) transfer_at_ = unblocked_at_ = now_;
   if (!heartbeat.blocked || heartbeat.polls == last.polls) unblocked_at_ = now_;
   known.last = heartbeat;
@@ -33,14 +33,16 @@ void Watchdog::heard(int rank, const Heartbeat& heartbeat) {
 
 std::optional<Stop> Watchdog::advance(double seconds) {
   now_ += std::min(seconds, longest_tick);
+  double grace = 0;
   for (const Rank& rank : ranks_) {
+    if (!rank.finished && rank.last) grace = std::max(grace, rank.last->grace);
     if (!rank.finished && (!rank.last || now_ - rank.heard_at > stale_heartbeat))
       unblocked_at_ = now_;
   }
   const double quiet = now_ - progress_at_;
   if (now_ - unblocked_at_ < patience_.deadlock_seconds &&
-      now_ - transfer_at_ < patience_.quiet_seconds &&
-      quiet < busy_timeouts * patience_.quiet_seconds) {
+      now_ - transfer_at_ < patience_.quiet_seconds + grace &&
+      quiet < busy_timeouts * patience_.quiet_seconds + grace) {
     return std::nullopt;
   }
 

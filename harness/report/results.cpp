@@ -7,6 +7,14 @@ const Spellings& spellings(Standing) {
   return known;
 }
 
+std::string describe_gpus(const Gpus& gpus, int largest_world) {
+  if (gpus.count == 0) return "";
+  std::string text = "on " + std::to_string(gpus.count) + " x " + gpus.name;
+  if (largest_world <= gpus.count) return text;
+  return text + "; from " + std::to_string(gpus.count + 1) +
+         " ranks on they share a GPU, which is evidence of correctness only";
+}
+
 bool fails(const Finding& finding, bool strict) {
   return !finding.accepted && (strict || finding.symptom.severity == Severity::violation);
 }

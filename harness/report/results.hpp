@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collectives/gpu/gpus.hpp"
 #include "properties/proof_check.hpp"
 
 namespace lockstep {
@@ -10,16 +11,20 @@ const Spellings& spellings(Standing);
 /// What a command found out about one target.
 struct TargetResult {
   std::string target{};
-  std::string library{};  ///< The MPI library that it ran on, if any.
+  std::string library{};  ///< The MPI or NCCL that it ran on, if any.
   CheckReport report{};
   /// Why it has shown less than was asked; empty if it has not. Such a target never passes.
   std::string shortfall{};
   std::vector<std::string> stale_known_findings{};
   std::optional<ProofReport> proof{};  ///< Of a schedule. Its findings are in `report` too.
+  Gpus gpus{};
 
   /// With `strict`, warnings and stale known findings fail too.
   Standing standing(bool strict) const;
 };
+
+/// "on 8 NVIDIA H100", and from which world on the ranks had to share them. Empty for none.
+std::string describe_gpus(const Gpus& gpus, int largest_world);
 
 /// Whether a finding counts against its target.
 bool fails(const Finding& finding, bool strict);

@@ -22,15 +22,17 @@ namespace {
 constexpr const char* format = "lockstep/1";
 
 /// Only the libraries' own settings: the rest of an environment may hold secrets.
-Json library_settings(const std::vector<std::pair<std::string, std::string>>& mca) {
+Json library_settings(const LaunchOptions& launch) {
   Json settings = Json::object();
+  const auto add = [&](const std::string& name, const std::string& value) {
+    if (name.starts_with("NCCL_") || name.starts_with("OMPI_MCA_")) settings[name] = value;
+  };
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string text = *entry;
-    const std::size_t equals = text.find('=');
-    if (text.starts_with("NCCL_") || text.starts_with("OMPI_MCA_"))
-      settings[text.substr(0, equals)] = text.substr(equals + 1);
+    add(text.substr(0, text.find('=')), text.substr(text.find('=') + 1));
   }
-  for (const auto& [name, value] : mca) settings["OMPI_MCA_" + name] = value;
+  for (const auto& [name, value] : launch.environment) add(name, value);
+  for (const auto& [name, value] : launch.mca) add("OMPI_MCA_" + name, value);
   return settings;
 }
 
@@ -99,9 +101,8 @@ std::string processor_name() {
 
 Json new_document(const std::string& kind) { return {{"format", format}, {"kind", kind}}; }
 
-Json new_results(const std::string& kind, std::uint64_t seed,
-                 const std::vector<std::pair<std::string, std::string>>& mca,
-                 const std::string& mpi_library) {
+Json new_results(const std::string& kind, std::uint64_t seed, const LaunchOptions& launch,
+                 const std::vector<TargetResult>& targets) {
   utsname system{};
   ::uname(&system);
   cpu_set_t cores{};
@@ -113,13 +114,20 @@ Json new_results(const std::string& kind, std::uint64_t seed,
        {{"lockstep", version()},
         {"compiler", compiler()},
         {"system", fmt::format("{} {}", system.sysname, system.release)},
-        {"mpi", mpi_library.empty() ? Json() : Json(mpi_library)}}},
+        {"mpi", nullptr}}},
       {"hardware",
        {{"architecture", system.machine},
         {"processor", processor_name()},
         {"cores", CPU_COUNT(&cores)},
         {"memory_bytes", ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)}}},
-      {"settings", library_settings(mca)}};
+      {"settings", library_settings(launch)}};
+  Json& environment = document["environment"];
+  for (const TargetResult& target : targets) {
+    if (!target.library.empty())
+      environment["versions"][target.gpus.count > 0 ? "nccl" : "mpi"] = target.library;
+    if (target.gpus.count > 0)
+      environment["hardware"].update({{"gpu", target.gpus.name}, {"gpus", target.gpus.count}});
+  }
   return document;
 }
 
@@ -182,6 +190,8 @@ Json to_json(const TargetResult& result, bool strict) {
             {"traffic", Json::array()},
             {"stale_known_findings", result.stale_known_findings}};
   if (!result.shortfall.empty()) json["shortfall"] = result.shortfall;
+  if (result.gpus.count > 0 && !report.coverage.worlds.empty())
+    json["shared_gpu"] = *report.coverage.worlds.rbegin() > result.gpus.count;
   if (result.proof) json["proof"] = to_json(*result.proof);
   for (const Finding& finding : report.findings) json["findings"].push_back(to_json(finding));
   for (const auto& [property, tally] : report.properties) {

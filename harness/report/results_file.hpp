@@ -3,6 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "collectives/support/json_field.hpp"
+#include "harness/process/launch_plan.hpp"
 #include "harness/report/results.hpp"
 
 // The one JSON format of all that Lockstep stores.
@@ -21,9 +22,8 @@ std::string processor_name();
 /// `format` and `kind`.
 Json new_document(const std::string& kind);
 /// Those, the seed and the environment.
-Json new_results(const std::string& kind, std::uint64_t seed,
-                 const std::vector<std::pair<std::string, std::string>>& mca,
-                 const std::string& mpi_library);
+Json new_results(const std::string& kind, std::uint64_t seed, const LaunchOptions& launch = {},
+                 const std::vector<TargetResult>& targets = {});
 /// Atomically. "-" is standard output.
 void write_json(const std::string& path, const Json& document);
 void write_output(const std::string& path, std::string_view contents);

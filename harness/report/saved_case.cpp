@@ -10,7 +10,7 @@ namespace lockstep {
 
 SavedCase SavedCase::read(const std::string& path) {
   const JsonField document = read_document(path, "case");
-  document.allow_only({"format", "kind", "target", "directory", "mpi", "mca", "wide_count",
+  document.allow_only({"format", "kind", "target", "directory", "mpi", "mca", "env", "wide_count",
                        "expect_traffic", "intermittent", "from_proof", "case", "finding"});
   SavedCase saved{.target = document["target"].text()};
   if (const auto field = document.find("from_proof")) saved.from_proof = field->boolean();
@@ -29,12 +29,12 @@ SavedCase SavedCase::read(const std::string& path) {
   }
   if (const auto field = document.find("mca")) {
     for (const std::string& name : field->keys()) {
-      // Settings of the launcher can name commands to run.
-      const auto tunes = [&](const char* framework) { return name.starts_with(framework); };
-      constexpr std::array frameworks{"coll", "btl", "pml", "mtl", "osc", "op", "mpi_"};
-      if (name.starts_with("opal") || std::none_of(frameworks.begin(), frameworks.end(), tunes))
-        continue;
-      saved.mca.emplace_back(name, (*field)[name].text());
+      if (is_tuning("OMPI_MCA_" + name)) saved.mca.emplace_back(name, (*field)[name].text());
+    }
+  }
+  if (const auto field = document.find("env")) {
+    for (const std::string& name : field->keys()) {
+      if (is_tuning(name)) saved.environment.emplace_back(name, (*field)[name].text());
     }
   }
   return saved;
@@ -46,6 +46,9 @@ void SavedCase::write(const std::string& path, const Symptom& symptom) const {
   if (!directory.empty()) document["directory"] = directory;
   if (!mpi.empty()) document["mpi"] = mpi;
   for (const auto& [name, value] : mca) document["mca"][name] = value;
+  for (const auto& [name, value] : environment) {
+    if (is_tuning(name)) document["env"][name] = value;
+  }
   if (wide_count) document["wide_count"] = true;
   if (!traffic_limit.empty()) document["expect_traffic"] = traffic_limit;
   if (intermittent) document["intermittent"] = true;

@@ -12,6 +12,7 @@ struct SavedCase {
   std::string directory{};  ///< Where a relative library path was meant from.
   std::string mpi{};
   std::vector<Setting> mca{};
+  std::vector<Setting> environment{};  ///< Only its tuning variables are kept.
   bool wide_count = false;
   std::string traffic_limit{};
   Case tried{};

@@ -27,7 +27,7 @@ struct Point {
   std::vector<double> samples{};
   std::vector<Control> controls{};
   std::vector<double> laps{};
-  std::vector<double> bare_ratios{};
+  std::vector<double> yardstick_ratios{};
   std::optional<std::uint64_t> sent_bytes{};
 };
 
@@ -102,7 +102,9 @@ class CollectiveBench {
       m.controls = point.controls;
       m.p99 = quantile(point.laps, 0.99);
       m.sent_bytes = point.sent_bytes;
-      if (!point.bare_ratios.empty()) m.bare_seconds = m.seconds * median(point.bare_ratios);
+      if (point.yardstick_ratios.empty()) continue;
+      (yardstick_for(point) == Yardstick::bare_loop ? m.bare_seconds : m.local_add_seconds) =
+          m.seconds * median(point.yardstick_ratios);
     }
     for (Sweep& sweep : sweeps_) {
       if (sweep.verdict == Standing::pass && !sweep.complete) sweep.verdict = Standing::skipped;
@@ -120,7 +122,7 @@ class CollectiveBench {
                          .ranks = ranks_,
                          .dtype = name_of(call.type.dtype),
                          .op = reduces(call.collective) ? name_of(call.op) : "none",
-                         .machine = machine_for(ranks_)});
+                         .machine = contender.machine(ranks_)});
     }
     const std::size_t bytes_for_one = call.bytes(ranks_);
     call.count = 0;
@@ -153,8 +155,14 @@ class CollectiveBench {
             .batches = std::clamp(static_cast<std::size_t>(visit_seconds / batch), least_batches,
                                   most_batches),
             .clocked_calls = point.estimate < long_call_seconds ? most_clocked_calls : 0,
-            .bare = plan_.bare_loop && point.call.collective == Collective::all_reduce &&
-                    contenders_[point.contender].name() == "mpi"};
+            .yardstick = yardstick_for(point)};
+  }
+
+  Yardstick yardstick_for(const Point& point) const {
+    if (point.call.collective != Collective::all_reduce) return Yardstick::none;
+    if (plan_.bare_loop && contenders_[point.contender].name() == "mpi")
+      return Yardstick::bare_loop;
+    return plan_.local_add ? Yardstick::local_add : Yardstick::none;
   }
 
   /// Returns the median batch.
@@ -177,10 +185,10 @@ class CollectiveBench {
 
       if (point.calls > 0) {
         point.laps.insert(point.laps.end(), timing.calls.begin(), timing.calls.end());
-        if (const auto control = measure_control()) point.controls.push_back(*control);
+        if (const auto control = contender.control()) point.controls.push_back(*control);
       }
-      if (order.bare)
-        point.bare_ratios.push_back(median(timing.bare_batches) / median(timing.batches));
+      if (order.yardstick != Yardstick::none)
+        point.yardstick_ratios.push_back(median(timing.yardstick_batches) / median(timing.batches));
       if (!verdict.sent_bytes.empty())
         point.sent_bytes = *std::max_element(verdict.sent_bytes.begin(), verdict.sent_bytes.end());
       return median(timing.batches);
@@ -200,16 +208,25 @@ class CollectiveBench {
   }
 
   std::string link_source(std::size_t index) const {
-    return contenders_[index].runner().target().uses_mpi() ? "MPI send and receive" : "memory copy";
+    const Target& target = contenders_[index].runner().target();
+    return target.uses_mpi()   ? "MPI send and receive"
+           : target.uses_gpu() ? "NCCL send and receive"
+                               : "memory copy";
   }
 
   /// The best rate at any of a few sizes.
   void probe_link(std::size_t index) {
     if (plan_.link_bandwidth || ranks_ == 1) return;
     Contender& contender = contenders_[index];
+    const bool gpu = contender.runner().target().uses_gpu();
+    // The only link between GPUs that can be measured is NCCL's.
+    if (gpu && contender.runner().library().empty()) return;
+    const std::vector<LinkProbe> probes =
+        gpu ? std::vector<LinkProbe>{{256 << 20, 5}}
+            : std::vector<LinkProbe>{{256 << 10, 40}, {1 << 20, 15}, {8 << 20, 5}};
     const auto best = contender.attempt([&]() -> std::optional<double> {
       double rate = 0;
-      for (const LinkProbe probe : {LinkProbe{256 << 10, 40}, {1 << 20, 15}, {8 << 20, 5}}) {
+      for (const LinkProbe probe : probes) {
         Timing timing;
         if (contender.runner().time(probe, ranks_, probe.bytes, 0, timing).stop)
           throw EnvironmentError("a worker stopped while the link was measured");

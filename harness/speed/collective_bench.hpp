@@ -17,6 +17,7 @@ struct SweepPlan {
   std::optional<std::size_t> warmup_calls{};
   std::optional<double> link_bandwidth{};
   bool bare_loop = false;
+  bool local_add = false;
   std::uint64_t seed = 1;
 };
 

@@ -154,7 +154,7 @@ class Comparer {
       differ("hardware differs", theirs.machine.hardware, ours.machine.hardware);
     }
     differ("targets differ", theirs.target, ours.target);
-    if (ours.machine.oversubscribed) warn("the new run has more ranks than cores");
+    if (ours.machine.oversubscribed) warn("the new run has more ranks than cores or GPUs");
   }
 
   void compare_series(const std::vector<const Series*>& repeats) {

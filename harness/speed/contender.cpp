@@ -8,7 +8,7 @@
 namespace lockstep {
 
 Contender::Contender(ProcessRunner& runner, const KnownFindings& known)
-    : runner_(runner), known_(known), result_{runner.target().spelling, runner.library()} {}
+    : runner_(runner), known_(known), result_(runner.new_result()) {}
 
 bool Contender::accept(const Case& tried, const Verdict& verdict) {
   CheckReport& report = result_.report;
@@ -51,7 +51,9 @@ std::optional<double> Contender::attempt(const std::function<std::optional<doubl
   return seconds;
 }
 
-Machine machine_for(int ranks) {
+Machine Contender::machine(int ranks) const {
+  if (const Gpus& gpus = runner_.gpus(); gpus.count > 0)
+    return {.hardware = gpus.name, .oversubscribed = ranks > gpus.count};
   const int cores = usable_cores();
   return {.hardware = fmt::format("{}, {}", processor_name(),
                                   counted(static_cast<std::size_t>(cores), "core")),

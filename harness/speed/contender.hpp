@@ -19,6 +19,14 @@ class Contender {
   /// It has been wrong, or cannot run.
   bool is_out() const { return standing() != Standing::pass; }
 
+  /// What it runs on, with so many ranks.
+  Machine machine(int ranks) const;
+
+  /// Empty on a GPU, whose speed the host's does not explain.
+  std::optional<Control> control() const {
+    return runner_.target().uses_gpu() ? std::nullopt : measure_control();
+  }
+
   /// Takes in a case's verdict. False if its time may not be used.
   bool accept(const Case& tried, const Verdict& verdict);
   /// Runs `work` unless the target is out. Trouble with the machine puts it out.
@@ -29,9 +37,6 @@ class Contender {
   const KnownFindings& known_;
   TargetResult result_;
 };
-
-/// This machine, for so many ranks.
-Machine machine_for(int ranks);
 
 /// Gets a line that says what is being timed.
 using BenchProgress = std::function<void(const std::string&)>;

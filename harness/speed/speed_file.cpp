@@ -70,6 +70,7 @@ Json to_json(const Sweep& sweep, const Measurement& m) {
   if (sweep.link_bandwidth) json["efficiency"] = m.busbw / *sweep.link_bandwidth;
   if (m.sent_bytes) json["sent_bytes"] = *m.sent_bytes;
   if (m.bare_seconds) json["bare_seconds"] = *m.bare_seconds;
+  if (m.local_add_seconds) json["local_add_seconds"] = *m.local_add_seconds;
   if (m.line > 0) json.update({{"rounding", m.rounding}, {"line", m.line}});
   return json;
 }

@@ -23,6 +23,7 @@ struct Measurement {
   std::optional<double> p99{};           ///< Of single calls.
   std::optional<std::uint64_t> sent_bytes{};  ///< By the busiest rank.
   std::optional<double> bare_seconds{};       ///< In a bare loop of MPI_Allreduce.
+  std::optional<double> local_add_seconds{};  ///< Of adding two local buffers of this size.
   double rounding = 0;  ///< How far a log's few digits may have moved `seconds`.
   int line = 0;         ///< In the log.
 };

@@ -10,7 +10,7 @@ namespace lockstep {
 namespace {
 
 constexpr const char* oversubscribed_note =
-    "OVERSUBSCRIBED: with more ranks than cores, this times the scheduler as much as the target";
+    "OVERSUBSCRIBED: ranks share cores or GPUs, so this times the scheduler as much as the target";
 
 std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
@@ -53,6 +53,7 @@ std::string format_sweep(const Sweep& sweep) {
       {"size", "", "median", interval_heading(first.samples), "p99", "algbw GB/s", "busbw GB/s"}};
   if (sweep.link_bandwidth) table[0].emplace_back("efficiency");
   if (first.bare_seconds) table[0].emplace_back("/ bare loop");
+  if (first.local_add_seconds) table[0].emplace_back("/ local add");
   for (const bool in_place : {false, true}) {
     for (const Measurement& m : sweep.measurements) {
       if (m.in_place != in_place) continue;
@@ -60,8 +61,9 @@ std::string format_sweep(const Sweep& sweep) {
                        spread(m.seconds, m.samples), format_seconds(m.p99.value_or(0)),
                        significant(m.algbw / 1e9), significant(m.busbw / 1e9)});
       if (sweep.link_bandwidth) table.back().push_back(percent(m.busbw / *sweep.link_bandwidth));
-      if (m.bare_seconds)
-        table.back().push_back(fmt::format("{:.3f}", m.seconds / *m.bare_seconds));
+      for (const auto& other : {m.bare_seconds, m.local_add_seconds}) {
+        if (other) table.back().push_back(fmt::format("{:.3f}", m.seconds / *other));
+      }
     }
   }
   std::vector<std::string> lines{sweep.target + "   " + sweep.describe(), format_figures(table)};

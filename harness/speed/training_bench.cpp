@@ -88,7 +88,7 @@ class TrainingBench {
     for (Contender& contender : contenders_) {
       points_.push_back({&contender,
                          {contender.name(), study, name_of(plan_.strategy), ranks, batch,
-                          accumulate, bucket_bytes, Standing::pass, machine_for(ranks)}});
+                          accumulate, bucket_bytes, Standing::pass, contender.machine(ranks)}});
     }
   }
 
@@ -143,7 +143,7 @@ class TrainingBench {
                                   "the ranks disagree on the loss of a timed step"});
     }
     if (!contender.accept(tried, verdict) || slowest.empty()) return std::nullopt;
-    if (const auto control = measure_control()) point.measurement.controls.push_back(*control);
+    if (const auto control = contender.control()) point.measurement.controls.push_back(*control);
     return median(slowest) * static_cast<double>(steps);
   }
 

@@ -1,11 +1,26 @@
 #include "harness/worker/load_schedule.hpp"
 
+#include "properties/planted/kernel_faults.hpp"
 #include "properties/planted/schedule_faults.hpp"
 
 namespace lockstep {
 
+constexpr std::string_view planted = "planted:";
+
+std::optional<Kernel> load_kernel(const Target& target) {
+  if (target.kind != Target::Kind::kernel && target.kind != Target::Kind::plugin)
+    return std::nullopt;
+  if (target.library.empty()) {
+    return target.name.starts_with(planted) ? faulty_kernel(target.name.substr(planted.size()))
+                                            : *find_kernel(target.name);
+  }
+  auto kernel = load_kernel(target.library, target.name);
+  if (!kernel && target.kind == Target::Kind::kernel)
+    throw UsageError("'" + target.library + "' has no such kernel, and only a kernel runs @shm");
+  return kernel;
+}
+
 std::optional<ScheduleSource> load_schedule(const Target& target) {
-  constexpr std::string_view planted = "planted:";
   if (target.library.empty()) {
     return ScheduleSource(target.name.starts_with(planted)
                               ? faulty_algorithm(target.name.substr(planted.size()))
@@ -13,7 +28,7 @@ std::optional<ScheduleSource> load_schedule(const Target& target) {
   }
   if (is_schedule_file(target.library)) return ScheduleSource::read(target.library);
   auto source = ScheduleSource::load(target.library, target.name);
-  if (!source && target.has_schedule()) {
+  if (!source && target.kind == Target::Kind::schedule) {
     throw UsageError("'" + target.library +
                      "' has no such schedule, and only a schedule can be given a transport");
   }

@@ -1,11 +1,13 @@
 #pragma once
 
+#include "collectives/kernels/kernel.hpp"
 #include "collectives/schedule_source.hpp"
 #include "harness/target.hpp"
 
+// Both are empty for a plug-in of another kind, unless the target was named as one of this kind.
 namespace lockstep {
 
-/// Empty for a plug-in that is a black box. Throws UsageError if it cannot be loaded.
 std::optional<ScheduleSource> load_schedule(const Target& target);
+std::optional<Kernel> load_kernel(const Target& target);
 
 }  // namespace lockstep

@@ -16,8 +16,8 @@ mpi::Function load_function(const Assignment& assignment) {
 
 Description description_of(const Assignment& assignment) {
   const std::string library = mpi::library_version();
-  if (assignment.target.kind == Kind::mpi_library) return {mpi::library_capabilities(), library};
-  if (assignment.target.kind == Kind::mpi_function)
+  if (assignment.target.kind == Kind::library) return {mpi::library_capabilities(), library};
+  if (assignment.target.kind == Kind::function)
     return {load_function(assignment).capabilities(), library};
   const auto source = load_schedule(assignment.target);
   return {schedule_capabilities(source->algorithm(), true), library, source->extent()};
@@ -25,8 +25,8 @@ Description description_of(const Assignment& assignment) {
 
 std::unique_ptr<Communicator> connect(const Assignment& assignment, mpi::Session& session) {
   switch (assignment.target.kind) {
-    case Kind::mpi_library: return session.library();
-    case Kind::mpi_function: return session.function(load_function(assignment));
+    case Kind::library: return session.library();
+    case Kind::function: return session.function(load_function(assignment));
     default:
       return std::make_unique<Executor>(load_schedule(assignment.target)->algorithm(),
                                         session.transport(), true);
@@ -49,7 +49,10 @@ void work(const Assignment& assignment) {
   server = &RankServer::start(assignment, session.rank(), session.world(), activity);
   server->guard([&] {
     const std::unique_ptr<Transport> link = assignment.timed ? session.transport() : nullptr;
-    server->serve(*connect(assignment, session), {link.get(), mpi::time_bare_all_reduce});
+    const std::unique_ptr<Communicator> target = connect(assignment, session);
+    server->serve(Equipment{.target = [&]() -> Communicator& { return *target; },
+                            .link = [&] { return link.get(); },
+                            .bare_all_reduce = mpi::time_bare_all_reduce});
   });
 }
 

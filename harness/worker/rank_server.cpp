@@ -47,6 +47,23 @@ int worker_main(void (*work)(const Assignment&)) {
   }
 }
 
+void serve_ranks(const Assignment& assignment,
+                 const std::function<void(RankServer&, int rank, Activity&)>& work) {
+  const auto serve = [&](int rank) {
+    // It lives as long as its server.
+    auto* activity = new Activity;
+    RankServer& server = RankServer::start(assignment, rank, assignment.ranks, *activity);
+    server.guard([&] { work(server, rank, *activity); });
+  };
+  if (!assignment.one_process || assignment.ranks == 1) {
+    const char* number = std::getenv(Assignment::rank_variable);
+    return serve(number != nullptr ? std::atoi(number) : 0);
+  }
+  std::vector<std::jthread> ranks;
+  ranks.reserve(static_cast<std::size_t>(assignment.ranks));
+  for (int rank = 0; rank < assignment.ranks; ++rank) ranks.emplace_back(serve, rank);
+}
+
 RankServer::RankServer(const Assignment& assignment, int rank, Activity& activity)
     : rank_(rank),
       timed_(assignment.timed),
@@ -71,7 +88,8 @@ void RankServer::beat() {
       ::_exit(0);
     if (!busy_ || (timed_ && order != orders_)) continue;
     send(Heartbeat{observer_.progress(), activity_.transfers(), activity_.polls(),
-                   activity_.blocked(), activity_.describe(), observer_.moment()});
+                   activity_.blocked(), activity_.describe(), observer_.moment(),
+                   activity_.grace()});
   }
 }
 
@@ -107,18 +125,21 @@ void RankServer::take_orders(const std::function<Observation(const Message&)>& c
   }
 }
 
-void RankServer::serve(Communicator& communicator, const Yardsticks& yardsticks) {
+void RankServer::serve(const Equipment& equipment) {
   take_orders([&](const Message& order) {
+    Communicator& communicator = equipment.target();
     if (const auto* timed = std::get_if<TimedCall>(&order)) {
       const Pinned pinned(core_);
       Timing timing;
-      Observation seen = time_call(*timed, observer_, communicator, yardsticks, timing);
+      Observation seen =
+          time_call(*timed, observer_, communicator, equipment.bare_all_reduce, timing);
       send(std::move(timing));
       return seen;
     }
     if (const auto* probe = std::get_if<LinkProbe>(&order)) {
+      Transport* link = equipment.link();  // Unpinned, since it may start threads.
       const Pinned pinned(core_);
-      send(time_link(*probe, yardsticks));
+      send(Timing{time_link(*probe, link, communicator.memory())});
       return Observation{};
     }
     if (const auto* run = std::get_if<RunCase>(&order)) {
@@ -126,12 +147,12 @@ void RankServer::serve(Communicator& communicator, const Yardsticks& yardsticks)
       ::mallopt(M_PERTURB, run->tried.strict ? 0x84 : 0);
       return observer_.observe(run->tried, communicator, run->capture);
     }
-    return observer_.train(std::get<TrainingRun>(order), communicator,
+    return observer_.train(std::get<TrainingRun>(order), communicator, *equipment.device(),
                            [&](StepReport report) { send(std::move(report)); });
   });
 }
 
-void RankServer::serve(const ScheduleSource& source) {
+void RankServer::serve(const Provable& source) {
   // One proof frees just what the next will need.
   ::mallopt(M_TRIM_THRESHOLD, 1 << 30);
   take_orders([&](const Message& order) {

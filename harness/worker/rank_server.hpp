@@ -8,6 +8,15 @@
 
 namespace lockstep {
 
+/// What a rank runs its orders on. Each is first called within an order, and so under the watchdog.
+struct Equipment {
+  std::function<Communicator&()> target;
+  std::function<std::unique_ptr<Device>()> device = [] { return make_host_device(); };
+  /// For efficiency; null to take a copy in memory for the limit.
+  std::function<Transport*()> link = [] { return nullptr; };
+  BareAllReduce bare_all_reduce = nullptr;
+};
+
 /// One rank's end of its control socket. It runs what the supervisor sends, tells it what the rank
 /// is doing meanwhile, and ends the process when the supervisor is gone.
 class RankServer {
@@ -20,11 +29,14 @@ class RankServer {
 
   /// Runs `work`. If it throws, tells the supervisor, and waits to be ended.
   void guard(const std::function<void()>& work);
-  /// Both return when told to quit.
-  void serve(Communicator& communicator, const Yardsticks& yardsticks = {});
-  void serve(const ScheduleSource& source);
+  /// These return when told to quit.
+  void serve(const Equipment& equipment);
+  void serve(Communicator& target) {
+    serve(Equipment{[&]() -> Communicator& { return target; }});
+  }
+  void serve(const Provable& source);
   void send(const Message& message);
-  /// A plug-in's bootstrap all-gather.
+  /// The bootstrap all-gather, within an order.
   std::string gather(std::string mine);
 
   /// These report the end of a case, and wait to be ended. Dying would make the launcher kill the
@@ -50,6 +62,10 @@ class RankServer {
   std::atomic<bool> busy_ = false;
   std::atomic<std::uint64_t> orders_ = 0;
 };
+
+/// Runs `work` as the one rank of this process, or as each rank on a thread of its own.
+void serve_ranks(const Assignment& assignment,
+                 const std::function<void(RankServer&, int rank, Activity&)>& work);
 
 /// The body of a worker's main. Returns its exit code.
 int worker_main(void (*work)(const Assignment&));

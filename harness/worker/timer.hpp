@@ -6,17 +6,13 @@
 
 namespace lockstep {
 
-/// What a worker on MPI can time besides its target.
-struct Yardsticks {
-  Transport* link = nullptr;
-  double (*bare_all_reduce)(const Operation&, std::size_t calls) = nullptr;
-};
+using BareAllReduce = double (*)(const Operation&, std::size_t calls);
 
 /// The clock is read only between batches, unless the calls are long.
 Observation time_call(const TimedCall& order, Observer& observer, Communicator& target,
-                      const Yardsticks& yardsticks, Timing& timing);
+                      BareAllReduce bare_all_reduce, Timing& timing);
 
-/// Each transfer is a batch.
-Timing time_link(const LinkProbe& order, const Yardsticks& yardsticks);
+/// The time of each transfer to the next rank; or with no link, of each copy in memory.
+std::vector<double> time_link(const LinkProbe& order, Transport* link, Memory& memory);
 
 }  // namespace lockstep

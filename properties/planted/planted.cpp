@@ -1,5 +1,6 @@
 #include "properties/planted/planted.hpp"
 
+#include "properties/planted/kernel_faults.hpp"
 #include "properties/planted/mistakes.hpp"
 #include "properties/planted/saboteur.hpp"
 #include "properties/planted/schedule_faults.hpp"
@@ -47,6 +48,7 @@ const std::vector<Planted>& planted_faults() {
     }
     for (const Planted& fault : mpi_faults()) faults.push_back(fault);
     for (const Planted& fault : schedule_faults()) faults.push_back(fault);
+    for (const Planted& fault : kernel_faults()) faults.push_back(fault);
     return faults;
   }();
   return all;

@@ -6,7 +6,7 @@ namespace lockstep {
 
 /// A fault that the checks must catch, and how.
 struct Planted {
-  enum class Kind { on_threads, in_trainer, in_mpi, in_schedule };
+  enum class Kind { on_threads, in_trainer, in_mpi, in_schedule, in_kernel };
 
   std::string name;
   std::string summary;

@@ -1,0 +1,156 @@
+// Lockstep's interface for fused all-reduce kernels, in C++17 or later. It needs no library.
+//
+// A kernel is a template over a policy, and says what one block of threads on one rank does. Block,
+// below, is the policy for the host and for the prover; the one for CUDA has the same members. A
+// kernel never sees data, and keeps no state but for what `next_round` gives it.
+//
+// Later versions only add members at the ends of these types, so a plug-in built with this header
+// keeps working.
+#pragma once
+
+#include <lockstep/schedule.hpp>
+
+#ifdef __CUDACC__
+#define LOCKSTEP_KERNEL __device__ __forceinline__
+#else
+#define LOCKSTEP_KERNEL inline
+#endif
+
+namespace lockstep::kernel {
+
+constexpr int most_ranks = 64;
+/// Each block of each rank has so many stages, and a flag for each.
+constexpr int slots = 2;
+
+/// Where some elements start.
+struct Place {
+  enum class Area { input, output, stage };
+
+  Area area;
+  int rank;
+  int slot;
+  std::size_t offset;
+
+  LOCKSTEP_KERNEL Place operator+(std::size_t more) const {
+    return {area, rank, slot, offset + more};
+  }
+};
+
+/// A relaxed signal or wait orders no other access.
+enum class Order { strong, relaxed };
+
+/// The threads of a block share each copy and reduce, element by element, and only `sync` orders
+/// one thread after another. A single thread makes each signal and each wait.
+class Block {
+ public:
+  int rank() const { return rank_; }
+  int world() const { return world_; }
+  int block() const { return block_; }
+  int blocks() const { return blocks_; }
+  std::size_t count() const { return count_; }
+  /// Elements in a stage: a multiple of `lanes`, and at least `lanes` for each rank.
+  std::size_t capacity() const { return capacity_; }
+  /// Offsets that are multiples of so many elements are the fastest.
+  std::size_t lanes() const { return lanes_; }
+
+  /// These two are private to the rank, and may be the same memory.
+  Place input() const { return {Place::Area::input, rank_, 0, 0}; }
+  Place output() const { return {Place::Area::output, rank_, 0, 0}; }
+  /// Memory that this block shares with the same block of every other rank.
+  Place stage(int of_rank, int slot) const { return {Place::Area::stage, of_rank, slot, 0}; }
+
+  /// 1, 2, 3 and so on, over all launches of this block.
+  virtual std::uint64_t next_round() = 0;
+
+  virtual void copy(Place to, Place from, std::size_t elements, SourceLine source = {}) = 0;
+  /// Combines from(0) to from(operands - 1) in that order, in f32 for 16-bit floats, and stores the
+  /// result at to(0) to to(copies - 1).
+  template <class To, class From>
+  void reduce(int copies, To to, int operands, From from, std::size_t elements,
+              SourceLine source = {}) {
+    Place targets[most_ranks];
+    Place sources[most_ranks];
+    for (int i = 0; i < copies && i < most_ranks; ++i) targets[i] = to(i);
+    for (int i = 0; i < operands && i < most_ranks; ++i) sources[i] = from(i);
+    fold(targets, copies, sources, operands, elements, source);
+  }
+
+  /// The block's barrier.
+  virtual void sync() = 0;
+  /// Raises this block's flag, which starts at 0. It releases what came before the last `sync`.
+  virtual void signal(int slot, std::uint64_t epoch, Order order = Order::strong,
+                      SourceLine source = {}) = 0;
+  /// Waits for that rank's flag. It acquires for what comes after the next `sync`.
+  virtual void wait_at_least(int of_rank, int slot, std::uint64_t epoch,
+                             Order order = Order::strong, SourceLine source = {}) = 0;
+
+ protected:
+  ~Block() = default;
+  virtual void fold(const Place* to, int copies, const Place* from, int operands,
+                    std::size_t elements, SourceLine source) = 0;
+
+  int rank_ = 0;
+  int world_ = 1;
+  int block_ = 0;
+  int blocks_ = 1;
+  std::size_t count_ = 0;
+  std::size_t capacity_ = 0;
+  std::size_t lanes_ = 1;
+};
+
+struct Span {
+  std::size_t first;
+  std::size_t count;
+
+  LOCKSTEP_KERNEL std::size_t end() const { return first + count; }
+};
+
+/// One of `parts` shares of `count` elements, each starting at a multiple of `lanes`. The last ones
+/// may be short or empty.
+LOCKSTEP_KERNEL Span share(std::size_t count, int index, int parts, std::size_t lanes) {
+  const std::size_t row = lanes * static_cast<std::size_t>(parts);
+  const std::size_t each = (count + row - 1) / row * lanes;
+  const std::size_t start = each * static_cast<std::size_t>(index);
+  if (start >= count) return {count, 0};
+  return {start, count - start < each ? count - start : each};
+}
+
+/// Calls `work(span, round)` for each piece of this block's share; a piece fits a stage.
+template <class Policy, class Work>
+LOCKSTEP_KERNEL void for_each_piece(Policy& p, Work work) {
+  const Span mine = share(p.count(), p.block(), p.blocks(), p.lanes());
+  for (std::size_t at = mine.first; at < mine.end(); at += p.capacity()) {
+    const std::size_t left = mine.end() - at;
+    work(Span{at, left < p.capacity() ? left : p.capacity()}, p.next_round());
+  }
+}
+
+/// Orders all that this block did before, on every rank, before all that it does afterwards.
+template <class Policy>
+LOCKSTEP_KERNEL void barrier(Policy& p, int slot, std::uint64_t epoch) {
+  p.sync();
+  p.signal(slot, epoch);
+  for (int peer = 0; peer < p.world(); ++peer) {
+    if (peer != p.rank()) p.wait_at_least(peer, slot, epoch);
+  }
+  p.sync();
+}
+
+struct Definition {
+  static constexpr std::uint32_t present_version = 1;
+
+  std::uint32_t version;
+  const char* name;
+  void (*all_reduce)(Block&);
+};
+
+}  // namespace lockstep::kernel
+
+/// Makes a shared library a plug-in, from `template <class Policy> void FUNCTION(Policy&)`.
+#define LOCKSTEP_DEFINE_KERNEL(NAME, FUNCTION)                                          \
+  extern "C" __attribute__((visibility("default"))) const lockstep::kernel::Definition* \
+  lockstep_kernel() {                                                                   \
+    static const lockstep::kernel::Definition definition{                               \
+        lockstep::kernel::Definition::present_version, NAME, FUNCTION};                 \
+    return &definition;                                                                 \
+  }

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <lockstep/kernel.hpp>
+
+// The built-in kernels, for every policy. Rounds alternate between the two slots, so neither needs
+// an exit barrier: a rank reuses a slot only after the next round's barrier, which no rank reaches
+// while it still reads this one. Both keep to that, and so they can follow each other in any order.
+namespace lockstep::kernel {
+
+/// Every rank publishes its whole piece, and reduces everyone's.
+template <class Policy>
+LOCKSTEP_KERNEL void one_shot(Policy& p) {
+  for_each_piece(p, [&](Span piece, std::uint64_t round) {
+    const int slot = static_cast<int>(round % slots);
+    const Place input = p.input() + piece.first;
+    p.copy(p.stage(p.rank(), slot), input, piece.count);
+    barrier(p, slot, 2 * round);
+    p.reduce(
+        1, [&](int) { return p.output() + piece.first; }, p.world(),
+        [&](int rank) { return rank == p.rank() ? input : p.stage(rank, slot); }, piece.count);
+  });
+}
+
+/// Every rank reduces one chunk of the piece, and fetches the others.
+template <class Policy>
+LOCKSTEP_KERNEL void two_shot(Policy& p) {
+  for_each_piece(p, [&](Span piece, std::uint64_t round) {
+    const int slot = static_cast<int>(round % slots);
+    const Place input = p.input() + piece.first;
+    const Place output = p.output() + piece.first;
+    const Place stage = p.stage(p.rank(), slot);
+    const Span own = share(piece.count, p.rank(), p.world(), p.lanes());
+    p.copy(stage, input, own.first);
+    p.copy(stage + own.end(), input + own.end(), piece.count - own.end());
+    barrier(p, slot, 2 * round);
+    p.reduce(
+        2, [&](int copy) { return (copy == 0 ? output : stage) + own.first; }, p.world(),
+        [&](int rank) { return (rank == p.rank() ? input : p.stage(rank, slot)) + own.first; },
+        own.count);
+    barrier(p, slot, 2 * round + 1);
+    // Each starts with a different peer, so that all links are busy.
+    for (int distance = 1; distance < p.world(); ++distance) {
+      const int peer = (p.rank() + distance) % p.world();
+      const Span theirs = share(piece.count, peer, p.world(), p.lanes());
+      p.copy(output + theirs.first, p.stage(peer, slot) + theirs.first, theirs.count);
+    }
+  });
+}
+
+}  // namespace lockstep::kernel

@@ -1,0 +1,210 @@
+#include "collectives/kernels/host.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "collectives/fold.hpp"
+#include "collectives/reduce.hpp"
+#include "collectives/support/files.hpp"
+
+namespace lockstep {
+namespace {
+
+using kernel::Order;
+using kernel::Place;
+
+std::size_t env(const char* n, std::size_t d) {
+  const char* v = std::getenv(n);
+  return v ? std::strtoul(v, nullptr, 0) : d;
+}
+/// A flag shares its cache line with the start of its stage, so the smallest calls move one line.
+const std::size_t flag_bytes = env("X_FLAG", 32);
+const std::size_t stage_bytes = env("X_STAGE", 65536);
+const std::size_t slot_bytes = stage_bytes + 256;
+const std::size_t most_one_shot_bytes = env("X_ONE", 8 << 10);
+const std::size_t least_streamed_bytes = env("X_STREAM", 8 << 20);
+constexpr int spins = 20'000;
+
+class HostBlock final : public kernel::Block {
+ public:
+  HostBlock(const SharedStages& stages, int rank, Activity& activity, Waiting waiting)
+      : shared_(stages.data()), activity_(activity), waiting_(waiting) {
+    rank_ = rank;
+    world_ = stages.world();
+  }
+
+  /// Returns the rank that was waited for in vain, if any.
+  std::optional<int> run(Kernel::Body body, const Operation& operation, int divisor) {
+    const DType dtype = operation.type.dtype;
+    size_ = size_of(dtype);
+    count_ = operation.count;
+    capacity_ = stage_bytes / size_;
+    lanes_ = host_geometry.lane_bytes / size_;
+    input_ = const_cast<std::byte*>(operation.input.data());
+    output_ = operation.output.data();
+    fold_ = fold_for(dtype, operation.op);
+    divisor_ = divisor;
+    streams_ = !operation.in_place && operation.output.size() >= least_streamed_bytes;
+    body(*this);
+    return absent_;
+  }
+
+  std::uint64_t next_round() override { return ++round_; }
+
+  void copy(Place to, Place from, std::size_t elements, SourceLine /*source*/) override {
+    if (elements == 0) return;
+    if (!streams(to)) {
+      std::memmove(address(to), address(from), elements * size_);
+      return;
+    }
+    fold_for(DType::u8,
+             Op::sum)({std::array{address(to)}, std::array<const std::byte*, 1>{address(from)},
+                       elements * size_, 1, true});
+  }
+
+  void sync() override {}
+
+  void signal(int slot, std::uint64_t epoch, Order order, SourceLine /*source*/) override {
+    if (order == Order::strong) {
+      flag(rank_, slot).store(epoch, std::memory_order_release);
+    } else {
+      flag(rank_, slot).store(epoch, std::memory_order_relaxed);
+    }
+  }
+
+  void wait_at_least(int peer, int slot, std::uint64_t epoch, Order order,
+                     SourceLine /*source*/) override {
+    const std::atomic_ref<std::uint64_t> theirs = flag(peer, slot);
+    const auto arrived = [&] {
+      return (order == Order::strong ? theirs.load(std::memory_order_acquire)
+                                     : theirs.load(std::memory_order_relaxed)) >= epoch;
+    };
+    for (int left = waiting_.spins ? spins : 1; left > 0; --left) {
+      if (arrived()) return;
+    }
+    for (const Stopwatch watch; !absent_ && !arrived(); std::this_thread::yield()) {
+      activity_.poll(Activity::Direction::receiving, peer, 0);
+      if (watch.seconds() > waiting_.seconds) absent_ = peer;
+    }
+    activity_.transfer();
+  }
+
+ private:
+  void fold(const Place* to, int copies, const Place* from, int operands, std::size_t elements,
+            SourceLine /*source*/) override {
+    // Left uninitialised, which shows in the time of a small call.
+    std::array<std::byte*, kernel::most_ranks> targets;
+    std::array<const std::byte*, kernel::most_ranks> sources;
+    const auto stored = static_cast<std::size_t>(copies);
+    const auto loaded = static_cast<std::size_t>(operands);
+    for (std::size_t i = 0; i < stored; ++i) targets.at(i) = address(to[i]);
+    for (std::size_t i = 0; i < loaded; ++i) sources.at(i) = address(from[i]);
+    fold_({{targets.data(), stored}, {sources.data(), loaded}, elements, divisor_, streams(to[0])});
+  }
+
+  bool streams(const Place& to) const { return streams_ && to.area == Place::Area::output; }
+
+  std::byte* slot_of(int rank, int slot) const {
+    return shared_ + static_cast<std::size_t>(rank * kernel::slots + slot) * slot_bytes;
+  }
+
+  std::atomic_ref<std::uint64_t> flag(int rank, int slot) const {
+    return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(slot_of(rank, slot)));
+  }
+
+  std::byte* address(const Place& place) const {
+    std::byte* start = place.area == Place::Area::input ? input_
+                       : place.area == Place::Area::output
+                           ? output_
+                           : slot_of(place.rank, place.slot) + flag_bytes;
+    return start + place.offset * size_;
+  }
+
+  std::byte* shared_;
+  Activity& activity_;
+  Waiting waiting_;
+  std::uint64_t round_ = 0;
+  std::optional<int> absent_;
+
+  // Of the present call.
+  std::size_t size_ = 0;
+  std::byte* input_ = nullptr;
+  std::byte* output_ = nullptr;
+  Fold fold_ = nullptr;
+  int divisor_ = 1;
+  bool streams_ = false;
+};
+
+class HostKernel final : public Communicator {
+ public:
+  HostKernel(Kernel kernel, const SharedStages& stages, int rank, Activity& activity,
+             Waiting waiting)
+      : Communicator(rank, stages.world()),
+        kernel_(std::move(kernel)),
+        activity_(activity),
+        block_(stages, rank, activity, waiting) {}
+
+  const Capabilities& capabilities() const override { return capabilities_; }
+
+ private:
+  Completion execute(const Operation& operation) override { return execute_in({}, operation); }
+
+  Completion execute_in(const Loop& loop, const Operation& operation) override {
+    const Activity::Inside inside(activity_, "the kernel");
+    std::optional<int> absent;
+    loop.run([&] { return !(absent = launch(operation)); });
+    if (!absent) return {};
+    return {.status = Completion::Status::timed_out,
+            .error = fmt::format("gave up waiting for rank {}", *absent)};
+  }
+
+  std::optional<int> launch(const Operation& operation) {
+    // One-shot reads every peer's whole piece, to save a barrier.
+    const bool small =
+        operation.output.size() * static_cast<std::size_t>(world() - 1) <= most_one_shot_bytes;
+    const int divisor = operation.op == Op::avg ? world() : 1;
+    const auto absent = block_.run(small ? kernel_.for_small : kernel_.for_large, operation,
+                                   kernel_.built_in ? divisor : 1);
+    if (divisor > 1 && !kernel_.built_in) divide(operation.type.dtype, operation.output, divisor);
+    return absent;
+  }
+
+  Kernel kernel_;
+  Capabilities capabilities_ = kernel_capabilities();
+  Activity& activity_;
+  HostBlock block_;
+};
+
+}  // namespace
+
+SharedStages::SharedStages(int world, const std::string& path) : world_(world) {
+  const std::size_t bytes = static_cast<std::size_t>(world * kernel::slots) * slot_bytes;
+  const auto fail = [] { throw EnvironmentError("cannot share memory: " + last_error()); };
+  Descriptor file;
+  if (!path.empty()) {
+    file = Descriptor(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    if (!file) fail();
+    // Reserved now, or a full disk would crash the kernel and be blamed on it.
+    if ((errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(bytes))) != 0) fail();
+  }
+  void* start = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                       MAP_SHARED | (file ? 0 : MAP_ANONYMOUS), file.get(), 0);
+  if (start == MAP_FAILED) fail();
+  mapping_ = {static_cast<std::byte*>(start), bytes};
+}
+
+SharedStages::~SharedStages() { ::munmap(mapping_.data(), mapping_.size()); }
+
+std::unique_ptr<Communicator> connect_on_host(const Kernel& kernel, const SharedStages& stages,
+                                              int rank, Activity& activity, Waiting waiting) {
+  return std::make_unique<HostKernel>(kernel, stages, rank, activity, waiting);
+}
+
+}  // namespace lockstep

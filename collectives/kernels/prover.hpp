@@ -1,0 +1,22 @@
+#pragma once
+
+#include "collectives/kernels/kernel.hpp"
+#include "collectives/prover/provable.hpp"
+
+namespace lockstep {
+
+/// Records a kernel over launches back to back, with several sizes of stage, and proves each.
+class KernelSource final : public Provable {
+ public:
+  explicit KernelSource(Kernel kernel) : kernel_(std::move(kernel)) {}
+
+  ScheduleExtent extent() const override {
+    return {.collectives = {Collective::all_reduce}, .is_kernel = true};
+  }
+  Proof prove(const Shape& shape, const ProofOptions& options) const override;
+
+ private:
+  Kernel kernel_;
+};
+
+}  // namespace lockstep

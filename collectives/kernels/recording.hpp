@@ -1,0 +1,50 @@
+#pragma once
+
+#include "collectives/kernels/kernel.hpp"
+#include "collectives/schedule.hpp"
+
+namespace lockstep::kernel {
+
+/// One thing that a block does. Its places lie in its recording's pool: the written ones first.
+struct Action {
+  enum class Kind { copy, reduce, sync, signal, wait };
+
+  Kind kind;
+  SourceLine source{};
+  std::size_t first_place = 0;
+  int writes = 0;
+  int reads = 0;
+  std::size_t count = 0;
+  int peer = 0;
+  int slot = 0;
+  std::uint64_t epoch = 0;
+  Order order = Order::strong;
+};
+
+/// The policy that only takes notes. Waits return at once, so each block runs to its end.
+class Recording final : public Block {
+ public:
+  Recording(int rank, int world, int block, int blocks, std::size_t capacity, std::size_t lanes);
+
+  /// Replaces the actions. Throws TooManySteps once `budget` is spent.
+  void record(Kernel::Body body, std::size_t count, std::size_t& budget);
+
+  std::vector<Action> actions;
+  std::vector<Place> places;
+
+ private:
+  std::uint64_t next_round() override;
+  void copy(Place to, Place from, std::size_t elements, SourceLine source) override;
+  void fold(const Place* to, int copies, const Place* from, int operands, std::size_t elements,
+            SourceLine source) override;
+  void sync() override;
+  void signal(int slot, std::uint64_t epoch, Order order, SourceLine source) override;
+  void wait_at_least(int peer, int slot, std::uint64_t epoch, Order order,
+                     SourceLine source) override;
+  void spend(int cost);
+
+  std::uint64_t round_ = 0;
+  std::size_t* budget_ = nullptr;
+};
+
+}  // namespace lockstep::kernel

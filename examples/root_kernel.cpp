@@ -1,0 +1,27 @@
+// A fused kernel of your own: one rank reduces each piece, and the ranks take turns at that.
+//
+//   c++ -shared -fPIC -Icollectives/include examples/root_kernel.cpp -o root.so
+//   lockstep prove ./root.so
+//   lockstep bench ./root.so@shm auto@shm
+
+#include <lockstep/kernel.hpp>
+
+using namespace lockstep::kernel;
+
+template <class Policy>
+LOCKSTEP_KERNEL void rotating_root(Policy& p) {
+  for_each_piece(p, [&](Span piece, std::uint64_t round) {
+    const int root = static_cast<int>(round % static_cast<std::uint64_t>(p.world()));
+    p.copy(p.stage(p.rank(), 0), p.input() + piece.first, piece.count);
+    barrier(p, 0, round);
+    if (p.rank() == root) {
+      p.reduce(
+          1, [&](int) { return p.stage(root, 1); }, p.world(),
+          [&](int rank) { return p.stage(rank, 0); }, piece.count);
+    }
+    barrier(p, 1, round);
+    p.copy(p.output() + piece.first, p.stage(root, 1), piece.count);
+  });
+}
+
+LOCKSTEP_DEFINE_KERNEL("rotating-root", rotating_root)
