@@ -3,6 +3,7 @@
 #include "collectives/fold.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "collectives/arithmetic.hpp"
 
@@ -97,34 +98,44 @@ HWY_INLINE void fold_singly(const Folding& job, std::size_t at, std::size_t end)
   }
 }
 
-/// Two vectors at a time. Returns where it stopped.
-template <class T, Op op>
-HWY_INLINE std::size_t fold_vectors(const Folding job, std::size_t at, bool streams) {
+/// Two vectors at a time. Returns where it stopped. With extents that are fixed, the addresses stay
+/// in registers.
+template <class T, Op op, class Copies, class Operands>
+HWY_INLINE std::size_t fold_vectors(const Copies copies, const Operands operands, std::size_t at,
+                                    std::size_t end, int divisor, bool streams) {
   const std::size_t lanes = hn::Lanes(Tag<T>());
-  const std::byte* const first = job.operands[0];
-  std::byte* const first_copy = job.copies[0];
-  for (; at + 2 * lanes <= job.count; at += 2 * lanes) {
-    auto a = load<T>(first, at);
-    auto b = load<T>(first, at + lanes);
-    for (const std::byte* next : job.operands.subspan(1)) {
-      a = combined<T, op>(a, load<T>(next, at));
-      b = combined<T, op>(b, load<T>(next, at + lanes));
+  for (; at + 2 * lanes <= end; at += 2 * lanes) {
+    auto a = load<T>(operands[0], at);
+    auto b = load<T>(operands[0], at + lanes);
+    for (std::size_t i = 1; i < operands.size(); ++i) {
+      a = combined<T, op>(a, load<T>(operands[i], at));
+      b = combined<T, op>(b, load<T>(operands[i], at + lanes));
     }
     if constexpr (!std::is_integral_v<T> && op == Op::sum) {
-      if (job.divisor != 1) {
-        const auto divisor = hn::Set(Tag<T>(), static_cast<Widened<T>>(job.divisor));
-        a = hn::Div(a, divisor);
-        b = hn::Div(b, divisor);
+      if (divisor != 1) {
+        a = hn::Div(a, hn::Set(Tag<T>(), static_cast<Widened<T>>(divisor)));
+        b = hn::Div(b, hn::Set(Tag<T>(), static_cast<Widened<T>>(divisor)));
       }
     }
-    store<T>(a, first_copy, at, streams);
-    store<T>(b, first_copy, at + lanes, streams);
-    for (std::byte* copy : job.copies.subspan(1)) {
-      store<T>(a, copy, at, false);
-      store<T>(b, copy, at + lanes, false);
+    for (std::size_t i = 0; i < copies.size(); ++i) {
+      store<T>(a, copies[i], at, streams && i == 0);
+      store<T>(b, copies[i], at + lanes, streams && i == 0);
     }
   }
   return at;
+}
+
+template <class T, Op op>
+HWY_INLINE std::size_t fold_vectors(const Folding& job, std::size_t at, bool streams) {
+  if (op == Op::sum && job.operands.size() == 2 && job.copies.size() <= 2) {
+    const std::array pair{job.operands[0], job.operands[1]};
+    if (job.copies.size() == 1)
+      return fold_vectors<T, op>(std::array{job.copies[0]}, pair, at, job.count, job.divisor,
+                                 streams);
+    return fold_vectors<T, op>(std::array{job.copies[0], job.copies[1]}, pair, at, job.count,
+                               job.divisor, streams);
+  }
+  return fold_vectors<T, op>(job.copies, job.operands, at, job.count, job.divisor, streams);
 }
 
 template <class T, Op op>

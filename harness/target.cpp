@@ -142,6 +142,7 @@ Target parse_bare(const std::string& spelling, const std::string& mpi) {
 
 bool is_tuning(std::string_view variable) {
   const auto has = [&](const char* part) { return variable.find(part) != std::string::npos; };
+
   if (variable.starts_with("NCCL_")) return !has("PLUGIN") && !has("FILE") && !has("PATH");
   for (const std::string framework : {"coll", "btl", "pml", "mtl", "osc", "op_", "mpi_"}) {
     if (variable.starts_with("OMPI_MCA_" + framework)) return true;

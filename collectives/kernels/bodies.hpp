@@ -14,14 +14,16 @@ LOCKSTEP_KERNEL void one_shot(Policy& p) {
     const int slot = static_cast<int>(round % slots);
     const Place input = p.input() + piece.first;
     p.copy(p.stage(p.rank(), slot), input, piece.count);
-    barrier(p, slot, 2 * round);
+    barrier(p, slot, round);
     p.reduce(
         1, [&](int) { return p.output() + piece.first; }, p.world(),
         [&](int rank) { return rank == p.rank() ? input : p.stage(rank, slot); }, piece.count);
   });
 }
 
-/// Every rank reduces one chunk of the piece, and fetches the others.
+/// Every rank reduces one chunk of the piece, and puts the result where it found each operand. A
+/// cache line then moves once each way, with no invalidation between: on cores that share no cache,
+/// that is nearly three times as fast as fetching the results.
 template <class Policy>
 LOCKSTEP_KERNEL void two_shot(Policy& p) {
   for_each_piece(p, [&](Span piece, std::uint64_t round) {
@@ -32,18 +34,20 @@ LOCKSTEP_KERNEL void two_shot(Policy& p) {
     const Span own = share(piece.count, p.rank(), p.world(), p.lanes());
     p.copy(stage, input, own.first);
     p.copy(stage + own.end(), input + own.end(), piece.count - own.end());
-    barrier(p, slot, 2 * round);
+    barrier(p, slot, round);
     p.reduce(
-        2, [&](int copy) { return (copy == 0 ? output : stage) + own.first; }, p.world(),
+        p.world(),
+        [&](int distance) {
+          const int peer = (p.rank() + distance) % p.world();
+          return (distance == 0 ? output : p.stage(peer, slot)) + own.first;
+        },
+        p.world(),
         [&](int rank) { return (rank == p.rank() ? input : p.stage(rank, slot)) + own.first; },
         own.count);
-    barrier(p, slot, 2 * round + 1);
-    // Each starts with a different peer, so that all links are busy.
-    for (int distance = 1; distance < p.world(); ++distance) {
-      const int peer = (p.rank() + distance) % p.world();
-      const Span theirs = share(piece.count, peer, p.world(), p.lanes());
-      p.copy(output + theirs.first, p.stage(peer, slot) + theirs.first, theirs.count);
-    }
+    barrier(p, 1 - slot, p.next_round());
+    p.copy(output, stage, own.first);
+    p.copy(output + own.end(), stage + own.end(), piece.count - own.end());
+    p.sync();  // The next piece may be cut differently, and written here by other threads.
   });
 }
 

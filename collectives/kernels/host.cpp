@@ -20,17 +20,24 @@ namespace {
 using kernel::Order;
 using kernel::Place;
 
-std::size_t env(const char* n, std::size_t d) {
-  const char* v = std::getenv(n);
-  return v ? std::strtoul(v, nullptr, 0) : d;
-}
+constexpr std::size_t line_bytes = host_geometry.lane_bytes;
 /// A flag shares its cache line with the start of its stage, so the smallest calls move one line.
-const std::size_t flag_bytes = env("X_FLAG", 32);
-const std::size_t stage_bytes = env("X_STAGE", 65536);
-const std::size_t slot_bytes = stage_bytes + 256;
-const std::size_t most_one_shot_bytes = env("X_ONE", 8 << 10);
-const std::size_t least_streamed_bytes = env("X_STREAM", 8 << 20);
+constexpr std::size_t flag_bytes = line_bytes / 2;
+constexpr std::size_t slot_bytes = host_geometry.stage_bytes + 4 * line_bytes;
+// These four come from measuring.
+constexpr std::size_t most_one_shot_bytes = 1 << 10;
+constexpr std::size_t most_prefetched_lines = 10;
+constexpr std::size_t least_streamed_bytes = 8 << 20;
 constexpr int spins = 20'000;
+
+/// Asks for a cache line in order to write it.
+void claim(const std::byte* line) {
+#ifdef __x86_64__
+  asm volatile("prefetchw %0" : : "m"(*line));  // The builtin would need a newer baseline.
+#else
+  __builtin_prefetch(line, 1);
+#endif
+}
 
 class HostBlock final : public kernel::Block {
  public:
@@ -42,14 +49,18 @@ class HostBlock final : public kernel::Block {
 
   /// Returns the rank that was waited for in vain, if any.
   std::optional<int> run(Kernel::Body body, const Operation& operation, int divisor) {
-    const DType dtype = operation.type.dtype;
-    size_ = size_of(dtype);
+    if (const std::pair kind(operation.type.dtype, operation.op); kind != kind_) {
+      kind_ = kind;
+      size_ = size_of(kind.first);
+      capacity_ = host_geometry.stage_bytes / size_;
+      lanes_ = line_bytes / size_;
+      fold_ = fold_for(kind.first, kind.second);
+    }
     count_ = operation.count;
-    capacity_ = stage_bytes / size_;
-    lanes_ = host_geometry.lane_bytes / size_;
+    lines_ = (flag_bytes + operation.output.size() + line_bytes - 1) / line_bytes;
+    if (lines_ > most_prefetched_lines) lines_ = 0;
     input_ = const_cast<std::byte*>(operation.input.data());
     output_ = operation.output.data();
-    fold_ = fold_for(dtype, operation.op);
     divisor_ = divisor;
     streams_ = !operation.in_place && operation.output.size() >= least_streamed_bytes;
     body(*this);
@@ -87,7 +98,14 @@ class HostBlock final : public kernel::Block {
                                      : theirs.load(std::memory_order_relaxed)) >= epoch;
     };
     for (int left = waiting_.spins ? spins : 1; left > 0; --left) {
-      if (arrived()) return;
+      // A small call takes as long as its lines' trips between cores, so those are made to overlap:
+      // the peer's data comes with its flag, and the next round's lines during this one.
+      if (arrived()) {
+        for (std::size_t i = 0; i < lines_; ++i) claim(slot_of(rank_, 1 - slot) + i * line_bytes);
+        return;
+      }
+      for (std::size_t i = 1; i < lines_; ++i)
+        __builtin_prefetch(slot_of(peer, slot) + i * line_bytes);
     }
     for (const Stopwatch watch; !absent_ && !arrived(); std::this_thread::yield()) {
       activity_.poll(Activity::Direction::receiving, peer, 0);
@@ -134,7 +152,9 @@ class HostBlock final : public kernel::Block {
   std::optional<int> absent_;
 
   // Of the present call.
+  std::optional<std::pair<DType, Op>> kind_;
   std::size_t size_ = 0;
+  std::size_t lines_ = 0;  ///< To prefetch.
   std::byte* input_ = nullptr;
   std::byte* output_ = nullptr;
   Fold fold_ = nullptr;

@@ -28,7 +28,7 @@ struct Geometry {
 };
 
 /// Both stages and a piece of the input fit a core's L2 cache.
-constexpr Geometry host_geometry{1, 64 << 10, 64};
+constexpr Geometry host_geometry{1, 128 << 10, 64};
 constexpr Geometry cuda_geometry{32, 256 << 10, 128};
 
 const std::vector<Kernel>& built_in_kernels();

@@ -108,6 +108,7 @@ struct Span {
 /// One of `parts` shares of `count` elements, each starting at a multiple of `lanes`. The last ones
 /// may be short or empty.
 LOCKSTEP_KERNEL Span share(std::size_t count, int index, int parts, std::size_t lanes) {
+  if (parts == 1) return {0, count};
   const std::size_t row = lanes * static_cast<std::size_t>(parts);
   const std::size_t each = (count + row - 1) / row * lanes;
   const std::size_t start = each * static_cast<std::size_t>(index);
