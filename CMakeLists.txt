@@ -2,12 +2,14 @@ cmake_minimum_required(VERSION 3.22)
 project(lockstep VERSION 0.1.0 LANGUAGES C CXX)
 
 option(LOCKSTEP_MPI "Build the MPI targets, where MPI is found" ON)
+option(LOCKSTEP_CUDA "Build the GPU targets, where nvcc is found" ON)
 option(LOCKSTEP_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/options.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/mpi.cmake)
+include(cmake/cuda.cmake)
 include(cmake/tests.cmake)
 
 # All that a user needs, without the tests.

@@ -18,11 +18,12 @@ foreach(language C CXX)
 endforeach()
 set(LOCKSTEP_VECTORISE $<$<NOT:$<CONFIG:Debug>>:-O3>)
 
-add_compile_options(
+set(flags
   -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wno-missing-field-initializers
   $<$<BOOL:${LOCKSTEP_WERROR}>:-Werror>
   # A fused multiply-add rounds differently in a loop's vector body and its tail.
   -ffp-contract=off)
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${flags}>")
 
 # GCC 12 sees overlaps in std::string's own code (GCC bug 105329).
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)

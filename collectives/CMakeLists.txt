@@ -70,7 +70,14 @@ foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
   target_link_libraries(lockstep_${flavour} PUBLIC lockstep_collectives mpi::${flavour})
 endforeach()
 
+if(LOCKSTEP_WITH_CUDA)
+  add_subdirectory(gpu)
+endif()
+if(LOCKSTEP_STAND_IN_DIR)
+  add_subdirectory(tests/stand_in)
+endif()
+
 lockstep_add_tests(collectives_tests
-  SOURCES algorithms_test.cpp communicator_test.cpp msccl_test.cpp prover_test.cpp reduce_test.cpp
+  SOURCES algorithms_test.cpp communicator_test.cpp kernel_test.cpp msccl_test.cpp prover_test.cpp reduce_test.cpp
     support_test.cpp
-  LIBRARIES lockstep_collectives)
+  LIBRARIES lockstep_collectives Eigen3::Eigen)

@@ -104,6 +104,14 @@ LOCKSTEP_ANYWHERE W combine(W a, W b) {
   }
 }
 
+template <class W>
+LOCKSTEP_ANYWHERE W combine(Op op, W a, W b) {
+  return op == Op::prod  ? combine<Op::prod>(a, b)
+         : op == Op::min ? combine<Op::min>(a, b)
+         : op == Op::max ? combine<Op::max>(a, b)
+                         : combine<Op::sum>(a, b);
+}
+
 /// Integers truncate toward zero.
 template <class W>
 LOCKSTEP_ANYWHERE W divided(W value, int divisor) {

@@ -30,6 +30,14 @@ foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
     "LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/worker/exported_symbols.txt")
 endforeach()
 
+if(LOCKSTEP_WITH_CUDA)
+  add_library(lockstep_cuda_main OBJECT worker/cuda_main.cpp)
+  target_link_libraries(lockstep_cuda_main PUBLIC lockstep_worker lockstep_gpu_trainers)
+  lockstep_add_module_program(lockstep-worker-cuda)
+  target_link_libraries(lockstep-worker-cuda PRIVATE
+    lockstep_cuda_main lockstep_kernels lockstep_tasks CUDA::cudart_static)
+endif()
+
 add_library(lockstep_harness STATIC
   cli/bench_command.cpp
   cli/check_command.cpp
@@ -99,7 +107,7 @@ set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BIN
 add_dependencies(product lockstep)
 
 lockstep_add_tests(harness_tests
-  SOURCES bench_test.cpp check_test.cpp compare_test.cpp import_test.cpp metrics_test.cpp
+  SOURCES bench_test.cpp check_test.cpp compare_test.cpp gpu_test.cpp import_test.cpp metrics_test.cpp
     mpi_test.cpp program.cpp prove_test.cpp servers.cpp supervisor_test.cpp train_test.cpp
     usage_test.cpp
   LIBRARIES lockstep_harness CURL::libcurl pugixml)
@@ -111,4 +119,22 @@ if(LOCKSTEP_TESTS)
   endforeach()
   target_compile_definitions(harness_tests PRIVATE LOCKSTEP_BINARY_DIR="${PROJECT_BINARY_DIR}")
   add_dependencies(harness_tests product test_plugin test_schedules)
+endif()
+
+if(LOCKSTEP_STAND_IN_DIR)
+  # A copy of the binary finds this worker where the real one would be.
+  add_executable(stand-in-worker)
+  target_link_libraries(stand-in-worker PRIVATE
+    lockstep_cuda_main lockstep_kernels_stand_in lockstep_tasks_stand_in stand_in_cuda)
+  target_link_options(stand-in-worker PRIVATE "LINKER:--disable-new-dtags")
+  set_target_properties(stand-in-worker PROPERTIES OUTPUT_NAME lockstep-worker-cuda
+    RUNTIME_OUTPUT_DIRECTORY ${LOCKSTEP_STAND_IN_DIR}/lib/lockstep)
+  add_custom_target(stand-in
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${LOCKSTEP_STAND_IN_DIR}/bin
+    COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:lockstep> ${LOCKSTEP_STAND_IN_DIR}/bin
+    COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:lockstep-keeper>
+      $<TARGET_FILE:lockstep-worker> ${LOCKSTEP_STAND_IN_DIR}/lib/lockstep
+    DEPENDS lockstep lockstep-keeper lockstep-worker stand-in-worker stand_in_nccl planted-stand-in
+    VERBATIM)
+  add_dependencies(harness_tests stand-in)
 endif()

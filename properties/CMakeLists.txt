@@ -51,6 +51,21 @@ foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
   add_dependencies(product planted-${flavour})
 endforeach()
 
+if(LOCKSTEP_WITH_NCCL)
+  add_library(planted-nccl MODULE planted/nccl_faults.cpp)
+  target_link_libraries(planted-nccl PRIVATE
+    lockstep_cuda_headers CUDA::cudart_static ${LOCKSTEP_NCCL_LIBRARY})
+  set_target_properties(planted-nccl PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_MODULE_DIR})
+  add_dependencies(product planted-nccl)
+endif()
+if(LOCKSTEP_STAND_IN_DIR)
+  add_library(planted-stand-in MODULE planted/nccl_faults.cpp)
+  target_link_libraries(planted-stand-in PRIVATE stand_in_nccl)
+  set_target_properties(planted-stand-in PROPERTIES OUTPUT_NAME planted-nccl PREFIX ""
+    LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_STAND_IN_DIR}/lib/lockstep)
+endif()
+
 lockstep_add_tests(properties_tests
   SOURCES case_test.cpp check_test.cpp oracle_test.cpp proof_test.cpp
   LIBRARIES lockstep_properties)

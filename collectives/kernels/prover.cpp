@@ -267,7 +267,8 @@ Proof KernelSource::prove(const Shape& shape, const ProofOptions& options) const
       for (const auto& [body, count] : launches) {
         if (!prover.launch(body, count)) return proof;
       }
-      if (proof.sent.empty() && a == b) prover.report_traffic();
+      // The finest lanes, since coarse ones leave the last ranks of a small count with no chunk.
+      if (a == b && sizing.lanes == 2) prover.report_traffic();
     }
   } catch (const TooManySteps&) {
     return {.status = Proof::Status::too_large};

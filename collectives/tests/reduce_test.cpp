@@ -4,6 +4,12 @@
 
 #include <cmath>
 
+#include <Eigen/Core>
+
+#include "collectives/arithmetic.hpp"
+#include "collectives/fold.hpp"
+#include "collectives/support/random.hpp"
+
 namespace lockstep {
 namespace {
 
@@ -43,6 +49,59 @@ TEST(Divide, TruncatesIntegersTowardZero) {
   std::vector<std::int8_t> values{-7, 7, -128};
   divide(DType::i8, std::as_writable_bytes(std::span(values)), 2);
   EXPECT_EQ(values, (std::vector<std::int8_t>{-3, 3, -64}));
+}
+
+template <class Ours, class Theirs>
+void expect_conversions_like_eigens() {
+  for (std::uint32_t bits = 0; bits < 1 << 16; ++bits) {
+    const auto narrowed = static_cast<std::uint16_t>(bits);
+    const float value = widen(Ours{narrowed});
+    const auto wanted = static_cast<float>(Eigen::numext::bit_cast<Theirs>(narrowed));
+    ASSERT_EQ(std::isnan(value), std::isnan(wanted)) << bits;
+    if (std::isnan(value)) continue;
+    ASSERT_EQ(same_bits<std::uint32_t>(value), same_bits<std::uint32_t>(wanted));
+    // Each side of the point halfway to the next value, and that point.
+    const float next = widen(Ours{static_cast<std::uint16_t>(bits + 1)});
+    const float half = std::isfinite(next) ? value / 2 + next / 2 : value * (1 + 0x1p-12F);
+    for (const float near :
+         {value, half, std::nextafter(half, value), std::nextafter(half, 2 * half)})
+      ASSERT_EQ(narrow<Ours>(near).bits, Eigen::numext::bit_cast<std::uint16_t>(Theirs(near)))
+          << near;
+  }
+}
+
+TEST(Arithmetic, ShortFloatsConvertAsInEigen) {
+  expect_conversions_like_eigens<Half, Eigen::half>();
+  expect_conversions_like_eigens<Brain, Eigen::bfloat16>();
+}
+
+TEST(Fold, VectorsAndStreamingGiveTheBitsOfSingleElements) {
+  Random random(1);
+  std::vector<std::uint64_t> data(3 * 400);
+  for (std::uint64_t& word : data) word = random.one_in(4) ? random.next() << 63 : random.next();
+  for (const DType dtype : every<DType>()) {
+    for (const Op op : every<Op>()) {
+      const std::size_t size = size_of(dtype);
+      const std::size_t count = 3192 / size;
+      const int divisor = op == Op::avg ? 3 : 1;
+      const auto operands = [&](std::size_t at) {
+        const auto* first = reinterpret_cast<const std::byte*>(data.data()) + at * size;
+        return std::array{first, first + 3200, first + 6400};
+      };
+      std::vector<std::byte> whole((count + 1) * size);
+      fold_for(dtype, op)({std::array{&whole[size]}, operands(0), count, divisor, true});
+      visit_type(dtype, [&]<class T>(T single) {
+        for (std::size_t i = 0; i < count; ++i) {
+          fold_for(dtype, op)(
+              {std::array{reinterpret_cast<std::byte*>(&single)}, operands(i), 1, divisor});
+          const T got = reinterpret_cast<const T*>(whole.data())[i + 1];
+          if (std::isnan(widen(got)) && std::isnan(widen(single))) continue;
+          ASSERT_EQ(std::memcmp(&whole[(i + 1) * size], &single, size), 0)
+              << name_of(dtype) << " " << name_of(op) << " " << i;
+        }
+      });
+    }
+  }
 }
 
 }  // namespace

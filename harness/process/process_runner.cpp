@@ -102,7 +102,7 @@ void ProcessRunner::describe() {
                                      launch.recent_output()));
       }
     });
-    if (watch.seconds() > 20 + options_.timeout)
+    if (watch.seconds() > (target_.uses_gpu() ? 120 : 20) + options_.timeout)
       throw UsageError(fmt::format("'{}' hangs while it loads", target_.spelling));
   }
 }

@@ -220,7 +220,8 @@ class CollectiveBench {
     Contender& contender = contenders_[index];
     const bool gpu = contender.runner().target().uses_gpu();
     // The only link between GPUs that can be measured is NCCL's.
-    if (gpu && contender.runner().library().empty()) return;
+    if (gpu && (contender.runner().library().empty() || contender.machine(ranks_).oversubscribed))
+      return;
     const std::vector<LinkProbe> probes =
         gpu ? std::vector<LinkProbe>{{256 << 20, 5}}
             : std::vector<LinkProbe>{{256 << 10, 40}, {1 << 20, 15}, {8 << 20, 5}};

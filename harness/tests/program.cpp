@@ -16,7 +16,7 @@ namespace lockstep {
 namespace fs = std::filesystem;
 
 std::string built(const std::string& name) {
-  for (const char* place : {"/lib/lockstep/", "/examples/", "/harness/"}) {
+  for (const char* place : {"/lib/lockstep/", "/examples/", "/harness/", "/"}) {
     std::string path = std::string(LOCKSTEP_BINARY_DIR).append(place).append(name);
     if (fs::exists(path)) return path;
   }
@@ -34,7 +34,7 @@ std::string public_data(const std::string& name) {
 }
 
 int Program::start(const Words& arguments) {
-  Words words{LOCKSTEP_BINARY_DIR "/bin/lockstep"};
+  Words words{binary};
   words.insert(words.end(), arguments.begin(), arguments.end());
   std::vector<char*> pointers;
   for (std::string& word : words) pointers.push_back(word.data());

@@ -39,7 +39,8 @@ class Program : public testing::Test {
 
   ScratchFolder folder;
   std::map<std::string, std::string> environment;  ///< Added for each run.
-  std::string input = "/dev/null";                 ///< The file on standard input.
+  std::string binary = LOCKSTEP_BINARY_DIR "/bin/lockstep";
+  std::string input = "/dev/null";  ///< The file on standard input.
 
  private:
   int pid_ = 0;

@@ -144,5 +144,24 @@ TEST_F(TraceCommand, DrawsEveryMessageAndKeepsNamesAsText) {
   EXPECT_THAT(svg.child("svg").child_value("title"), testing::StartsWith("<b>&.xml"));
 }
 
+TEST_F(Prove, KernelsAreProvedAndThenRunBetweenProcesses) {
+  const std::string own = built("libroot_kernel.so");
+  const Ended ended = run_with_json({"check", "one-shot@shm", "two-shot@shm", own, own + "@shm",
+                                     "--ranks", "2,3,8", "--cases", "900"});
+  ASSERT_EQ(ended.code, 0) << ended.out << ended.err;
+  for (const JsonField& target : results()["targets"].items()) {
+    EXPECT_EQ(target["proof"]["obligations"]["races"].text(), "proved");
+    EXPECT_EQ(target["cases"].integer(0, 9999), 900);
+  }
+}
+
+TEST_F(Prove, ARaceInAKernelNamesBothLinesAndReplays) {
+  EXPECT_EQ(run_with_json({"check", "planted:kernel-no-exit-barrier"}).code, 1);
+  EXPECT_THAT(
+      findings().at(0)["message"].text(),
+      testing::ContainsRegex("kernel_faults.cpp:[0-9]+ .* writes .* read at kernel_faults"));
+  EXPECT_EQ(run({"replay", findings().at(0)["replay"].text()}).code, 1);
+}
+
 }  // namespace
 }  // namespace lockstep

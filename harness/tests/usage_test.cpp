@@ -39,6 +39,12 @@ TEST_F(Usage, MistakesExitTwoWithTheCauseAndTheMend) {
       {{"prove", "ring", "--ranks-per-node", "2"}, "is not named"},
       {{"trace"}, "needs a target"},
       {{"trace", "ring", "--root", "4"}, "4 is not one of 4 ranks"},
+      {{"check", "ring@shm"}, "runs on threads, @mpi or @nccl"},
+      {{"check", "auto@mpi"}, "runs on threads, @shm or @cuda"},
+      {{"check", "ring+LD_PRELOAD=x"}, "set it with --env"},
+      {{"check", "--env", "NCCL_ALGO"}, "NAME=VALUE"},
+      {{"trace", "auto"}, "this is a kernel"},
+      {{"train", "--device", "cuda", "--allreduce", "ring"}, "works on host memory"},
       {{"bench"}, "needs a target"},
       {{"bench", "ring", "-b", "2M", "-e", "1M"}, "-b is larger than -e"},
       {{"bench", "ring", "-e", "1G", "-i", "1"}, "take larger steps"},
@@ -80,10 +86,18 @@ TEST_F(Usage, ListSaysWhatCanRun) {
   EXPECT_THAT(ended.out, HasSubstr("mpi:LIB.so:SYMBOL"));
 }
 
-TEST_F(Usage, ATargetThatCannotRunExitsThree) {
-  const Ended ended = run({"check", "nccl"});
-  EXPECT_EQ(ended.code, 3);
-  EXPECT_THAT(ended.err, HasSubstr("GPU"));
+TEST_F(Usage, WithNoGpuItsTargetsSayWhyAndExitThree) {
+  environment["CUDA_VISIBLE_DEVICES"] = "";
+  for (const Words& arguments : {Words{"check", "nccl"},
+                                 {"bench", "auto@cuda"},
+                                 {"train", "--device", "cuda"},
+                                 {"check", "--require-gpu"}}) {
+    const Ended ended = run(arguments);
+    EXPECT_EQ(ended.code, 3);
+    EXPECT_THAT(ended.err, HasSubstr("no GPU"));
+  }
+  EXPECT_THAT(run({"list"}).out, testing::ContainsRegex("\nring@nccl +no +no GPU"));
+  EXPECT_THAT(run({"check", "--cases", "10"}).out, HasSubstr("SKIP  nccl, ring@nccl, auto@cuda"));
 }
 
 }  // namespace

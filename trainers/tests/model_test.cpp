@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "collectives/support/random.hpp"
+#include "trainers/portable_math.hpp"
 #include "trainers/single_process.hpp"
 #include "trainers/synthetic.hpp"
 #include "trainers/tests/training.hpp"
@@ -129,6 +130,19 @@ TEST(Optimizers, FollowPyTorchsDefinitions) {
                                       .eps = 0,
                                       .weight_decay = 0.5}),
                    0.9 - 0.1 * mean / std::sqrt(square));
+}
+
+TEST(PortableMath, IsWithinFourUnitsOfTheLibrarys) {
+  for (int step = -7200; step <= 7090; ++step) {
+    for (const double x : {step / 10.0, step / 3001.0, step * 1e-13}) {
+      EXPECT_DOUBLE_EQ(portable::exp(x), std::exp(x)) << x;
+      EXPECT_DOUBLE_EQ(portable::tanh(x), std::tanh(x)) << x;
+      EXPECT_DOUBLE_EQ(portable::log(1 + x * x), std::log(1 + x * x)) << x;
+    }
+  }
+  EXPECT_EQ(portable::exp(-HUGE_VAL), 0);
+  EXPECT_EQ(portable::exp(800), HUGE_VAL);
+  EXPECT_TRUE(std::isnan(portable::exp(NAN)) && std::isnan(portable::tanh(NAN)));
 }
 
 }  // namespace

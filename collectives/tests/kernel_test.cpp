@@ -1,0 +1,102 @@
+#include <gtest/gtest.h>
+
+#include <thread>
+
+#include "collectives/arithmetic.hpp"
+#include "collectives/kernels/host.hpp"
+#include "collectives/kernels/prover.hpp"
+
+// These also run under ThreadSanitizer.
+namespace lockstep {
+namespace {
+
+template <class Body>
+void on_threads(const Kernel& kernel, int world, Body body, double patience = 600) {
+  const SharedStages stages(world);
+  std::vector<std::jthread> ranks;
+  ranks.reserve(static_cast<std::size_t>(world));
+  for (int rank = 0; rank < world; ++rank) {
+    ranks.emplace_back([&, rank] {
+      Activity activity;
+      body(*connect_on_host(kernel, stages, rank, activity, {.seconds = patience}));
+    });
+  }
+}
+
+template <class T>
+Completion sum(Communicator& target, DType dtype, std::vector<T>& values) {
+  return target.run(in_place_operation(Collective::all_reduce, dtype,
+                                       std::as_writable_bytes(std::span(values)), 0, 1));
+}
+
+void sum_back_to_back(Communicator& target) {
+  for (const std::size_t count : {1U, 1U, 1U, 70'001U, 3U, 1000U, 1000U, 2U, 33'000U, 1U}) {
+    std::vector<std::size_t> values(count, count << target.rank());
+    sum(target, DType::u64, values);
+    EXPECT_EQ(values, std::vector(count, count * ((1U << target.world()) - 1)));
+  }
+}
+
+TEST(Kernels, SumBackToBack) {
+  for (const Kernel& kernel : built_in_kernels()) {
+    for (const int world : {2, 3, 8}) on_threads(kernel, world, sum_back_to_back);
+  }
+}
+
+TEST(Kernels, AccumulateShortFloatsInF32) {
+  for (const Kernel& kernel : built_in_kernels()) {
+    on_threads(kernel, 5, [](Communicator& target) {
+      // In bf16, 256 + 1 is 256.
+      std::vector values(100, narrow<Brain>(target.rank() == 0 ? 256 : 1));
+      sum(target, DType::bf16, values);
+      for (const Brain value : values) EXPECT_EQ(widen(value), 260);
+    });
+  }
+}
+
+TEST(Kernels, GiveUpOnARankThatNeverComes) {
+  const auto alone = [](Communicator& target) {
+    std::vector<float> values(5);
+    if (target.rank() == 1) return;
+    EXPECT_EQ(sum(target, DType::f32, values).error, "gave up waiting for rank 1");
+  };
+  on_threads(*find_kernel("two-shot"), 2, alone, 0.05);
+}
+
+void relaxed(kernel::Block& p) {
+  for_each_piece(p, [&](kernel::Span piece, std::uint64_t round) {
+    const int slot = static_cast<int>(round % 2);
+    p.copy(p.stage(p.rank(), slot), p.input() + piece.first, piece.count);
+    p.sync();
+    p.signal(slot, round, kernel::Order::relaxed);
+    for (int peer = 0; peer < p.world(); ++peer) p.wait_at_least(peer, slot, round);
+    p.sync();
+    p.reduce(
+        1, [&](int) { return p.output() + piece.first; }, p.world(),
+        [&](int rank) { return p.stage(rank, slot); }, piece.count);
+  });
+}
+
+TEST(Kernels, ARelaxedFlagFailsItsProof) {
+  const Proof proof = KernelSource({"", "", relaxed}).prove({.world = 2, .count = 1}, {});
+  EXPECT_EQ(proof.flaws.at(0).cause, "race");
+}
+
+#ifdef __SANITIZE_THREAD__
+TEST(KernelsDeathTest, ARelaxedFlagFailsUnderThreadSanitizer) {
+  const auto run = [] {
+    on_threads({"", "", relaxed}, 2, sum_back_to_back);
+    std::exit(0);
+  };
+  EXPECT_EXIT(run(), testing::ExitedWithCode(66), "data race");
+}
+#endif
+
+TEST(Kernels, TwoShotSendsWhatARingDoes) {
+  const Proof proof = KernelSource(*find_kernel("two-shot")).prove({.world = 4, .count = 4096}, {});
+  ASSERT_EQ(proof.sent.size(), 4);
+  for (const Claim& sent : proof.sent) EXPECT_EQ(sent.elements, 2 * 3 * 4096 / 4);
+}
+
+}  // namespace
+}  // namespace lockstep

@@ -1,0 +1,327 @@
+// A test double of NCCL, on Unix sockets. Work starts at the end of the outermost group, a send
+// ends only when it is received, and a communicator that does not block queues nothing until it has
+// been asked twice. STAND_IN_FAILS_AT is a count at which a collective fails asynchronously.
+
+#include <nccl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "collectives/arithmetic.hpp"
+#include "collectives/tests/stand_in/stand_in.hpp"
+
+struct ncclComm {
+  int rank, world;
+  bool blocking;
+  std::vector<std::array<int, 2>> sockets{};  ///< By peer: the data, and the receipts.
+  std::array<int, 2> far_ends{};              ///< Of those to itself.
+  ncclResult_t state = ncclSuccess;
+  int asks_left = 0;
+  std::function<ncclResult_t()> deferred{};
+  bool aborted = false;
+};
+
+namespace {
+
+using lockstep::DType;
+using lockstep::Op;
+
+std::string setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+struct Transfer {
+  bool sends;
+  int peer;
+  char* data;
+  std::size_t bytes;
+  std::size_t done = 0;
+  bool confirmed = false;
+};
+
+/// Transfers with one peer go in order. Returns whether all are over.
+bool progress(ncclComm& comm, std::vector<Transfer>& transfers) {
+  std::map<std::pair<bool, int>, bool> held_up;
+  bool over = true;
+  for (Transfer& one : transfers) {
+    bool& waits = held_up[{one.sends, one.peer}];
+    const auto [data, receipts] = one.peer == comm.rank && !one.sends
+                                      ? comm.far_ends
+                                      : comm.sockets[static_cast<std::size_t>(one.peer)];
+    constexpr int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
+    for (ssize_t moved = 1; !waits && one.done < one.bytes && moved > 0;) {
+      char* at = one.data + one.done;
+      moved = one.sends ? ::send(data, at, one.bytes - one.done, flags)
+                        : ::recv(data, at, one.bytes - one.done, flags);
+      if (moved > 0) one.done += static_cast<std::size_t>(moved);
+    }
+    char receipt = 0;
+    if (!waits && one.done == one.bytes && !one.confirmed) {
+      one.confirmed = (one.sends ? ::recv(receipts, &receipt, 1, flags)
+                                 : ::send(receipts, &receipt, 1, flags)) == 1;
+    }
+    waits = waits || !one.confirmed;
+    over = over && one.confirmed;
+  }
+  return over;
+}
+
+ncclResult_t defer(ncclComm* comm, std::function<ncclResult_t()> work) {
+  if (comm->blocking) return comm->state = work();
+  comm->deferred = std::move(work);
+  comm->asks_left = 2;
+  return comm->state = ncclInProgress;
+}
+
+bool is_usable(const ncclComm* comm) {
+  return comm != nullptr && !comm->aborted && comm->state == ncclSuccess;
+}
+
+ncclResult_t submit(ncclComm* comm, cudaStream_t stream, const std::function<bool()>& step) {
+  return defer(comm, [=] {
+    stand_in::enqueue(stream,
+                      [=] { return comm->aborted || step() ? cudaSuccess : cudaErrorNotReady; });
+    return ncclSuccess;
+  });
+}
+
+struct Group {
+  int depth = 0;
+  ncclComm* comm = nullptr;
+  cudaStream_t stream = nullptr;
+  std::vector<Transfer> transfers{};
+};
+thread_local Group group;
+
+DType dtype_of(ncclDataType_t type) {
+  constexpr std::array all{DType::i8,  DType::u8,  DType::i32, DType::u32, DType::i64,
+                           DType::u64, DType::f16, DType::f32, DType::f64, DType::bf16};
+  return all.at(type);
+}
+
+ncclResult_t transfer(bool sends, const void* data, size_t count, ncclDataType_t type, int peer,
+                      ncclComm* comm, cudaStream_t stream) {
+  if (!is_usable(comm) || peer < 0 || peer >= comm->world) return ncclInvalidArgument;
+  ncclGroupStart();
+  group.comm = comm;
+  group.stream = stream;
+  group.transfers.push_back(
+      {sends, peer, static_cast<char*>(const_cast<void*>(data)), count * size_of(dtype_of(type))});
+  return ncclGroupEnd();
+}
+
+using Inputs = std::vector<std::string>;
+
+/// Gives `finish` every rank's input.
+ncclResult_t collective(const void* input, size_t bytes, size_t count, ncclComm* comm,
+                        cudaStream_t stream, const std::function<void(const Inputs&)>& finish) {
+  if (!is_usable(comm)) return ncclInvalidArgument;
+  if (count == 0) return ncclSuccess;
+  const auto inputs = std::make_shared<Inputs>(comm->world, std::string(bytes, 0));
+  const auto transfers = std::make_shared<std::vector<Transfer>>();
+  for (int peer = 0; peer < comm->world; ++peer) {
+    transfers->push_back({true, peer, static_cast<char*>(const_cast<void*>(input)), bytes});
+    transfers->push_back({false, peer, (*inputs)[static_cast<std::size_t>(peer)].data(), bytes});
+  }
+  const bool fails = setting("STAND_IN_FAILS_AT") == std::to_string(count);
+  return submit(comm, stream, [=] {
+    if (fails) comm->state = ncclRemoteError;
+    if (fails || !progress(*comm, *transfers)) return false;
+    finish(*inputs);
+    return true;
+  });
+}
+
+/// As a ring does: rounded after each step, and with an average's inputs scaled first.
+void reduce(const Inputs& inputs, size_t first, size_t count, ncclDataType_t type,
+            ncclRedOp_t which, void* output) {
+  using namespace lockstep;
+  const Op op = std::array{Op::sum, Op::prod, Op::max, Op::min, Op::avg}.at(which);
+  const int world = static_cast<int>(inputs.size());
+  visit_type(dtype_of(type), [&]<class T>(T) {
+    constexpr bool whole = std::is_integral_v<T>;
+    const auto operand = [&](std::size_t rank, std::size_t i) {
+      const T value = reinterpret_cast<const T*>(inputs[rank % inputs.size()].data())[first + i];
+      if (whole || op != Op::avg) return value;
+      const T share = narrow<T>(divided(Widened<T>{1}, world));
+      return narrow<T>(combine<Op::prod>(widen(value), widen(share)));
+    };
+    for (std::size_t i = 0; i < count; ++i) {
+      const std::size_t start = i * inputs.size() / count;
+      T sum = operand(start, i);
+      for (std::size_t k = 1; k < inputs.size(); ++k)
+        sum = narrow<T>(combine(op, widen(sum), widen(operand(start + k, i))));
+      static_cast<T*>(output)[i] =
+          narrow<T>(divided(widen(sum), whole && op == Op::avg ? world : 1));
+    }
+  });
+}
+
+sockaddr_un address_of(const ncclUniqueId& id, int rank) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  (std::string(id.internal) + "-" + std::to_string(rank)).copy(&address.sun_path[1], 100);
+  return address;
+}
+
+ncclResult_t join(ncclComm& comm, const ncclUniqueId& id) {
+  struct Card {
+    int rank, lane, device;
+    std::size_t host;
+  } mine{comm.rank, 0, 0, std::hash<std::string>()(setting("NCCL_HOSTID"))};
+  cudaGetDevice(&mine.device);
+  comm.sockets.resize(static_cast<std::size_t>(comm.world));
+  for (const std::size_t lane : {0U, 1U}) {
+    std::array<int, 2> pair{};
+    ::socketpair(AF_UNIX, SOCK_STREAM, 0, pair.data());
+    comm.sockets[static_cast<std::size_t>(comm.rank)][lane] = pair[0];
+    comm.far_ends[lane] = pair[1];
+  }
+  const int listener = ::socket(AF_UNIX, SOCK_STREAM, 0);
+  const sockaddr_un own = address_of(id, comm.rank);
+  if (::bind(listener, reinterpret_cast<const sockaddr*>(&own), sizeof own) != 0 ||
+      ::listen(listener, 2 * comm.world) != 0) {
+    return ncclSystemError;
+  }
+  for (int i = 0; i < 2 * comm.rank; ++i) {
+    const int socket = ::socket(AF_UNIX, SOCK_STREAM, 0);
+    const sockaddr_un theirs = address_of(id, i / 2);
+    while (::connect(socket, reinterpret_cast<const sockaddr*>(&theirs), sizeof theirs) != 0)
+      ::usleep(500);
+    mine.lane = i % 2;
+    ::send(socket, &mine, sizeof mine, 0);
+    comm.sockets[static_cast<std::size_t>(i / 2)][static_cast<std::size_t>(i % 2)] = socket;
+  }
+  bool duplicate = false;
+  for (int i = 2 * (comm.rank + 1); i < 2 * comm.world; ++i) {
+    const int socket = ::accept(listener, nullptr, nullptr);
+    Card theirs{};
+    ::recv(socket, &theirs, sizeof theirs, MSG_WAITALL);
+    duplicate = duplicate || (theirs.device == mine.device && theirs.host == mine.host);
+    comm.sockets[static_cast<std::size_t>(theirs.rank)][static_cast<std::size_t>(theirs.lane)] =
+        socket;
+  }
+  ::close(listener);
+  return duplicate || setting("NCCL_ALGO") == "Unknown" ? ncclInvalidUsage : ncclSuccess;
+}
+
+/// A bare "Tree" leaves only all-reduce with an algorithm.
+ncclResult_t refuse(ncclComm* comm) {
+  return defer(comm, [] { return ncclInvalidUsage; });
+}
+bool is_tree() { return setting("NCCL_ALGO") == "Tree"; }
+
+}  // namespace
+
+ncclResult_t ncclGetVersion(int* version) {
+  *version = 0;
+  return ncclSuccess;
+}
+
+const char* ncclGetErrorString(ncclResult_t result) {
+  return result == ncclRemoteError    ? "remote error"
+         : result == ncclInvalidUsage ? "invalid usage"
+                                      : "error";
+}
+
+const char* ncclGetLastError(ncclComm_t /*comm*/) { return ""; }
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
+  *id = {};
+  ("stand-in-" + std::to_string(std::random_device()())).copy(id->internal, 64);
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommInitRankConfig(ncclComm_t* made, int world, ncclUniqueId id, int rank,
+                                    ncclConfig_t* config) {
+  ncclComm* comm = *made = new ncclComm{rank, world, config == nullptr || config->blocking != 0};
+  return defer(comm, [=] { return join(*comm, id); });
+}
+
+ncclResult_t ncclCommInitRank(ncclComm_t* made, int world, ncclUniqueId id, int rank) {
+  return ncclCommInitRankConfig(made, world, id, rank, nullptr);
+}
+
+ncclResult_t ncclCommUserRank(ncclComm_t comm, int* rank) {
+  *rank = comm->rank;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
+  if (comm->aborted) std::abort();
+  if (comm->state == ncclInProgress && --comm->asks_left == 0) comm->state = comm->deferred();
+  *state = comm->state;
+  return ncclSuccess;
+}
+
+// It is kept, since steps on a stream may still refer to it.
+ncclResult_t ncclCommAbort(ncclComm_t comm) {
+  comm->aborted = true;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclGroupStart() {
+  ++group.depth;
+  return ncclSuccess;
+}
+
+ncclResult_t ncclGroupEnd() {
+  if (group.depth == 0) return ncclInvalidUsage;
+  if (--group.depth > 0 || group.transfers.empty()) return ncclSuccess;
+  const auto transfers = std::make_shared<std::vector<Transfer>>(std::move(group.transfers));
+  group.transfers.clear();
+  return submit(group.comm, group.stream,
+                [transfers, comm = group.comm] { return progress(*comm, *transfers); });
+}
+
+ncclResult_t ncclSend(const void* data, size_t count, ncclDataType_t type, int peer,
+                      ncclComm_t comm, cudaStream_t stream) {
+  return transfer(true, data, count, type, peer, comm, stream);
+}
+
+ncclResult_t ncclRecv(void* data, size_t count, ncclDataType_t type, int peer, ncclComm_t comm,
+                      cudaStream_t stream) {
+  return transfer(false, data, count, type, peer, comm, stream);
+}
+
+ncclResult_t ncclAllReduce(const void* in, void* out, size_t count, ncclDataType_t type,
+                           ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
+  return collective(in, count * size_of(dtype_of(type)), count, comm, stream,
+                    [=](const Inputs& all) { reduce(all, 0, count, type, op, out); });
+}
+
+ncclResult_t ncclReduceScatter(const void* in, void* out, size_t count, ncclDataType_t type,
+                               ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
+  if (is_tree()) return refuse(comm);
+  const std::size_t first = count * static_cast<std::size_t>(comm->rank);
+  return collective(in, count * size_of(dtype_of(type)) * static_cast<std::size_t>(comm->world),
+                    count, comm, stream,
+                    [=](const Inputs& all) { reduce(all, first, count, type, op, out); });
+}
+
+ncclResult_t ncclAllGather(const void* in, void* out, size_t count, ncclDataType_t type,
+                           ncclComm_t comm, cudaStream_t stream) {
+  if (is_tree()) return refuse(comm);
+  const std::size_t bytes = count * size_of(dtype_of(type));
+  return collective(in, bytes, count, comm, stream, [=](const Inputs& all) {
+    for (std::size_t rank = 0; rank < all.size(); ++rank)
+      all[rank].copy(static_cast<char*>(out) + rank * bytes, bytes);
+  });
+}
+
+ncclResult_t ncclBroadcast(const void* in, void* out, size_t count, ncclDataType_t type, int root,
+                           ncclComm_t comm, cudaStream_t stream) {
+  if (is_tree()) return refuse(comm);
+  const std::size_t bytes = count * size_of(dtype_of(type));
+  return collective(in, bytes, count, comm, stream, [=](const Inputs& all) {
+    all[static_cast<std::size_t>(root)].copy(static_cast<char*>(out), bytes);
+  });
+}

@@ -1,0 +1,117 @@
+// The worker for targets on GPUs: one rank, or all ranks of a kernel that share one GPU.
+
+#include "collectives/gpu/fused.hpp"
+#include "collectives/gpu/nccl.hpp"
+#include "collectives/kernels/prover.hpp"
+#include "harness/worker/load_schedule.hpp"
+#include "harness/worker/rank_server.hpp"
+#include "trainers/gpu/cuda_device.hpp"
+
+namespace lockstep {
+namespace {
+
+using Kind = Target::Kind;
+
+std::unique_ptr<gpu::Nccl> nccl_of(const Target& target) {
+  const bool named = target.kind == Kind::library || target.kind == Kind::function;
+  return named ? gpu::load_nccl(target.library, target.name) : gpu::load_nccl();
+}
+
+Description description_of(const Target& target) {
+  Description description{.gpus = gpu::survey()};
+  std::unique_ptr<gpu::Nccl> nccl;
+  try {
+    nccl = nccl_of(target);
+    description.library = nccl->version();
+  } catch (const EnvironmentError&) {
+    // The others want it only to measure the link.
+    if (target.backend == Target::Backend::nccl) throw;
+  }
+  if (target.kind == Kind::kernel) {
+    description.capabilities = gpu::fused_capabilities();
+    description.schedule = KernelSource(*load_kernel(target)).extent();
+  } else if (target.kind == Kind::plugin) {
+    description.capabilities = Plugin(target.library, target.name).capabilities();
+  } else if (target.kind == Kind::schedule) {
+    const auto source = load_schedule(target);
+    description.capabilities = gpu::nccl_schedule_capabilities(source->algorithm());
+    description.schedule = source->extent();
+  } else {
+    description.capabilities = nccl->capabilities();
+  }
+  return description;
+}
+
+/// Each part is made when it is first asked for.
+class GpuRank {
+ public:
+  GpuRank(const Assignment& assignment, gpu::Seat::Rank who, gpu::Meeting& meeting)
+      : assignment_(assignment), who_(std::move(who)), meeting_(meeting) {}
+
+  Communicator& target() {
+    if (target_) return *target_;
+    const Activity::Inside inside(who_.activity, "the GPU's start-up", gpu::seconds_to_set_up);
+    seat_.emplace(who_, assignment_.one_process);
+    target_ = connect(assignment_.target);
+    seat_->gather(0);  // So that no rank's deadline runs while another still starts.
+    return *target_;
+  }
+
+  std::unique_ptr<Device> device() { return gpu::make_cuda_device(seat_->stream.device()); }
+
+  Transport* link() {
+    if (!link_) link_ = nccl().transport();
+    return link_.get();
+  }
+
+ private:
+  gpu::Nccl& nccl() {
+    if (nccl_) return *nccl_;
+    nccl_ = nccl_of(assignment_.target);
+    // A communicator that does not block starts a thread for each call, which would be timed too.
+    nccl_->connect(*seat_, assignment_.timed);
+    return *nccl_;
+  }
+
+  std::unique_ptr<Communicator> connect(const Target& target) {
+    switch (target.kind) {
+      case Kind::kernel:
+        return assignment_.one_process
+                   ? gpu::connect_on_one_gpu(*load_kernel(target), *seat_, meeting_)
+                   : gpu::connect_by_ipc(*load_kernel(target), *seat_);
+      case Kind::plugin:
+        return gpu::on_stream(
+            *seat_, Plugin(target.library, target.name)
+                        .connect(who_.rank, who_.world, who_.gather, seat_->stream.get()));
+      case Kind::schedule: return nccl().schedule(load_schedule(target)->algorithm());
+      default: return nccl().collectives();
+    }
+  }
+
+  const Assignment& assignment_;
+  gpu::Seat::Rank who_;
+  gpu::Meeting& meeting_;
+  std::optional<gpu::Seat> seat_;
+  std::unique_ptr<gpu::Nccl> nccl_;
+  std::unique_ptr<Transport> link_;
+  std::unique_ptr<Communicator> target_;
+};
+
+void work(const Assignment& assignment) {
+  gpu::Meeting meeting(assignment.ranks);
+  serve_ranks(assignment, [&](RankServer& server, int number, Activity& activity) {
+    if (assignment.role == Assignment::Role::describe)
+      return server.send(description_of(assignment.target));
+    const auto gather = [&](std::string mine) { return server.gather(std::move(mine)); };
+    GpuRank rank(assignment, {number, assignment.ranks, activity, gather, assignment.timeout},
+                 meeting);
+    server.serve(Equipment{.target = [&]() -> Communicator& { return rank.target(); },
+                           .device = [&] { return rank.device(); },
+                           .link = [&] { return rank.link(); }});
+  });
+}
+
+}  // namespace
+}  // namespace lockstep
+
+int main() { return lockstep::worker_main(lockstep::work); }
