@@ -34,7 +34,7 @@ LOCKSTEP_ON_GPU std::uint64_t nanoseconds() {
 
 /// A grid constant, or indexing its arrays would copy them to each thread's local memory.
 template <class Work>
-__global__ void __launch_bounds__(512) run(const __grid_constant__ Work work) {
+__global__ void __launch_bounds__(512, 1) run(const __grid_constant__ Work work) {
   work();
 }
 

@@ -18,7 +18,9 @@ std::unique_ptr<gpu::Nccl> nccl_of(const Target& target) {
 }
 
 Description description_of(const Target& target) {
-  Description description{.gpus = gpu::survey()};
+  // Not in an initialiser: if it threw there, GCC 12 would destroy the other members twice.
+  Description description;
+  description.gpus = gpu::survey();
   std::unique_ptr<gpu::Nccl> nccl;
   try {
     nccl = nccl_of(target);
