@@ -17,6 +17,7 @@ add_library(lockstep_collectives STATIC
   kernels/ordering.cpp
   kernels/prover.cpp
   kernels/recording.cpp
+  longest_path.cpp
   memory.cpp
   msccl/lowering.cpp
   msccl/program.cpp

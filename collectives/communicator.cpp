@@ -13,7 +13,19 @@ namespace {
 
 class Future final : public Communicator::Pending {
  public:
-  explicit Future(std::future<Completion> result) : result_(std::move(result)) {}
+  /// The task must be run.
+  std::packaged_task<Completion()> task_for(Communicator& communicator,
+                                            const Operation& operation) {
+    std::packaged_task<Completion()> task([this, &communicator, operation] {
+      began = {};
+      Completion completion = communicator.run(operation);
+      ended = {};
+      return completion;
+    });
+    result_ = task.get_future();
+    return task;
+  }
+
   ~Future() override {
     if (result_.valid()) result_.wait();
   }
@@ -77,10 +89,9 @@ Communicator::Communicator(int rank, int world) : rank_(rank), world_(world) {}
 Communicator::~Communicator() = default;
 
 std::unique_ptr<Communicator::Pending> Communicator::start(const Operation& operation) {
-  std::packaged_task<Completion()> task([this, operation] { return run(operation); });
-  auto pending = std::make_unique<Future>(task.get_future());
+  auto pending = std::make_unique<Future>();
   if (!queue_) queue_ = std::make_unique<Queue>();
-  queue_->push(std::move(task));
+  queue_->push(pending->task_for(*this, operation));
   return pending;
 }
 

@@ -84,6 +84,10 @@ class Communicator {
    public:
     virtual ~Pending() = default;
     virtual Completion finish() = 0;
+
+    /// Once it is finished: these were started as it began and as it ended.
+    Stopwatch began;
+    Stopwatch ended;
   };
 
   Communicator(int rank, int world);

@@ -47,14 +47,21 @@ add_library(lockstep_harness STATIC
   cli/import_command.cpp
   cli/list_command.cpp
   cli/outputs.cpp
+  cli/plan_command.cpp
   cli/prove_command.cpp
   cli/replay_command.cpp
+  cli/report_command.cpp
   cli/selftest_command.cpp
   cli/shared_flags.cpp
   cli/target_runs.cpp
   cli/trace_command.cpp
   cli/train_command.cpp
   cli/values.cpp
+  html/chart.cpp
+  html/page.cpp
+  html/speed_sections.cpp
+  html/training_sections.cpp
+  html/verdict_sections.cpp
   import/import.cpp
   import/log_lines.cpp
   import/nccl_identity.cpp
@@ -67,6 +74,8 @@ add_library(lockstep_harness STATIC
   metrics/exposition.cpp
   metrics/metrics.cpp
   metrics/pushgateway.cpp
+  plan/plan.cpp
+  plan/plan_output.cpp
   process/interrupt.cpp
   process/launch.cpp
   process/launch_plan.cpp
@@ -108,7 +117,7 @@ add_dependencies(product lockstep)
 
 lockstep_add_tests(harness_tests
   SOURCES bench_test.cpp check_test.cpp compare_test.cpp gpu_test.cpp import_test.cpp metrics_test.cpp
-    mpi_test.cpp program.cpp prove_test.cpp servers.cpp supervisor_test.cpp train_test.cpp
+    mpi_test.cpp pictures_test.cpp plan_test.cpp program.cpp prove_test.cpp servers.cpp supervisor_test.cpp train_test.cpp
     usage_test.cpp
   LIBRARIES lockstep_harness CURL::libcurl pugixml)
 if(LOCKSTEP_TESTS)

@@ -93,6 +93,9 @@ class Checker {
                                 [](const Planned& p) { return p.stage != Stage::long_runs; });
       std::span others(planned.begin(), long_runs);
       random.shuffle(others);
+      // There is just one, and reports and metrics show it.
+      std::stable_partition(others.begin(), others.end(),
+                            [](const Planned& p) { return p.stage == Stage::traffic; });
     }
     for (const Planned& next : planned) {
       if (reached(limit)) {
@@ -190,7 +193,7 @@ class Checker {
     const bool alone = tried.ranks == 1 && scope_.worlds.back() > 1;
     if (!alone && (tried.training || tried.bytes() > 0)) ++report_.telling_cases;
     if (stage == Stage::traffic && !verdict.sent_bytes.empty()) {
-      report_.traffic.push_back({tried.bytes(), verdict.sent_bytes, tried.monitored});
+      report_.traffic.push_back({tried.bytes(), verdict.sent_bytes, tried.monitored, verdict.sent});
     }
 
     Coverage& coverage = report_.coverage;

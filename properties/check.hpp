@@ -36,6 +36,7 @@ struct TrafficSample {
   std::size_t bytes = 0;
   std::vector<std::uint64_t> sent_bytes{};  ///< By rank.
   bool monitored = false;                   ///< Read from the MPI library's monitoring.
+  std::vector<Traffic> sent{};              ///< By rank and peer.
 };
 
 struct CheckReport {

@@ -20,6 +20,7 @@ struct Verdict {
   std::set<Property> unchecked{};           ///< They apply to the case, but could not be judged.
   bool unsupported = false;                 ///< The target declined all of the case.
   std::vector<std::uint64_t> sent_bytes{};  ///< By rank, if observed.
+  std::vector<Traffic> sent{};              ///< The same by peer, for a single large call.
 
   bool spoils() const;
 };

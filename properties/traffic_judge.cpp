@@ -62,6 +62,9 @@ void judge_traffic(const Case& tried, const Outcome& outcome, const Terms& terms
       (!claims && all_reduces && implausibly_low(tried, verdict.sent_bytes))) {
     verdict.sent_bytes.clear();
   }
+  if (!verdict.sent_bytes.empty() && tried.calls.size() == 1 && tried.bytes() >= 1 << 20) {
+    for (const auto& seen : outcome.ranks) verdict.sent.push_back(*seen->sent);
+  }
   const bool limited = !terms.traffic_limit.empty() && all_reduces;
   if (verdict.sent_bytes.empty() || (!claims && !limited)) {
     verdict.unchecked.insert(Property::traffic);

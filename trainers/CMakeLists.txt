@@ -12,6 +12,7 @@ add_library(lockstep_trainers STATIC
   replica.cpp
   safetensors.cpp
   sampler.cpp
+  scaling.cpp
   settings.cpp
   single_process.cpp
   synthetic.cpp

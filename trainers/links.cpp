@@ -62,7 +62,10 @@ void Links::finish_all() {
   // Taken out first, so that a failure still waits for the rest before their buffers go.
   const auto pending = std::move(pending_);
   pending_.clear();
-  for (const auto& [operation, handle] : pending) account(operation, handle->finish(), payload);
+  for (const auto& [operation, handle] : pending) {
+    account(operation, handle->finish(), payload);
+    timeline.add(Phase::Kind::collective, handle->began, handle->ended);
+  }
   waiting_seconds += watch.seconds();
 }
 
@@ -71,6 +74,7 @@ void Links::run(Collective collective, Tensor tensor, Volume& volume) {
   const Operation operation = prepare(collective, tensor);
   const Stopwatch watch;
   account(operation, communicator_.run(operation), volume);
+  timeline.add(Phase::Kind::collective, watch);
   waiting_seconds += watch.seconds();
 }
 
@@ -86,6 +90,7 @@ std::vector<double> Links::sum(DType dtype, const std::vector<double>& values) {
 void Links::reset() {
   payload = bookkeeping = {};
   waiting_seconds = 0;
+  timeline = {};
 }
 
 }  // namespace lockstep

@@ -4,6 +4,7 @@
 
 #include "collectives/communicator.hpp"
 #include "trainers/device.hpp"
+#include "trainers/timeline.hpp"
 
 namespace lockstep {
 
@@ -44,6 +45,7 @@ class Links {
   Volume payload;
   Volume bookkeeping;
   double waiting_seconds = 0;
+  Timeline timeline;
   void reset();
 
  private:

@@ -77,7 +77,9 @@ StepReport Replica::step(Detail detail) {
   }
   agree(report_.loss, used_layers);
   if (job_.optimizer.clip_norm > 0) report_.norm = gradient_norm();
+  const Stopwatch updating;
   update(used_layers, report_.norm);
+  links_.timeline.add(Phase::Kind::update, updating);
   if (settings_.shards_optimizer() && !settings_.shards_weights()) {
     for (const Bucket& bucket : buckets_) links_.run(Collective::all_gather, *bucket.weights);
   }
@@ -85,6 +87,7 @@ StepReport Replica::step(Detail detail) {
   device_.finish();
   report_.seconds = watch.seconds();
   report_.waiting_seconds = links_.waiting_seconds;
+  report_.timeline = links_.timeline.phases();
   report_.step = step_++;
   report_.rows = rows;
   report_.payload = links_.payload;
@@ -107,7 +110,7 @@ double Replica::micro_step(std::span<const std::size_t> rows, double scale, bool
                            std::vector<bool>& used_layers) {
   Pass pass(device_, job_, model_, rows);
   for (std::size_t layer = 0; layer < model_.layers.size(); ++layer) {
-    with_weights(layer, [&] { pass.forward(layer, weight_views_); });
+    with_weights(layer, Phase::Kind::forward, [&] { pass.forward(layer, weight_views_); });
     if (pass.uses(layer)) used_layers[layer] = true;
   }
   const double loss = pass.loss(scale);
@@ -120,7 +123,8 @@ double Replica::micro_step(std::span<const std::size_t> rows, double scale, bool
       if (!unopened->gradient) unopened->gradient = zeros(unopened->padded);
       view(*unopened, *unopened->gradient, gradient_views_);
     }
-    with_weights(layer, [&] { pass.backward(layer, weight_views_, gradient_views_); });
+    with_weights(layer, Phase::Kind::backward,
+                 [&] { pass.backward(layer, weight_views_, gradient_views_); });
     // Whether or not this rank used them, so that all ranks start the same buckets in one order.
     const bool starts = reduce && (settings_.overlap || layer == 0);
     for (; starts && unready != unopened && unready->first_parameter >= first_parameter;
@@ -134,7 +138,7 @@ double Replica::micro_step(std::span<const std::size_t> rows, double scale, bool
 }
 
 template <class Work>
-void Replica::with_weights(std::size_t layer, Work work) {
+void Replica::with_weights(std::size_t layer, Phase::Kind kind, Work work) {
   Bucket* gathered = settings_.shards_weights() ? &buckets_[buckets_.size() - 1 - layer] : nullptr;
   if (gathered != nullptr) {
     gathered->weights = zeros(gathered->padded);
@@ -146,7 +150,9 @@ void Replica::with_weights(std::size_t layer, Work work) {
   for (const Bucket& b : buckets_)
     bytes += b.weights->bytes().size() + b.weight_shard->bytes().size();
   report_.peak_weight_bytes = std::max(report_.peak_weight_bytes, bytes);
+  const Stopwatch began;
   work();
+  links_.timeline.add(kind, began);
   if (gathered != nullptr) gathered->weights = {};
 }
 

@@ -77,7 +77,7 @@ class Replica {
   void view(const Bucket& bucket, Tensor storage, std::vector<Tensor>& views) const;
   /// Under FSDP, gathers a layer's weights for the time that `work` runs.
   template <class Work>
-  void with_weights(std::size_t layer, Work work);
+  void with_weights(std::size_t layer, Phase::Kind kind, Work work);
   double micro_step(std::span<const std::size_t> rows, double scale, bool reduce,
                     std::vector<bool>& used_layers);
   /// The first of the model's elements that this rank owns in the bucket, and their number.

@@ -35,6 +35,7 @@ struct StepReport {
   std::size_t peak_weight_bytes = 0;
   double seconds = 0;
   double waiting_seconds = 0;
+  std::vector<Phase> timeline{};
 };
 
 }  // namespace lockstep

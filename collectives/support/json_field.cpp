@@ -152,6 +152,11 @@ std::vector<JsonField> JsonField::items() const {
   return fields;
 }
 
+std::vector<JsonField> JsonField::items_of(const std::string& key) const {
+  const auto field = find(key);
+  return field ? field->items() : std::vector<JsonField>();
+}
+
 std::string JsonField::text() const {
   if (!value_->is_string()) expected("text in quotes");
   return value_->get<std::string>();

@@ -33,6 +33,8 @@ class JsonField {
   std::size_t size() const;
   JsonField at(std::size_t index) const;
   std::vector<JsonField> items() const;
+  /// Of a member that may be missing.
+  std::vector<JsonField> items_of(const std::string& key) const;
 
   std::string text() const;
   bool boolean() const;

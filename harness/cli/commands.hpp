@@ -14,6 +14,8 @@ Command bench_command();
 Command import_command();
 Command compare_command();
 Command export_command();
+Command report_command();
+Command plan_command();
 Command selftest_command();
 Command list_command();
 

@@ -27,8 +27,8 @@ int run_command_line(int argc, char** argv) {
   using namespace lockstep;
   return dispatch(
       {check_command(), replay_command(), prove_command(), trace_command(), train_command(),
-       bench_command(), import_command(), compare_command(), export_command(), selftest_command(),
-       list_command()},
+       bench_command(), import_command(), compare_command(), export_command(), report_command(),
+       plan_command(), selftest_command(), list_command()},
       "Lockstep checks that collectives are right, and finds the smallest case where they are not.",
       "Examples:\n"
       "  lockstep check                                  the built-in algorithms and trainers\n"

@@ -76,8 +76,15 @@ std::vector<std::size_t> parse_counts(std::string_view text, std::size_t most) {
 }
 
 double parse_seconds(std::string_view text) {
-  const double seconds = quantity(
-      text, {{"", 1}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}});
+  const double seconds = quantity(text, {{"", 1},
+                                         {"us", 1e-6},
+                                         {"\u00b5s", 1e-6},
+                                         {"ns", 1e-9},
+                                         {"ms", 1e-3},
+                                         {"s", 1},
+                                         {"m", 60},
+                                         {"min", 60},
+                                         {"h", 3600}});
   if (seconds == 0 || seconds > 1e7)
     throw UsageError(fmt::format("expected a time such as 500ms, 10s, 2m or 1h, not '{}'", text));
   return seconds;
@@ -130,6 +137,14 @@ double parse_share(std::string_view text) {
   if (share == 0 || (share >= 1 && !text.ends_with('%')) || share > 100)
     throw UsageError(fmt::format("expected a share such as 3% or 0.03, not '{}'", text));
   return share;
+}
+
+double parse_amount(std::string_view text) {
+  const double amount = quantity(
+      text, {{"", 1}, {"K", 1e3}, {"k", 1e3}, {"M", 1e6}, {"B", 1e9}, {"G", 1e9}, {"T", 1e12}});
+  if (amount < 1e-12 || amount > 1e18)
+    throw UsageError(fmt::format("expected a positive number such as 1.3e9 or 7B, not '{}'", text));
+  return amount;
 }
 
 std::uint64_t parse_seed(std::string_view text) {

@@ -12,12 +12,14 @@ std::vector<int> parse_worlds(std::string_view text, int most);
 std::vector<std::size_t> parse_counts(std::string_view text, std::size_t most);
 /// "500ms", "10s", "2m", "1h", or a bare number of seconds.
 double parse_seconds(std::string_view text);
-/// K, M and G are powers of 1024.
+/// K, M and G are powers of 1024, as are KiB, MiB and GiB.
 std::uint64_t parse_bytes(std::string_view text);
 /// "600GB/s" or "400Gb/s", with G as 10^9; or a bare number of bytes a second.
 double parse_bandwidth(std::string_view text);
 /// "3%" or "0.03".
 double parse_share(std::string_view text);
+/// "1.3e9", "7B" or "125M", in powers of 1000.
+double parse_amount(std::string_view text);
 /// A number, or "random".
 std::uint64_t parse_seed(std::string_view text);
 /// The items between commas, without the spaces around them.

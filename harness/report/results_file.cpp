@@ -13,6 +13,7 @@
 #include "collectives/support/files.hpp"
 #include "collectives/support/time_text.hpp"
 #include "harness/installation.hpp"
+#include "harness/report/check_text.hpp"
 #include "harness/report/proof_summary.hpp"
 #include "properties/case_file.hpp"
 
@@ -20,6 +21,7 @@ namespace lockstep {
 namespace {
 
 constexpr const char* format = "lockstep/1";
+constexpr std::size_t most_ranks_in_a_matrix = 64;
 
 /// Only the libraries' own settings: the rest of an environment may hold secrets.
 Json library_settings(const LaunchOptions& launch) {
@@ -193,7 +195,8 @@ Json to_json(const TargetResult& result, bool strict) {
   if (result.gpus.count > 0 && !report.coverage.worlds.empty())
     json["shared_gpu"] = *report.coverage.worlds.rbegin() > result.gpus.count;
   if (result.proof) json["proof"] = to_json(*result.proof);
-  for (const Finding& finding : report.findings) json["findings"].push_back(to_json(finding));
+  for (const Finding& finding : report.findings)
+    json["findings"].emplace_back(to_json(finding))["text"] = format_finding(result, finding);
   for (const auto& [property, tally] : report.properties) {
     json["properties"][name_of(property)] = {
         {"cases", tally.cases}, {"failed", tally.failed}, {"skipped", tally.skipped}};
@@ -203,6 +206,11 @@ Json to_json(const TargetResult& result, bool strict) {
                                {"bytes", sample.bytes},
                                {"sent_bytes", sample.sent_bytes},
                                {"source", sample.monitored ? "monitoring" : "counters"}});
+    for (const Traffic& to_peers :
+         sample.sent.size() <= most_ranks_in_a_matrix ? sample.sent : std::vector<Traffic>()) {
+      Json& row = json["traffic"].back()["sent_to"].emplace_back();
+      for (const Flow& flow : to_peers) row.push_back(flow.bytes);
+    }
   }
   return json;
 }

@@ -32,7 +32,8 @@ void TrainingSummary::add(const std::vector<StepReport>& reports) {
                  .bookkeeping = report.bookkeeping,
                  .overlapped_buckets = report.overlapped_buckets,
                  .resting_bytes = report.resting_bytes,
-                 .peak_weight_bytes = report.peak_weight_bytes};
+                 .peak_weight_bytes = report.peak_weight_bytes,
+                 .timeline = report.timeline};
     rank.rows += report.rows.size();
     rank.seconds.push_back(report.seconds);
     rank.working_seconds.push_back(report.seconds - report.waiting_seconds);
@@ -146,6 +147,13 @@ void TrainingSummary::add_to(Json& document) const {
   by_rank("peak_weight_bytes", [](const Rank& r) { return r.last.peak_weight_bytes; });
   by_rank("step_seconds", [](const Rank& r) { return median(r.seconds); });
   by_rank("working_seconds", [](const Rank& r) { return median(r.working_seconds); });
+  by_rank("timeline", [](const Rank& r) {
+    Json phases = Json::array();
+    for (const Phase& phase : r.last.timeline)
+      phases.push_back(
+          {{"phase", name_of(phase.kind)}, {"start", phase.start}, {"end", phase.end}});
+    return phases;
+  });
   document["collectives_per_step"] = if_run(ranks_[0].last.payload.collectives);
   document["overlapped_buckets"] = if_run(ranks_[0].last.overlapped_buckets);
   document["straggler"] = or_null(straggler());

@@ -185,7 +185,8 @@ class CollectiveBench {
 
       if (point.calls > 0) {
         point.laps.insert(point.laps.end(), timing.calls.begin(), timing.calls.end());
-        if (const auto control = contender.control()) point.controls.push_back(*control);
+        if (const auto control = contender.control(order.tried.bytes()))
+          point.controls.push_back(*control);
       }
       if (order.yardstick != Yardstick::none)
         point.yardstick_ratios.push_back(median(timing.yardstick_batches) / median(timing.batches));

@@ -23,8 +23,8 @@ class Contender {
   Machine machine(int ranks) const;
 
   /// Empty on a GPU, whose speed the host's does not explain.
-  std::optional<Control> control() const {
-    return runner_.target().uses_gpu() ? std::nullopt : measure_control();
+  std::optional<Control> control(std::size_t bytes) const {
+    return runner_.target().uses_gpu() ? std::nullopt : measure_control(bytes);
   }
 
   /// Takes in a case's verdict. False if its time may not be used.

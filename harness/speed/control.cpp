@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstring>
 #include <thread>
 
 #include "collectives/support/stopwatch.hpp"
@@ -26,6 +27,21 @@ void compute() {
   }
 }
 
+/// A different part each time, so that none of it is in a cache.
+double read_memory() {
+  constexpr std::size_t part = 1 << 20;
+  static const std::vector<std::byte> memory(256 * part, std::byte{1});
+  static std::size_t next = 0;
+  std::vector<double> times;
+  for (int round = 0; round < rounds; ++round, next = (next + 2 * part) % memory.size()) {
+    const Stopwatch watch;
+    const void* found = std::memchr(&memory[next], 0, 2 * part);
+    asm volatile("" : : "r"(found));
+    times.push_back(watch.seconds());
+  }
+  return median(times);
+}
+
 Control take_turns(int side, std::atomic<int>& turn) {
   const Pinned pinned(side);
   std::vector<double> hops;
@@ -48,7 +64,7 @@ Control take_turns(int side, std::atomic<int>& turn) {
 
 }  // namespace
 
-std::optional<Control> measure_control() {
+std::optional<Control> measure_control(std::size_t bytes) {
   static const bool possible = usable_cores() >= 2;
   if (!possible) return std::nullopt;
   alignas(128) static std::atomic<int> turn;
@@ -57,7 +73,8 @@ std::optional<Control> measure_control() {
   std::thread other([&] { theirs = take_turns(1, turn); });
   const Control ours = take_turns(0, turn);
   other.join();
-  return Control{ours.hop_seconds, std::max(ours.compute_seconds, theirs.compute_seconds)};
+  return Control{ours.hop_seconds, std::max(ours.compute_seconds, theirs.compute_seconds),
+                 bytes >= 1 << 20 ? read_memory() : 0};
 }
 
 }  // namespace lockstep

@@ -1,17 +1,19 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 
 namespace lockstep {
 
-/// The speed of the machine at one moment, with no target involved. On a virtual machine both
-/// figures change for seconds at a time, as the host moves its cores and lends out their siblings.
+/// The speed of the machine at one moment, with no target involved. On a virtual machine these
+/// change for seconds at a time, as the host moves its cores and lends out what they share.
 struct Control {
   double hop_seconds = 0;      ///< For a cache line to go from one core to another.
   double compute_seconds = 0;  ///< For a fixed piece of arithmetic, on the slower of the two.
+  double memory_seconds = 0;   ///< For reading from main memory; 0 if it was not measured.
 };
 
-/// Takes well under a millisecond. Empty on one core.
-std::optional<Control> measure_control();
+/// For work on buffers of this size. Takes a millisecond or two. Empty on one core.
+std::optional<Control> measure_control(std::size_t bytes);
 
 }  // namespace lockstep

@@ -113,18 +113,22 @@ double repetitions(const std::vector<Reading>& runs) {
 std::optional<Control> typical_control(const std::vector<Reading>& runs) {
   std::vector<double> hops;
   std::vector<double> sums;
+  std::vector<double> reads;
   for (const Reading& run : runs) {
     for (const Control& control : run.controls) {
       hops.push_back(control.hop_seconds);
       sums.push_back(control.compute_seconds);
+      reads.push_back(control.memory_seconds);
     }
   }
-  return hops.empty() ? std::nullopt : std::optional(Control{median(hops), median(sums)});
+  return hops.empty() ? std::nullopt
+                      : std::optional(Control{median(hops), median(sums), median(reads)});
 }
 
 double slowdown(const Control& from, const Control& to) {
-  return std::max(
-      {1.0, to.hop_seconds / from.hop_seconds, to.compute_seconds / from.compute_seconds});
+  return std::max({1.0, to.hop_seconds / from.hop_seconds,
+                   to.compute_seconds / from.compute_seconds,
+                   from.memory_seconds > 0 ? to.memory_seconds / from.memory_seconds : 1});
 }
 
 /// The repetitions in which the cores were about so far apart, of the runs that have enough.

@@ -34,6 +34,8 @@ void add_controls(Json& json, const std::vector<Control>& controls) {
   for (const Control& control : controls) {
     json["controls"]["hop_seconds"].push_back(control.hop_seconds);
     json["controls"]["compute_seconds"].push_back(control.compute_seconds);
+    if (control.memory_seconds > 0)
+      json["controls"]["memory_seconds"].push_back(control.memory_seconds);
   }
 }
 
@@ -123,14 +125,9 @@ std::optional<double> number_if(const JsonField& object, const char* key, double
   return field ? std::optional(field->number(least, most)) : std::nullopt;
 }
 
-std::vector<JsonField> items_if(const JsonField& object, const char* key) {
-  const auto field = object.find(key);
-  return field ? field->items() : std::vector<JsonField>();
-}
-
 std::vector<double> times_in(const JsonField& object, const char* key, double least = shortest) {
   std::vector<double> times;
-  for (const JsonField& item : items_if(object, key)) times.push_back(item.number(least, longest));
+  for (const JsonField& item : object.items_of(key)) times.push_back(item.number(least, longest));
   return times;
 }
 
@@ -139,9 +136,11 @@ std::vector<Control> controls_in(const JsonField& object, std::size_t samples) {
   if (!field) return {};
   const std::vector<double> hops = times_in(*field, "hop_seconds");
   const std::vector<double> sums = times_in(*field, "compute_seconds");
+  std::vector<double> reads = times_in(*field, "memory_seconds");
+  reads.resize(samples);
   if (hops.size() != samples || sums.size() != samples) return {};
   std::vector<Control> controls(samples);
-  for (std::size_t i = 0; i < samples; ++i) controls[i] = {hops[i], sums[i]};
+  for (std::size_t i = 0; i < samples; ++i) controls[i] = {hops[i], sums[i], reads[i]};
   return controls;
 }
 
@@ -233,7 +232,7 @@ SpeedResults read_speed(const JsonField& document) {
   SpeedResults results{.imported = document["kind"].text() == "import"};
   if (const auto complete = document.find("complete")) results.lost_runs = !complete->boolean();
   if (const auto wrong = document.find("wrong")) results.shows_wrong_results = wrong->boolean();
-  const std::vector<JsonField> listed = items_if(document, "sweeps");
+  const std::vector<JsonField> listed = document.items_of("sweeps");
   // A measurement says itself what it is of, so one that was edited or added is still read right.
   std::map<std::tuple<std::size_t, std::string, std::string>, std::size_t> places;
   for (const JsonField& field : listed) {
@@ -253,7 +252,7 @@ SpeedResults read_speed(const JsonField& document) {
     }
     read_measurement(field, results.sweeps[place->second]);
   }
-  for (const JsonField& field : items_if(document, "training"))
+  for (const JsonField& field : document.items_of("training"))
     results.training.push_back(read_training(field));
   return results;
 }

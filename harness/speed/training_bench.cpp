@@ -143,7 +143,8 @@ class TrainingBench {
                                   "the ranks disagree on the loss of a timed step"});
     }
     if (!contender.accept(tried, verdict) || slowest.empty()) return std::nullopt;
-    if (const auto control = contender.control()) point.measurement.controls.push_back(*control);
+    if (const auto control = contender.control(layers * usual_bucket_bytes))
+      point.measurement.controls.push_back(*control);
     return median(slowest) * static_cast<double>(steps);
   }
 

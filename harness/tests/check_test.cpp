@@ -144,6 +144,7 @@ TEST_F(Check, APluginInCIsCheckedAndItsMistakesAreNamed) {
   EXPECT_EQ(run({"check", plugin + ":sound", "--ranks", "5"}).code, 3) << "it has at most 4 ranks";
   EXPECT_THAT(run({"check", plugin}).err, HasSubstr("several targets"));
   EXPECT_THAT(run({"check", plugin + ":suond"}).err, HasSubstr("did you mean 'sound'"));
+  environment["CUDA_VISIBLE_DEVICES"] = "";
   EXPECT_EQ(run({"check", plugin + ":on-device"}).code, 3);
 
   EXPECT_EQ(run_with_json({"check", plugin + ":forks-and-hangs", "--ranks", "2", "--timeout", "1s",

@@ -1,0 +1,55 @@
+# For nightly runs. Speeds count from 1 MB on, where they are steady, and only with a core or GPU for
+# each rank.
+groups:
+  - name: lockstep
+    interval: 5m
+    rules:
+      - alert: LockstepViolation
+        expr: >
+          count by (runner, branch, target, kind)
+          (last_over_time(lockstep_verdict{verdict="fail"}[2d]) == 1)
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.target }} is wrong on {{ $labels.runner }}"
+
+      - record: lockstep:large_bus_bandwidth:latest
+        expr: >
+          last_over_time(lockstep_collective_bus_bandwidth_bytes_per_second{bytes=~"[0-9]{7,}"}[2d])
+          unless ignoring (bytes, placement) last_over_time(lockstep_oversubscribed[2d]) == 1
+
+      - alert: LockstepBandwidthDrop
+        expr: >
+          avg by (runner, branch, target, collective, ranks) (
+            lockstep:large_bus_bandwidth:latest
+            / quantile_over_time(0.5, lockstep_collective_bus_bandwidth_bytes_per_second[14d] offset 1d)
+          ) < 0.9
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.target }} on {{ $labels.runner }} has {{ $value | humanizePercentage }} of its
+            usual bandwidth
+
+      # Runners with different hardware need a label that tells them apart.
+      - alert: LockstepSlowNode
+        expr: >
+          avg by (runner, branch, target, collective, ranks) (
+            lockstep:large_bus_bandwidth:latest
+            / ignoring (runner, instance) group_left () (
+              quantile without (runner, instance) (0.5, lockstep:large_bus_bandwidth:latest)
+              and count without (runner, instance) (lockstep:large_bus_bandwidth:latest) >= 3
+            )
+          ) < 0.9
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.runner }} has {{ $value | humanizePercentage }} of the median runner's bandwidth
+
+      - alert: LockstepRunnerQuiet
+        expr: time() - max by (runner) (last_over_time(lockstep_run_timestamp_seconds[14d])) > 36 * 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.runner }} has not reported for {{ $value | humanizeDuration }}"

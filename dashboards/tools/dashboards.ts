@@ -1,0 +1,174 @@
+import type { Dashboard } from "@grafana/grafana-foundation-sdk/dashboard";
+import { against, board, choice, figure, filter, grid, listing, overTime, standings } from "./panels";
+
+const who = 'runner=~"$runner", branch=~"$branch", target=~"$target"';
+// A check spans worlds, and has no such label.
+const anyWorld = 'ranks=~"$ranks|"';
+
+/** Runs are sparse, and Prometheus itself looks back only five minutes. */
+function latest(metric: string, ...matchers: string[]): string {
+  return `last_over_time(lockstep_${metric}{${[who, anyWorld, ...matchers].join(", ")}}[$lookback])`;
+}
+
+/** Looking back must not bring back the speed of a target that has since been wrong. */
+function speed(metric: string, ...matchers: string[]): string {
+  const own = "bytes, placement, study, accumulate, bucket_bytes, verdict";
+  return `(${latest(metric, ...matchers)} unless ignoring (${own}) ${latest("verdict", 'verdict="fail"')} == 1)`;
+}
+
+function performance(): Dashboard {
+  const what = 'collective=~"$collective", dtype=~"$dtype"';
+  const placed = [what, 'placement="$placement"'];
+  const curve = ["target", "collective", "dtype", "op", "ranks", "runner", "branch", "kind"];
+  const bandwidth = "collective_bus_bandwidth_bytes_per_second";
+  const measures = [
+    { metric: bandwidth, name: "Bus bandwidth", unit: "Bps", about: "As nccl-tests defines it." },
+    { metric: "collective_latency_seconds", name: "Latency", unit: "s", about: "The median call, on the slowest rank." },
+    { metric: "collective_efficiency_ratio", name: "Efficiency", unit: "percentunit", about: "Bus bandwidth over the link's." },
+  ];
+  const series = "lockstep_collective_latency_seconds";
+  const variables = [
+    filter("collective", series),
+    filter("dtype", series),
+    choice("placement", series),
+    choice("bytes", `${series}{${who}}`).label("size"),
+  ];
+  return board("performance", "collective performance", variables, [
+    ...measures.flatMap(({ metric, name, unit, about }) => [
+      against(
+        { title: `${name} by size`, description: `${about} The latest run of each.`, unit, expr: speed(metric, ...placed) },
+        "bytes", "bytes", curve, unit === "s",
+      ),
+      overTime(
+        { title: `${name} at $bytes bytes`, description: about, unit, expr: speed(metric, ...placed, 'bytes="$bytes"') },
+        curve,
+      ),
+    ]),
+    against(
+      {
+        title: "Tail by size",
+        description: "The 99th percentile of single calls, over the median.",
+        unit: "none",
+        expr: `${speed("collective_latency_p99_seconds", ...placed)} / ${speed("collective_latency_seconds", ...placed)}`,
+      },
+      "bytes", "bytes", curve,
+    ),
+    listing(
+      {
+        title: "Peak bus bandwidth",
+        description: "At the best size. A kind of bench is measured by Lockstep, and import comes from a log.",
+        unit: "Bps",
+        expr: `max by (${curve.join(", ")}) (${speed(bandwidth, ...placed)})`,
+      },
+      "peak",
+    ),
+  ]);
+}
+
+function correctness(): Dashboard {
+  const run = "target, kind, runner, branch";
+  const verdict = (word: string): string => `max by (${run}) (${latest("verdict", `verdict="${word}"`)})`;
+  const cases = (outcome: string): string => `sum by (target, property) (${latest("property_cases", `outcome="${outcome}"`)})`;
+  const violations = `sum by (target, property) (${latest("findings", 'severity="violation"')})`;
+  const age = `time() - max by (runner) (${latest("run_timestamp_seconds")})`;
+  const aDayAndAHalf = 36 * 3600;
+  return board("correctness", "correctness", [], [
+    figure({ title: "Failing", description: "Latest runs with a violation.", unit: "none", expr: `sum(${verdict("fail")})` }, 1),
+    figure({ title: "Could not run", description: "Latest runs that showed less than was asked.", unit: "none", expr: `sum(${verdict("skipped")})` }, 1),
+    figure({ title: "Cases", description: "In the latest runs.", unit: "short", expr: `sum(${latest("cases")})` }),
+    figure({ title: "Quietest runner", description: "The age of its last run.", unit: "s", expr: `max(${age})` }, aDayAndAHalf),
+    grid(
+      {
+        title: "Verdicts by target and property",
+        description: "Skipped where no case could judge the property. Known findings do not fail.",
+        unit: "none",
+        expr: `(${violations} > 0) * 0 + 2 or (${cases("held")} > 0) * 0 or (${cases("skipped")} > 0) * 0 + 1`,
+      },
+      "target", "property",
+    ),
+    listing(
+      { title: "Verdicts by run", description: "The latest of each.", unit: "none", expr: `clamp_max(2 * ${verdict("fail")} + ${verdict("skipped")}, 2)` },
+      "verdict",
+    ).mappings(standings),
+    listing({ title: "Age of the last run", description: "By runner.", unit: "s", expr: age }, "age", aDayAndAHalf),
+    overTime(
+      { title: "Cases run", description: "A fall means that less is being checked.", unit: "short", expr: `sum by (${run}) (${latest("cases")})` },
+      ["target", "kind", "runner", "branch"],
+    ),
+    overTime(
+      { title: "Cases skipped", description: "A skip is not a pass.", unit: "short", expr: `sum by (${run}) (${latest("skipped_cases")})` },
+      ["target", "kind", "runner", "branch"],
+    ),
+    overTime(
+      { title: "Findings", description: "Those not accepted as known.", unit: "none", expr: `sum by (target, severity) (${latest("findings")})` },
+      ["target", "severity"],
+    ),
+    against(
+      { title: "Traffic by world", description: "What the busiest rank sends, over what a ring does.", unit: "none", expr: latest("traffic_ring_ratio") },
+      "ranks", "none", ["target"],
+    ),
+  ]);
+}
+
+function training(): Dashboard {
+  const setting = ["target", "strategy", "runner", "branch"];
+  const world = [...setting, "ranks"];
+  const efficiency = "training_scaling_efficiency_ratio";
+  const step = "training_step_seconds";
+  return board("training", "training", [], [
+    against(
+      { title: "Scaling efficiency by world", description: "Weak and strong, against one rank.", unit: "percentunit", expr: speed(efficiency) },
+      "ranks", "none", [...setting, "study"],
+    ),
+    overTime(
+      { title: "Scaling efficiency", description: "Weak and strong, against one rank.", unit: "percentunit", expr: speed(efficiency, 'ranks!="1"') },
+      [...world, "study"],
+    ),
+    overTime(
+      { title: "Communication hidden", description: "The share that overlap with the backward pass saves.", unit: "percentunit", expr: speed("training_overlap_hidden_ratio") },
+      world,
+    ),
+    against(
+      { title: "Step time by bucket size", description: "Small buckets overlap more, and pay more latency.", unit: "s", expr: speed(step, 'study="bucket"') },
+      "bucket_bytes", "bytes", world,
+    ),
+    overTime(
+      { title: "Traffic", description: "What the busiest rank sends in one step.", unit: "bytes", expr: latest("training_sent_bytes") },
+      world,
+    ),
+    overTime(
+      { title: "Step time", description: "On the slowest rank.", unit: "s", expr: speed(step, 'study=~"weak|"') },
+      [...world, "kind"],
+    ),
+    overTime(
+      { title: "Stragglers", description: "The working time of the slowest rank, over the mean of all.", unit: "percentunit", expr: speed("training_straggler_ratio", 'ranks!="1"') },
+      [...world, "kind"],
+    ),
+    listing(
+      { title: "Slowest rank", description: "In the latest run.", unit: "none", expr: `max by (${world.join(", ")}, kind) (${speed("training_slowest_rank", 'ranks!="1"')})` },
+      "rank",
+    ),
+    overTime(
+      { title: "Gradient error", description: "The largest difference from one process.", unit: "sci", expr: latest("training_gradient_error") },
+      world,
+    ),
+    listing(
+      { title: "Replica difference", description: "Anything but 0 is a violation.", unit: "sci", expr: `max by (${world.join(", ")}) (${latest("training_replica_difference")})` },
+      "difference", Number.MIN_VALUE,
+    ),
+  ]);
+}
+
+export const dashboards: Record<string, Dashboard> = {
+  performance: performance(),
+  correctness: correctness(),
+  training: training(),
+};
+
+export function pathOf(name: string): string {
+  return `${__dirname}/../../grafana/${name}.json`;
+}
+
+export function textOf(dashboard: Dashboard): string {
+  return JSON.stringify(dashboard, null, 2) + "\n";
+}

@@ -1,0 +1,98 @@
+#include <nlohmann/json.hpp>
+
+#include "harness/cli/commands.hpp"
+#include "harness/cli/shared_flags.hpp"
+#include "harness/html/sections.hpp"
+#include "harness/speed/comparison_text.hpp"
+#include "harness/speed/speed_file.hpp"
+
+namespace lockstep {
+namespace {
+
+struct ReportOptions {
+  std::vector<std::string> files{};
+  std::vector<std::string> baselines{};
+  std::string html{};
+  std::string title = "Lockstep report";
+  LogHints hints{};
+  ComparisonRules rules{};
+};
+
+html::Source source_of(const std::string& name, const Json& document) {
+  return {name,
+          JsonField::parse(document.dump(-1, ' ', false, Json::error_handler_t::replace), name)};
+}
+
+html::Source read_source(const std::string& path, const LogHints& hints) {
+  const std::string text = read_log(path);
+  if (is_results_file(text)) {
+    const JsonField document = JsonField::parse(text, path);
+    require_kind(document,
+                 {"check", "prove", "train", "bench", "import", "compare", "plan", "selftest"});
+    return {path, document};
+  }
+  SpeedResults results;
+  import_log(text, path, hints, results);
+  Json document = new_document("import");
+  add_to(document, results);
+  return source_of(path, document);
+}
+
+void add_comparisons(const ReportOptions& options, html::Sources& sources) {
+  std::vector<NamedResults> baselines;
+  baselines.reserve(options.baselines.size());
+  for (const std::string& path : options.baselines)
+    baselines.push_back({path, read_speeds(path, options.hints)});
+  html::Sources comparisons;
+  for (const html::Source& source : sources) {
+    if (source.kind != "bench" && source.kind != "import") continue;
+    const SpeedResults results = read_speed(source.document);
+    Json document = new_document("compare");
+    add_to(document, compare(baselines, results, options.rules), false);
+    comparisons.push_back(source_of(source.name, document));
+  }
+  if (comparisons.empty())
+    throw UsageError("--baseline needs results of bench or import to hold against it");
+  sources.insert(sources.end(), comparisons.begin(), comparisons.end());
+}
+
+int run_report(const ReportOptions& options) {
+  if (options.files.empty() || options.html.empty())
+    throw UsageError("report needs results and a page: lockstep report RESULTS.json... --html F");
+  refuse_to_overwrite(options.files, {options.html});
+  refuse_to_overwrite(options.baselines, {options.html});
+  require_outputs({{"--html", options.html}});
+  html::Sources sources;
+  for (const std::string& path : options.files) sources.push_back(read_source(path, options.hints));
+  if (!options.baselines.empty()) add_comparisons(options, sources);
+
+  html::Page page(options.title);
+  for (const auto add :
+       {html::add_verdicts, html::add_findings, html::add_comparisons, html::add_speeds,
+        html::add_traffic, html::add_training, html::add_plans, html::add_origins}) {
+    add(page, sources);
+  }
+  write_output(options.html, page.text());
+  return exit_ok;
+}
+
+}  // namespace
+
+Command report_command() {
+  const auto state = std::make_shared<ReportOptions>();
+  ReportOptions& o = *state;
+  const Flags flags{
+      words("RESULTS", "Any mix of results files and logs", o.files),
+      text("--html", "FILE", "The page to write; - for standard output", o.html),
+      value("--baseline", "FILE", "Hold the speeds to this one; give it once for each",
+            [&o](Text given) { o.baselines.push_back(given); }),
+      toggle("--force", "Compare different hardware, worlds or targets", o.rules.force),
+      text("--title", "TEXT", "The page's heading", o.title)};
+  return {"report", "Show results as one HTML page that needs no server",
+          flags + hint_flags(o.hints),
+          "  lockstep report check.json bench.json train.json --html report.html\n"
+          "  lockstep report new.json --baseline old.json --html report.html",
+          [state] { return run_report(*state); }};
+}
+
+}  // namespace lockstep
