@@ -15,8 +15,16 @@ include(cmake/tests.cmake)
 # All that a user needs, without the tests.
 add_custom_target(product)
 
+function(lockstep_install_module name)
+  if(PROJECT_IS_TOP_LEVEL)
+    install(TARGETS ${name} DESTINATION lib/lockstep)
+  endif()
+endfunction()
+
 add_subdirectory(collectives)
 add_subdirectory(trainers)
 add_subdirectory(properties)
 add_subdirectory(harness)
 add_subdirectory(examples)
+
+include(cmake/package.cmake)

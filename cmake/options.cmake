@@ -12,6 +12,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # The binary finds its workers and plug-ins beside it, in ../lib/lockstep.
 set(LOCKSTEP_MODULE_DIR ${PROJECT_BINARY_DIR}/lib/lockstep)
 
+# For libraries outside the system's folders, such as a cluster's own MPI.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
 # -O3 earns its compile time only in the few files that ask for it.
 foreach(language C CXX)
   string(REPLACE "-O3" "-O2" CMAKE_${language}_FLAGS_RELEASE "${CMAKE_${language}_FLAGS_RELEASE}")

@@ -1,16 +1,3 @@
-foreach(example chain_schedule root_kernel)
-  add_library(${example} MODULE ${example}.cpp)
-  target_include_directories(${example} PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
-  add_dependencies(product ${example})
-endforeach()
-
-if(LOCKSTEP_MPI_FLAVOURS)
-  list(GET LOCKSTEP_MPI_FLAVOURS 0 flavour)
-  add_library(ring_allreduce MODULE ring_allreduce.c)
-  target_link_libraries(ring_allreduce PRIVATE mpi::${flavour})
-  add_dependencies(product ring_allreduce)
-endif()
-
 # Gloo's interface changes often, and one that we do not fit must not stop the build.
 if(Gloo_FOUND AND NOT DEFINED LOCKSTEP_GLOO_FITS)
   set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
@@ -27,4 +14,30 @@ if(Gloo_FOUND AND LOCKSTEP_GLOO_FITS)
   set_target_properties(gloo_plugin PROPERTIES
     OUTPUT_NAME gloo PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_MODULE_DIR})
   add_dependencies(product gloo_plugin)
+  lockstep_install_module(gloo_plugin)
+endif()
+
+# The names of these could clash with those of a project that includes this one.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
+foreach(example chain_schedule root_kernel)
+  add_library(${example} MODULE ${example}.cpp)
+  target_include_directories(${example} PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
+  add_dependencies(product ${example})
+endforeach()
+
+if(LOCKSTEP_MPI_FLAVOURS)
+  list(GET LOCKSTEP_MPI_FLAVOURS 0 flavour)
+  add_library(ring_allreduce MODULE ring_allreduce.c)
+  target_link_libraries(ring_allreduce PRIVATE mpi::${flavour})
+  add_dependencies(product ring_allreduce)
+endif()
+
+if(LOCKSTEP_TESTS)
+  # Never built here; it gives the linter its command.
+  add_library(my_tests OBJECT EXCLUDE_FROM_ALL project/my_tests.cpp)
+  target_link_libraries(my_tests PRIVATE lockstep::gtest GTest::gtest)
+  target_compile_definitions(my_tests PRIVATE MY_SCHEDULE="")
 endif()

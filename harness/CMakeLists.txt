@@ -5,7 +5,8 @@ endforeach()
 configure_file(build_info.hpp.in build_info.hpp @ONLY)
 
 # What the supervisor and the workers share.
-add_library(lockstep_control STATIC process/channel.cpp process/cores.cpp process/messages.cpp)
+add_library(lockstep_control STATIC process/channel.cpp process/cores.cpp process/messages.cpp
+  process/sockets.cpp)
 target_link_libraries(lockstep_control PUBLIC lockstep_properties PRIVATE cereal::cereal)
 
 add_library(lockstep_worker STATIC
@@ -16,6 +17,7 @@ function(lockstep_add_module_program name)
   add_executable(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${LOCKSTEP_MODULE_DIR})
   add_dependencies(product ${name})
+  lockstep_install_module(${name})
 endfunction()
 
 lockstep_add_module_program(lockstep-keeper process/keeper_main.cpp)
@@ -59,6 +61,7 @@ add_library(lockstep_harness STATIC
   cli/values.cpp
   html/chart.cpp
   html/page.cpp
+  html/sections.cpp
   html/speed_sections.cpp
   html/training_sections.cpp
   html/verdict_sections.cpp
@@ -76,6 +79,7 @@ add_library(lockstep_harness STATIC
   metrics/pushgateway.cpp
   plan/plan.cpp
   plan/plan_output.cpp
+  process/imposed.cpp
   process/interrupt.cpp
   process/launch.cpp
   process/launch_plan.cpp
@@ -114,12 +118,24 @@ add_executable(lockstep cli/main.cpp)
 target_link_libraries(lockstep PRIVATE lockstep_harness)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(product lockstep)
+add_executable(lockstep::lockstep ALIAS lockstep)
+
+if(LOCKSTEP_TESTS)
+  add_library(lockstep_readers STATIC tests/readers.cpp)
+  target_link_libraries(lockstep_readers PUBLIC lockstep_harness pugixml)
+  if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
+    add_executable(fuzzer)
+    target_link_libraries(fuzzer PRIVATE lockstep_readers -fsanitize=fuzzer)
+    target_sources(fuzzer PRIVATE tests/readers.cpp)
+  endif()
+endif()
 
 lockstep_add_tests(harness_tests
-  SOURCES bench_test.cpp check_test.cpp compare_test.cpp gpu_test.cpp import_test.cpp metrics_test.cpp
+  SOURCES bench_test.cpp check_test.cpp cluster_test.cpp compare_test.cpp fault_test.cpp fuzz_test.cpp
+    gpu_test.cpp import_test.cpp metrics_test.cpp
     mpi_test.cpp pictures_test.cpp plan_test.cpp program.cpp prove_test.cpp servers.cpp supervisor_test.cpp train_test.cpp
     usage_test.cpp
-  LIBRARIES lockstep_harness CURL::libcurl pugixml)
+  LIBRARIES lockstep_harness lockstep_readers CURL::libcurl pugixml)
 if(LOCKSTEP_TESTS)
   add_library(test_plugin MODULE tests/test_plugin.c)
   add_library(test_schedules MODULE tests/test_schedules.cpp)

@@ -26,6 +26,11 @@ struct Target {
   std::vector<Setting> settings{};  ///< Variables of its own, from "+NAME=VALUE".
 
   bool uses_mpi() const { return backend == Backend::mpi; }
+  /// Its ranks are processes that need not share a machine.
+  bool can_spread() const {
+    return uses_mpi() || backend == Backend::nccl ||
+           (kind == Kind::plugin && backend != Backend::threads);
+  }
   bool uses_gpu() const { return backend == Backend::nccl || backend == Backend::cuda; }
   /// Fit for a file name.
   std::string slug() const;

@@ -49,6 +49,7 @@ foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
   set_target_properties(planted-${flavour} PROPERTIES
     PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_MODULE_DIR})
   add_dependencies(product planted-${flavour})
+  lockstep_install_module(planted-${flavour})
 endforeach()
 
 if(LOCKSTEP_WITH_NCCL)
@@ -58,6 +59,7 @@ if(LOCKSTEP_WITH_NCCL)
   set_target_properties(planted-nccl PROPERTIES
     PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_MODULE_DIR})
   add_dependencies(product planted-nccl)
+  lockstep_install_module(planted-nccl)
 endif()
 if(LOCKSTEP_STAND_IN_DIR)
   add_library(planted-stand-in MODULE planted/nccl_faults.cpp)

@@ -37,7 +37,7 @@ class Investigation {
       }
     } else if (failure_.symptom.maybe_external) {
       throw EnvironmentError(
-          "a worker was stopped from outside, and its case passes when run again: " +
+          "a worker or its network was stopped from outside, and its case passes when run again: " +
           failure_.symptom.message);
     }
     count_reruns();

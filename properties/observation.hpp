@@ -49,6 +49,7 @@ struct Stop {
   std::vector<Rank> ranks{};  ///< In a hang.
   double waited_seconds = 0;
   std::string output{};  ///< The last lines that the workers printed.
+  bool maybe_network = false;
 };
 
 struct Outcome {

@@ -62,6 +62,7 @@ Symptom symptom_of(const Stop& stop) {
   switch (stop.kind) {
     case Stop::Kind::hang:
       symptom.cause = "hang";
+      symptom.maybe_external = stop.maybe_network;
       describe_hang(stop, symptom);
       break;
     case Stop::Kind::crash: symptom.cause = "crash"; break;

@@ -47,6 +47,14 @@ Session::Session(Activity& activity, GiveUp give_up) {
   world_ = Comm().size();
 }
 
+void Session::try_all_links() const {
+  for (int distance = 1; distance < world_; ++distance) {
+    char token = 0;
+    PMPI_Sendrecv_replace(&token, 1, MPI_CHAR, wrapped(rank_ + distance, world_), 0,
+                          wrapped(rank_ - distance, world_), 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  }
+}
+
 Session::~Session() { MPI_Finalize(); }
 
 }  // namespace lockstep::mpi

@@ -51,6 +51,9 @@ class Session {
   int rank() const { return rank_; }
   int world() const { return world_; }
 
+  /// Collective. A network that is broken then fails the launch, and is not blamed on a target.
+  void try_all_links() const;
+
   /// Each has a communicator of its own.
   std::unique_ptr<Transport> transport();
   std::unique_ptr<Communicator> library();

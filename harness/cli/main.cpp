@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "harness/cli/commands.hpp"
+#include "harness/process/imposed.hpp"
 #include "harness/process/interrupt.hpp"
 #include "harness/report/results.hpp"
 
@@ -25,7 +26,9 @@ void allow_many_files() {
 
 int run_command_line(int argc, char** argv) {
   using namespace lockstep;
-  return dispatch(
+  std::vector<std::string> arguments(argv + 1, argv + argc);
+  if (!take_over_launch(arguments)) return exit_ok;
+  const int code = dispatch(
       {check_command(), replay_command(), prove_command(), trace_command(), train_command(),
        bench_command(), import_command(), compare_command(), export_command(), report_command(),
        plan_command(), selftest_command(), list_command()},
@@ -40,7 +43,9 @@ int run_command_line(int argc, char** argv) {
       "  lockstep compare old.json --to new.json         has it got slower?\n\n"
       "Exit codes: 0 all holds, 1 a violation or regression, 2 bad usage or input, 3 could not "
       "run.",
-      {argv + 1, argv + argc});
+      arguments);
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return code;
+  return complain("cannot write to standard output", code == exit_ok ? exit_could_not_run : code);
 }
 
 }  // namespace
@@ -49,6 +54,9 @@ int main(int argc, char** argv) {
   using namespace lockstep;
   catch_interrupts();
   allow_many_files();
+  // So that a closed pipe or a limit on files loses no result, and is reported.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);  // An inherited SIG_IGN would make our children unwaitable.
   try {
     return run_command_line(argc, argv);

@@ -26,6 +26,23 @@ std::string spare_path(const std::string& kind) {
   return fmt::format("lockstep-out/{}-{}-{}.json", kind, std::time(nullptr), ::getpid());
 }
 
+/// A long run is worth a try on another disk. Returns words for the message.
+std::string rescue(const Json& document) {
+  try {
+    std::string folder = std::filesystem::temp_directory_path() / "lockstep-results-XXXXXX";
+    if (::mkdtemp(folder.data()) == nullptr) return "";
+    try {
+      write_json(folder + "/results.json", document);
+    } catch (const EnvironmentError&) {
+      std::filesystem::remove(folder);
+      return "";
+    }
+    return "; the results are in " + folder + "/results.json";
+  } catch (const std::filesystem::filesystem_error&) {
+    return "";
+  }
+}
+
 }  // namespace
 
 void refuse_to_overwrite(const std::vector<std::string>& read,
@@ -67,7 +84,11 @@ int Outputs::publish(Json document, int code) const {
   // Stored, so that an export from another machine still names this one. A log names its own.
   if (!labels.contains("runner") && document["kind"] != "import")
     document["labels"]["runner"] = default_runner();
-  if (!json.empty()) write_json(json, document);
+  try {
+    if (!json.empty()) write_json(json, document);
+  } catch (const EnvironmentError& error) {
+    throw EnvironmentError(error.what() + rescue(document));
+  }
   if (textfile.empty() && !gateway) return code;
 
   const std::string kept = is_kept(json) ? json : spare_path(document["kind"]);
@@ -94,8 +115,9 @@ int Outputs::publish(Json document, int code) const {
 
 int Outputs::publish(const std::string& kind, const std::vector<TargetResult>& results,
                      std::uint64_t seed, const LaunchOptions& launch) const {
+  const int code = publish(document_of(kind, results, seed, launch), exit_code(results, strict));
   if (!junit.empty()) write_output(junit, format_junit(results, strict));
-  return publish(document_of(kind, results, seed, launch), exit_code(results, strict));
+  return code;
 }
 
 }  // namespace lockstep

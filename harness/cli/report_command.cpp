@@ -66,13 +66,7 @@ int run_report(const ReportOptions& options) {
   for (const std::string& path : options.files) sources.push_back(read_source(path, options.hints));
   if (!options.baselines.empty()) add_comparisons(options, sources);
 
-  html::Page page(options.title);
-  for (const auto add :
-       {html::add_verdicts, html::add_findings, html::add_comparisons, html::add_speeds,
-        html::add_traffic, html::add_training, html::add_plans, html::add_origins}) {
-    add(page, sources);
-  }
-  write_output(options.html, page.text());
+  write_output(options.html, html::report_of(sources, options.title));
   return exit_ok;
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "harness/installation.hpp"
+#include "harness/process/sockets.hpp"
 
 namespace lockstep {
 
@@ -53,12 +54,25 @@ Flags launch_flags(LaunchOptions& launch) {
                   launch.environment.emplace_back(given.substr(0, equals),
                                                   given.substr(equals + 1));
                 }),
-          value("--launcher", "COMMAND", "Start MPI ranks with this, such as 'srun -n {ranks}'",
+          value("--launcher", "COMMAND", "Start the ranks with this, such as 'srun -n {ranks}'",
                 [&launch](Text given) {
                   if (given.find("{ranks}") == std::string::npos)
                     throw UsageError("needs {ranks} in it, as in 'srun -n {ranks}'");
                   launch.launcher = given;
                 }),
+          value("--hostfile", "FILE", "Or start them on these machines, with mpirun",
+                [&launch](Text given) {
+                  read_file(given, 64 << 20);
+                  launch.hostfile = given;
+                }),
+          value("--control-address", "HOST[:PORT]", "By which other machines reach this one",
+                [&launch](Text given) {
+                  if (given.starts_with('@'))
+                    throw UsageError("expected a host name or an address");
+                  listen_at(launch.control_address = given);
+                }),
+          value("--launch-timeout", "TIME", "For all ranks to start (default 60s)",
+                [&launch](Text given) { launch.launch_timeout = parse_seconds(given); }),
           verbose_flag(launch)};
 }
 

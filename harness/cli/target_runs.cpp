@@ -17,10 +17,21 @@ std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
   }
   const bool any_mpi =
       std::any_of(targets.begin(), targets.end(), [](const Target& t) { return t.uses_mpi(); });
-  if (!any_mpi && (!launch.mca.empty() || !launch.launcher.empty()))
-    throw UsageError("--mca and --launcher apply to targets that run on MPI, and none is named");
+  if (!any_mpi && !launch.mca.empty())
+    throw UsageError("--mca applies to targets that run on MPI, and none is named");
+  if (!launch.launcher.empty() && !launch.hostfile.empty())
+    throw UsageError("give --launcher or --hostfile, not both");
+  if (!launch.hostfile.empty() && launch.control_address.empty())
+    throw UsageError("--hostfile needs --control-address, by which those machines reach this one");
+  if (!launch.control_address.empty() && !launch.has_launcher())
+    throw UsageError("--control-address needs --hostfile or --launcher");
   std::list<ProcessRunner> runners;
-  for (const Target& target : targets) runners.emplace_back(target, launch);
+  for (const Target& target : targets) {
+    if (runners.emplace_back(target, launch).is_launched() || !launch.has_launcher()) continue;
+    throw UsageError(fmt::format(
+        "'{}' keeps to one machine; --launcher and --hostfile are for MPI, NCCL and black boxes",
+        target.spelling));
+  }
   return runners;
 }
 

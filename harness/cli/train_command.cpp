@@ -6,6 +6,7 @@
 
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
+#include "harness/cli/target_runs.hpp"
 #include "harness/process/interrupt.hpp"
 #include "harness/process/process_runner.hpp"
 #include "harness/report/console.hpp"
@@ -134,7 +135,8 @@ int run_train(const TrainOptions& options) {
   const int ranks = ranks_of(options);
   TrainingRun run = plan_run(options, ranks);
   std::vector<double> losses = resume(options, run, ranks);
-  ProcessRunner runner(parse_target(options.target, options.launch.mpi), options.launch);
+  std::list<ProcessRunner> runners = load_targets({options.target}, options.launch);
+  ProcessRunner& runner = runners.front();
   run.mistake = runner.target().mistake;
   if (const bool gpu = runner.target().uses_gpu(); options.on_gpu.value_or(gpu) != gpu) {
     throw UsageError(fmt::format("--device: '{}' works on {}", options.target,
@@ -149,7 +151,8 @@ int run_train(const TrainOptions& options) {
   console.print(fmt::format("train  {}   {} over {}\n{}",
                             options.job.empty() ? "the built-in job" : options.job,
                             name_of(run.settings.strategy), options.target, summary.heading()));
-  if (runner.target().uses_gpu()) console.print("  " + describe_gpus(runner.gpus(), ranks));
+  if (runner.target().uses_gpu() && !runner.is_spread())
+    console.print("  " + describe_gpus(runner.gpus(), ranks));
   if (run.start.step > 0) console.print(fmt::format("  resumed at step {}", run.start.step));
 
   const std::size_t stride = (plan.steps() + 9) / 10;

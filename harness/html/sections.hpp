@@ -16,6 +16,9 @@ struct Source {
 
 using Sources = std::vector<Source>;
 
+/// The whole page.
+std::string report_of(const Sources& sources, const std::string& title);
+
 void add_verdicts(Page& page, const Sources& sources);
 void add_findings(Page& page, const Sources& sources);
 void add_comparisons(Page& page, const Sources& sources);

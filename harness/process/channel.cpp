@@ -1,9 +1,10 @@
 #include "harness/process/channel.hpp"
 
 #include <sys/socket.h>
-#include <sys/un.h>
 
 #include <cstring>
+
+#include "harness/process/sockets.hpp"
 
 namespace lockstep {
 namespace {
@@ -17,37 +18,30 @@ struct CrashFrame {
   Crash crash;
 };
 
-template <class Call>
-Descriptor open_socket(const std::string& name, int flags, const char* verb, Call call) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  const std::size_t length = name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
-  Descriptor socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
-  if (!socket || call(socket.get(), reinterpret_cast<const sockaddr*>(&address),
-                      static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length)) != 0) {
-    throw EnvironmentError(std::string("cannot ") + verb + " the control socket: " + last_error());
-  }
-  return socket;
-}
-
 }  // namespace
 
-Channel Channel::connect(const std::string& name) {
-  return Channel(
-      open_socket(name, 0, "reach (workers must run on the supervisor's machine)", ::connect));
+Channel::Channel(const std::string& address, std::string_view token)
+    : socket_(connect_to(address)) {
+  write(token);
 }
 
-Descriptor Channel::listen(const std::string& name) {
-  Descriptor socket = open_socket(name, SOCK_NONBLOCK, "open", ::bind);
-  if (::listen(socket.get(), 2 * max_world) != 0)
-    throw EnvironmentError("cannot listen: " + last_error());
-  return socket;
+std::optional<bool> Channel::shows(std::string_view token) {
+  if (arrived_.size() < token.size()) return std::nullopt;
+  // In a time that does not tell how much was right.
+  int difference = 0;
+  for (std::size_t i = 0; i < token.size(); ++i) difference |= arrived_[i] ^ token[i];
+  arrived_.erase(0, token.size());
+  return difference == 0;
 }
 
 bool Channel::send(std::string_view bytes) {
   const Length length = bytes.size();
   std::string frame(reinterpret_cast<const char*>(&length), sizeof length);
-  frame += bytes;
-  for (std::string_view rest = frame; !rest.empty();) {
+  return write(frame += bytes);
+}
+
+bool Channel::write(std::string_view bytes) {
+  for (std::string_view rest = bytes; !rest.empty();) {
     const ssize_t sent = ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
     if (sent < 0 && errno != EINTR) return false;
     if (sent > 0) rest.remove_prefix(static_cast<std::size_t>(sent));

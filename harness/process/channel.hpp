@@ -13,9 +13,8 @@ class Channel {
   static constexpr std::uint64_t most_bytes = std::uint64_t{8} << 30;
 
   explicit Channel(Descriptor socket) : socket_(std::move(socket)) {}
-  /// To an abstract Unix socket, which leaves no file behind.
-  static Channel connect(const std::string& name);
-  static Descriptor listen(const std::string& name);
+  /// Connects, and shows the token.
+  Channel(const std::string& address, std::string_view token);
 
   int descriptor() const { return socket_.get(); }
 
@@ -27,6 +26,8 @@ class Channel {
 
   /// Reads what has arrived, waiting for something if asked to. False once the other end is gone.
   bool fill(bool wait);
+  /// Takes the token that a connection starts with. Empty until enough has arrived.
+  std::optional<bool> shows(std::string_view token);
   /// The next message that has arrived whole. Throws std::exception if it is over the limit or
   /// is no message.
   std::optional<Message> take(std::uint64_t limit = most_bytes);
@@ -34,6 +35,8 @@ class Channel {
   std::optional<Message> receive();
 
  private:
+  bool write(std::string_view bytes);
+
   Descriptor socket_;
   std::string arrived_;
 };

@@ -36,6 +36,7 @@ pid_t spawn(char** command, int rank) {
   sigset_t none;
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  ::signal(SIGPIPE, SIG_DFL);
   ::execvp(command[0], command);
   const std::string reason = std::string("could not be started: ") + std::strerror(errno);
   ::dup2(supervisor, STDIN_FILENO);

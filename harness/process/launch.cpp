@@ -23,10 +23,9 @@
 namespace lockstep {
 namespace {
 
-constexpr double seconds_to_start = 60;
 constexpr std::size_t most_output_bytes = 16 << 10;
-/// All that a connection may send before it has shown the token.
-constexpr std::size_t most_hello_bytes = 256;
+/// Connections that have not shown the token, beyond one for each rank.
+constexpr std::size_t most_strangers = 256;
 
 std::string random_word() {
   std::random_device device;
@@ -54,24 +53,20 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   return pointers;
 }
 
-std::vector<std::string> environment_with(const std::vector<Setting>& additions) {
+std::vector<std::string> environment_for(const LaunchPlan& plan) {
   std::map<std::string, std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string text = *entry;
-    variables[text.substr(0, text.find('='))] = text;
+    const bool allocates =
+        text.starts_with("SLURM_") || text.starts_with("PBS_") || text.starts_with("LSB_");
+    if (!allocates || !plan.leaves_allocation) variables[text.substr(0, text.find('='))] = text;
   }
-  for (const auto& [name, value] : additions) variables[name] = fmt::format("{}={}", name, value);
+  for (const auto& [name, value] : plan.environment)
+    variables[name] = fmt::format("{}={}", name, value);
   std::vector<std::string> entries;
   entries.reserve(variables.size());
   for (const auto& [name, text] : variables) entries.push_back(text);
   return entries;
-}
-
-bool is_ours(const Descriptor& socket) {
-  ucred peer{};
-  socklen_t length = sizeof peer;
-  return ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 &&
-         peer.uid == ::geteuid();
 }
 
 void wait_for(std::vector<pollfd>& sources, double seconds) {
@@ -99,7 +94,7 @@ void Launch::Keeper::start(const LaunchPlan& plan) {
                                  std::to_string(plan.copies),
                                  std::to_string(plan.grace_milliseconds)};
   words.insert(words.end(), plan.command.begin(), plan.command.end());
-  std::vector<std::string> environment = environment_with(plan.environment);
+  std::vector<std::string> environment = environment_for(plan);
   posix_spawn_file_actions_t files;
   posix_spawnattr_t attributes;
   ::posix_spawn_file_actions_init(&files);
@@ -125,24 +120,32 @@ Launch::Keeper::~Keeper() {
   output = Descriptor();
   if (pid == 0) return;
   ::kill(pid, SIGCONT);
-  while (::waitpid(pid, nullptr, 0) < 0 && errno == EINTR) {
+  int status = 0;
+  while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
   }
+  if (!WIFSIGNALED(status)) return;
+  // It was killed, so its work falls to us. The launch is still in its process group.
+  ::kill(-pid, SIGKILL);
+  std::error_code ignored;
+  std::filesystem::remove_all(folder, ignored);
 }
 
 Launch::Launch(Assignment assignment, const LaunchOptions& options, bool monitored)
     : verbose_(options.verbose), channels_(static_cast<std::size_t>(assignment.ranks)) {
-  assignment.socket = "lockstep-" + random_word();
+  const bool remote = assignment.launched && !options.control_address.empty();
+  const Listener listener =
+      listen_at(remote ? options.control_address : "@lockstep-" + random_word());
+  assignment.address = listener.address;
   assignment.token = random_word();
   keeper_.folder = temporary_folder(assignment.ranks) + "/lockstep-" + random_word().substr(0, 12);
   assignment.folder = keeper_.folder;
   const LaunchPlan plan = plan_launch(assignment, options, monitored);
-  const Descriptor listener = Channel::listen(assignment.socket);
   keeper_.start(plan);
-  await_ranks(listener, assignment.token, plan.command[0]);
+  await_ranks(listener, assignment.token, plan.command[0], options.launch_timeout);
 }
 
-void Launch::await_ranks(const Descriptor& listener, const std::string& token,
-                         const std::string& program) {
+void Launch::await_ranks(const Listener& listener, const std::string& token,
+                         const std::string& program, double seconds) {
   const auto failure = [&](const std::string& what) {
     const std::string output = recent_output();
     return EnvironmentError(fmt::format("the launch of {} failed: {} {}{}{}",
@@ -150,49 +153,54 @@ void Launch::await_ranks(const Descriptor& listener, const std::string& token,
                                         output.empty() ? "" : "\n", output));
   };
   const Stopwatch watch;
-  std::list<Channel> strangers;
+  struct Stranger {
+    Channel channel;
+    bool trusted = false;
+  };
+  std::list<Stranger> strangers;
   for (std::size_t connected = 0; connected < channels_.size();) {
     std::vector<pollfd> sources{{keeper_.lifeline.get(), POLLIN, 0},
-                                {listener.get(), POLLIN, 0},
+                                {listener.socket.get(), POLLIN, 0},
                                 {keeper_.output.get(), POLLIN, 0}};
-    for (const Channel& stranger : strangers) sources.push_back({stranger.descriptor(), POLLIN, 0});
+    for (const Stranger& stranger : strangers)
+      sources.push_back({stranger.channel.descriptor(), POLLIN, 0});
     wait_for(sources, 0.1);
     read_output();
-    while (Descriptor socket{::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)}) {
-      // A stopped worker must not block the supervisor for good.
-      const timeval patience{.tv_sec = 10};
-      ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-      if (is_ours(socket)) strangers.emplace_back(std::move(socket));
+    for (std::size_t taken = 0; taken < most_strangers; ++taken) {
+      Descriptor socket = listener.accept();
+      if (!socket) break;
+      strangers.push_back({Channel(std::move(socket))});
     }
 
     for (auto stranger = strangers.begin(); stranger != strangers.end();) {
-      bool open = stranger->fill(false);
-      std::optional<Message> message;
-      try {
-        message = stranger->take(most_hello_bytes);
-      } catch (const std::exception&) {
-        open = false;
-      }
-      const Hello* hello = message ? std::get_if<Hello>(&*message) : nullptr;
-      if (hello != nullptr && hello->token == token) {
-        if (hello->rank < 0 || hello->world != ranks() ||
-            channels_.at(static_cast<std::size_t>(hello->rank))) {
+      bool open = stranger->channel.fill(false);
+      // Nothing is decoded before the token has been shown.
+      if (const auto shown = stranger->trusted ? std::nullopt : stranger->channel.shows(token))
+        open = stranger->trusted = *shown;
+      const std::optional<Message> message =
+          stranger->trusted ? stranger->channel.take() : std::nullopt;
+      if (const Hello* hello = message ? std::get_if<Hello>(&*message) : nullptr) {
+        const auto rank = static_cast<std::size_t>(hello->rank);
+        if (hello->world != ranks() || rank >= channels_.size() || channels_[rank]) {
           throw failure(fmt::format(
-              "started a world of {}; is it the launcher of another MPI library?", hello->world));
+              "started rank {} of a world of {}; is it the launcher of another MPI library?",
+              hello->rank, hello->world));
         }
-        channels_[static_cast<std::size_t>(hello->rank)] = std::move(*stranger);
+        channels_[rank] = std::move(stranger->channel);
         ++connected;
       }
       stranger = message || !open ? strangers.erase(stranger) : std::next(stranger);
     }
+    while (strangers.size() > channels_.size() + most_strangers) strangers.pop_front();
 
     if (connected < channels_.size() && sources[0].revents != 0) {
       std::array<char, 512> report{};
       ::recv(keeper_.lifeline.get(), report.data(), report.size() - 1, 0);
       throw failure(report[0] != 0 ? split(report.data(), '\n')[0] : "lost its keeper");
     }
-    if (watch.seconds() > seconds_to_start) {
-      throw failure(fmt::format("had started {} of them after {} s", connected, seconds_to_start));
+    if (watch.seconds() > seconds) {
+      throw failure(fmt::format("had started {} of them after {} s; --launch-timeout allows more",
+                                connected, seconds));
     }
   }
 }

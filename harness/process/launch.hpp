@@ -4,6 +4,7 @@
 
 #include "harness/process/channel.hpp"
 #include "harness/process/launch_plan.hpp"
+#include "harness/process/sockets.hpp"
 
 namespace lockstep {
 
@@ -47,8 +48,8 @@ class Launch {
     Descriptor output;
   };
 
-  void await_ranks(const Descriptor& listener, const std::string& token,
-                   const std::string& program);
+  void await_ranks(const Listener& listener, const std::string& token, const std::string& program,
+                   double seconds);
   void read_output();
 
   bool verbose_;

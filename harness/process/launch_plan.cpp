@@ -50,12 +50,13 @@ void configure_open_mpi(LaunchPlan& plan, const LaunchOptions& options, const st
                         bool monitored, bool spins) {
   OpenMpiSettings settings(options.mca, plan.environment);
   settings.suggest("mpi_yield_when_idle", spins ? "0" : "1");
+  if (!options.control_address.empty()) return;  // The folder is on this machine alone.
   // A killed launch cannot remove its own files, so they go where the keeper will.
   for (const char* name : {"orte_tmpdir_base", "btl_vader_backing_directory",
                            "osc_sm_backing_directory", "osc_rdma_backing_directory"}) {
     settings.suggest(name, folder);
   }
-  if (options.launcher.empty()) {
+  if (!options.has_launcher()) {
     // On one machine shared memory is all there is, and probing for more doubles the launch time.
     if (!settings.get("pml") && !settings.get("mtl")) {
       settings.set("pml", "ob1");
@@ -82,6 +83,37 @@ std::vector<std::string> users_launcher(const std::string& launcher, int ranks) 
   return words;
 }
 
+std::vector<std::string> own_launcher(const LaunchOptions& options, int ranks) {
+  const MpiBuild& mpi = find_mpi(options.mpi);
+  const bool open_mpi = mpi.flavour == "openmpi";
+  // An installation may have been built on another machine.
+  const bool there = ::access(mpi.launcher.c_str(), X_OK) == 0;
+  std::vector<std::string> words{there ? mpi.launcher : split(mpi.launcher, '/').back()};
+  const auto add = [&](const std::vector<std::string>& more) {
+    words.insert(words.end(), more.begin(), more.end());
+  };
+  if (open_mpi && ::geteuid() == 0) add({"--allow-run-as-root"});
+  if (open_mpi) add({"--oversubscribe", "--bind-to", "none"});
+  if (!options.hostfile.empty()) add({open_mpi ? "--hostfile" : "-f", options.hostfile});
+  if (!options.hostfile.empty() && open_mpi) {
+    // Or small worlds would never leave the first machine.
+    add({"--map-by", "node"});
+    if (std::getenv("LD_LIBRARY_PATH") != nullptr) add({"-x", "LD_LIBRARY_PATH"});
+  }
+  add({"-n", std::to_string(ranks)});
+  return words;
+}
+
+std::string worker_for(const Assignment& assignment, const LaunchOptions& options) {
+  const bool proves = assignment.role == Assignment::Role::prove;
+  if (!proves && assignment.target.uses_mpi())
+    return module_path("lockstep-worker-" + find_mpi(options.mpi).flavour);
+  if (proves || !assignment.target.uses_gpu()) return module_path("lockstep-worker");
+  std::string path = module_path("lockstep-worker-cuda");
+  if (::access(path.c_str(), F_OK) == 0) return path;
+  throw EnvironmentError("no GPU backend: this Lockstep was built where there was no nvcc");
+}
+
 }  // namespace
 
 std::vector<std::string> split_command(std::string_view command) {
@@ -106,46 +138,44 @@ std::vector<std::string> split_command(std::string_view command) {
   return words;
 }
 
-LaunchPlan plan_launch(const Assignment& assignment, const LaunchOptions& options, bool monitored) {
+LaunchPlan plan_launch(Assignment assignment, const LaunchOptions& options, bool monitored) {
   const Target& target = assignment.target;
   LaunchPlan plan{.environment = options.environment};
   plan.environment.insert(plan.environment.end(), target.settings.begin(), target.settings.end());
-  plan.environment.emplace_back(Assignment::variable, encode(assignment));
-  const bool describes = assignment.role == Assignment::Role::describe;
-  const bool proves = assignment.role == Assignment::Role::prove;
-  if (!target.uses_mpi() || proves) {
-    const bool gpu = target.uses_gpu() && !proves;
-    plan.command = {module_path(gpu ? "lockstep-worker-cuda" : "lockstep-worker")};
-    if (gpu && ::access(plan.command[0].c_str(), F_OK) != 0)
-      throw EnvironmentError("no GPU backend: this Lockstep was built where there was no nvcc");
-    plan.copies = assignment.one_process ? 1 : assignment.ranks;
-    return plan;
-  }
-
-  const MpiBuild& mpi = find_mpi(options.mpi);
-  const bool open_mpi = mpi.flavour == "openmpi";
-  if (!open_mpi && !options.mca.empty())
-    throw UsageError("--mca sets Open MPI's parameters, but this check runs on MPICH");
-  if (describes) {
-    // No launcher: a library can be loaded without starting MPI.
-  } else if (!options.launcher.empty()) {
+  // A library can be loaded without starting MPI, so only a run needs a launcher.
+  const bool on_mpi = target.uses_mpi() && assignment.role == Assignment::Role::run;
+  if (assignment.launched && !options.launcher.empty()) {
     plan.command = users_launcher(options.launcher, assignment.ranks);
-    plan.grace_milliseconds = 3000;
-  } else {
-    plan.command = {mpi.launcher};
-    if (open_mpi) plan.command.insert(plan.command.end(), {"--oversubscribe", "--bind-to", "none"});
-    if (open_mpi && ::geteuid() == 0) plan.command.emplace_back("--allow-run-as-root");
-    plan.command.insert(plan.command.end(), {"-n", std::to_string(assignment.ranks)});
+  } else if (assignment.launched || on_mpi) {
+    plan.command = own_launcher(options, assignment.ranks);
+  } else if (!assignment.one_process) {
+    plan.copies = assignment.ranks;
   }
-  plan.command.push_back(module_path("lockstep-worker-" + mpi.flavour));
+  plan.command.push_back(worker_for(assignment, options));
+  plan.grace_milliseconds = assignment.launched ? 3000 : 0;
+  plan.leaves_allocation = !assignment.launched;
 
-  const bool spins = options.timed && assignment.ranks <= usable_cores();
-  if (open_mpi && !describes)
-    configure_open_mpi(plan, options, assignment.folder, monitored, spins);
-  if (!open_mpi && spins) plan.environment.emplace_back("LOCKSTEP_SPIN", "1");
-  if (!open_mpi && options.launcher.empty() && std::getenv("UCX_TLS") == nullptr) {
+  const bool open_mpi = target.uses_mpi() && find_mpi(options.mpi).flavour == "openmpi";
+  if (target.uses_mpi() && !open_mpi && !options.mca.empty())
+    throw UsageError("--mca sets Open MPI's parameters, but this check runs on MPICH");
+  const bool spins =
+      options.timed && (assignment.ranks <= usable_cores() || !options.control_address.empty());
+  if (on_mpi && open_mpi) configure_open_mpi(plan, options, assignment.folder, monitored, spins);
+  if (on_mpi && !open_mpi && spins) plan.environment.emplace_back("LOCKSTEP_SPIN", "1");
+  if (on_mpi && !open_mpi && !assignment.launched && std::getenv("UCX_TLS") == nullptr)
     plan.environment.emplace_back("UCX_TLS", "self,sm");
+
+  if (assignment.launched) {
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+      const std::string text = *entry;
+      if (text.starts_with("NCCL_"))
+        assignment.environment.emplace_back(text.substr(0, text.find('=')),
+                                            text.substr(text.find('=') + 1));
+    }
+    assignment.environment.insert(assignment.environment.end(), plan.environment.begin(),
+                                  plan.environment.end());
   }
+  plan.environment.emplace_back(Assignment::variable, encode(assignment));
   return plan;
 }
 

@@ -15,12 +15,13 @@ namespace lockstep {
 
 /// A worker's orders, handed to it in its environment.
 struct Assignment {
-  static constexpr const char* variable = "LOCKSTEP_ASSIGNMENT";
+  /// With this prefix, Open MPI passes it on to other machines unasked.
+  static constexpr const char* variable = "OMPI_LOCKSTEP_ASSIGNMENT";
   static constexpr const char* rank_variable = "LOCKSTEP_RANK";
 
   enum class Role { run, describe, prove };
 
-  std::string socket{};
+  std::string address{};
   std::string token{};
   Target target{};
   int ranks = 1;
@@ -32,10 +33,11 @@ struct Assignment {
   double timeout = 5;
   std::string folder{};      ///< The launch's own.
   bool one_process = false;  ///< All ranks are its threads.
+  bool launched = false;     ///< By a launcher, which says the rank, and may start it anywhere.
+  std::vector<Setting> environment{};  ///< For what a launcher does not pass on.
 };
 
 struct Hello {
-  std::string token{};
   int rank = 0;
   int world = 0;
 };

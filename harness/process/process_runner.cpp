@@ -127,16 +127,15 @@ Assignment ProcessRunner::assignment(int ranks) const {
           .ranks = ranks,
           .wide_count = options_.wide_count,
           .timed = options_.timed,
-          // A launcher of the user's places the ranks as the user wants.
-          .pinned = options_.pinned && ranks <= usable_cores() &&
-                    (options_.launcher.empty() || !target_.uses_mpi()),
+          .pinned = options_.pinned && ranks <= usable_cores() && !is_launched(),
           .mca = mca,
           .timeout = options_.timeout,
           .one_process = target_.backend == Target::Backend::threads || cooperative};
 }
 
 bool ProcessRunner::monitors() const {
-  return target_.uses_mpi() && library().starts_with("Open MPI");
+  return target_.uses_mpi() && options_.control_address.empty() &&
+         library().starts_with("Open MPI");
 }
 
 std::size_t ProcessRunner::free_memory() const {
@@ -161,6 +160,7 @@ void ProcessRunner::prepare(int ranks, bool monitored, Assignment::Role role) {
   retire();
   Assignment orders = assignment(ranks);
   orders.role = role_ = role;
+  orders.launched = is_launched() && role == Assignment::Role::run;
   launch_ = std::make_unique<Launch>(orders, options_, monitored);
 }
 
@@ -226,13 +226,12 @@ Outcome ProcessRunner::supervise(const Message& order, double allowance, const R
 
   Patience patience{options_.timeout, 1};
   // A GPU's start-up is too uneven for haste, and its ranks keep deadlines of their own.
-  if (options.hasty && !target_.uses_gpu()) {
+  if (options.hasty && !target_.uses_gpu() && !is_spread()) {
     const double care = options.capture ? 3 : 1;
     patience = {std::min(options_.timeout, care * std::max(0.3, 4 * longest_pause_)), care * 0.06};
   }
   // Only on our own shared memory does a transfer that stands still prove anything.
-  if (!options_.launcher.empty() && target_.uses_mpi())
-    patience.deadlock_seconds = patience.quiet_seconds;
+  if (is_launched()) patience.deadlock_seconds = patience.quiet_seconds;
   Watchdog watchdog(ranks,
                     {patience.quiet_seconds + allowance, patience.deadlock_seconds + allowance});
 
@@ -245,7 +244,8 @@ Outcome ProcessRunner::supervise(const Message& order, double allowance, const R
     if (!message) {
       outcome.stop = {.kind = Stop::Kind::vanished,
                       .rank = rank,
-                      .detail = "was the first to die, with no report: killed, or ended by _exit"};
+                      .detail = "was the first to die, with no report: killed, or ended by _exit" +
+                                std::string(is_spread() ? ", or its link was cut" : "")};
     } else if (auto* observation = std::get_if<Observation>(&*message)) {
       outcome.ranks[static_cast<std::size_t>(rank)] = std::move(*observation);
       watchdog.finished(rank);
@@ -282,6 +282,8 @@ Outcome ProcessRunner::supervise(const Message& order, double allowance, const R
   if (!outcome.stop) {
     longest_pause_ = std::max(longest_pause_, watchdog.longest_pause() - allowance);
     launch_ = std::move(launch);
+  } else if (is_spread() && outcome.stop->kind == Stop::Kind::hang) {
+    outcome.stop->maybe_network = true;
   } else if (outcome.stop->kind != Stop::Kind::hang) {
     outcome.stop->output = launch->recent_output();
   }

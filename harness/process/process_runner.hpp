@@ -20,9 +20,14 @@ class ProcessRunner final : public Runner {
   /// None, unless the target uses them.
   const Gpus& gpus() const { return description_.gpus; }
 
+  /// A launcher of the user's places its ranks; and if it is spread, on other machines.
+  bool is_launched() const { return options_.has_launcher() && target_.can_spread(); }
+  bool is_spread() const { return is_launched() && !options_.control_address.empty(); }
+
   /// With its name and what it runs on.
   TargetResult new_result() const {
-    return {.target = target_.spelling, .library = library(), .gpus = gpus()};
+    return {
+        .target = target_.spelling, .library = library(), .gpus = gpus(), .spread = is_spread()};
   }
 
   /// Empty for a black box.

@@ -18,6 +18,7 @@ struct TargetResult {
   std::vector<std::string> stale_known_findings{};
   std::optional<ProofReport> proof{};  ///< Of a schedule. Its findings are in `report` too.
   Gpus gpus{};
+  bool spread = false;  ///< Over several machines, each with such GPUs.
 
   /// With `strict`, warnings and stale known findings fail too.
   Standing standing(bool strict) const;

@@ -192,7 +192,7 @@ Json to_json(const TargetResult& result, bool strict) {
             {"traffic", Json::array()},
             {"stale_known_findings", result.stale_known_findings}};
   if (!result.shortfall.empty()) json["shortfall"] = result.shortfall;
-  if (result.gpus.count > 0 && !report.coverage.worlds.empty())
+  if (result.gpus.count > 0 && !result.spread && !report.coverage.worlds.empty())
     json["shared_gpu"] = *report.coverage.worlds.rbegin() > result.gpus.count;
   if (result.proof) json["proof"] = to_json(*result.proof);
   for (const Finding& finding : report.findings)

@@ -22,9 +22,10 @@ class Contender {
   /// What it runs on, with so many ranks.
   Machine machine(int ranks) const;
 
-  /// Empty on a GPU, whose speed the host's does not explain.
+  /// Empty on a GPU or a network, whose speed this processor's does not explain.
   std::optional<Control> control(std::size_t bytes) const {
-    return runner_.target().uses_gpu() ? std::nullopt : measure_control(bytes);
+    return runner_.target().uses_gpu() || runner_.is_spread() ? std::nullopt
+                                                              : measure_control(bytes);
   }
 
   /// Takes in a case's verdict. False if its time may not be used.

@@ -44,8 +44,12 @@ void work(const Assignment& assignment) {
   }
   // The server starts after MPI, so that its signal handlers replace the library's.
   RankServer* server = nullptr;
-  mpi::Session session(
-      activity, [&](const std::string& reason) { server->give_up(Stop::Kind::error, reason); });
+  mpi::Session session(activity, [&](const std::string& reason) {
+    if (server != nullptr) server->give_up(Stop::Kind::error, reason);
+    std::fprintf(stderr, "lockstep-worker: a rank %s\n", reason.c_str());
+    std::_Exit(3);
+  });
+  if (assignment.launched) session.try_all_links();
   server = &RankServer::start(assignment, session.rank(), session.world(), activity);
   server->guard([&] {
     const std::unique_ptr<Transport> link = assignment.timed ? session.transport() : nullptr;

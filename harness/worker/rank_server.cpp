@@ -26,7 +26,19 @@ Assignment read_assignment() {
   if (text == nullptr)
     throw UsageError(
         "this program is started by lockstep, whose launcher must pass on the environment");
-  return decode_assignment(text);
+  Assignment assignment = decode_assignment(text);
+  for (const auto& [name, value] : assignment.environment) ::setenv(name.c_str(), value.c_str(), 1);
+  return assignment;
+}
+
+int own_rank(const Assignment& assignment) {
+  // The innermost launcher first: under mpirun, Slurm's variable numbers its daemons.
+  for (const char* variable : assignment.launched ? std::vector{"OMPI_COMM_WORLD_RANK", "PMI_RANK",
+                                                                "PMIX_RANK", "SLURM_PROCID"}
+                                                  : std::vector{Assignment::rank_variable}) {
+    if (const char* number = std::getenv(variable)) return std::atoi(number);
+  }
+  throw EnvironmentError("the launcher does not say the rank, as mpirun and srun do");
 }
 
 }  // namespace
@@ -55,10 +67,7 @@ void serve_ranks(const Assignment& assignment,
     RankServer& server = RankServer::start(assignment, rank, assignment.ranks, *activity);
     server.guard([&] { work(server, rank, *activity); });
   };
-  if (!assignment.one_process || assignment.ranks == 1) {
-    const char* number = std::getenv(Assignment::rank_variable);
-    return serve(number != nullptr ? std::atoi(number) : 0);
-  }
+  if (!assignment.one_process || assignment.ranks == 1) return serve(own_rank(assignment));
   std::vector<std::jthread> ranks;
   ranks.reserve(static_cast<std::size_t>(assignment.ranks));
   for (int rank = 0; rank < assignment.ranks; ++rank) ranks.emplace_back(serve, rank);
@@ -69,14 +78,14 @@ RankServer::RankServer(const Assignment& assignment, int rank, Activity& activit
       timed_(assignment.timed),
       core_(assignment.pinned ? std::optional(rank) : std::nullopt),
       activity_(activity),
-      channel_(Channel::connect(assignment.socket)) {}
+      channel_(assignment.address, assignment.token) {}
 
 RankServer& RankServer::start(const Assignment& assignment, int rank, int world,
                               Activity& activity) {
   auto* server = new RankServer(assignment, rank, activity);
   std::thread([server] { server->beat(); }).detach();
   report_deaths_to(*server);
-  server->send(Hello{assignment.token, rank, world});
+  server->send(Hello{rank, world});
   return *server;
 }
 

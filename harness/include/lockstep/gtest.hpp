@@ -1,0 +1,79 @@
+// Lockstep from GoogleTest, in C++17 or later. Link the CMake target lockstep::gtest.
+//
+//   EXPECT_TRUE(lockstep::passes(my_allreduce));
+//   EXPECT_TRUE(lockstep::passes("./plugin.so", {"--ranks", "2..4"}));
+//
+// The check runs in processes of its own, so the test needs no mpirun, and outlives a hang or a
+// crash. A check that could not run fails too.
+#pragma once
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <gtest/gtest.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <string>
+#include <utility>
+#include <vector>
+
+#ifndef LOCKSTEP_PROGRAM
+#define LOCKSTEP_PROGRAM "lockstep"
+#endif
+
+namespace lockstep {
+
+/// Runs `lockstep check TARGET FLAGS...`. The message is all that it printed.
+inline testing::AssertionResult passes(const std::string& target,
+                                       std::vector<std::string> flags = {}) {
+  flags.insert(flags.begin(), {LOCKSTEP_PROGRAM, "check", target});
+  std::vector<char*> words(flags.size() + 1);
+  for (std::size_t i = 0; i < flags.size(); ++i) words[i] = flags[i].data();
+  int ends[2];
+  if (::pipe2(ends, O_CLOEXEC) != 0) return testing::AssertionFailure() << std::strerror(errno);
+  posix_spawn_file_actions_t files;
+  ::posix_spawn_file_actions_init(&files);
+  ::posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&files, ends[1], STDERR_FILENO);
+  pid_t child = 0;
+  const int error = ::posix_spawnp(&child, words[0], &files, nullptr, words.data(), environ);
+  ::posix_spawn_file_actions_destroy(&files);
+  ::close(ends[1]);
+
+  std::string printed = "\n";
+  char block[4096];
+  for (ssize_t length = 1; length > 0 || (length < 0 && errno == EINTR);) {
+    length = ::read(ends[0], block, sizeof block);
+    if (length > 0) printed.append(block, static_cast<std::size_t>(length));
+  }
+  ::close(ends[0]);
+  if (error != 0)
+    return testing::AssertionFailure() << "cannot run " << words[0] << ": " << std::strerror(error);
+  int status = -1;
+  while (::waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return testing::AssertionResult(status == 0) << printed;
+}
+
+/// For a function in a shared library, with the signature of MPI_Allreduce or of ncclAllReduce.
+template <class Result, class... Parameters>
+testing::AssertionResult passes(Result (*function)(Parameters...),
+                                std::vector<std::string> flags = {}) {
+  static_assert(sizeof...(Parameters) == 6 || sizeof...(Parameters) == 7,
+                "it must have the signature of MPI_Allreduce or of ncclAllReduce");
+  Dl_info place{};
+  void* library = nullptr;
+  if (::dladdr(reinterpret_cast<void*>(function), &place) == 0 || place.dli_sname == nullptr ||
+      (library = ::dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD)) == nullptr) {
+    return testing::AssertionFailure() << "the function must be exported from a shared library, "
+                                          "and the test must be position-independent";
+  }
+  ::dlclose(library);
+  const std::string backend = sizeof...(Parameters) == 6 ? "mpi:" : "nccl:";
+  return passes(backend + place.dli_fname + ":" + place.dli_sname, std::move(flags));
+}
+
+}  // namespace lockstep

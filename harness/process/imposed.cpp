@@ -1,0 +1,91 @@
+#include "harness/process/imposed.hpp"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include "collectives/support/names.hpp"
+#include "harness/target.hpp"
+
+namespace lockstep {
+namespace {
+
+int number_in(const char* variable, int otherwise) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? std::atoi(text) : otherwise;
+}
+
+struct Launcher {
+  const char* rank;
+  const char* world;
+  const char* local_world;
+};
+
+/// The innermost first. A batch script has SLURM_PROCID too, but no step.
+constexpr std::array<Launcher, 3> launchers{
+    {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+     {"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
+     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", ""}}};
+
+/// Or the next mpirun would refuse to start, and its ranks would join the old world.
+void forget_launch() {
+  std::vector<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry)
+    names.emplace_back(*entry, std::strcspn(*entry, "="));
+  for (const std::string& name : names) {
+    const bool users = (is_tuning(name) && name != "OMPI_MCA_mpi_oversubscribe") ||
+                       name.starts_with("OMPI_ALLOW_");
+    for (const char* prefix : {"OMPI_", "PMI_", "PMIX_", "PRTE_", "HYDI_", "MPI_LOCAL"}) {
+      if (name.starts_with(prefix) && !users) ::unsetenv(name.c_str());
+    }
+  }
+  // The launcher gave this copy one rank's share of the cores.
+  cpu_set_t all;
+  std::memset(&all, 0xff, sizeof all);
+  ::sched_setaffinity(0, sizeof all, &all);
+}
+
+}  // namespace
+
+bool take_over_launch(std::vector<std::string>& arguments) {
+  const auto* launcher = std::find_if(launchers.begin(), launchers.end(), [](const Launcher& one) {
+    return number_in(one.rank, -1) >= 0 && number_in(one.world, 0) > 0;
+  });
+  // One task of srun is how a shell or a job script is started, and needs no help.
+  if (launcher == launchers.end() ||
+      (number_in(launcher->world, 0) == 1 && launcher != launchers.begin()))
+    return true;
+  if (number_in(launcher->rank, 0) != 0) return false;
+  const int world = number_in(launcher->world, 0);
+  const bool spread = number_in(launcher->local_world,
+                                number_in("SLURM_STEP_NUM_NODES", 1) > 1 ? 0 : world) < world;
+  forget_launch();
+  const auto given = [&](std::string_view flag) {
+    return std::any_of(arguments.begin(), arguments.end(), [&](const std::string& word) {
+      return std::string_view(word).substr(0, word.find('=')) == flag;
+    });
+  };
+  if (world == 1 || arguments.empty() ||
+      !contains(std::array{"check", "bench", "train"}, arguments[0]))
+    return true;
+  if (spread && !given("--launcher") && !given("--hostfile")) {
+    throw UsageError(
+        "Lockstep restarts its ranks after a hang or crash, so it must launch them itself. For "
+        "several machines, start it once, with --control-address and --hostfile or --launcher");
+  }
+  if (!given("--ranks"))
+    arguments.insert(arguments.begin() + 1, {"--ranks", std::to_string(world)});
+  std::fputs(fmt::format("lockstep: {} copies were started; this one launches the ranks, and the "
+                         "others have ended\n",
+                         world)
+                 .c_str(),
+             stderr);
+  return true;
+}
+
+}  // namespace lockstep

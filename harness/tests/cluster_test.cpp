@@ -1,0 +1,84 @@
+#include <utility>
+
+#include "harness/tests/program.hpp"
+#include "harness/tests/servers.hpp"
+
+namespace lockstep {
+namespace {
+
+using testing::HasSubstr;
+
+class TwoHosts : public Program {
+ protected:
+  void SetUp() override {
+    LOCKSTEP_NEEDS("lockstep-worker-openmpi");
+    LOCKSTEP_NEEDS_TOOL("ss");
+    if (Tool({"unshare", "--net", "--mount", "ip", "link", "add", "type", "veth"}).wait() != 0)
+      GTEST_SKIP() << "making network namespaces needs root";
+  }
+
+  Ended play(const std::string& scene) {
+    const std::string lockstep = std::exchange(binary, "/usr/bin/unshare");
+    // In a process namespace too, so that nothing outlives the scene.
+    Ended ended = run({"--net", "--pid", "--fork", "--mount-proc",
+                       LOCKSTEP_SOURCE_DIR "/harness/tests/two_hosts.sh", lockstep, scene});
+    binary = lockstep;
+    return ended;
+  }
+};
+
+TEST_F(TwoHosts, ASoundTargetPassesAndAWrongOneFails) {
+  const Ended sound = play("sound");
+  EXPECT_EQ(sound.code, 0) << sound.out << sound.err;
+  const Ended wrong = play("wrong");
+  EXPECT_EQ(wrong.code, 1) << wrong.out << wrong.err;
+}
+
+TEST_F(TwoHosts, StrangersStallNothing) {
+  const Ended ended = play("strangers");
+  EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
+}
+
+TEST_F(TwoHosts, ACutLinkIsNotBlamedOnTheTarget) {
+  for (const char* scene : {"cut-data", "cut-all"}) {
+    const Ended ended = play(scene);
+    EXPECT_EQ(ended.code, 3) << scene << ended.out << ended.err;
+    EXPECT_THAT(findings(), testing::IsEmpty()) << ended.out;
+    EXPECT_GT(results()["targets"].at(0)["cases"].whole(0, UINT64_MAX), 0);
+  }
+}
+
+using Launchers = Program;
+
+TEST_F(Launchers, OfCopiesThatMpirunStartsOneSupervises) {
+  LOCKSTEP_NEEDS("lockstep-worker-openmpi");
+  const std::string lockstep = std::exchange(binary, "/usr/bin/env");
+  const Ended ended = run_with_json({"mpiexec", "--allow-run-as-root", "--oversubscribe", "-n", "3",
+                                     lockstep, "check", "ring@mpi", "--cases", "50"});
+  ASSERT_EQ(ended.code, 0) << ended.out << ended.err;
+  EXPECT_EQ(ended.out.find("PASS"), ended.out.rfind("PASS"));
+  EXPECT_EQ(results()["targets"].at(0)["coverage"]["ranks"].at(0).integer(1, 9), 3);
+}
+
+TEST_F(Launchers, CopiesOnSeveralMachinesAreToldWhatToDo) {
+  environment = {
+      {"SLURM_PROCID", "0"}, {"SLURM_STEP_NUM_TASKS", "16"}, {"SLURM_STEP_NUM_NODES", "2"}};
+  EXPECT_THAT(run({"bench", "ring"}).err, HasSubstr("start it once"));
+  environment["SLURM_PROCID"] = "5";
+  const Ended other = run({"bench", "ring"});
+  EXPECT_EQ(other.code, 0);
+  EXPECT_EQ(other.out + other.err, "");
+}
+
+TEST_F(Launchers, StartNcclRanksToo) {
+  LOCKSTEP_NEEDS("lockstep-worker-openmpi");
+  LOCKSTEP_NEEDS("stand-in/bin/lockstep");
+  binary = built("stand-in/bin/lockstep");
+  const Ended ended =
+      run({"check", "nccl", "--ranks", "3", "--cases", "30", "--control-address", "127.0.0.1",
+           "--launcher", "mpiexec --allow-run-as-root --oversubscribe -n {ranks}"});
+  EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
+}
+
+}  // namespace
+}  // namespace lockstep

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# two_hosts.sh LOCKSTEP SCENE, as root in network and mount namespaces of its own. It makes a second
+# host, with one link for control and another for MPI, and runs a check over both.
+set -euo pipefail
+if [[ $1 == --remote-shell ]]; then
+  # As ssh would, it passes on no environment.
+  exec nsenter --target "$2" --net --uts --mount env -i PATH="$PATH" HOME="$HOME" sh -c "${*:4}"
+fi
+lockstep=$1 scene=$2
+unshare --net --uts --mount sh -c 'hostname other && mount -t tmpfs none /dev/shm && exec sleep 600' &
+other=$!
+trap 'kill $other' EXIT
+until [[ $(cat /proc/$other/comm) == sleep ]]; do sleep 0.05; done
+there() { nsenter --target $other --net "$@"; }
+ip link set lo up
+there ip link set lo up
+for link in 1 2; do
+  ip link add "here$link" type veth peer name "there$link" netns $other
+  ip address add "198.18.$link.1/24" dev "here$link"
+  there ip address add "198.18.$link.2/24" dev "there$link"
+  ip link set "here$link" up
+  there ip link set "there$link" up
+done
+
+printf '198.18.1.1 slots=2\n198.18.1.2 slots=2\n' >hosts
+cp "$0" shell
+export OMPI_MCA_plm_rsh_agent="./shell --remote-shell $other" OMPI_MCA_oob_tcp_if_include=198.18.1.0/24
+check=("$lockstep" check --hostfile hosts --control-address 198.18.1.1:7000 --ranks 3 --json results.json
+  --timeout 2s --launch-timeout 6s --mca pml ob1 --mca btl "self,tcp" --mca btl_tcp_if_include 198.18.2.0/24)
+case $scene in
+  sound) "${check[@]}" ring@mpi --cases 300 ;;
+  wrong) "${check[@]}" planted:ignores-in-place --cases 8 ;;
+  strangers)
+    # Idle ones, and ones that claim a huge message.
+    (for ((made = 0; made < 600 && SECONDS < 30; )); do
+      command exec {socket}<>/dev/tcp/198.18.1.1/7000 || continue
+      ((++made % 2)) || printf '\377%.0s' {1..64} >&"$socket"
+    done && touch knocked && sleep 1) 2>/dev/null &
+    "${check[@]}" ring@mpi --cases 50
+    wait $! && [[ -e knocked ]]
+    ;;
+  cut-*)
+    "${check[@]}" ring@mpi --time 10m &
+    until [[ $(ss -Htn state established sport 7000 | wc -l) == 3 ]]; do sleep 0.1; done
+    sleep 1
+    there ip link set there2 down
+    [[ $scene == cut-data ]] || there ip link set there1 down
+    status=0
+    wait $! || status=$?
+    # The ranks on the other host must end by themselves.
+    for _ in {1..300}; do
+      [[ -n $(pgrep --ns $other --nslist net -f lockstep-worker) ]] || exit $status
+      sleep 0.1
+    done
+    exit 9
+    ;;
+esac
