@@ -29,7 +29,13 @@ class Investigation {
 
   std::optional<Finding> run() {
     if (failure_.hasty && !attempt(failure_.tried, {.fresh = true})) return std::nullopt;
-    if (const auto reproducer = reproduce()) {
+    decltype(reproduce()) reproducer;
+    try {
+      reproducer = reproduce();
+    } catch (const EnvironmentError& error) {
+      throw EnvironmentError(failure_.symptom.message + "; and then " + error.what());
+    }
+    if (reproducer) {
       if (!settle(*reproducer) && !costly() && !finding_.needs_fresh_workers) {
         // Shrinking leant on state that the used workers had, so it must be done on fresh ones.
         finding_.needs_fresh_workers = true;

@@ -35,7 +35,7 @@ const std::map<std::string, std::string>& metric_catalogue() {
       {"lockstep_link_bandwidth_bytes_per_second", "The limit that efficiency is taken against."},
       {"lockstep_fitted_latency_seconds", "The intercept of time against size."},
       {"lockstep_fitted_bandwidth_bytes_per_second", "The inverse slope of time against size."},
-      {"lockstep_oversubscribed", "1 if there were more ranks than cores."},
+      {"lockstep_oversubscribed", "1 if there were more ranks than cores or GPUs."},
       {"lockstep_training_step_seconds", "Median time of one step, on the slowest rank."},
       {"lockstep_training_scaling_efficiency_ratio",
        "Weak or strong scaling efficiency, against one rank."},

@@ -147,7 +147,8 @@ Launch::Launch(Assignment assignment, const LaunchOptions& options, bool monitor
 void Launch::await_ranks(const Listener& listener, const std::string& token,
                          const std::string& program, double seconds) {
   const auto failure = [&](const std::string& what) {
-    const std::string output = recent_output();
+    // A launcher says the cause first, and then gives general advice.
+    const std::string output = recent_output(true);
     return EnvironmentError(fmt::format("the launch of {} failed: {} {}{}{}",
                                         counted(channels_.size(), "rank"), program, what,
                                         output.empty() ? "" : "\n", output));
@@ -272,7 +273,7 @@ void Launch::read_output() {
   if (output_.size() > most_output_bytes) output_.erase(0, output_.size() - most_output_bytes);
 }
 
-std::string Launch::recent_output() {
+std::string Launch::recent_output(bool first) {
   std::vector<pollfd> source{{keeper_.output.get(), POLLIN, 0}};
   wait_for(source, 0.02);
   read_output();
@@ -281,6 +282,7 @@ std::string Launch::recent_output() {
   std::erase_if(lines, [](const std::string& line) {
     return line.find_first_not_of("- =") == std::string::npos;
   });
+  if (lines.size() > most_lines && first) lines.resize(most_lines);
   if (lines.size() > most_lines) lines.erase(lines.begin(), lines.end() - most_lines);
   for (std::string& line : lines) line = printable(line.substr(0, 300));
   return joined(lines, "\n");

@@ -29,8 +29,9 @@ class Launch {
   /// Asks the workers to end in good order. False if they have not within so many seconds.
   bool quit(double seconds);
 
-  /// The last lines that were printed since `forget_output`, once those on their way are in.
-  std::string recent_output();
+  /// The last or first lines that were printed since `forget_output`, once those on their way are
+  /// in.
+  std::string recent_output(bool first = false);
   void forget_output() { output_.clear(); }
 
  private:

@@ -2,9 +2,9 @@
 # two_hosts.sh LOCKSTEP SCENE, as root in network and mount namespaces of its own. It makes a second
 # host, with one link for control and another for MPI, and runs a check over both.
 set -euo pipefail
-if [[ $1 == --remote-shell ]]; then
+if [[ ${0##*/} == shell ]]; then
   # As ssh would, it passes on no environment.
-  exec nsenter --target "$2" --net --uts --mount env -i PATH="$PATH" HOME="$HOME" sh -c "${*:4}"
+  exec nsenter --target "$OTHER_HOST" --net --uts --mount env -i PATH="$PATH" HOME="$HOME" sh -c "${*:2}"
 fi
 lockstep=$1 scene=$2
 unshare --net --uts --mount sh -c 'hostname other && mount -t tmpfs none /dev/shm && exec sleep 600' &
@@ -24,12 +24,12 @@ done
 
 printf '198.18.1.1 slots=2\n198.18.1.2 slots=2\n' >hosts
 cp "$0" shell
-export OMPI_MCA_plm_rsh_agent="./shell --remote-shell $other" OMPI_MCA_oob_tcp_if_include=198.18.1.0/24
+export OTHER_HOST=$other PATH=$PWD:$PATH OMPI_MCA_plm_rsh_agent=shell OMPI_MCA_oob_tcp_if_include=198.18.1.0/24
 check=("$lockstep" check --hostfile hosts --control-address 198.18.1.1:7000 --ranks 3 --json results.json
   --timeout 2s --launch-timeout 6s --mca pml ob1 --mca btl "self,tcp" --mca btl_tcp_if_include 198.18.2.0/24)
 case $scene in
   sound) "${check[@]}" ring@mpi --cases 300 ;;
-  wrong) "${check[@]}" planted:ignores-in-place --cases 8 ;;
+  wrong) "${check[@]}" planted:reads-before-wait --cases 20 ;;
   strangers)
     # Idle ones, and ones that claim a huge message.
     (for ((made = 0; made < 600 && SECONDS < 30; )); do
