@@ -21,6 +21,7 @@ function(lockstep_add_module_program name)
 endfunction()
 
 lockstep_add_module_program(lockstep-keeper process/keeper_main.cpp)
+target_include_directories(lockstep-keeper PRIVATE ${PROJECT_SOURCE_DIR})
 lockstep_add_module_program(lockstep-worker worker/local_main.cpp)
 target_link_libraries(lockstep-worker PRIVATE lockstep_worker)
 

@@ -99,7 +99,7 @@ Claim claim(const Shape& shape, int rank) {
   const Node node = node_of(rank, shape.world, rooted ? shape.root : 0);
   const auto world = static_cast<std::uint64_t>(shape.world);
   const auto subtree = static_cast<std::uint64_t>(node.subtree_end() - node.place);
-  const auto down = static_cast<std::uint64_t>(std::bit_width(subtree - 1));
+  const auto down = static_cast<unsigned>(std::bit_width(subtree - 1));
   const std::uint64_t up = node.place == 0 || rooted ? 0 : 1;
   switch (shape.collective) {
     case Collective::reduce_scatter: return {(up * world + subtree - 1) * shape.count, up + down};

@@ -212,7 +212,8 @@ SharedStages::SharedStages(int world, const std::string& path) : world_(world) {
     file = Descriptor(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
     if (!file) fail();
     // Reserved now, or a full disk would crash the kernel and be blamed on it.
-    if ((errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(bytes))) != 0) fail();
+    errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(bytes));
+    if (errno != 0) fail();
   }
   void* start = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                        MAP_SHARED | (file ? 0 : MAP_ANONYMOUS), file.get(), 0);

@@ -127,7 +127,7 @@ std::shared_ptr<const std::vector<int>> Layer::translation(MPI_Comm comm) {
   PMPI_Group_translate_ranks(theirs, size, from.data(), ours, to.data());
   PMPI_Group_free(&theirs);
   PMPI_Group_free(&ours);
-  std::replace(to.begin(), to.end(), int{MPI_UNDEFINED}, -1);
+  std::replace(to.begin(), to.end(), MPI_UNDEFINED, -1);
   return known = std::make_shared<const std::vector<int>>(std::move(to));
 }
 

@@ -54,7 +54,8 @@ void refuse_unknown_flags(const Command& command, const Values& arguments) {
     if (flag == nullptr || flag->kind == Flag::Kind::toggle) continue;
     for (int values = (flag->kind == Flag::Kind::pair ? 2 : 1) - (name != arguments[i] ? 1 : 0);
          values > 0; --values) {
-      if (++i == arguments.size() || arguments[i].starts_with("--")) {
+      ++i;
+      if (i == arguments.size() || arguments[i].starts_with("--")) {
         throw UsageError(fmt::format("{} needs a value: {} {}", name, name, flag->placeholder));
       }
     }

@@ -124,7 +124,7 @@ double rounding_of(std::string_view number) {
   const std::size_t point = number.find('.');
   const double decimals = point < mark ? static_cast<double>(mark - point - 1) : 0;
   const double exponent =
-      mark < number.size() ? std::atof(std::string(number.substr(mark + 1)).c_str()) : 0;
+      mark < number.size() ? std::strtod(std::string(number.substr(mark + 1)).c_str(), nullptr) : 0;
   return std::pow(10, exponent - decimals) / 2;
 }
 

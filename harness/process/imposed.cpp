@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include "collectives/support/leading_number.hpp"
 #include "collectives/support/names.hpp"
 #include "harness/target.hpp"
 
@@ -17,7 +18,7 @@ namespace {
 
 int number_in(const char* variable, int otherwise) {
   const char* text = std::getenv(variable);
-  return text != nullptr ? std::atoi(text) : otherwise;
+  return text != nullptr ? leading_number(text) : otherwise;
 }
 
 struct Launcher {

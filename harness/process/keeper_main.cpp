@@ -19,6 +19,8 @@
 #include <set>
 #include <string>
 
+#include "collectives/support/leading_number.hpp"
+
 namespace {
 
 namespace fs = std::filesystem;
@@ -50,12 +52,12 @@ void kill_descendants() {
   do {
     std::error_code ignored;
     for (const auto& entry : fs::directory_iterator("/proc", ignored)) {
-      const int pid = std::atoi(entry.path().filename().c_str());
+      const int pid = lockstep::leading_number(entry.path().filename().c_str());
       std::string status;
       if (pid <= 0 || !std::getline(std::ifstream(entry.path() / "stat"), status, '\0')) continue;
       // "pid (name) S parent", where the name may hold anything.
       const std::size_t name_end = status.rfind(')');
-      if (name_end != std::string::npos && std::atoi(&status[name_end + 4]) == self)
+      if (name_end != std::string::npos && lockstep::leading_number(&status[name_end + 4]) == self)
         ::kill(pid, SIGKILL);
     }
     if (::wait(nullptr) < 0 && errno == ECHILD) return;
@@ -90,7 +92,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only wh
   }
 
   std::set<pid_t> children;
-  for (int rank = 0; rank < std::atoi(argv[2]); ++rank) {
+  for (int rank = 0; rank < lockstep::leading_number(argv[2]); ++rank) {
     const pid_t child = spawn(&argv[4], rank);
     if (child < 0) tell(std::string("could not be started: ") + std::strerror(errno));
     if (child > 0) children.insert(child);
@@ -98,7 +100,8 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only wh
   for (pollfd lifeline{STDIN_FILENO, POLLIN, 0}; ::poll(&lifeline, 1, 50) <= 0;) reap(children);
 
   // A scheduler's launcher must get the chance to release its allocation.
-  for (int waited = 0; waited < std::atoi(argv[3]) && !children.empty(); waited += 10) {
+  for (int waited = 0; waited < lockstep::leading_number(argv[3]) && !children.empty();
+       waited += 10) {
     ::usleep(10'000);
     reap(children);
   }

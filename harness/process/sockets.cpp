@@ -14,6 +14,7 @@
 #include <fmt/core.h>
 
 #include "collectives/capabilities.hpp"
+#include "collectives/support/leading_number.hpp"
 
 namespace lockstep {
 namespace {
@@ -46,7 +47,7 @@ std::optional<Endpoint> resolve(const std::string& address) {
   const std::string port = has_port ? address.substr(colon + 1) : "0";
   const addrinfo wanted{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  if (std::atol(port.c_str()) > 65'535 ||
+  if (leading_number(port.c_str()) > 65'535 ||
       ::getaddrinfo(host.c_str(), port.c_str(), &wanted, &found) != 0)
     return std::nullopt;
   std::memcpy(&endpoint.address, found->ai_addr, endpoint.length = found->ai_addrlen);

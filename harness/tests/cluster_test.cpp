@@ -19,9 +19,9 @@ class TwoHosts : public Program {
 
   Ended play(const std::string& scene) {
     const std::string lockstep = std::exchange(binary, "/usr/bin/unshare");
+    const std::string script = LOCKSTEP_SOURCE_DIR "/harness/tests/two_hosts.sh";
     // In a process namespace too, so that nothing outlives the scene.
-    Ended ended = run({"--net", "--pid", "--fork", "--mount-proc",
-                       LOCKSTEP_SOURCE_DIR "/harness/tests/two_hosts.sh", lockstep, scene});
+    Ended ended = run({"--net", "--pid", "--fork", "--mount-proc", script, lockstep, scene});
     binary = lockstep;
     return ended;
   }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "collectives/support/files.hpp"
+#include "collectives/support/leading_number.hpp"
 #include "collectives/support/stopwatch.hpp"
 
 namespace lockstep {
@@ -87,7 +88,7 @@ void Program::wait_until(const std::function<bool()>& condition) {
 std::map<int, std::string> Program::processes() const {
   std::map<int, std::string> found;
   for (const auto& entry : fs::directory_iterator("/proc")) {
-    const int pid = std::atoi(entry.path().filename().c_str());
+    const int pid = leading_number(entry.path().filename().c_str());
     std::string variables;
     std::ifstream file(entry.path() / "environ");
     for (std::string variable; pid > 0 && std::getline(file, variable, '\0');)

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <thread>
 
+#include "collectives/support/leading_number.hpp"
 #include "harness/process/cores.hpp"
 #include "harness/worker/last_words.hpp"
 
@@ -36,7 +37,7 @@ int own_rank(const Assignment& assignment) {
   for (const char* variable : assignment.launched ? std::vector{"OMPI_COMM_WORLD_RANK", "PMI_RANK",
                                                                 "PMIX_RANK", "SLURM_PROCID"}
                                                   : std::vector{Assignment::rank_variable}) {
-    if (const char* number = std::getenv(variable)) return std::atoi(number);
+    if (const char* number = std::getenv(variable)) return leading_number(number);
   }
   throw EnvironmentError("the launcher does not say the rank, as mpirun and srun do");
 }

@@ -9,6 +9,7 @@
 #include <string>
 #include <thread>
 
+#include "collectives/support/leading_number.hpp"
 #include "collectives/tests/stand_in/stand_in.hpp"
 
 using stand_in::is_on_device;
@@ -38,7 +39,7 @@ std::set<cudaStream_t> streams;
 
 int devices() {
   const char* count = std::getenv("STAND_IN_GPUS");
-  return count != nullptr ? std::atoi(count) : 8;
+  return count != nullptr ? lockstep::leading_number(count) : 8;
 }
 
 /// As far as it goes without waiting, with device memory accessible.
@@ -72,7 +73,7 @@ cudaError_t queue(cudaStream_t stream, stand_in::Step step) {
 }
 
 template <class Work>
-cudaError_t queue_work(cudaStream_t stream, Work work) {
+cudaError_t queue_work(cudaStream_t stream, const Work& work) {
   return queue(stream, [work] {
     work();
     return cudaSuccess;

@@ -65,9 +65,10 @@ testing::AssertionResult passes(Result (*function)(Parameters...),
   static_assert(sizeof...(Parameters) == 6 || sizeof...(Parameters) == 7,
                 "it must have the signature of MPI_Allreduce or of ncclAllReduce");
   Dl_info place{};
-  void* library = nullptr;
-  if (::dladdr(reinterpret_cast<void*>(function), &place) == 0 || place.dli_sname == nullptr ||
-      (library = ::dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD)) == nullptr) {
+  const bool named =
+      ::dladdr(reinterpret_cast<void*>(function), &place) != 0 && place.dli_sname != nullptr;
+  void* library = named ? ::dlopen(place.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  if (library == nullptr) {
     return testing::AssertionFailure() << "the function must be exported from a shared library, "
                                           "and the test must be position-independent";
   }
