@@ -7,13 +7,13 @@
 #include <nlohmann/json.hpp>
 
 #include "collectives/support/files.hpp"
+#include "collectives/support/json_limit.hpp"
 
 namespace lockstep {
 namespace {
 
 using nlohmann::json;
 
-constexpr std::uint64_t most_bytes = 64 << 20;
 constexpr std::size_t most_depth = 32;
 
 /// A pass that builds nothing, so that a hostile file is refused before it costs memory.
@@ -77,7 +77,7 @@ JsonField::JsonField(std::shared_ptr<const Document> document, const json& value
     : document_(std::move(document)), value_(&value), path_(std::move(path)) {}
 
 JsonField JsonField::read(const std::string& path) {
-  return parse(read_text_file(path, most_bytes), path);
+  return parse(read_text_file(path, most_json_bytes), path);
 }
 
 JsonField JsonField::parse(std::string_view text, const std::string& source) {

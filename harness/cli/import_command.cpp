@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "collectives/support/json_limit.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
 #include "harness/report/console.hpp"
@@ -72,6 +73,12 @@ int run_import(ImportOptions options) {
   document["environment"] = {
       {"versions", {{"lockstep", document["environment"]["versions"]["lockstep"]}}}};
   add_to(document, results);
+  if (!outputs.json.empty() &&
+      document.dump(2, ' ', false, Json::error_handler_t::replace).size() >= most_json_bytes) {
+    throw UsageError(fmt::format(
+        "these results are above the {} that a results file may hold; import the logs in parts",
+        byte_size(most_json_bytes)));
+  }
   const bool fails = results.is_wrong() || (outputs.strict && !results.warnings.empty());
   return outputs.publish(document, fails ? exit_violation : exit_ok);
 }

@@ -1,4 +1,5 @@
 #include "harness/import/nccl_json.hpp"
+#include "collectives/support/json_limit.hpp"
 
 #include <cfloat>
 
@@ -10,8 +11,6 @@
 
 namespace lockstep {
 namespace {
-
-constexpr std::size_t most_json_bytes = 64 << 20;
 
 /// nccl-tests writes some numbers as text, and all with six decimals.
 Printed printed(const JsonField& field) {

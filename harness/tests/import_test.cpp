@@ -127,6 +127,16 @@ TEST_F(Import, JsonIsReadWithoutItsEnvironment) {
   EXPECT_THAT(read_file(folder / "results.json", 1 << 20), testing::Not(HasSubstr("hunter2")));
 }
 
+TEST_F(Import, NeverWritesMoreThanCanBeReadBack) {
+  const std::string one_run = text_of("nccl-2025.log");
+  std::string log;
+  for (int runs = 0; runs < 11'000; ++runs) log += one_run;
+  const Ended ended = run({"import", folder.write("long.log", log), "--json", "long.json"});
+  EXPECT_EQ(ended.code, 2);
+  EXPECT_THAT(ended.err, HasSubstr("in parts"));
+  EXPECT_FALSE(std::filesystem::exists(folder / "long.json"));
+}
+
 TEST_F(Import, PublishedLogsReproduceTheirFooters) {
   LOCKSTEP_NEEDS_PUBLIC("nccl-tests");
   std::size_t runs = 0;

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <cstdint>
+
+namespace lockstep {
+
+constexpr std::uint64_t most_json_bytes = 64 << 20;
+
+}  // namespace lockstep
