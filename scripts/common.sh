@@ -52,13 +52,21 @@ install_build_packages() {
   install_packages "${packages[@]}"
 }
 
-# Builds the named CMake target in build/.
+install_lint_packages() {
+  # From version 21 on, clang-tidy skips system headers, and takes a quarter of the time.
+  install_packages clang-format clang-tidy-22 jq shellcheck
+}
+
+# Builds the named CMake target in build/, one script at a time.
 build() {
-  local log="$root/build/configure.log"
+  local log="$root/build/configure.log" lock
   mkdir -p "$root/build"
+  exec {lock}>"$root/build/lock"
+  flock "$lock" || true # some network file systems have no locks
   if ! cmake -S "$root" --preset "${LOCKSTEP_PRESET:-default}" -B "$root/build" >"$log" 2>&1; then
     cat "$log" >&2
     exit 3
   fi
   cmake --build "$root/build" --target "$1" --parallel "$(nproc)" >&2 || exit 3
+  exec {lock}>&-
 }
