@@ -51,6 +51,9 @@ target_link_libraries(lockstep_collectives
   PRIVATE hwy::hwy pugixml)
 set_source_files_properties(reduce.cpp kernels/ordering.cpp PROPERTIES
   COMPILE_OPTIONS "${LOCKSTEP_VECTORISE}")
+# Each algorithm gives its own functions the same names.
+file(GLOB algorithms algorithms/*.cpp)
+set_source_files_properties(${algorithms} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Processors with these and without AVX2 are too rare to be worth their compile time.
 set_source_files_properties(fold.cpp PROPERTIES
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL)")

@@ -11,7 +11,7 @@
 namespace lockstep {
 namespace {
 
-constexpr int default_ranks = 4;
+constexpr int textbook_ranks = 4;
 constexpr int most_ranks = 32;
 constexpr std::size_t most_cells = 256;
 
@@ -31,7 +31,7 @@ struct TraceOptions {
 Shape shape_for(const TraceOptions& options, const ScheduleExtent& extent) {
   if (extent.collectives.empty())
     throw EnvironmentError(fmt::format("{} files are unsupported", extent.unknown_collective));
-  Shape shape{.collective = extent.collectives[0], .world = options.ranks.value_or(default_ranks)};
+  Shape shape{.collective = extent.collectives[0], .world = options.ranks.value_or(textbook_ranks)};
   if (extent.own_shapes) shape = extent.own_shapes->back();
   shape.collective = options.collective.value_or(shape.collective);
   shape.world = options.ranks.value_or(shape.world);
@@ -133,7 +133,7 @@ Command trace_command() {
       "trace",
       "Show every rank's buffer after each step of a schedule",
       {word("TARGET", "An algorithm, a schedule plug-in or an MSCCL file", o.target),
-       value("--ranks", "N", fmt::format("The world (default {})", default_ranks),
+       value("--ranks", "N", fmt::format("The world (default {})", textbook_ranks),
              [&o](Text given) { o.ranks = static_cast<int>(parse_whole(given, 1, most_ranks)); }),
        value("--count", "N", "Elements (default: one for each rank)",
              [&o](Text given) { o.count = parse_whole(given, 1, most_cells); }),

@@ -51,7 +51,7 @@ std::string counts_line(const ProofReport& proof) {
   return (first.size() > 1 ? "counts " : "count ") + joined(words);
 }
 
-std::string traffic_line(const ProofReport::Traffic& traffic, bool in_chunks) {
+std::string proved_traffic_line(const ProofReport::Traffic& traffic, bool in_chunks) {
   const auto span = [&](std::uint64_t Claim::*part, const char* noun) {
     const auto [least, most] =
         std::minmax_element(traffic.sent.begin(), traffic.sent.end(),
@@ -88,7 +88,8 @@ std::vector<std::string> proof_lines(const ProofReport& proof) {
   }
   lines.push_back(scope_line(proof));
   lines.push_back(counts_line(proof));
-  if (!proof.traffic.empty()) lines.push_back(traffic_line(proof.traffic.back(), proof.in_chunks));
+  if (!proof.traffic.empty())
+    lines.push_back(proved_traffic_line(proof.traffic.back(), proof.in_chunks));
   return lines;
 }
 

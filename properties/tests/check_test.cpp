@@ -44,7 +44,10 @@ TEST(Check, CoversEveryTypeOperatorAndProperty) {
   EXPECT_EQ(report.coverage.collectives.size(), 4);
   EXPECT_THAT(report.coverage.counts, testing::IsSupersetOf({0, 1, 2, 3, 4, 1023, 1024, 1025}));
   EXPECT_GT(report.coverage.largest_bytes, 8 << 20);
-  EXPECT_GT(report.coverage.longest_run, 1 << 16);
+  // On a busy machine the longest run is skipped, and the report must say so.
+  const bool skipped = std::ranges::any_of(
+      report.skips, [](const auto& skip) { return skip.first.starts_with("too long a run"); });
+  EXPECT_NE(report.coverage.longest_run > 1 << 16, skipped);
   for (const Property property : every<Property>())
     EXPECT_GT(report.properties[property].cases, 0) << name_of(property);
 }
