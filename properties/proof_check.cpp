@@ -10,7 +10,7 @@ namespace {
 
 /// A pipelined schedule grows with its count. Above this one, it may be too long to prove.
 constexpr std::size_t largest_ordinary_count = 1 << 17;
-constexpr double seconds_to_shrink = 3;
+constexpr double seconds_to_shrink_a_proof = 3;
 
 using Status = ProofReport::Status;
 
@@ -209,7 +209,7 @@ class ProofChecker {
     Shape shape = shape_of(finding.tried);
     std::size_t passing = count_before_;
     std::size_t& failing = finding.tried.calls[0].count;
-    while (failing > passing + 1 && watch.seconds() < seconds_to_shrink) {
+    while (failing > passing + 1 && watch.seconds() < seconds_to_shrink_a_proof) {
       shape.count = passing + (failing - passing) / 2;
       const std::vector<Symptom> symptoms = symptoms_of(prover_({{shape}, operand_limit}));
       const auto same = std::find_if(symptoms.begin(), symptoms.end(),

@@ -4,13 +4,12 @@
 
 #include "harness/html/chart.hpp"
 #include "harness/html/sections.hpp"
+#include "harness/report/placement.hpp"
 #include "harness/speed/speed_file.hpp"
 #include "harness/speed/speed_text.hpp"
 
 namespace lockstep::html {
 namespace {
-
-const char* placement(bool in_place) { return in_place ? "in place" : "out of place"; }
 
 struct NamedSweep {
   std::string file;

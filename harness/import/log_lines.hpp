@@ -9,6 +9,8 @@
 
 namespace lockstep {
 
+constexpr std::size_t most_rows = 1'000'000;
+
 /// What one process wrote on one line of a log, without colours, launcher tags or NCCL's own
 /// messages. Other prefixes, such as timestamps, are still there.
 struct LogLine {

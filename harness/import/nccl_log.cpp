@@ -11,7 +11,6 @@
 namespace lockstep {
 namespace {
 
-constexpr std::size_t most_rows = 1'000'000;
 constexpr std::size_t most_devices = 1 << 20;
 
 using Words = std::vector<std::string_view>;

@@ -10,7 +10,6 @@ namespace lockstep {
 namespace {
 
 constexpr double microsecond = 1e-6;
-constexpr std::size_t most_rows = 1'000'000;
 
 std::string lower_case(std::string text) {
   for (char& letter : text)

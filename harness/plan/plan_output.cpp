@@ -10,7 +10,7 @@
 namespace lockstep {
 namespace {
 
-std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+std::string whole_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
 std::string gigabytes(double bytes) {
   return bytes < 1e13 ? fmt::format("{:.4g} GB", bytes / 1e9)
@@ -50,12 +50,12 @@ void add_step(Figures& out, const Plan& plan, const PlanRow& row) {
     out.cell("by its schedule", row.schedule_seconds ? format_seconds(*row.schedule_seconds) : "");
   if (!row.scaling) return;
   out.cell("step", format_seconds(row.scaling->step_seconds));
-  out.cell("weak", percent(row.scaling->weak_efficiency));
+  out.cell("weak", whole_percent(row.scaling->weak_efficiency));
   out.cell("strong", fmt::format("{:.1f}", row.scaling->strong_speedup));
   out.cell("overlapped: step", format_seconds(row.scaling->overlapped_seconds));
-  out.cell("weak", percent(row.scaling->overlapped_efficiency));
+  out.cell("weak", whole_percent(row.scaling->overlapped_efficiency));
   out.cell("strong", fmt::format("{:.1f}", row.scaling->overlapped_speedup));
-  out.cell("if all could overlap", percent(row.scaling->full_overlap_efficiency));
+  out.cell("if all could overlap", whole_percent(row.scaling->full_overlap_efficiency));
 }
 
 void add_methods(Figures& out, const Plan& plan, const PlanRow& row) {

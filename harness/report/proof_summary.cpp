@@ -4,13 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/report/console.hpp"
+#include "harness/report/placement.hpp"
 
 namespace lockstep {
 namespace {
 
 using Status = ProofReport::Status;
-
-std::string placement(bool in_place) { return in_place ? "in place" : "out of place"; }
 
 std::string scope_line(const ProofReport& proof) {
   std::vector<int> worlds;

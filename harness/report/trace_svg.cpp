@@ -15,7 +15,7 @@ constexpr int rank_width = 150;
 constexpr int round_height = 72;
 constexpr int letter_width = 9;
 
-constexpr const char* style = R"(
+constexpr const char* trace_style = R"(
     svg { --paper: #fff; --ink: #1f2328; --faint: #d0d7de; --onward: #0969da; --back: #bc4c00 }
     @media (prefers-color-scheme: dark) {
       svg { --paper: #0d1117; --ink: #e6edf3; --faint: #3d444d; --onward: #58a6ff; --back: #f0883e }
@@ -96,7 +96,7 @@ std::string format_svg(const std::string& title, const std::vector<Trace::Row>& 
                                   {"height", std::to_string(height)},
                                   {"viewBox", fmt::format("0 0 {} {}", width, height)}});
   add(svg, "title", {}, title);
-  add(svg, "style", {}, style);
+  add(svg, "style", {}, trace_style);
   for (const char* direction : {"onward", "back"}) {
     add(add(svg, "marker",
             {{"id", direction},

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "harness/report/console.hpp"
+#include "harness/report/placement.hpp"
 
 namespace lockstep {
 namespace {
@@ -24,8 +25,6 @@ std::string spread(double centre, const std::vector<double>& samples) {
 std::string interval_heading(const std::vector<double>& samples) {
   return fmt::format("{:.0f}% interval", std::floor(100 * interval_of_median(samples).confidence));
 }
-
-std::string placement(bool in_place) { return in_place ? "in place" : "out of place"; }
 
 std::string significant(double value) {
   return fmt::format("{:.{}f}", value, value >= 100 ? 0 : value >= 10 ? 1 : value >= 1 ? 2 : 3);

@@ -16,7 +16,7 @@ constexpr std::size_t judged_steps = 2;
 constexpr std::size_t warmup_steps = 2;
 constexpr std::size_t timed_steps = 7;
 
-struct Point {
+struct TrainingPoint {
   Contender* contender;
   TrainingMeasurement measurement;
   bool judged = false;
@@ -50,7 +50,7 @@ class TrainingBench {
   void repeat(std::size_t repetition, const BenchProgress& progress) {
     for (Contender& contender : contenders_) contender.runner().retire();
     std::vector<Benchmark> benchmarks;
-    for (Point& point : points_) {
+    for (TrainingPoint& point : points_) {
       benchmarks.push_back(
           {[&, repetition](std::size_t steps) {
              progress(fmt::format("repetition {}, {}: {}", repetition + 1,
@@ -64,7 +64,7 @@ class TrainingBench {
   }
 
   void report(SpeedResults& results) {
-    for (Point& point : points_) {
+    for (TrainingPoint& point : points_) {
       TrainingMeasurement& m = point.measurement;
       if (m.samples.empty()) {
         m.verdict = Standing::skipped;
@@ -76,7 +76,7 @@ class TrainingBench {
       for (const auto& steps : point.waiting)
         m.waiting_seconds = std::min(m.waiting_seconds, median(steps));
     }
-    for (Point& point : points_) {
+    for (TrainingPoint& point : points_) {
       if (point.measurement.verdict == Standing::pass) derive(point.measurement);
       results.training.push_back(point.measurement);
     }
@@ -107,7 +107,7 @@ class TrainingBench {
   }
 
   /// Returns the median step, times `steps`.
-  std::optional<double> time(Point& point, std::size_t steps) {
+  std::optional<double> time(TrainingPoint& point, std::size_t steps) {
     Contender& contender = *point.contender;
     const std::string& mistake = contender.runner().target().mistake;
     if (!point.judged) {
@@ -150,7 +150,7 @@ class TrainingBench {
 
   const TrainingMeasurement* find(const std::string& target, const std::string& study,
                                   int ranks) const {
-    for (const Point& point : points_) {
+    for (const TrainingPoint& point : points_) {
       const TrainingMeasurement& m = point.measurement;
       if (m.target == target && m.study == study && m.ranks == ranks && m.verdict == Standing::pass)
         return &m;
@@ -171,7 +171,7 @@ class TrainingBench {
 
   std::deque<Contender>& contenders_;
   const TrainingPlan& plan_;
-  std::vector<Point> points_;
+  std::vector<TrainingPoint> points_;
 };
 
 }  // namespace
