@@ -78,10 +78,9 @@ TEST_F(OpenMpi, NeverPassesWhatDidNotRun) {
   EXPECT_EQ(run({"check", "mpi", "--op", "avg"}).code, 3);
   EXPECT_EQ(run({"check", "mpi", "--dtype", "bf16"}).code, 3);
   EXPECT_EQ(run({"check", example, "--dtype", "u8", "--ranks", "1,2"}).code, 3);
-  EXPECT_EQ(run({"check", "planted:sound-shared-memory", "--expect-traffic", "ring", "--ranks", "2",
-                 "--cases", "30"})
-                .code,
-            3);
+  EXPECT_EQ(
+      run({"check", "auto@shm", "--expect-traffic", "ring", "--ranks", "2", "--cases", "30"}).code,
+      3);
   EXPECT_EQ(run({"train", "--allreduce", "mpi", "--dtype", "bf16", "--ranks", "2"}).code, 3);
 }
 
