@@ -108,7 +108,7 @@ std::string describe(const Call& call, int ranks) {
       name_of(call.collective),
       describe(call.type) + (reduces(call.collective) ? " " + name_of(call.op) : ""),
       counted(static_cast<std::size_t>(ranks), "rank"), counted(call.count, "element"),
-      call.in_place ? "in place" : "out of place"};
+      placement(call.in_place)};
   if (call.collective == Collective::broadcast) parts.push_back(fmt::format("root {}", call.root));
   if (call.family != Family::exact) parts.push_back(name_of(call.family) + " inputs");
   if (call.group == Group::duplicate) parts.emplace_back("on a duplicate of the world");

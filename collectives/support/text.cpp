@@ -70,6 +70,8 @@ std::string byte_size(std::uint64_t bytes) {
   return fmt::format("{:.4g} TiB", size);
 }
 
+std::string placement(bool in_place) { return in_place ? "in place" : "out of place"; }
+
 std::string joined(const std::vector<std::string>& words, std::string_view separator) {
   std::string text;
   for (std::size_t i = 0; i < words.size(); ++i) {

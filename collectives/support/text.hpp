@@ -17,6 +17,9 @@ std::string counted(std::uint64_t number, std::string_view noun);
 /// "12 B", "1.5 MiB".
 std::string byte_size(std::uint64_t bytes);
 
+/// "in place", "out of place".
+std::string placement(bool in_place);
+
 std::string joined(const std::vector<std::string>& words, std::string_view separator = ", ");
 
 /// Ascending numbers as `--ranks` takes them: "1, 2, 5..8".

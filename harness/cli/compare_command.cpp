@@ -87,15 +87,12 @@ Command compare_command() {
   const Flags flags{
       words("BASELINE", "Results of bench or import, or raw logs", o.baselines),
       text("--to", "NEW", "The run to judge; - for standard input", o.candidate),
-      value("--min-effect", "SHARE", "The least slowdown that fails (default 3%)",
-            [&o](Text given) { o.rules.least_effect = parse_share(given); }),
-      toggle("--force", "Compare different hardware, worlds or targets", o.rules.force),
       toggle("--strict", "Fail if the new run lacks anything that the baselines have", o.strict),
       toggle("--all", "Show the sizes that did not change too", o.all),
       text("--markdown", "FILE", "Write a comment for a pull request", o.markdown),
       json_flag(o.json)};
   return {"compare", "Fail if a run is slower than its baselines, beyond their noise",
-          flags + hint_flags(o.hints),
+          flags + comparison_flags(o.rules) + hint_flags(o.hints),
           "  lockstep compare nightly/*.json --to new.json --markdown comment.md\n"
           "  lockstep compare good-nodes/*.log --to node17.log",
           [state] { return run_compare(*state); }};

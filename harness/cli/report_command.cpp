@@ -80,10 +80,9 @@ Command report_command() {
       text("--html", "FILE", "The page to write; - for standard output", o.html),
       value("--baseline", "FILE", "Hold the speeds to this one; give it once for each",
             [&o](Text given) { o.baselines.push_back(given); }),
-      toggle("--force", "Compare different hardware, worlds or targets", o.rules.force),
-      text("--title", "TEXT", "The page's heading", o.title)};
+            text("--title", "TEXT", "The page's heading", o.title)};
   return {"report", "Show results as one HTML page that needs no server",
-          flags + hint_flags(o.hints),
+          flags + comparison_flags(o.rules) + hint_flags(o.hints),
           "  lockstep report check.json bench.json train.json --html report.html\n"
           "  lockstep report new.json --baseline old.json --html report.html",
           [state] { return run_report(*state); }};

@@ -92,6 +92,12 @@ Flags metrics_flags(Outputs& outputs) {
             [&outputs](Text given) { add_label(outputs.labels, given); })};
 }
 
+Flags comparison_flags(ComparisonRules& rules) {
+  return {value("--min-effect", "SHARE", "The least slowdown that counts (default 3%)",
+                [&rules](Text given) { rules.least_effect = parse_share(given); }),
+          toggle("--force", "Compare different hardware, worlds or targets", rules.force)};
+}
+
 Flags hint_flags(LogHints& hints) {
   return {value("--ranks", "N", "The world, for logs that do not say",
                 [&hints](Text given) {

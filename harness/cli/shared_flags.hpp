@@ -4,6 +4,7 @@
 #include "harness/cli/outputs.hpp"
 #include "harness/cli/values.hpp"
 #include "harness/import/import.hpp"
+#include "harness/speed/comparison.hpp"
 
 // Flags that several commands take. Each writes to its argument, which must outlive it.
 namespace lockstep {
@@ -17,6 +18,7 @@ Flag verbose_flag(LaunchOptions& launch);
 Flags launch_flags(LaunchOptions& launch);
 Flags output_flags(Outputs& outputs);
 Flags metrics_flags(Outputs& outputs);
+Flags comparison_flags(ComparisonRules& rules);
 Flags hint_flags(LogHints& hints);
 
 }  // namespace lockstep

@@ -4,7 +4,6 @@
 
 #include "harness/html/chart.hpp"
 #include "harness/html/sections.hpp"
-#include "harness/report/placement.hpp"
 #include "harness/speed/speed_file.hpp"
 #include "harness/speed/speed_text.hpp"
 

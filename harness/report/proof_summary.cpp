@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/report/console.hpp"
-#include "harness/report/placement.hpp"
 
 namespace lockstep {
 namespace {

@@ -43,9 +43,7 @@ Table table_of(const ComparedRun& run, bool all) {
     if (!all && size.change != Change::slower && size.change != Change::faster) continue;
     const bool step = run.sweep == nullptr;
     table.push_back({step ? "step" : byte_size(size.bytes),
-                     step            ? ""
-                     : size.in_place ? "in place"
-                                     : "out of place",
+                     step ? "" : placement(size.in_place),
                      format_seconds(size.baseline_seconds), format_seconds(size.seconds),
                      fmt::format("{:+.1f}%", 100 * size.slowdown()),
                      fmt::format("{:+.1f}%", 100 * size.detectable), label_of(size.change)});

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "harness/report/console.hpp"
-#include "harness/report/placement.hpp"
 
 namespace lockstep {
 namespace {
