@@ -80,7 +80,7 @@ Command report_command() {
       text("--html", "FILE", "The page to write; - for standard output", o.html),
       value("--baseline", "FILE", "Hold the speeds to this one; give it once for each",
             [&o](Text given) { o.baselines.push_back(given); }),
-            text("--title", "TEXT", "The page's heading", o.title)};
+      text("--title", "TEXT", "The page's heading", o.title)};
   return {"report", "Show results as one HTML page that needs no server",
           flags + comparison_flags(o.rules) + hint_flags(o.hints),
           "  lockstep report check.json bench.json train.json --html report.html\n"

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <span>
+#include <utility>
 
 #include <fmt/core.h>
 #include <re2/re2.h>
@@ -52,6 +53,16 @@ std::string dtype_of(const std::string& datatype, bool reduces) {
       {"MPI_CHAR", "i8"}, {"MPI_INT", "i32"}, {"MPI_FLOAT", "f32"}, {"MPI_DOUBLE", "f64"}};
   if (datatype.empty()) return reduces ? "f32" : "i8";  // What they used before version 7.
   return names.contains(datatype) ? names.at(datatype) : datatype;
+}
+
+/// Whatever stands before it, or is glued to its size.
+bool ends_like_a_row(const std::vector<std::string_view>& words, std::size_t columns,
+                     std::size_t time_column) {
+  static const RE2 time(R"(-?(?:\d+\.\d\d|nan|inf))");
+  if (words.size() < columns) return false;
+  const auto row = std::span(words).last(columns);
+  return std::isdigit(static_cast<unsigned char>(row[0].back())) != 0 &&
+         RE2::FullMatch(std::string(row[time_column]), time);
 }
 
 }  // namespace
@@ -148,13 +159,19 @@ void OsuLog::take_row(const LogLine& line) {
   Sweep& sweep = table_->sweep;
   if (line.text.find("DATA VALIDATION ERROR") != std::string::npos) sweep.verdict = Standing::fail;
   const std::vector<std::string_view> words = words_of(line.text);
-  if (words.size() <= table_->prefix_words) return;
-  const auto fields = std::span(words).subspan(table_->prefix_words);
-  const std::optional<std::uint64_t> size = whole_in(fields[0]);
-  if (!size || (fields.size() > 1 && std::isdigit(static_cast<unsigned char>(fields[1][0])) == 0))
-    return;
-
   const std::vector<std::string>& columns = table_->columns;
+  const auto fields = std::span(words).subspan(std::min(table_->prefix_words, words.size()));
+  const std::optional<std::uint64_t> size = fields.empty() ? std::nullopt : whole_in(fields[0]);
+  if (!size || (fields.size() > 1 && std::isdigit(static_cast<unsigned char>(fields[1][0])) == 0)) {
+    if (!ends_like_a_row(words, columns.size(), table_->time_column)) return;
+    table_->last_size.reset();
+    return log_.warn(line.number, "looks like a row, but cannot be read, and is left out");
+  }
+  // Sizes double, so a gap shows a row that other output has broken up beyond recognition.
+  const std::uint64_t before = std::exchange(table_->last_size, size).value_or(0);
+  if (before > 0 && *size / 2 > before)
+    log_.warn(line.number, fmt::format("there is no row between {} and {} bytes", before, *size));
+
   const std::string_view time = fields.size() >= columns.size() ? fields[table_->time_column] : "";
   // Times have two decimals, so fewer at the very end of a log means that digits are lost.
   const bool cut =

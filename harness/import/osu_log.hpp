@@ -29,6 +29,7 @@ class OsuLog {
     std::size_t prefix_words = 0;  ///< Before the header's "#", and so before each row.
     Sweep sweep{};
     int line = 0;
+    std::optional<std::uint64_t> last_size{};  ///< As printed; empty after a row with none.
   };
 
   void end_banner();

@@ -42,8 +42,7 @@ Table table_of(const ComparedRun& run, bool all) {
   for (const ComparedSize& size : run.sizes) {
     if (!all && size.change != Change::slower && size.change != Change::faster) continue;
     const bool step = run.sweep == nullptr;
-    table.push_back({step ? "step" : byte_size(size.bytes),
-                     step ? "" : placement(size.in_place),
+    table.push_back({step ? "step" : byte_size(size.bytes), step ? "" : placement(size.in_place),
                      format_seconds(size.baseline_seconds), format_seconds(size.seconds),
                      fmt::format("{:+.1f}%", 100 * size.slowdown()),
                      fmt::format("{:+.1f}%", 100 * size.detectable), label_of(size.change)});

@@ -75,6 +75,17 @@ TEST_F(Import, ALogAsItIsReallySavedReadsLikeACleanOne) {
   }
 }
 
+TEST_F(Import, AnOsuRowThatIsLostIsMentioned) {
+  const std::string log = text_of("osu-7.log");
+  for (const std::string& damaged :
+       {replaced(log, "\n8 ", "\n8 [node2:71] retrying\n"), replaced(log, "\n4 ", "\nnode2:4 "),
+        replaced(log, "\n16 ", "\n[node2:71] done 16 "), replaced(log, "1.60", "-nan")}) {
+    const SpeedResults results = imported(damaged, {.ranks = 4});
+    EXPECT_EQ(figures(results).size() + results.warnings.size(), 3) << damaged;
+    EXPECT_FALSE(results.warnings.empty()) << damaged;
+  }
+}
+
 TEST_F(Import, ALogCutAtAnyByteGivesNoFalseFigureAndSaysSo) {
   const std::string log = text_of("nccl-2025.log");
   const Words whole = figures(imported(log));
