@@ -70,6 +70,7 @@ bool Casebook::file(const Failure& failure, const Menu& menu, double seconds) {
     if (twin == nullptr) twin = &entries_.emplace_back(std::move(entry));
     absorb(*twin, failure.tried, failure.symptom);
     if (!finding->intermittent()) twin->finding.worlds.insert(finding->tried.ranks);
+    if (twin == &entries_.back()) adopt_warnings(menu);
   }
   investigating_seconds_ += watch.seconds();
   return finding.has_value();
@@ -234,6 +235,19 @@ Casebook::Entry* Casebook::twin_of(const Entry& entry) {
     }
   }
   return nullptr;
+}
+
+/// A wrong value can pass for one that is only dangerous, and may be met before the others.
+void Casebook::adopt_warnings(const Menu& menu) {
+  if (!is_violation(entries_.back().finding.symptom) || entries_.back().loose) return;
+  for (std::size_t i = entries_.size() - 1; i-- > 0;) {
+    const Finding& earlier = entries_[i].finding;
+    if (is_violation(earlier.symptom) ||
+        !explains(entries_.back(), earlier.tried, earlier.symptom, menu))
+      continue;
+    absorb(entries_.back(), earlier.tried, earlier.symptom);
+    entries_.erase(entries_.begin() + static_cast<std::ptrdiff_t>(i));
+  }
 }
 
 void Casebook::absorb(Entry& entry, const Case& tried, const Symptom& symptom) {

@@ -42,6 +42,8 @@ class Casebook {
                const Menu& menu);
   void narrow_trigger(Entry& entry, const Menu& menu);
   Entry* twin_of(const Entry& entry);
+  /// Hands the newest finding the earlier warnings that it explains.
+  void adopt_warnings(const Menu& menu);
   static void absorb(Entry& entry, const Case& tried, const Symptom& symptom);
 
   Lab& lab_;

@@ -64,6 +64,16 @@ TEST(Check, ShrinksExplainsAndReportsOneFaultOnce) {
   EXPECT_GT(finding.failures, 100);
 }
 
+TEST(Check, DoesNotCallALostInputAnOverflow) {
+  // With these seeds, the fault first shows where an integer overflows.
+  for (const auto& [world, seed] : {std::pair{2, 21U}, {4, 13U}}) {
+    const CheckReport report =
+        check_sabotage(find_sabotage("lost-tail"), {.worlds = {world}, .seed = seed, .cases = 60});
+    ASSERT_EQ(report.findings.size(), 1);
+    EXPECT_EQ(report.findings[0].symptom.severity, Severity::violation);
+  }
+}
+
 TEST(Check, FindsTheSizeAtWhichAFaultBegins) {
   const CheckReport report =
       check_sabotage(find_sabotage("lost-last-segment"), {.worlds = {2}, .dtypes = {DType::f32}});
