@@ -6,7 +6,7 @@ configure_file(build_info.hpp.in build_info.hpp @ONLY)
 
 # What the supervisor and the workers share.
 add_library(lockstep_control STATIC process/channel.cpp process/cores.cpp process/messages.cpp
-  process/sockets.cpp)
+  process/sockets.cpp process/spread.cpp)
 target_link_libraries(lockstep_control PUBLIC lockstep_properties PRIVATE cereal::cereal)
 
 add_library(lockstep_worker STATIC

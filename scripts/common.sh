@@ -55,6 +55,13 @@ install_build_packages() {
 install_lint_packages() {
   # From version 21 on, clang-tidy skips system headers, and takes a quarter of the time.
   install_packages clang-format clang-tidy-22 jq shellcheck
+  # Debian has no actionlint, and its docker-compose is too old for our file.
+  local tools=$root/build/tools
+  if [[ ! -x $tools/bin/actionlint ]] && command -v micromamba >/dev/null; then
+    micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge \
+      actionlint=1.7 docker-compose >&2 || exit 3
+  fi
+  PATH=$tools/bin:$PATH
 }
 
 # Builds the named CMake target in build/, one script at a time.

@@ -1,19 +1,19 @@
 #include "collectives/gpu/seat.hpp"
 
-#include <unistd.h>
-
 #include <array>
 #include <cstdlib>
 #include <set>
+
+#include "collectives/support/host_name.hpp"
 
 namespace lockstep::gpu {
 namespace {
 
 using Name = std::array<char, 96>;
 
-Name host_name() {
+Name own_host() {
   Name name{};
-  ::gethostname(name.data(), name.size() - 1);
+  host_name().copy(name.data(), name.size() - 1);
   return name;
 }
 
@@ -23,7 +23,7 @@ Seat::Seat(Rank own, bool together)
     : who(std::move(own)), shares_gpu(together), stream(together ? 0 : choose_device()) {
   if (together) return;
   // By its place on the bus, since a scheduler may show each rank a different GPU as its first.
-  std::array<Name, 2> mine{host_name()};
+  std::array<Name, 2> mine{own_host()};
   check(cudaDeviceGetPCIBusId(mine[1].data(), std::ssize(mine[1]), stream.device()),
         "describe the GPU");
   const auto all = gather(mine);
@@ -35,7 +35,7 @@ Seat::Seat(Rank own, bool together)
 }
 
 int Seat::choose_device() {
-  const Name mine = host_name();
+  const Name mine = own_host();
   const std::vector<Name> hosts = gather(mine);
   one_host = std::count(hosts.begin(), hosts.end(), mine) == who.world;
   return static_cast<int>(std::count(hosts.begin(), hosts.begin() + who.rank, mine)) %

@@ -1,13 +1,11 @@
 // The names of metrics and labels. Users' queries depend on them.
 
-#include <unistd.h>
-
-#include <array>
 #include <cstdlib>
 
 #include <fmt/core.h>
 #include <prometheus/check_names.h>
 
+#include "collectives/support/host_name.hpp"
 #include "harness/metrics/metrics.hpp"
 
 namespace lockstep {
@@ -86,9 +84,7 @@ void add_label(Labels& labels, const std::string& assignment) {
 std::string default_runner() {
   if (const char* name = std::getenv("RUNNER_NAME"); name != nullptr && *name != 0)
     return printable(std::string_view(name).substr(0, 200));
-  std::array<char, 200> host{};
-  return ::gethostname(host.data(), host.size() - 1) == 0 && host[0] != 0 ? printable(host.data())
-                                                                          : "unknown";
+  return host_name().empty() ? "unknown" : printable(host_name());
 }
 
 }  // namespace lockstep

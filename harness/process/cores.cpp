@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <fstream>
-#include <vector>
 
 #include <fmt/core.h>
 
@@ -23,7 +22,10 @@ bool is_first_of_its_core(std::size_t processor) {
   return first == processor;
 }
 
-std::vector<std::size_t> in_order_of_use(const cpu_set_t& allowed) {
+}  // namespace
+
+std::vector<std::size_t> own_processors() {
+  const cpu_set_t allowed = allowed_processors();
   std::vector<std::size_t> processors;
   for (std::size_t processor = 0; processor < CPU_SETSIZE; ++processor) {
     if (CPU_ISSET(processor, &allowed)) processors.push_back(processor);
@@ -31,8 +33,6 @@ std::vector<std::size_t> in_order_of_use(const cpu_set_t& allowed) {
   std::stable_partition(processors.begin(), processors.end(), is_first_of_its_core);
   return processors;
 }
-
-}  // namespace
 
 int usable_cores() {
   const cpu_set_t allowed = allowed_processors();
@@ -47,7 +47,7 @@ int usable_cores() {
 Pinned::Pinned(std::optional<int> index) {
   if (!index) return;
   const cpu_set_t allowed = allowed_processors();
-  static const std::vector<std::size_t> processors = in_order_of_use(allowed);
+  static const std::vector<std::size_t> processors = own_processors();
   if (processors.empty()) return;
   cpu_set_t one{};
   CPU_SET(processors[static_cast<std::size_t>(*index) % processors.size()], &one);

@@ -41,10 +41,13 @@ void forget_launch() {
   for (const std::string& name : names) {
     const bool users = (is_tuning(name) && name != "OMPI_MCA_mpi_oversubscribe") ||
                        name.starts_with("OMPI_ALLOW_");
-    for (const char* prefix : {"OMPI_", "PMI_", "PMIX_", "PRTE_", "HYDI_", "MPI_LOCAL"}) {
+    for (const char* prefix : {"OMPI_", "PMI_", "PMIX_", "PRTE_", "HYDI_", "MPI_LOCAL",
+                               "SLURM_CPU_BIND", "SLURM_MEM_BIND"}) {
       if (name.starts_with(prefix) && !users) ::unsetenv(name.c_str());
     }
   }
+  // Or the next srun would wait for the resources that this copy holds.
+  ::setenv("SLURM_OVERLAP", "1", 1);
   // The launcher gave this copy one rank's share of the cores.
   cpu_set_t all;
   std::memset(&all, 0xff, sizeof all);
@@ -65,6 +68,8 @@ bool take_over_launch(std::vector<std::string>& arguments) {
   const int world = number_in(launcher->world, 0);
   const bool spread = number_in(launcher->local_world,
                                 number_in("SLURM_STEP_NUM_NODES", 1) > 1 ? 0 : world) < world;
+  const bool by_srun = std::getenv(launcher->local_world) == nullptr &&
+                       number_in("SLURM_STEP_NUM_TASKS", 0) == world;
   forget_launch();
   const auto given = [&](std::string_view flag) {
     return std::any_of(arguments.begin(), arguments.end(), [&](const std::string& word) {
@@ -75,9 +80,14 @@ bool take_over_launch(std::vector<std::string>& arguments) {
       !contains(std::array{"check", "bench", "train"}, arguments[0]))
     return true;
   if (spread && !given("--launcher") && !given("--hostfile")) {
-    throw UsageError(
-        "Lockstep restarts its ranks after a hang or crash, so it must launch them itself. For "
-        "several machines, start it once, with --control-address and --hostfile or --launcher");
+    if (!by_srun || !given("--control-address")) {
+      throw UsageError(fmt::format(
+          "Lockstep restarts its ranks after a hang or crash, so it must launch them itself. For "
+          "several machines, {}",
+          by_srun ? "give --control-address, by which the others reach the first"
+                  : "start it once, with --control-address and --hostfile or --launcher"));
+    }
+    arguments.insert(arguments.begin() + 1, {"--launcher", "srun --ntasks {ranks}"});
   }
   if (!given("--ranks"))
     arguments.insert(arguments.begin() + 1, {"--ranks", std::to_string(world)});

@@ -4,6 +4,7 @@
 #include <variant>
 
 #include "collectives/gpu/gpus.hpp"
+#include "harness/process/spread.hpp"
 #include "harness/process/timing.hpp"
 #include "harness/target.hpp"
 #include "properties/observer.hpp"
@@ -40,6 +41,7 @@ struct Assignment {
 struct Hello {
   int rank = 0;
   int world = 0;
+  Whereabouts whereabouts{};
 };
 
 struct Description {

@@ -162,6 +162,7 @@ void ProcessRunner::prepare(int ranks, bool monitored, Assignment::Role role) {
   orders.role = role_ = role;
   orders.launched = is_launched() && role == Assignment::Role::run;
   launch_ = std::make_unique<Launch>(orders, options_, monitored);
+  if (orders.launched) spreads_[ranks] = launch_->spread();
 }
 
 Outcome ProcessRunner::run(const Case& tried, const RunOptions& options) {

@@ -24,6 +24,10 @@ class ProcessRunner final : public Runner {
   bool is_launched() const { return options_.has_launcher() && target_.can_spread(); }
   bool is_spread() const { return is_launched() && !options_.control_address.empty(); }
 
+  /// Of the last launch of so many ranks to run on; with no hosts if there has been none.
+  Spread spread(int ranks) const {
+    return spreads_.contains(ranks) ? spreads_.at(ranks) : Spread{};
+  }
   /// With its name and what it runs on.
   TargetResult new_result() const {
     return {
@@ -62,6 +66,7 @@ class ProcessRunner final : public Runner {
   Target target_;
   LaunchOptions options_;
   Description description_;
+  std::map<int, Spread> spreads_;
   std::unique_ptr<Launch> launch_;
   Assignment::Role role_ = Assignment::Role::run;  ///< Of that launch.
   double longest_pause_ = 0;                       ///< In small cases that ended well.

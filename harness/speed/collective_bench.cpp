@@ -91,6 +91,7 @@ class CollectiveBench {
       const Contender& contender = contenders_[point.contender];
       if (point.samples.size() < repetitions) sweep.complete = false;
       sweep.verdict = contender.standing();
+      sweep.machine = contender.machine(ranks_);
       sweep.link_bandwidth = plan_.link_bandwidth;
       sweep.link_source = plan_.link_bandwidth ? "given" : link_source(point.contender);
       if (!links_[point.contender].empty()) sweep.link_bandwidth = median(links_[point.contender]);
@@ -121,8 +122,7 @@ class CollectiveBench {
                          .collective = name_of(call.collective),
                          .ranks = ranks_,
                          .dtype = name_of(call.type.dtype),
-                         .op = reduces(call.collective) ? name_of(call.op) : "none",
-                         .machine = contender.machine(ranks_)});
+                         .op = reduces(call.collective) ? name_of(call.op) : "none"});
     }
     const std::size_t bytes_for_one = call.bytes(ranks_);
     call.count = 0;

@@ -52,10 +52,12 @@ std::optional<double> Contender::attempt(const std::function<std::optional<doubl
 }
 
 Machine Contender::machine(int ranks) const {
-  // Only the launcher knows how the ranks are spread.
   if (runner_.is_spread()) {
     const std::string& gpu = runner_.gpus().name;
-    return {.hardware = (gpu.empty() ? processor_name() : gpu) + ", on several machines"};
+    const Spread spread = runner_.spread(ranks);
+    return {.hardware = fmt::format("{}, {}", gpu.empty() ? processor_name() : gpu,
+                                    counted(spread.hosts, "node")),
+            .oversubscribed = spread.shares_cores};
   }
   if (const Gpus& gpus = runner_.gpus(); gpus.count > 0)
     return {.hardware = gpus.name, .oversubscribed = ranks > gpus.count};

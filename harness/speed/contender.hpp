@@ -19,7 +19,7 @@ class Contender {
   /// It has been wrong, or cannot run.
   bool is_out() const { return standing() != Standing::pass; }
 
-  /// What it runs on, with so many ranks.
+  /// What it runs on, with so many ranks. Under a launcher, that is known once they have run.
   Machine machine(int ranks) const;
 
   /// Empty on a GPU or a network, whose speed this processor's does not explain.

@@ -66,6 +66,7 @@ class TrainingBench {
   void report(SpeedResults& results) {
     for (TrainingPoint& point : points_) {
       TrainingMeasurement& m = point.measurement;
+      m.machine = point.contender->machine(m.ranks);
       if (m.samples.empty()) {
         m.verdict = Standing::skipped;
         continue;
@@ -88,7 +89,7 @@ class TrainingBench {
     for (Contender& contender : contenders_) {
       points_.push_back({&contender,
                          {contender.name(), study, name_of(plan_.strategy), ranks, batch,
-                          accumulate, bucket_bytes, Standing::pass, contender.machine(ranks)}});
+                          accumulate, bucket_bytes}});
     }
   }
 

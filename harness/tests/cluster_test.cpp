@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "harness/process/spread.hpp"
 #include "harness/tests/program.hpp"
 #include "harness/tests/servers.hpp"
 
@@ -48,6 +49,13 @@ TEST_F(TwoHosts, ACutLinkIsNotBlamedOnTheTarget) {
   }
 }
 
+TEST(Spread, RanksShareCoresOnlyWhereOneKernelHasTooFewForThem) {
+  const Spread bound = spread_of({{"a", "k1", {0}}, {"a", "k1", {1}}, {"b", "k2", {0}}});
+  EXPECT_EQ(bound.hosts, 2);
+  EXPECT_FALSE(bound.shares_cores);
+  EXPECT_TRUE(spread_of({{"pod1", "k1", {0}}, {"pod2", "k1", {0}}}).shares_cores);
+}
+
 using Launchers = Program;
 
 TEST_F(Launchers, OfCopiesThatMpirunStartsOneSupervises) {
@@ -63,11 +71,15 @@ TEST_F(Launchers, OfCopiesThatMpirunStartsOneSupervises) {
 TEST_F(Launchers, CopiesOnSeveralMachinesAreToldWhatToDo) {
   environment = {
       {"SLURM_PROCID", "0"}, {"SLURM_STEP_NUM_TASKS", "16"}, {"SLURM_STEP_NUM_NODES", "2"}};
-  EXPECT_THAT(run({"bench", "ring"}).err, HasSubstr("start it once"));
+  EXPECT_THAT(run({"bench", "ring"}).err, HasSubstr("give --control-address"));
   environment["SLURM_PROCID"] = "5";
   const Ended other = run({"bench", "ring"});
   EXPECT_EQ(other.code, 0);
   EXPECT_EQ(other.out + other.err, "");
+  environment = {{"OMPI_COMM_WORLD_RANK", "0"},
+                 {"OMPI_COMM_WORLD_SIZE", "16"},
+                 {"OMPI_COMM_WORLD_LOCAL_SIZE", "8"}};
+  EXPECT_THAT(run({"bench", "ring"}).err, HasSubstr("start it once"));
 }
 
 TEST_F(Launchers, StartNcclRanksToo) {

@@ -7,20 +7,8 @@ if [[ ${0##*/} == shell ]]; then
   exec nsenter --target "$OTHER_HOST" --net --uts --mount env -i PATH="$PATH" HOME="$HOME" sh -c "${*:2}"
 fi
 lockstep=$1 scene=$2
-unshare --net --uts --mount sh -c 'hostname other && mount -t tmpfs none /dev/shm && exec sleep 600' &
-other=$!
-trap 'kill $other' EXIT
-until [[ $(cat /proc/$other/comm) == sleep ]]; do sleep 0.05; done
-there() { nsenter --target $other --net "$@"; }
-ip link set lo up
-there ip link set lo up
-for link in 1 2; do
-  ip link add "here$link" type veth peer name "there$link" netns $other
-  ip address add "198.18.$link.1/24" dev "here$link"
-  there ip address add "198.18.$link.2/24" dev "there$link"
-  ip link set "here$link" up
-  there ip link set "there$link" up
-done
+# shellcheck source=harness/tests/second_host.sh
+source "$(dirname "$0")/second_host.sh"
 
 printf '198.18.1.1 slots=2\n198.18.1.2 slots=2\n' >hosts
 cp "$0" shell

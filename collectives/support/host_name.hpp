@@ -1,0 +1,17 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <array>
+#include <string>
+
+namespace lockstep {
+
+/// Empty if this machine has none.
+inline std::string host_name() {
+  std::array<char, 200> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace lockstep {
+
+/// Where a launcher has put one rank.
+struct Whereabouts {
+  std::string host{};
+  std::string kernel{};  ///< Containers have names of their own, but share this and its processors.
+  std::vector<std::size_t> processors{};
+};
+
+Whereabouts own_whereabouts();
+
+/// Where it has put them all.
+struct Spread {
+  std::size_t hosts = 0;
+  bool shares_cores = false;
+};
+
+Spread spread_of(const std::vector<Whereabouts>& ranks);
+
+}  // namespace lockstep
