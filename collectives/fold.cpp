@@ -87,19 +87,19 @@ HWY_INLINE Vector<T> combined(Vector<T> a, Vector<T> b) {
   }
 }
 
-template <class T, Op op>
-HWY_INLINE void fold_singly(const Folding& job, std::size_t at, std::size_t end) {
+template <class T, Op op, class Copies, class Operands>
+HWY_INLINE void fold_singly(const Copies copies, const Operands operands, std::size_t at,
+                            std::size_t end, int divisor) {
   for (; at < end; ++at) {
-    auto sum = widen(reinterpret_cast<const T*>(job.operands[0])[at]);
-    for (const std::byte* next : job.operands.subspan(1))
-      sum = combine<op>(sum, widen(reinterpret_cast<const T*>(next)[at]));
-    const T result = narrow<T>(divided(sum, job.divisor));
-    for (std::byte* copy : job.copies) reinterpret_cast<T*>(copy)[at] = result;
+    auto sum = widen(reinterpret_cast<const T*>(operands[0])[at]);
+    for (std::size_t i = 1; i < operands.size(); ++i)
+      sum = combine<op>(sum, widen(reinterpret_cast<const T*>(operands[i])[at]));
+    const T result = narrow<T>(divided(sum, divisor));
+    for (std::byte* copy : copies) reinterpret_cast<T*>(copy)[at] = result;
   }
 }
 
-/// Two vectors at a time. Returns where it stopped. With extents that are fixed, the addresses stay
-/// in registers.
+/// Two vectors at a time. Returns where it stopped.
 template <class T, Op op, class Copies, class Operands>
 HWY_INLINE std::size_t fold_vectors(const Copies copies, const Operands operands, std::size_t at,
                                     std::size_t end, int divisor, bool streams) {
@@ -125,35 +125,38 @@ HWY_INLINE std::size_t fold_vectors(const Copies copies, const Operands operands
   return at;
 }
 
-template <class T, Op op>
-HWY_INLINE std::size_t fold_vectors(const Folding& job, std::size_t at, bool streams) {
-  if (op == Op::sum && job.operands.size() == 2 && job.copies.size() <= 2) {
-    const std::array pair{job.operands[0], job.operands[1]};
-    if (job.copies.size() == 1)
-      return fold_vectors<T, op>(std::array{job.copies[0]}, pair, at, job.count, job.divisor,
-                                 streams);
-    return fold_vectors<T, op>(std::array{job.copies[0], job.copies[1]}, pair, at, job.count,
-                               job.divisor, streams);
+/// Not inlined, so that a small call pays for no other's set-up.
+template <class T, Op op, class Copies, class Operands>
+HWY_NOINLINE void fold_all(const Copies copies, const Operands operands, const Folding& job) {
+  const std::size_t count = job.count;
+  const int divisor = job.divisor;
+  std::size_t at = 0;
+  if constexpr (has_vectors<T, op>) {
+    if (divisor == 1 || !std::is_integral_v<T>) {
+      const bool streams = job.streams && !is_short_float<T>;
+      if (streams) {
+        const std::size_t to_line = -reinterpret_cast<std::uintptr_t>(copies[0]) % 64;
+        at = std::min(count, to_line / sizeof(T));
+        fold_singly<T, op>(copies, operands, 0, at, divisor);
+      }
+      at = fold_vectors<T, op>(copies, operands, at, count, divisor, streams);
+      if (streams) hwy::FlushStream();
+    }
   }
-  return fold_vectors<T, op>(job.copies, job.operands, at, job.count, job.divisor, streams);
+  fold_singly<T, op>(copies, operands, at, count, divisor);
 }
 
 template <class T, Op op>
 void fold(const Folding& job) {
-  std::size_t at = 0;
-  if constexpr (has_vectors<T, op>) {
-    if (job.divisor == 1 || !std::is_integral_v<T>) {
-      const bool streams = job.streams && !is_short_float<T>;
-      if (streams) {
-        const std::size_t to_line = -reinterpret_cast<std::uintptr_t>(job.copies[0]) % 64;
-        at = std::min(job.count, to_line / sizeof(T));
-        fold_singly<T, op>(job, 0, at);
-      }
-      at = fold_vectors<T, op>(job, at, streams);
-      if (streams) hwy::FlushStream();
+  // With extents that are fixed, the addresses stay in registers.
+  if constexpr (op == Op::sum) {
+    if (job.operands.size() == 2 && job.copies.size() <= 2) {
+      const std::array pair{job.operands[0], job.operands[1]};
+      if (job.copies.size() == 1) return fold_all<T, op>(std::array{job.copies[0]}, pair, job);
+      return fold_all<T, op>(std::array{job.copies[0], job.copies[1]}, pair, job);
     }
   }
-  fold_singly<T, op>(job, at, job.count);
+  fold_all<T, op>(job.copies, job.operands, job);
 }
 
 }  // namespace

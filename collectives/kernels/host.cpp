@@ -11,6 +11,7 @@
 #include <fmt/core.h>
 
 #include "collectives/fold.hpp"
+#include "collectives/kernels/bodies.hpp"
 #include "collectives/reduce.hpp"
 #include "collectives/support/files.hpp"
 
@@ -21,8 +22,9 @@ using kernel::Order;
 using kernel::Place;
 
 constexpr std::size_t line_bytes = host_geometry.lane_bytes;
-/// A flag shares its cache line with the start of its stage, so the smallest calls move one line.
-constexpr std::size_t flag_bytes = line_bytes / 2;
+/// So much fits into the flag's own cache line, and then a call moves just that line. Larger stages
+/// start on the next, or the widest vectors would each straddle two.
+constexpr std::size_t most_bytes_beside_flag = line_bytes / 2;
 constexpr std::size_t slot_bytes = host_geometry.stage_bytes + 4 * line_bytes;
 // These four come from measuring.
 constexpr std::size_t most_one_shot_bytes = 1 << 10;
@@ -48,7 +50,8 @@ class HostBlock final : public kernel::Block {
   }
 
   /// Returns the rank that was waited for in vain, if any.
-  std::optional<int> run(Kernel::Body body, const Operation& operation, int divisor) {
+  std::optional<int> run(Kernel::Body body, bool built_in, const Operation& operation,
+                         int divisor) {
     if (const std::pair kind(operation.type.dtype, operation.op); kind != kind_) {
       kind_ = kind;
       size_ = size_of(kind.first);
@@ -57,19 +60,28 @@ class HostBlock final : public kernel::Block {
       fold_ = fold_for(kind.first, kind.second);
     }
     count_ = operation.count;
-    lines_ = (flag_bytes + operation.output.size() + line_bytes - 1) / line_bytes;
+    // Only of the built-ins is it known that a slot's users are ordered, whatever their offsets.
+    const bool beside_flag = built_in && operation.output.size() <= most_bytes_beside_flag;
+    stage_at_ = beside_flag ? line_bytes - most_bytes_beside_flag : line_bytes;
+    lines_ = (stage_at_ + operation.output.size() + line_bytes - 1) / line_bytes;
     if (lines_ > most_prefetched_lines) lines_ = 0;
     input_ = const_cast<std::byte*>(operation.input.data());
     output_ = operation.output.data();
     divisor_ = divisor;
     streams_ = !operation.in_place && operation.output.size() >= least_streamed_bytes;
-    body(*this);
+    if (body == Kernel::Body{kernel::one_shot<Block>}) {
+      run_inlined<kernel::one_shot<HostBlock>>();
+    } else if (body == Kernel::Body{kernel::two_shot<Block>}) {
+      run_inlined<kernel::two_shot<HostBlock>>();
+    } else {
+      body(*this);
+    }
     return absent_;
   }
 
   std::uint64_t next_round() override { return ++round_; }
 
-  void copy(Place to, Place from, std::size_t elements, SourceLine /*source*/) override {
+  void copy(Place to, Place from, std::size_t elements, SourceLine /*source*/ = {}) override {
     if (elements == 0) return;
     if (!streams(to)) {
       std::memmove(address(to), address(from), elements * size_);
@@ -82,7 +94,8 @@ class HostBlock final : public kernel::Block {
 
   void sync() override {}
 
-  void signal(int slot, std::uint64_t epoch, Order order, SourceLine /*source*/) override {
+  void signal(int slot, std::uint64_t epoch, Order order = Order::strong,
+              SourceLine /*source*/ = {}) override {
     if (order == Order::strong) {
       flag(rank_, slot).store(epoch, std::memory_order_release);
     } else {
@@ -90,10 +103,10 @@ class HostBlock final : public kernel::Block {
     }
   }
 
-  void wait_at_least(int peer, int slot, std::uint64_t epoch, Order order,
-                     SourceLine /*source*/) override {
+  void wait_at_least(int peer, int slot, std::uint64_t epoch, Order order = Order::strong,
+                     SourceLine /*source*/ = {}) override {
     const std::atomic_ref<std::uint64_t> theirs = flag(peer, slot);
-    const auto arrived = [&] {
+    const auto arrived = [=] {
       return (order == Order::strong ? theirs.load(std::memory_order_acquire)
                                      : theirs.load(std::memory_order_relaxed)) >= epoch;
     };
@@ -107,6 +120,33 @@ class HostBlock final : public kernel::Block {
       for (std::size_t i = 1; i < lines_; ++i)
         __builtin_prefetch(slot_of(peer, slot) + i * line_bytes);
     }
+    yield_until(arrived, peer);
+  }
+
+  /// As Block's, with no list of places between.
+  template <class To, class From>
+  void reduce(int copies, To to, int operands, From from, std::size_t elements) {
+    // Left uninitialised, which shows in the time of a small call.
+    std::array<std::byte*, kernel::most_ranks> targets;
+    std::array<const std::byte*, kernel::most_ranks> sources;
+    for (int i = 0; i < copies; ++i) targets.at(static_cast<std::size_t>(i)) = address(to(i));
+    for (int i = 0; i < operands; ++i) sources.at(static_cast<std::size_t>(i)) = address(from(i));
+    fold_({{targets.data(), static_cast<std::size_t>(copies)},
+           {sources.data(), static_cast<std::size_t>(operands)},
+           elements,
+           divisor_,
+           streams(to(0))});
+  }
+
+ private:
+  /// Virtual calls would take a third of a small call's time.
+  template <void (*body)(HostBlock&)>
+  [[gnu::flatten, gnu::noinline]] void run_inlined() {
+    body(*this);
+  }
+
+  template <class Arrived>
+  [[gnu::noinline]] void yield_until(Arrived arrived, int peer) {
     for (const Stopwatch watch; !absent_ && !arrived(); std::this_thread::yield()) {
       activity_.poll(Activity::Direction::receiving, peer, 0);
       if (watch.seconds() > waiting_.seconds) absent_ = peer;
@@ -114,17 +154,10 @@ class HostBlock final : public kernel::Block {
     activity_.transfer();
   }
 
- private:
   void fold(const Place* to, int copies, const Place* from, int operands, std::size_t elements,
             SourceLine /*source*/) override {
-    // Left uninitialised, which shows in the time of a small call.
-    std::array<std::byte*, kernel::most_ranks> targets;
-    std::array<const std::byte*, kernel::most_ranks> sources;
-    const auto stored = static_cast<std::size_t>(copies);
-    const auto loaded = static_cast<std::size_t>(operands);
-    for (std::size_t i = 0; i < stored; ++i) targets.at(i) = address(to[i]);
-    for (std::size_t i = 0; i < loaded; ++i) sources.at(i) = address(from[i]);
-    fold_({{targets.data(), stored}, {sources.data(), loaded}, elements, divisor_, streams(to[0])});
+    reduce(
+        copies, [&](int i) { return to[i]; }, operands, [&](int i) { return from[i]; }, elements);
   }
 
   bool streams(const Place& to) const { return streams_ && to.area == Place::Area::output; }
@@ -141,7 +174,7 @@ class HostBlock final : public kernel::Block {
     std::byte* start = place.area == Place::Area::input ? input_
                        : place.area == Place::Area::output
                            ? output_
-                           : slot_of(place.rank, place.slot) + flag_bytes;
+                           : slot_of(place.rank, place.slot) + stage_at_;
     return start + place.offset * size_;
   }
 
@@ -154,7 +187,8 @@ class HostBlock final : public kernel::Block {
   // Of the present call.
   std::optional<std::pair<DType, Op>> kind_;
   std::size_t size_ = 0;
-  std::size_t lines_ = 0;  ///< To prefetch.
+  std::size_t stage_at_ = 0;  ///< In its slot.
+  std::size_t lines_ = 0;     ///< To prefetch.
   std::byte* input_ = nullptr;
   std::byte* output_ = nullptr;
   Fold fold_ = nullptr;
@@ -190,8 +224,8 @@ class HostKernel final : public Communicator {
     const bool small =
         operation.output.size() * static_cast<std::size_t>(world() - 1) <= most_one_shot_bytes;
     const int divisor = operation.op == Op::avg ? world() : 1;
-    const auto absent = block_.run(small ? kernel_.for_small : kernel_.for_large, operation,
-                                   kernel_.built_in ? divisor : 1);
+    const auto absent = block_.run(small ? kernel_.for_small : kernel_.for_large, kernel_.built_in,
+                                   operation, kernel_.built_in ? divisor : 1);
     if (divisor > 1 && !kernel_.built_in) divide(operation.type.dtype, operation.output, divisor);
     return absent;
   }
