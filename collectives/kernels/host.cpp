@@ -26,9 +26,11 @@ constexpr std::size_t line_bytes = host_geometry.lane_bytes;
 /// start on the next, or the widest vectors would each straddle two.
 constexpr std::size_t most_bytes_beside_flag = line_bytes / 2;
 constexpr std::size_t slot_bytes = host_geometry.stage_bytes + 4 * line_bytes;
-// These four come from measuring.
+// These come from measuring.
 constexpr std::size_t most_one_shot_bytes = 1 << 10;
-constexpr std::size_t most_prefetched_lines = 10;
+constexpr std::size_t most_one_shot_bytes_in_a_pair = 64 << 10;
+constexpr std::size_t most_claimed_lines = 10;
+constexpr std::size_t most_polled_lines = 4;  // More would be taken from their writer too early.
 constexpr std::size_t least_streamed_bytes = 8 << 20;
 constexpr int spins = 20'000;
 
@@ -64,12 +66,14 @@ class HostBlock final : public kernel::Block {
     const bool beside_flag = built_in && operation.output.size() <= most_bytes_beside_flag;
     stage_at_ = beside_flag ? line_bytes - most_bytes_beside_flag : line_bytes;
     lines_ = (stage_at_ + operation.output.size() + line_bytes - 1) / line_bytes;
-    if (lines_ > most_prefetched_lines) lines_ = 0;
+    if (lines_ > most_claimed_lines) lines_ = 0;
     input_ = const_cast<std::byte*>(operation.input.data());
     output_ = operation.output.data();
     divisor_ = divisor;
     streams_ = !operation.in_place && operation.output.size() >= least_streamed_bytes;
-    if (body == Kernel::Body{kernel::one_shot<Block>}) {
+    const bool one_shot = body == Kernel::Body{kernel::one_shot<Block>};
+    swaps_ = one_shot && world_ == 2;
+    if (one_shot) {
       run_inlined<kernel::one_shot<HostBlock>>();
     } else if (body == Kernel::Body{kernel::two_shot<Block>}) {
       run_inlined<kernel::two_shot<HostBlock>>();
@@ -114,11 +118,12 @@ class HostBlock final : public kernel::Block {
       // A small call takes as long as its lines' trips between cores, so those are made to overlap:
       // the peer's data comes with its flag, and the next round's lines during this one.
       if (arrived()) {
-        for (std::size_t i = 0; i < lines_; ++i) claim(slot_of(rank_, 1 - slot) + i * line_bytes);
+        for (std::size_t i = 0; i < lines_; ++i)
+          claim(slot_of(rank_, 1 - slot, round_ + 1) + i * line_bytes);
         return;
       }
-      for (std::size_t i = 1; i < lines_; ++i)
-        __builtin_prefetch(slot_of(peer, slot) + i * line_bytes);
+      for (std::size_t i = 1; i < lines_ && lines_ <= most_polled_lines; ++i)
+        __builtin_prefetch(slot_of(peer, slot, round_) + i * line_bytes);
     }
     yield_until(arrived, peer);
   }
@@ -162,19 +167,23 @@ class HostBlock final : public kernel::Block {
 
   bool streams(const Place& to) const { return streams_ && to.area == Place::Area::output; }
 
-  std::byte* slot_of(int rank, int slot) const {
+  /// A line that a core has read is then its own, and costs nothing to write. So in one-shot a pair
+  /// of ranks swap stages each time that a slot is reused, when both are done with it. Those stages
+  /// lie apart, since two-shot reads its own after its last barrier.
+  std::byte* slot_of(int rank, int slot, std::uint64_t round) const {
+    if (swaps_) rank = world_ + (rank ^ static_cast<int>(round / kernel::slots % 2));
     return shared_ + static_cast<std::size_t>(rank * kernel::slots + slot) * slot_bytes;
   }
 
   std::atomic_ref<std::uint64_t> flag(int rank, int slot) const {
-    return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(slot_of(rank, slot)));
+    return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(slot_of(rank, slot, round_)));
   }
 
   std::byte* address(const Place& place) const {
     std::byte* start = place.area == Place::Area::input ? input_
                        : place.area == Place::Area::output
                            ? output_
-                           : slot_of(place.rank, place.slot) + stage_at_;
+                           : slot_of(place.rank, place.slot, round_) + stage_at_;
     return start + place.offset * size_;
   }
 
@@ -194,6 +203,7 @@ class HostBlock final : public kernel::Block {
   Fold fold_ = nullptr;
   int divisor_ = 1;
   bool streams_ = false;
+  bool swaps_ = false;
 };
 
 class HostKernel final : public Communicator {
@@ -221,8 +231,8 @@ class HostKernel final : public Communicator {
 
   std::optional<int> launch(const Operation& operation) {
     // One-shot reads every peer's whole piece, to save a barrier.
-    const bool small =
-        operation.output.size() * static_cast<std::size_t>(world() - 1) <= most_one_shot_bytes;
+    const bool small = operation.output.size() * static_cast<std::size_t>(world() - 1) <=
+                       (world() == 2 ? most_one_shot_bytes_in_a_pair : most_one_shot_bytes);
     const int divisor = operation.op == Op::avg ? world() : 1;
     const auto absent = block_.run(small ? kernel_.for_small : kernel_.for_large, kernel_.built_in,
                                    operation, kernel_.built_in ? divisor : 1);
@@ -239,7 +249,8 @@ class HostKernel final : public Communicator {
 }  // namespace
 
 SharedStages::SharedStages(int world, const std::string& path) : world_(world) {
-  const std::size_t bytes = static_cast<std::size_t>(world * kernel::slots) * slot_bytes;
+  const int owners = world == 2 ? 4 : world;  // A pair has more stages, to swap.
+  const std::size_t bytes = static_cast<std::size_t>(owners * kernel::slots) * slot_bytes;
   const auto fail = [] { throw EnvironmentError("cannot share memory: " + last_error()); };
   Descriptor file;
   if (!path.empty()) {
