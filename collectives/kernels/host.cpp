@@ -9,6 +9,7 @@
 #include <thread>
 
 #include <fmt/core.h>
+#include <hwy/cache_control.h>
 
 #include "collectives/fold.hpp"
 #include "collectives/kernels/bodies.hpp"
@@ -29,8 +30,7 @@ constexpr std::size_t slot_bytes = host_geometry.stage_bytes + 4 * line_bytes;
 // These come from measuring.
 constexpr std::size_t most_one_shot_bytes = 1 << 10;
 constexpr std::size_t most_one_shot_bytes_in_a_pair = 64 << 10;
-constexpr std::size_t most_claimed_lines = 10;
-constexpr std::size_t most_polled_lines = 4;  // More would be taken from their writer too early.
+constexpr std::size_t most_prefetched_lines = 10;
 constexpr std::size_t least_streamed_bytes = 8 << 20;
 constexpr int spins = 20'000;
 
@@ -40,6 +40,13 @@ void claim(const std::byte* line) {
   asm volatile("prefetchw %0" : : "m"(*line));  // The builtin would need a newer baseline.
 #else
   __builtin_prefetch(line, 1);
+#endif
+}
+
+/// A poll that ran ahead would take the flag's line from a peer that is just about to write it.
+void hold_back_loads() {
+#ifdef __x86_64__
+  __builtin_ia32_lfence();
 #endif
 }
 
@@ -66,7 +73,7 @@ class HostBlock final : public kernel::Block {
     const bool beside_flag = built_in && operation.output.size() <= most_bytes_beside_flag;
     stage_at_ = beside_flag ? line_bytes - most_bytes_beside_flag : line_bytes;
     lines_ = (stage_at_ + operation.output.size() + line_bytes - 1) / line_bytes;
-    if (lines_ > most_claimed_lines) lines_ = 0;
+    if (lines_ > most_prefetched_lines) lines_ = 0;
     input_ = const_cast<std::byte*>(operation.input.data());
     output_ = operation.output.data();
     divisor_ = divisor;
@@ -114,16 +121,18 @@ class HostBlock final : public kernel::Block {
       return (order == Order::strong ? theirs.load(std::memory_order_acquire)
                                      : theirs.load(std::memory_order_relaxed)) >= epoch;
     };
+    hold_back_loads();
     for (int left = waiting_.spins ? spins : 1; left > 0; --left) {
       // A small call takes as long as its lines' trips between cores, so those are made to overlap:
       // the peer's data comes with its flag, and the next round's lines during this one.
       if (arrived()) {
-        for (std::size_t i = 0; i < lines_; ++i)
-          claim(slot_of(rank_, 1 - slot, round_ + 1) + i * line_bytes);
+        for (std::size_t i = 0; i < lines_ && !swaps_; ++i)
+          claim(slot_of(rank_, 1 - slot) + i * line_bytes);
         return;
       }
-      for (std::size_t i = 1; i < lines_ && lines_ <= most_polled_lines; ++i)
-        __builtin_prefetch(slot_of(peer, slot, round_) + i * line_bytes);
+      hwy::Pause();
+      for (std::size_t i = 1; i < lines_; ++i)
+        __builtin_prefetch(slot_of(peer, slot) + i * line_bytes);
     }
     yield_until(arrived, peer);
   }
@@ -167,23 +176,26 @@ class HostBlock final : public kernel::Block {
 
   bool streams(const Place& to) const { return streams_ && to.area == Place::Area::output; }
 
-  /// A line that a core has read is then its own, and costs nothing to write. So in one-shot a pair
-  /// of ranks swap stages each time that a slot is reused, when both are done with it. Those stages
-  /// lie apart, since two-shot reads its own after its last barrier.
-  std::byte* slot_of(int rank, int slot, std::uint64_t round) const {
-    if (swaps_) rank = world_ + (rank ^ static_cast<int>(round / kernel::slots % 2));
+  /// A line that a core has read is then its own, and costs nothing to write. So in one-shot, each
+  /// rank of a pair writes where it has just read, which the other no longer touches. Those two
+  /// stages lie apart, since two-shot reads its own after its last barrier.
+  std::byte* slot_of(int rank, int slot) const {
+    if (swaps_) {
+      slot = rank ^ static_cast<int>(round_ % 2);
+      rank = world_;
+    }
     return shared_ + static_cast<std::size_t>(rank * kernel::slots + slot) * slot_bytes;
   }
 
   std::atomic_ref<std::uint64_t> flag(int rank, int slot) const {
-    return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(slot_of(rank, slot, round_)));
+    return std::atomic_ref(*reinterpret_cast<std::uint64_t*>(slot_of(rank, slot)));
   }
 
   std::byte* address(const Place& place) const {
     std::byte* start = place.area == Place::Area::input ? input_
                        : place.area == Place::Area::output
                            ? output_
-                           : slot_of(place.rank, place.slot, round_) + stage_at_;
+                           : slot_of(place.rank, place.slot) + stage_at_;
     return start + place.offset * size_;
   }
 
@@ -249,7 +261,7 @@ class HostKernel final : public Communicator {
 }  // namespace
 
 SharedStages::SharedStages(int world, const std::string& path) : world_(world) {
-  const int owners = world == 2 ? 4 : world;  // A pair has more stages, to swap.
+  const int owners = world == 2 ? 3 : world;  // A pair has two more stages, to swap.
   const std::size_t bytes = static_cast<std::size_t>(owners * kernel::slots) * slot_bytes;
   const auto fail = [] { throw EnvironmentError("cannot share memory: " + last_error()); };
   Descriptor file;

@@ -5,6 +5,7 @@
 #include "collectives/arithmetic.hpp"
 #include "collectives/kernels/host.hpp"
 #include "collectives/kernels/prover.hpp"
+#include "collectives/support/random.hpp"
 
 // These also run under ThreadSanitizer.
 namespace lockstep {
@@ -41,6 +42,18 @@ TEST(Kernels, SumBackToBack) {
   for (const Kernel& kernel : built_in_kernels()) {
     for (const int world : {2, 3, 8}) on_threads(kernel, world, sum_back_to_back);
   }
+}
+
+TEST(Kernels, APairThatSwapsItsStagesMayChangeItsBodyAtAnyCall) {
+  on_threads(*find_kernel("auto"), 2, [](Communicator& target) {
+    Random random(1);
+    for (std::size_t call = 0; call < 600; ++call) {
+      const std::size_t count = std::array{1U, 5U, 8192U, 8193U}[random.up_to(3)];
+      std::vector<std::size_t> values(count, call << target.rank());
+      sum(target, DType::u64, values);
+      EXPECT_EQ(values, std::vector(count, 3 * call));
+    }
+  });
 }
 
 TEST(Kernels, AccumulateShortFloatsInF32) {
