@@ -51,17 +51,15 @@ class CollectiveBench {
   void calibrate(const BenchProgress& progress) {
     std::vector<Benchmark> benchmarks;
     for (Point& point : points_) {
-      benchmarks.push_back(
-          {[&](std::size_t calls) {
-             progress("calibrating " + label(point));
-             return visit(point, Family::rounding, {.calls = calls, .clocked_calls = 1});
-           },
-           plan_.calls ? std::optional<std::size_t>(1) : std::nullopt,
-           [&](std::size_t, double seconds) {
-             point.estimate = seconds;
-             point.calls =
-                 plan_.calls.value_or(static_cast<std::size_t>(batch_seconds / seconds) + 1);
-           }});
+      benchmarks.push_back({[&](std::size_t calls) {
+                              progress("calibrating " + label(point));
+                              return visit(point, Family::rounding,
+                                           {.calls = calls,
+                                            .batches = point.call.bytes(ranks_) < 1 << 20 ? 3U : 1U,
+                                            .clocked_calls = 1});
+                            },
+                            plan_.calls ? std::optional<std::size_t>(1) : std::nullopt,
+                            [&](std::size_t, double seconds) { size_batch(point, seconds); }});
     }
     run_benchmarks(benchmarks, batch_seconds);
   }
@@ -75,12 +73,18 @@ class CollectiveBench {
       // Each target gets to go first.
       Point& point = points_[index / turns * turns + (index + repetition) % turns];
       if (point.calls == 0) continue;
-      benchmarks.push_back(
-          {[&, repetition](std::size_t calls) {
-             progress(fmt::format("repetition {}, {}", repetition + 1, label(point)));
-             return visit(point, Family::exact, order_for(point, calls));
-           },
-           point.calls, [&](std::size_t, double seconds) { point.samples.push_back(seconds); }});
+      benchmarks.push_back({[&, repetition](std::size_t calls) {
+                              progress(
+                                  fmt::format("repetition {}, {}", repetition + 1, label(point)));
+                              return visit(point, Family::exact, order_for(point, calls));
+                            },
+                            point.calls,
+                            [&](std::size_t, double seconds) {
+                              point.samples.push_back(seconds);
+                              // Another process can spoil the estimate, and too short a batch times
+                              // its own start.
+                              if (seconds < point.estimate / 2) size_batch(point, seconds);
+                            }});
     }
     run_benchmarks(benchmarks, batch_seconds);
   }
@@ -140,6 +144,11 @@ class CollectiveBench {
       throw UsageError(fmt::format("no size is large enough: {} needs at least {}; raise -e",
                                    sweeps_.back().describe(), byte_size(bytes_for_one)));
     }
+  }
+
+  void size_batch(Point& point, double seconds) const {
+    point.estimate = seconds;
+    point.calls = plan_.calls.value_or(static_cast<std::size_t>(batch_seconds / seconds) + 1);
   }
 
   std::string label(const Point& point) const {

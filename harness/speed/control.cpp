@@ -1,6 +1,5 @@
 #include "harness/speed/control.hpp"
 
-#include <array>
 #include <atomic>
 #include <cstring>
 #include <thread>
@@ -15,15 +14,20 @@ namespace {
 constexpr int rounds = 7;
 constexpr int hops_in_a_round = 200;
 
-/// Independent sums, so that it slows down when a sibling thread takes its share of the core.
+/// Independent sums, so that it slows down when a sibling thread takes its share of the core. An
+/// array of them would stay in memory, and wait for that instead.
 void compute() {
-  std::array<std::uint64_t, 6> sums{};
-  for (std::uint64_t i = 0; i < 20'000; ++i) {
-#pragma GCC unroll 6
-    for (std::uint64_t& sum : sums) {
-      sum += i;
-      asm volatile("" : "+r"(sum));
-    }
+  std::uint64_t a = 0;
+  std::uint64_t b = 0;
+  std::uint64_t c = 0;
+  std::uint64_t d = 0;
+#pragma GCC unroll 8
+  for (std::uint64_t i = 0; i < 80'000; ++i) {
+    a += i;
+    b += i;
+    c += i;
+    d += i;
+    asm volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d));
   }
 }
 
