@@ -1,5 +1,6 @@
 #include "harness/speed/control.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <thread>
@@ -31,18 +32,23 @@ void compute() {
   }
 }
 
-/// A different part each time, so that none of it is in a cache.
-double read_memory() {
-  constexpr std::size_t part = 1 << 20;
-  static const std::vector<std::byte> memory(256 * part, std::byte{1});
+/// From as much memory as two ranks' buffers, so that it slows down when others take the shared
+/// cache, as well as when they take main memory's bandwidth.
+double read_memory(std::size_t bytes) {
+  constexpr std::size_t part = 2 << 20;
+  static const std::vector<std::byte> memory(128 * part, std::byte{1});
+  const std::size_t parts = std::min(4 * bytes, memory.size()) / part;
   static std::size_t next = 0;
-  std::vector<double> times;
-  for (int round = 0; round < rounds; ++round, next = (next + 2 * part) % memory.size()) {
+  const auto read_part = [&] {
     const Stopwatch watch;
-    const void* found = std::memchr(&memory[next], 0, 2 * part);
+    const void* found = std::memchr(&memory[next++ % parts * part], 0, part);
     asm volatile("" : : "r"(found));
-    times.push_back(watch.seconds());
-  }
+    return watch.seconds();
+  };
+  // No cache holds all of it.
+  for (std::size_t i = 0; i < parts && parts * part < memory.size(); ++i) read_part();
+  std::vector<double> times(rounds);
+  std::generate(times.begin(), times.end(), read_part);
   return median(times);
 }
 
@@ -78,7 +84,7 @@ std::optional<Control> measure_control(std::size_t bytes) {
   const Control ours = take_turns(0, turn);
   other.join();
   return Control{ours.hop_seconds, std::max(ours.compute_seconds, theirs.compute_seconds),
-                 bytes >= 1 << 20 ? read_memory() : 0};
+                 bytes >= 1 << 20 ? read_memory(bytes) : 0};
 }
 
 }  // namespace lockstep

@@ -10,10 +10,10 @@ namespace lockstep {
 struct Control {
   double hop_seconds = 0;      ///< For a cache line to go from one core to another.
   double compute_seconds = 0;  ///< For a fixed piece of arithmetic, on the slower of the two.
-  double memory_seconds = 0;   ///< For reading from main memory; 0 if it was not measured.
+  double memory_seconds = 0;   ///< For reading beyond the core's caches; 0 if it was not measured.
 };
 
-/// For work on buffers of this size. Takes a millisecond or two. Empty on one core.
+/// For work on buffers of this size. Takes some milliseconds. Empty on one core.
 std::optional<Control> measure_control(std::size_t bytes);
 
 }  // namespace lockstep

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstdint>
 #include <numbers>
-#include <set>
 
 #include "harness/speed/statistics.hpp"
 
@@ -41,6 +40,10 @@ std::vector<double> log_times(const std::vector<Reading>& runs) {
   times.reserve(runs.size());
   for (const Reading& run : runs) times.push_back(std::log(run.seconds));
   return times;
+}
+
+double change_of(const Readings& size) {
+  return median(log_times(size.candidates)) - median(log_times(size.baselines));
 }
 
 Scatter between(const std::vector<Reading>& runs) {
@@ -84,13 +87,10 @@ Scatter with_neighbours(const std::vector<Scatter>& curve, std::size_t at) {
 /// size or of a range, makes at most two steps, which the median ignores.
 Noise from_steps(const std::vector<Readings>& curve, std::size_t at) {
   constexpr std::size_t reach = 5;
-  const auto change = [&](std::size_t i) {
-    return median(log_times(curve[i].candidates)) - median(log_times(curve[i].baselines));
-  };
   std::vector<double> steps;
   const std::size_t end = std::min(curve.size(), std::max(at, reach) + reach + 1);
   for (std::size_t i = end - std::min(end, 2 * reach + 1); i + 1 < end; ++i)
-    steps.push_back(std::abs(change(i + 1) - change(i)));
+    steps.push_back(std::abs(change_of(curve[i + 1]) - change_of(curve[i])));
   if (steps.size() < 5) return {};
   const double deviation = deviation_per_median * median(steps);
   // A median tells less than a sum of squares would.
@@ -110,7 +110,7 @@ double repetitions(const std::vector<Reading>& runs) {
   return static_cast<double>(std::max<std::size_t>(fewest, 1));
 }
 
-std::optional<Control> typical_control(const std::vector<Reading>& runs) {
+Control typical_control(const std::vector<Reading>& runs) {
   std::vector<double> hops;
   std::vector<double> sums;
   std::vector<double> reads;
@@ -121,8 +121,7 @@ std::optional<Control> typical_control(const std::vector<Reading>& runs) {
       reads.push_back(control.memory_seconds);
     }
   }
-  return hops.empty() ? std::nullopt
-                      : std::optional(Control{median(hops), median(sums), median(reads)});
+  return {median(hops), median(sums), median(reads)};
 }
 
 double slowdown(const Control& from, const Control& to) {
@@ -131,17 +130,24 @@ double slowdown(const Control& from, const Control& to) {
                    from.memory_seconds > 0 ? to.memory_seconds / from.memory_seconds : 1});
 }
 
-/// The repetitions in which the cores were about so far apart, of the runs that have enough.
-std::vector<Reading> parts_at(const std::vector<Reading>& runs, double hop_seconds) {
+/// The cores were about as far apart, and about as busy with others' work.
+bool same_state(const Control& a, const Control& b) {
+  const auto apart = [](double x, double y) { return std::max(x / y, y / x); };
+  return apart(a.hop_seconds, b.hop_seconds) <= 2 &&
+         apart(a.compute_seconds, b.compute_seconds) <= 1.2;
+}
+
+/// The repetitions in that state, of the runs that have several.
+std::vector<Reading> parts_in(const std::vector<Reading>& runs, const Control& state) {
   std::vector<Reading> parts;
   for (const Reading& run : runs) {
     Reading part;
     for (std::size_t i = 0; i < run.controls.size(); ++i) {
-      if (std::abs(std::log2(run.controls[i].hop_seconds / hop_seconds)) > 1) continue;
+      if (!same_state(run.controls[i], state)) continue;
       part.samples.push_back(run.samples[i]);
       part.controls.push_back(run.controls[i]);
     }
-    if (part.samples.size() < 3) continue;
+    if (part.samples.size() < 2) continue;
     part.seconds = run.seconds * median(part.samples) / median(run.samples);
     parts.push_back(std::move(part));
   }
@@ -151,17 +157,26 @@ std::vector<Reading> parts_at(const std::vector<Reading>& runs, double hop_secon
 }  // namespace
 
 double match_machine(Readings& size) {
-  std::set<double> hops;
-  for (const Control& control : size.candidates.at(0).controls) hops.insert(control.hop_seconds);
-  for (const double hop : hops) {
-    Readings alike{parts_at(size.baselines, hop), parts_at(size.candidates, hop)};
+  std::vector<Control> states = size.candidates.at(0).controls;
+  if (states.empty()) return 1;
+  std::sort(states.begin(), states.end(), [](const Control& a, const Control& b) {
+    return a.hop_seconds * a.compute_seconds < b.hop_seconds * b.compute_seconds;
+  });
+  const double whole_change = change_of(size);
+  for (const Control& state : states) {
+    Readings alike{parts_in(size.baselines, state), parts_in(size.candidates, state)};
     if (alike.baselines.empty() || alike.candidates.empty()) continue;
     size = std::move(alike);
     break;
   }
-  const std::optional<Control> then = typical_control(size.baselines);
-  const std::optional<Control> now = typical_control(size.candidates);
-  return then && now ? slowdown(*then, *now) : 1;
+  // What the baselines have met is already in their scatter.
+  const Control now = typical_control(size.candidates);
+  double least = HUGE_VAL;
+  for (const Reading& run : size.baselines) {
+    if (!run.controls.empty()) least = std::min(least, slowdown(typical_control({run}), now));
+  }
+  // A few repetitions can differ by luck, so the whole runs must show the slowdown too.
+  return std::max(least < HUGE_VAL ? least : 1, std::exp(change_of(size) - whole_change));
 }
 
 std::vector<Noise> estimate_noise(const std::vector<Readings>& curve) {
@@ -190,8 +205,14 @@ std::vector<Noise> estimate_noise(const std::vector<Readings>& curve) {
     const double new_run = new_samples.freedom > 0 ? of_one_run(new_samples, candidates) : old_run;
     const double freedom = old_samples.freedom + new_samples.freedom;
     const bool by_runs = runs.freedom > 0 && runs.variance() >= std::max(old_run, new_run);
-    Noise noise{old_run / count(baselines) + new_run, by_runs ? runs.freedom : freedom,
-                by_runs ? Noise::Source::baselines : Noise::Source::repetitions};
+    Noise noise{old_run / count(baselines) + new_run, freedom, Noise::Source::repetitions};
+    if (by_runs) {
+      // As far as the repetitions explain the scatter of a few runs, they also vouch for it.
+      const double explained = old_samples.variance() * median_penalty / repetitions(baselines);
+      const double share = explained < runs.variance() ? explained / runs.variance() : 1;
+      noise.freedom = runs.freedom + share * freedom;
+      noise.source = Noise::Source::baselines;
+    }
     if (noise.freedom == 0) noise = from_steps(curve, at);
     noise.variance += rounding_variance(baselines) + rounding_variance(candidates);
     all.push_back(noise);

@@ -22,8 +22,8 @@ struct Readings {
 };
 
 /// Keeps only the repetitions that met the machine in the best state that both sides share, if any.
-/// Returns the most that the machine alone can have multiplied the time by: no sum of parts grows
-/// by more than its fastest-growing part.
+/// Returns the most that the machine alone can have multiplied the time by, since the
+/// baseline that met it most alike: no sum of parts grows by more than its fastest-growing part.
 double match_machine(Readings& size);
 
 /// Of the difference between the candidates and the baselines.

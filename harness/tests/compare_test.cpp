@@ -89,6 +89,25 @@ TEST_F(Compare, ASlowerMachineExcusesAsMuchAsItExplains) {
   EXPECT_EQ(compare(old, slowed(fresh, 0, 1.1), {}).count(Change::slower), 1);
 }
 
+TEST_F(Compare, ASiblingThreadThatComesAndGoesHidesNoRegression) {
+  const auto disturbed = [&](std::size_t repetitions) {
+    SpeedResults results = simulated(0, 0.005);
+    for (Measurement& m : results.sweeps[0].measurements) {
+      m.controls.assign(7, {60e-9, 36e-6});
+      for (std::size_t i = 0; i < repetitions; ++i) {
+        m.controls[i].compute_seconds *= 1.7;
+        m.samples[i] *= 1.9;
+      }
+      m.seconds = median(m.samples);
+    }
+    return results;
+  };
+  const std::vector<NamedResults> old{
+      {"a", disturbed(1)}, {"b", disturbed(4)}, {"c", disturbed(2)}};
+  EXPECT_EQ(compare(old, disturbed(4), {}).count(Change::same), 20);
+  EXPECT_EQ(compare(old, slowed(disturbed(4), 5, 1.1), {}).count(Change::slower), 1);
+}
+
 TEST_F(Compare, OtherHardwareOrWorldsAreRefusedUnlessForced) {
   const auto old = baselines(1, 0, 0.001);
   SpeedResults fresh = simulated(0, 0.001);
