@@ -55,7 +55,7 @@ std::optional<ScheduleSource> ScheduleSource::load(const std::string& path,
 }
 
 ScheduleExtent ScheduleSource::extent() const {
-  ScheduleExtent extent{every<Collective>()};
+  ScheduleExtent extent{.collectives = every<Collective>(), .built_in = algorithm_.built_in};
   std::erase_if(extent.collectives, [&](Collective each) { return !algorithm_.emitter(each); });
   if (program_) extent.own_shapes = program_->shapes();
   if (program_ && !program_->collective) extent.unknown_collective = program_->collective_name;

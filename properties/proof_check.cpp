@@ -1,5 +1,7 @@
 #include "properties/proof_check.hpp"
 
+#include <future>
+
 #include <fmt/core.h>
 
 #include "collectives/support/stopwatch.hpp"
@@ -251,10 +253,21 @@ std::vector<std::size_t> awkward_counts(int world) {
 ProofAnswer carry_out(const ProofOrder& order, const Provable& source,
                       const std::function<void(std::size_t)>& on_shape) {
   ProofAnswer answer;
-  for (const Shape& shape : order.shapes) {
-    if (on_shape) on_shape(answer.proofs.size());
-    Proof proof =
-        source.prove(shape, {order.operand_limit, order.traced ? &answer.trace : nullptr});
+  const auto prove = [&](std::size_t index) {
+    return source.prove(order.shapes[index],
+                        {order.operand_limit, order.traced ? &answer.trace : nullptr});
+  };
+  // Large worlds go two shapes at a time, while memory allows. Not a user's, since a crash
+  // could then be either's.
+  const int world = order.shapes.at(0).world;
+  const bool in_pairs = world > 128 && world <= 1024 && !order.traced && source.extent().built_in;
+  std::future<Proof> ahead;
+  for (std::size_t index = 0; index < order.shapes.size(); ++index) {
+    if (on_shape) on_shape(index);
+    const bool begun = ahead.valid();
+    if (!begun && in_pairs && index + 1 < order.shapes.size())
+      ahead = std::async(std::launch::async, prove, index + 1);
+    Proof proof = begun ? ahead.get() : prove(index);
     if (!answer.proofs.empty()) proof.sent.clear();
     if (answer.proofs.emplace_back(std::move(proof)).status != Proof::Status::done) break;
   }

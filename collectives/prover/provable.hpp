@@ -13,6 +13,7 @@ struct ScheduleExtent {
   std::optional<std::vector<Shape>> own_shapes{};
   std::string unknown_collective{};  ///< Of a file that has no such shape.
   bool is_kernel = false;
+  bool built_in = false;  ///< Of a schedule: it runs none of the user's code.
 };
 
 class Provable {

@@ -49,6 +49,19 @@ TEST(ProofCheck, TriesEveryRoot) {
   EXPECT_EQ(prove_here(algorithm, {{9}}).findings.at(0).tried.calls[0].root, 5);
 }
 
+TEST(ProofCheck, ShapesThatAreProvedSideBySideKeepTheirOwnVerdicts) {
+  for (const bool in_place : {false, true}) {
+    Algorithm algorithm = tree_algorithm();
+    algorithm.built_in = true;
+    algorithm.all_reduce = [in_place, sound = algorithm.all_reduce](Builder& b) {
+      if (b.in_place() != in_place) sound(b);
+    };
+    const ProofReport report = prove_here(algorithm, {{200}, {3}});
+    ASSERT_EQ(report.findings.size(), 1);
+    EXPECT_EQ(report.findings[0].tried.calls[0].in_place, in_place);
+  }
+}
+
 TEST(ProofCheck, APipelinedScheduleSkipsOnlyTheHugeCounts) {
   const Algorithm pipelined{.all_reduce = [](Builder& b) {
     for (std::size_t at = 0; at < b.input().count; at += 1024) {
