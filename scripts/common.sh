@@ -61,7 +61,6 @@ install_lint_packages() {
     micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge \
       actionlint=1.7 docker-compose >&2 || exit 3
   fi
-  PATH=$tools/bin:$PATH
 }
 
 # Builds the named CMake target in build/, one script at a time.
