@@ -32,7 +32,7 @@ constexpr std::size_t most_one_shot_bytes = 1 << 10;
 constexpr std::size_t most_one_shot_bytes_in_a_pair = 64 << 10;
 constexpr std::size_t most_prefetched_lines = 10;
 constexpr std::size_t least_streamed_bytes = 8 << 20;
-constexpr int spins = 20'000;
+constexpr int spins = 1'000;
 
 /// Asks for a cache line in order to write it.
 void claim(const std::byte* line) {

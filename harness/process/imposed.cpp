@@ -79,15 +79,14 @@ bool take_over_launch(std::vector<std::string>& arguments) {
   if (world == 1 || arguments.empty() ||
       !contains(std::array{"check", "bench", "train"}, arguments[0]))
     return true;
-  if (spread && !given("--launcher") && !given("--hostfile")) {
-    if (!by_srun || !given("--control-address")) {
-      throw UsageError(fmt::format(
-          "Lockstep restarts its ranks after a hang or crash, so it must launch them itself. For "
-          "several machines, {}",
-          by_srun ? "give --control-address, by which the others reach the first"
-                  : "start it once, with --control-address and --hostfile or --launcher"));
-    }
+  if (by_srun && given("--control-address") && !given("--launcher") && !given("--hostfile"))
     arguments.insert(arguments.begin() + 1, {"--launcher", "srun --ntasks {ranks}"});
+  if (spread && !given("--launcher") && !given("--hostfile")) {
+    throw UsageError(fmt::format(
+        "Lockstep restarts its ranks after a hang or crash, so it must launch them itself. For "
+        "several machines, {}",
+        by_srun ? "give --control-address, by which the others reach the first"
+                : "start it once, with --control-address and --hostfile or --launcher"));
   }
   if (!given("--ranks"))
     arguments.insert(arguments.begin() + 1, {"--ranks", std::to_string(world)});
