@@ -55,7 +55,7 @@ install_build_packages() {
 install_lint_packages() {
   # From version 21 on, clang-tidy skips system headers, and takes a quarter of the time.
   install_packages clang-format clang-tidy-22 jq shellcheck
-  # Debian has no actionlint, and its docker-compose is too old for our file.
+  # Debian has no actionlint, and only version 1 of docker-compose.
   local tools=$root/build/tools
   if [[ ! -x $tools/bin/actionlint ]] && command -v micromamba >/dev/null; then
     micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge \

@@ -79,9 +79,10 @@ bool take_over_launch(std::vector<std::string>& arguments) {
   if (world == 1 || arguments.empty() ||
       !contains(std::array{"check", "bench", "train"}, arguments[0]))
     return true;
-  if (by_srun && given("--control-address") && !given("--launcher") && !given("--hostfile"))
+  const bool needs_launcher = !given("--launcher") && !given("--hostfile");
+  if (needs_launcher && by_srun && given("--control-address")) {
     arguments.insert(arguments.begin() + 1, {"--launcher", "srun --ntasks {ranks}"});
-  if (spread && !given("--launcher") && !given("--hostfile")) {
+  } else if (needs_launcher && spread) {
     throw UsageError(fmt::format(
         "Lockstep restarts its ranks after a hang or crash, so it must launch them itself. For "
         "several machines, {}",

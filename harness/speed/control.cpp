@@ -45,7 +45,7 @@ double read_memory(std::size_t bytes) {
     asm volatile("" : : "r"(found));
     return watch.seconds();
   };
-  // No cache holds all of it.
+  // Warms the cache, unless there is too much for any cache to hold.
   for (std::size_t i = 0; i < parts && parts * part < memory.size(); ++i) read_part();
   std::vector<double> times(rounds);
   std::generate(times.begin(), times.end(), read_part);

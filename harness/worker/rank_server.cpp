@@ -86,7 +86,7 @@ RankServer& RankServer::start(const Assignment& assignment, int rank, int world,
   auto* server = new RankServer(assignment, rank, activity);
   std::thread([server] { server->beat(); }).detach();
   report_deaths_to(*server);
-  server->send(Hello{rank, world, own_whereabouts()});
+  server->send(Hello{rank, world, assignment.launched ? own_whereabouts() : Whereabouts{}});
   return *server;
 }
 
