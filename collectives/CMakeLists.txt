@@ -62,13 +62,16 @@ set_source_files_properties(fold.cpp PROPERTIES
 foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
   add_library(lockstep_${flavour} OBJECT
     mpi/communicators.cpp
+    mpi/errors.cpp
     mpi/handles.cpp
     mpi/layer.cpp
+    mpi/same_library.cpp
     mpi/session.cpp
     mpi/settings.cpp
     mpi/transport.cpp
     mpi/wrap_collectives.cpp
     mpi/wrap_completions.cpp
+    mpi/wrap_mpi4.cpp
     mpi/wrap_transfers.cpp
     $<$<STREQUAL:${flavour},mpich>:mpi/yield.cpp>)
   target_link_libraries(lockstep_${flavour} PUBLIC lockstep_collectives mpi::${flavour})

@@ -42,7 +42,7 @@ Algorithm hierarchical_algorithm(int ranks_per_node = default_ranks_per_node);
 const std::vector<Algorithm>& built_in_algorithms();
 std::vector<std::string> algorithm_names();
 
-/// Also takes "hierarchical:N", for N ranks per node. Throws UsageError, with the nearest name, if
+/// Also takes "hierarchical:N", for N ranks per node. Throws UsageError, naming a near miss, if
 /// there is none.
 Algorithm find_algorithm(std::string_view name);
 

@@ -40,7 +40,9 @@ struct Capabilities {
   std::string algorithm{};  ///< Promise: exactly the traffic that this built-in algorithm claims.
 
   static std::vector<NamedType> all_types();
-  bool supports(Collective collective, const NamedType& type, Op op, int world) const;
+  /// Such as "it has no bf16"; empty if the call is within all limits.
+  std::string limit_against(Collective collective, const NamedType& type, Op op, int world,
+                            std::size_t count) const;
 };
 
 }  // namespace lockstep

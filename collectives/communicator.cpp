@@ -95,19 +95,22 @@ std::unique_ptr<Communicator::Pending> Communicator::start(const Operation& oper
   return pending;
 }
 
-bool Communicator::accepts(const Operation& operation) const {
+std::optional<Completion> Communicator::refusal(const Operation& operation) const {
   validate(operation, rank_, world_);
-  return capabilities().supports(operation.collective, operation.type, operation.op, world_) &&
-         operation.count <= capabilities().most_count;
+  std::string limit = capabilities().limit_against(operation.collective, operation.type,
+                                                   operation.op, world_, operation.count);
+  if (limit.empty()) return std::nullopt;
+  return Completion{Completion::Status::unsupported, std::move(limit)};
 }
 
 Completion Communicator::run(const Operation& operation) {
-  return accepts(operation) ? execute(operation) : Completion{Completion::Status::unsupported};
+  if (auto refused = refusal(operation)) return *std::move(refused);
+  return execute(operation);
 }
 
 Completion Communicator::repeat(const Operation& operation, const Loop& loop) {
-  return accepts(operation) ? execute_in(loop, operation)
-                            : Completion{Completion::Status::unsupported};
+  if (auto refused = refusal(operation)) return *std::move(refused);
+  return execute_in(loop, operation);
 }
 
 Completion Communicator::execute_in(const Loop& loop, const Operation& operation) {

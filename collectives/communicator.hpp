@@ -38,7 +38,8 @@ struct Operation {
 struct Breach {
   std::string rule;  ///< Stable, such as "leaked-request".
   std::string message;
-  bool spoils = false;  ///< Later calls on these ranks cannot be trusted.
+  bool spoils = false;   ///< Later calls on these ranks cannot be trusted.
+  bool warning = false;  ///< It is legal, but often a mistake.
 };
 
 struct Completion {
@@ -46,7 +47,11 @@ struct Completion {
   enum class Status { done, unsupported, failed, timed_out, faulted };
 
   Status status = Status::done;
+  /// What went wrong. With `unsupported` it is the declared limit that the call is beyond, and
+  /// empty if the target itself was asked and declined.
   std::string error{};
+  /// What tells this error from others, whatever the call: its code, for example.
+  std::string error_kind{};
   std::vector<Breach> breaches{};
   std::optional<Traffic> sent{};  ///< Empty when the backend cannot see all that was sent.
   std::optional<Flow> claimed{};  ///< By a formula that only the target itself has.
@@ -55,6 +60,8 @@ struct Completion {
   std::optional<double> seconds{};  ///< Of a loop, by a GPU's own clock.
 
   bool broke() const { return status >= Status::failed; }
+  /// Whether the target itself answered that it does not support the call.
+  bool declined() const { return status == Status::unsupported && error.empty(); }
 };
 
 /// Calls in a row, with as little as possible between them.
@@ -121,8 +128,9 @@ class Communicator {
  private:
   class Queue;
 
-  /// Throws std::invalid_argument if the operation is not well formed.
-  bool accepts(const Operation& operation) const;
+  /// The answer to an operation that is beyond the capabilities. Throws std::invalid_argument if it
+  /// is not well formed.
+  std::optional<Completion> refusal(const Operation& operation) const;
 
   int rank_;
   int world_;

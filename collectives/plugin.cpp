@@ -89,8 +89,10 @@ class PluginCommunicator final : public Communicator {
     if (status == LOCKSTEP_OK) return {};
     if (status == LOCKSTEP_UNSUPPORTED) return {.status = Completion::Status::unsupported};
     const char* reason = target_.last_error != nullptr ? target_.last_error() : nullptr;
-    return {.status = Completion::Status::failed,
-            .error = fmt::format("{} failed: {}", function, reason ? reason : "no reason given")};
+    const std::string error =
+        fmt::format("{} failed: {}", function, reason ? reason : "no reason given");
+    return {Completion::Status::failed, error,
+            fmt::format("status {}, {}", status, without_numbers(error))};
   }
 
   Completion execute(const Operation& operation) override {

@@ -2,8 +2,14 @@
 
 #include <cxxabi.h>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
+#include <spawn.h>
+#include <sys/auxv.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -11,6 +17,7 @@
 
 #include <fmt/core.h>
 
+#include "collectives/support/files.hpp"
 #include "collectives/support/names.hpp"
 
 namespace lockstep {
@@ -23,10 +30,13 @@ std::string missing_file_message(const std::string& path) {
   std::vector<std::string> libraries;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator(folder.empty() ? "." : folder, ignored)) {
-    if (entry.path().extension() == ".so") libraries.push_back(folder / entry.path().filename());
+    if (entry.path().extension() == ".so") libraries.push_back(entry.path().stem());
   }
   std::string message = fmt::format("there is no library '{}'", path);
-  if (!libraries.empty()) message += fmt::format("; did you mean '{}'?", nearest(path, libraries));
+  // Only the names are compared, since a long folder in common would make any two look alike.
+  if (const std::string meant = near_miss(fs::path(path).stem().string(), libraries);
+      !meant.empty())
+    message += fmt::format("; did you mean '{}.so'?", (folder / meant).string());
   return message;
 }
 
@@ -95,6 +105,40 @@ SharedLibrary::SharedLibrary(const std::string& path) : path_(path) {
 }
 
 void* SharedLibrary::find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+std::map<std::string, std::string> SharedLibrary::dependencies_alone() const {
+  link_map* loaded = nullptr;
+  Dl_info loader{};
+  std::array<int, 2> ends{};
+  if (dlinfo(handle_, RTLD_DI_LINKMAP, &loaded) != 0 ||
+      dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) == 0 ||
+      pipe2(ends.data(), O_CLOEXEC) != 0) {
+    throw EnvironmentError("cannot ask the loader about " + path_);
+  }
+  // As ldd does: run with --list, the loader prints "NAME => FILE (ADDRESS)" and runs no code.
+  const Descriptor listing(ends[0]);
+  std::array<std::string, 3> words{loader.dli_fname, "--list", loaded->l_name};
+  const std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data(), nullptr};
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
+  pid_t child = 0;
+  const int error = posix_spawn(&child, arguments[0], &files, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&files);
+  close(ends[1]);
+  if (error != 0) throw EnvironmentError("cannot run " + words[0]);
+  const std::string text = read_file(fmt::format("/proc/self/fd/{}", listing.get()), 1 << 20);
+  waitpid(child, nullptr, 0);
+
+  std::map<std::string, std::string> found;
+  for (const std::string& line : split(text, '\n')) {
+    const std::size_t arrow = line.find(" => ");
+    const std::size_t address = line.rfind(" (0x");
+    if (arrow != std::string::npos && address != std::string::npos && address > arrow + 4)
+      found[line.substr(1, arrow - 1)] = line.substr(arrow + 4, address - arrow - 4);
+  }
+  return found;
+}
 
 void* SharedLibrary::function(const std::string& name) const {
   // Only the library's own functions count: dlsym would also find those of libraries it links,

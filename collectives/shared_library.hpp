@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,10 @@ class SharedLibrary {
 
   /// Null if neither the library nor those it links define the symbol.
   void* find(const char* symbol) const;
+
+  /// The file that each of its dependencies would be in a process with nothing else loaded, by the
+  /// name that it asks for.
+  std::map<std::string, std::string> dependencies_alone() const;
 
  private:
   std::string path_;

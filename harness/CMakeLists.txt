@@ -89,7 +89,10 @@ add_library(lockstep_harness STATIC
   report/check_text.cpp
   report/console.cpp
   report/junit.cpp
+  report/known_entry.cpp
   report/known_findings.cpp
+  report/narrowest_entry.cpp
+  report/number_set.cpp
   report/proof_summary.cpp
   report/results.cpp
   report/results_file.cpp

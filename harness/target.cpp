@@ -1,5 +1,6 @@
 #include "harness/target.hpp"
 
+#include <array>
 #include <filesystem>
 
 #include <fmt/core.h>
@@ -50,10 +51,11 @@ std::vector<Setting> cut_settings(std::string& spelling) {
     const std::size_t equals = spelling.find('=', plus);
     if (equals == std::string::npos) break;
     const std::string name = spelling.substr(plus + 1, equals - plus - 1);
-    if (name.find('/') != std::string::npos) break;
-    if (!is_tuning(name)) {
-      throw UsageError(fmt::format(
-          "'{}' is not one of NCCL's or Open MPI's tuning variables; set it with --env", name));
+    if (name.empty() || name.find('/') != std::string::npos) break;
+    if (is_mca_parameter(name)) {
+      throw UsageError(
+          fmt::format("Open MPI would ignore a variable '{0}'; write +OMPI_MCA_{0}={1}", name,
+                      spelling.substr(equals + 1)));
     }
     settings.emplace(settings.begin(), name, spelling.substr(equals + 1));
     spelling.resize(plus);
@@ -133,9 +135,8 @@ Target parse_bare(const std::string& spelling, const std::string& mpi) {
   if (const auto target = placed(spelling)) return *target;
   std::vector<std::string> spellings;
   for (const ListedTarget& target : listed_targets()) spellings.push_back(target.spelling);
-  throw UsageError(
-      fmt::format("unknown target '{}'; did you mean '{}'? (`lockstep list` shows them all)",
-                  spelling.substr(0, 200), nearest(spelling, spellings)));
+  throw UsageError(fmt::format("unknown target '{}'{} (`lockstep list` shows them all)",
+                               spelling.substr(0, 200), did_you_mean(spelling, spellings)));
 }
 
 }  // namespace
@@ -148,6 +149,11 @@ bool is_tuning(std::string_view variable) {
     if (variable.starts_with("OMPI_MCA_" + framework)) return true;
   }
   return variable == "OMPI_MCA_op";
+}
+
+bool is_mca_parameter(std::string_view name) {
+  return contains(std::array{"coll", "btl", "pml", "mtl", "osc", "op", "mpi"},
+                  name.substr(0, name.find('_')));
 }
 
 std::string Target::slug() const {

@@ -11,6 +11,9 @@ using Setting = std::pair<std::string, std::string>;
 /// run or files to write, and so are never taken from a saved case.
 bool is_tuning(std::string_view variable);
 
+/// Whether it is the name of one of Open MPI's parameters, which it reads only with a prefix.
+bool is_mca_parameter(std::string_view name);
+
 /// What a spelling on the command line stands for.
 struct Target {
   /// A plug-in counts as a black box on the host until it has been loaded.

@@ -3,6 +3,7 @@ add_library(lockstep_properties STATIC
   case_file.cpp
   casebook.cpp
   check.cpp
+  circumstances.cpp
   cross_examination.cpp
   diagnosis.cpp
   finding.cpp
@@ -14,10 +15,12 @@ add_library(lockstep_properties STATIC
   judge.cpp
   lab.cpp
   mutation.cpp
+  named.cpp
   number_format.cpp
   observer.cpp
   oracle.cpp
   output_check.cpp
+  planted/audit.cpp
   planted/behaviour_faults.cpp
   planted/kernel_faults.cpp
   planted/mistakes.cpp
@@ -31,10 +34,14 @@ add_library(lockstep_properties STATIC
   shrink.cpp
   simplify.cpp
   stop_symptom.cpp
+  support_log.cpp
+  survey.cpp
+  suspects.cpp
   sweep.cpp
   symptom.cpp
   thread_runner.cpp
   traffic_judge.cpp
+  training_calls.cpp
   training_judge.cpp
   trigger.cpp)
 target_link_libraries(lockstep_properties PUBLIC lockstep_trainers PRIVATE rapidcheck)

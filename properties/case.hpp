@@ -48,6 +48,8 @@ struct Call {
 
   /// Of the larger buffer.
   std::size_t bytes(int world) const;
+  /// Whether any data has to go from one rank to another.
+  bool moves_data(int world) const { return count > 0 && world > (group == Group::halves ? 2 : 1); }
   auto operator<=>(const Call&) const = default;
 };
 

@@ -1,18 +1,18 @@
 #include "properties/casebook.hpp"
 
-#include "collectives/support/stopwatch.hpp"
+#include "properties/support_log.hpp"
+#include "properties/survey.hpp"
 
 namespace lockstep {
 namespace {
 
-// The budgets that keep a check of a broken target about as short as that of a sound one.
-constexpr double seconds_to_shrink = 5;
-constexpr double seconds_to_shrink_all = 12;
-constexpr double seconds_for_strikes = 4;
+// These limits on `Lab::Effort::work` keep a check of a broken target about as short as any other.
+constexpr double work_to_shrink = 5;
+constexpr double work_to_shrink_all = 20;
 /// Gigabyte cases are asked for, so they may take their time.
-constexpr double seconds_to_shrink_large = 60;
+constexpr double work_to_shrink_large = 60;
 
-bool is_violation(const Symptom& symptom) { return symptom.severity == Severity::violation; }
+bool is_violation(const Symptom& symptom) { return symptom.is_violation(); }
 
 bool is_about_values(const Symptom& symptom) {
   return symptom.property == Property::result || symptom.property == Property::replica_identity ||
@@ -35,45 +35,130 @@ bool may_cause(const Symptom& first, const Case& tried, const Symptom& second) {
       // A small send is copied at once, so a slip with its buffer cannot harm such a call.
       const bool harmless = is_about_values(second) && !first.spoils && !tried.strict &&
                             tried.executions() == 1 && tried.bytes() <= 1024;
-      return first.cause != "error-returned" && !harmless && second.property != Property::memory &&
-             second.property != Property::traffic;
+      const bool is_answer = first.cause == "error-returned" || first.cause == "mpi-error" ||
+                             first.cause == changed_answer_cause;
+      // Only a message or a receive that is left over can bring a later call to a stop.
+      return !is_answer && !harmless && (first.spoils || !second.spoils) &&
+             second.property != Property::memory && second.property != Property::traffic;
     }
     default: return false;
   }
 }
 
+/// Keeps one of each other property, and of each other rule of the protocol.
+void add_other_symptom(Finding& finding, const Symptom& symptom) {
+  const auto same = [&](const Symptom& known) {
+    return known.property == symptom.property && known.error_kind == symptom.error_kind &&
+           (!(known.spoils || known.property == Property::protocol) ||
+            known.cause == symptom.cause);
+  };
+  if (!same(finding.symptom) &&
+      std::none_of(finding.other_symptoms.begin(), finding.other_symptoms.end(), same)) {
+    finding.other_symptoms.push_back(symptom);
+  }
+}
+
+bool shows(const Finding& finding, const Symptom& kind) {
+  return alike(finding.symptom, kind) ||
+         std::any_of(finding.other_symptoms.begin(), finding.other_symptoms.end(),
+                     [&](const Symptom& other) { return alike(other, kind); });
+}
+
 }  // namespace
 
-bool Casebook::file(const Failure& failure, const Menu& menu, double seconds) {
-  if (Entry* known = explanation(failure.tried, failure.symptom, menu)) {
-    if (failure.symptom.spoils) strike_seconds_ += seconds;
-    absorb(*known, failure.tried, failure.symptom);
-    return true;
-  }
+Casebook::Casebook(Lab& lab, const Scope& scope, const CompletedCalls& completed)
+    : lab_(lab), scope_(scope), completed_(completed) {
+  lab_.listener = [this](const Case& tried, const Lab::Trial& trial, const Verdict& verdict) {
+    for (const Symptom& symptom : verdict.symptoms) {
+      const bool unsure = symptom.maybe_external || (trial.hasty && symptom.is_hang());
+      if (!has_failed_ && is_violation(symptom) && !unsure && !tried.training &&
+          met_.emplace(tried, symptom).second) {
+        strays_.push_back({tried, symptom, {}});
+      }
+    }
+  };
+}
 
-  const Stopwatch watch;
+Finding& Casebook::file(const Failure& failure, const Menu& menu) {
+  Entry* entry = nullptr;
+  try {
+    entry = explanation(failure.tried, failure.symptom, menu);
+    if (entry == nullptr) entry = &open_entry(failure, menu);
+  } catch (const std::exception&) {
+    if (!failure.symptom.maybe_external) {
+      const Finding unshrunk{.symptom = failure.symptom, .tried = failure.tried};
+      absorb(entries_.emplace_back(Entry{unshrunk, Trigger(unshrunk, menu), ""}).finding,
+             failure.tried, failure.symptom);
+    }
+    throw;
+  }
+  absorb(entry->finding, failure.tried, failure.symptom);
+  if (failure.symptom.spoils)
+    quarantine_.record(failure.tried, failure.symptom, completed_, has_failed_);
+  if (entry == &entries_.back() && entry->finding.failures == 1) adopt_warnings(menu);
+  return entry->finding;
+}
+
+Casebook::Entry& Casebook::open_entry(const Failure& failure, const Menu& menu) {
   const Bounds bounds{[&](const Case& tried) { return avoids(tried); },
                       [&](const Case& tried, const Symptom& symptom) {
                         return explanation(tried, symptom, menu) != nullptr;
                       }};
-  const double budget =
-      failure.tried.is_large()
-          ? seconds_to_shrink_large
-          : std::min(seconds_to_shrink, seconds_to_shrink_all - investigating_seconds_);
-  auto finding = investigate(lab_, menu, failure, bounds, budget);
-  if (finding) {
-    Entry entry{*finding, Trigger(*finding, menu), failure.symptom.cause};
-    entry.loose = !finding->minimal || finding->intermittent() || finding->needs_fresh_workers;
-    narrow_trigger(entry, menu);
-    Entry* twin = twin_of(entry);
-    if (twin != nullptr) twin->elusive = true;
-    if (twin == nullptr) twin = &entries_.emplace_back(std::move(entry));
-    absorb(*twin, failure.tried, failure.symptom);
-    if (!finding->intermittent()) twin->finding.worlds.insert(finding->tried.ranks);
-    if (twin == &entries_.back()) adopt_warnings(menu);
+  const double work_before = lab_.effort().work;
+  const Finding found =
+      investigate(lab_, menu, failure, bounds,
+                  failure.tried.is_large()
+                      ? work_to_shrink_large
+                      : std::min(work_to_shrink, work_to_shrink_all - investigating_work_));
+  Entry entry{found, Trigger(found, menu), failure.symptom.guess};
+  entry.loose = !found.minimal || found.intermittent() || found.needs_fresh_workers;
+  narrow_trigger(entry, menu);
+  investigating_work_ += lab_.effort().work - work_before;
+  Entry* twin = twin_of(entry);
+  if (twin != nullptr) twin->elusive = true;
+  if (twin == nullptr) twin = &entries_.emplace_back(std::move(entry));
+  twin->finding.record(found.tried, found.symptom);
+  note_severity(twin->finding, {found.tried, found.symptom});
+  return *twin;
+}
+
+void Casebook::file_consequence(Finding& finding, const Case& training, const Symptom& symptom) {
+  add_other_symptom(finding, symptom);
+  if (symptom.spoils) quarantine_.record(training, symptom, completed_, has_failed_);
+}
+
+bool Casebook::is_accounted_for(const Failure& stray) const {
+  const Sighting sighting(stray.tried, stray.symptom);
+  return std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+    const Finding& finding = entry.finding;
+    if (finding.sightings.contains(sighting)) return true;
+    if (scope_.maps_findings) return shows(finding, stray.symptom);
+    return scope_.is_known && scope_.is_known(finding, sighting);
+  });
+}
+
+void Casebook::file_strays(const std::map<int, Menu>& menus) {
+  while (!has_failed_ && !strays_.empty()) {
+    const Failure stray = std::move(strays_.back());
+    strays_.pop_back();
+    if (!is_accounted_for(stray)) file(stray, menus.at(stray.tried.ranks));
   }
-  investigating_seconds_ += watch.seconds();
-  return finding.has_value();
+}
+
+void Casebook::survey(const std::map<int, Menu>& menus) {
+  // A world at a time, since each takes a launch.
+  for (const auto& [world, menu] : menus) {
+    for (Entry& entry : entries_) {
+      survey_world(lab_, menu, entry.finding);
+      if (scope_.maps_findings && entry.finding.tried.ranks == world)
+        survey_arguments(lab_, menu, entry.finding);
+    }
+  }
+}
+
+bool Casebook::expects(const Case& tried, const Symptom& hang, const Menu& menu) {
+  const Entry* entry = explanation(tried, hang, menu);
+  return entry != nullptr && shows(entry->finding, hang);
 }
 
 Casebook::Entry* Casebook::explanation(const Case& tried, const Symptom& symptom,
@@ -93,16 +178,16 @@ bool Casebook::explains(Entry& entry, const Case& tried, const Symptom& symptom,
   const Finding& known = entry.finding;
   const Trigger& trigger = entry.trigger;
   if (known.tried.training) {
-    return tried.training &&
+    return tried.training && known.symptom.error_kind == symptom.error_kind &&
            (known.symptom.property == symptom.property || known.symptom.cause == symptom.cause);
   }
   if (tried.training) {
-    // A trainer sums floats, so any fault of those breaks it too.
-    const NamedType type{compute_dtype_for(tried.training->job.dtype)};
-    return is_violation(known.symptom) && known.symptom.property != Property::traffic &&
-           !trigger.group &&
-           (trigger.arithmetic_met_by({.type = type}) ||
-            (known.types.contains(type) && known.ops.contains(Op::sum)));
+    // Its calls have passed when run alone, so only a fault that comes and goes can be behind it.
+    const bool comes_and_goes = entry.loose || entry.elusive || trigger.sequence;
+    return alike(known.symptom, symptom) ||
+           (comes_and_goes && !symptom.spoils && is_violation(known.symptom) &&
+            is_about_values(known.symptom) && known.ops.contains(Op::sum) &&
+            known.types.contains({tried.training->job.dtype}));
   }
 
   const Call& call = call_at(tried, symptom);
@@ -119,7 +204,7 @@ bool Casebook::explains(Entry& entry, const Case& tried, const Symptom& symptom,
   if (!shares_arithmetic(entry, tried, symptom, menu)) return false;
   if (trigger.sequence) {
     // A single call belongs to it if the call's failure was owed to the one before.
-    return tried.executions() > 1 || lab_.run(tried, {.hasty = true}).symptoms.empty();
+    return tried.executions() > 1 || lab_.run(tried, {}).symptoms.empty();
   }
   if (entry.elusive && known.types.contains(call.type) && known.ops.contains(call.op)) return true;
   if (trigger.layout) return call.layout != Layout{};
@@ -150,8 +235,8 @@ bool Casebook::shares_arithmetic(Entry& entry, const Case& tried, const Symptom&
   // The control cannot tell these apart, since the finding's own type fails at any size.
   if (!alike(entry.finding.symptom, symptom))
     return !other_type && entry.finding.ops.contains(call.op);
-  if (symptom.cause != entry.first_cause &&
-      (names_arithmetic(symptom.cause) || names_arithmetic(entry.first_cause))) {
+  if (symptom.guess != entry.first_guess &&
+      (names_arithmetic(symptom.guess) || names_arithmetic(entry.first_guess))) {
     return false;
   }
   return !(other_type && other_op) ||
@@ -173,10 +258,8 @@ bool Casebook::control(Entry& entry, int ranks, std::size_t count, const Reducti
   if (avoids(tried)) return known->second = true;
   // A few elements can pass by luck, and so can a race, until strict conditions make it certain.
   for (std::size_t seeds = count < 64 ? 12 : 2; seeds > 0; --seeds) {
-    const Verdict verdict = lab_.run(tried, {.hasty = true});
-    for (const Symptom& symptom : verdict.symptoms) {
-      if (alike(symptom, entry.finding.symptom)) return known->second = true;
-    }
+    const Verdict verdict = lab_.run(tried, {});
+    if (verdict.find(entry.finding.symptom) != nullptr) return known->second = true;
     if (verdict.spoils()) break;
     tried.strict = menu.capabilities().strict_mode;
     if (avoids(tried)) break;
@@ -194,7 +277,7 @@ void Casebook::narrow_trigger(Entry& entry, const Menu& menu) {
   const Call example = entry.trigger.example;
   const auto only_this = [&](auto differs) {
     int tries = 0;
-    for (const Reduction& other : menu.reductions()) {
+    for (const Reduction& other : menu.choices(example.collective)) {
       if (!differs(other) || ++tries > 2) continue;
       if (control(entry, tried.ranks, example.count, other, menu)) return false;
     }
@@ -214,7 +297,10 @@ Casebook::Entry* Casebook::twin_of(const Entry& entry) {
   const Finding& found = entry.finding;
   for (Entry& other : entries_) {
     if (found.tried.training || other.finding.tried.training) continue;
-    if (entry.trigger.group && other.trigger.group) return &other;
+    if (entry.trigger.group && other.trigger.group &&
+        found.symptom.severity == other.finding.symptom.severity) {
+      return &other;
+    }
     if (!alike(other.finding.symptom, found.symptom)) continue;
     if ((entry.loose || entry.trigger.sequence) && other.trigger.sequence) {
       other.loose = true;
@@ -239,48 +325,37 @@ Casebook::Entry* Casebook::twin_of(const Entry& entry) {
 
 /// A wrong value can pass for one that is only dangerous, and may be met before the others.
 void Casebook::adopt_warnings(const Menu& menu) {
-  if (!is_violation(entries_.back().finding.symptom) || entries_.back().loose) return;
-  for (std::size_t i = entries_.size() - 1; i-- > 0;) {
-    const Finding& earlier = entries_[i].finding;
-    if (is_violation(earlier.symptom) ||
-        !explains(entries_.back(), earlier.tried, earlier.symptom, menu))
-      continue;
-    absorb(entries_.back(), earlier.tried, earlier.symptom);
-    entries_.erase(entries_.begin() + static_cast<std::ptrdiff_t>(i));
-  }
-}
-
-void Casebook::absorb(Entry& entry, const Case& tried, const Symptom& symptom) {
-  Finding& finding = entry.finding;
-  ++finding.failures;
-  finding.worlds.insert(tried.ranks);
-  if (symptom.spoils) entry.quarantine.record(finding, tried, symptom);
-  if (!tried.training) {
-    const Call& call = call_at(tried, symptom);
-    finding.types.insert(call.type);
-    if (reduces(call.collective)) finding.ops.insert(call.op);
-  }
-  const auto same = [&](const Symptom& known) {
-    return known.property == symptom.property &&
-           (known.property != Property::protocol || known.cause == symptom.cause);
-  };
-  if (!same(finding.symptom) &&
-      std::none_of(finding.other_symptoms.begin(), finding.other_symptoms.end(), same)) {
-    finding.other_symptoms.push_back(symptom);
-  }
-}
-
-bool Casebook::avoids(const Case& tried) const {
-  return std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
-    return entry.quarantine.avoids(entry.trigger, tried, strike_seconds_ > seconds_for_strikes);
+  Entry& newest = entries_.back();
+  if (!is_violation(newest.finding.symptom)) return;
+  entries_.remove_if([&](const Entry& other) {
+    const Finding& earlier = other.finding;
+    // A race explains whatever else comes and goes, but not what happens every time.
+    if (is_violation(earlier.symptom) || (newest.loose && !earlier.intermittent()) ||
+        !(earlier.intermittent()
+              ? is_about_values(earlier.symptom) && newest.finding.symptom.is_wrong_value()
+              : explains(newest, earlier.tried, earlier.symptom, menu)))
+      return false;
+    absorb(newest.finding, earlier.tried, earlier.symptom);
+    return true;
   });
 }
 
-bool Casebook::has_hang() const {
-  return std::any_of(entries_.begin(), entries_.end(), [](const Entry& entry) {
-    const auto hang = [](const Symptom& symptom) { return symptom.cause == "hang"; };
-    const auto& others = entry.finding.other_symptoms;
-    return hang(entry.finding.symptom) || std::any_of(others.begin(), others.end(), hang);
+void Casebook::absorb(Finding& finding, const Case& tried, const Symptom& symptom) {
+  ++finding.failures;
+  finding.record(tried, symptom);
+  add_other_symptom(finding, symptom);
+  note_severity(finding, {tried, symptom});
+}
+
+void Casebook::note_severity(const Finding& finding, const Sighting& sighting) {
+  const bool known =
+      scope_.maps_findings || (scope_.is_known && scope_.is_known(finding, sighting));
+  if (sighting.severity == Severity::violation && !known) has_failed_ = true;
+}
+
+bool Casebook::has_finding(Severity at_least) const {
+  return std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
+    return at_least == Severity::warning || is_violation(entry.finding.symptom);
   });
 }
 
@@ -289,8 +364,8 @@ std::vector<Finding> Casebook::findings() const {
   all.reserve(entries_.size());
   for (const Entry& entry : entries_) {
     Finding& finding = all.emplace_back(entry.finding);
-    finding.needs_type = entry.trigger.type;
-    finding.needs_op = entry.trigger.op;
+    finding.needs_type = finding.needs_type || entry.trigger.type;
+    finding.needs_op = finding.needs_op || entry.trigger.op;
   }
   std::stable_partition(all.begin(), all.end(),
                         [](const Finding& finding) { return is_violation(finding.symptom); });

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <list>
 #include <map>
 
 #include "properties/investigation.hpp"
 #include "properties/quarantine.hpp"
+#include "properties/trigger.hpp"
 
 namespace lockstep {
 
@@ -14,23 +16,39 @@ namespace lockstep {
 /// something else is wrong there, so one fault cannot hide another.
 class Casebook {
  public:
-  explicit Casebook(Lab& lab) : lab_(lab) {}
+  /// All three must outlive it.
+  Casebook(Lab& lab, const Scope& scope, const CompletedCalls& completed);
+  Casebook(const Casebook&) = delete;
+  Casebook& operator=(const Casebook&) = delete;
+  ~Casebook() { lab_.listener = {}; }
 
-  /// `seconds` is what the failure cost. False if it was a suspicion that did not hold.
-  bool file(const Failure& failure, const Menu& menu, double seconds);
-  bool avoids(const Case& tried) const;
-  bool has_hang() const;
-  bool empty() const { return entries_.empty(); }
+  /// Returns the finding that the failure is put down to. If this throws, the failure is kept as it
+  /// is, unless it may have come from outside.
+  Finding& file(const Failure& failure, const Menu& menu);
+  /// For a symptom of training, whose calls show the finding's fault when they are run alone.
+  void file_consequence(Finding& finding, const Case& training, const Symptom& symptom);
+  /// Files the violations that were met only on the way, while shrinking for example, as long as
+  /// the verdict depends on them.
+  void file_strays(const std::map<int, Menu>& menus);
+  /// Finds out where each fault is absent.
+  void survey(const std::map<int, Menu>& menus);
+
+  /// There is a violation that the user does not know of. Nothing can change the verdict now, so
+  /// the check may take short cuts.
+  bool has_failed() const { return has_failed_; }
+  bool has_finding(Severity at_least) const;
+  /// Whether a finding with a hang that was waited out would explain this one.
+  bool expects(const Case& tried, const Symptom& hang, const Menu& menu);
+  bool avoids(const Case& tried) const { return quarantine_.avoids(tried); }
   std::vector<Finding> findings() const;
 
  private:
   struct Entry {
     Finding finding;
     Trigger trigger;
-    std::string first_cause;  ///< By the quick diagnosis, as other cases have it.
+    std::string first_guess;  ///< At the cause, before shrinking, as other cases have it.
     bool loose = false;       ///< It cannot be told apart from others of its property.
     bool elusive = false;     ///< A control has passed by luck, so it needs rare values or timing.
-    Quarantine quarantine{};
     std::map<std::tuple<int, std::size_t, Reduction>, bool> controls{};
   };
 
@@ -44,12 +62,20 @@ class Casebook {
   Entry* twin_of(const Entry& entry);
   /// Hands the newest finding the earlier warnings that it explains.
   void adopt_warnings(const Menu& menu);
-  static void absorb(Entry& entry, const Case& tried, const Symptom& symptom);
+  Entry& open_entry(const Failure& failure, const Menu& menu);
+  void absorb(Finding& finding, const Case& tried, const Symptom& symptom);
+  void note_severity(const Finding& finding, const Sighting& sighting);
+  bool is_accounted_for(const Failure& stray) const;
 
   Lab& lab_;
-  std::vector<Entry> entries_;
-  double investigating_seconds_ = 0;
-  double strike_seconds_ = 0;
+  const Scope& scope_;
+  const CompletedCalls& completed_;
+  std::list<Entry> entries_;
+  Quarantine quarantine_;
+  bool has_failed_ = false;
+  double investigating_work_ = 0;
+  std::set<Sighting> met_;  ///< Every violation so far, whatever it was run for.
+  std::vector<Failure> strays_;
 };
 
 }  // namespace lockstep

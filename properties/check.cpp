@@ -6,13 +6,17 @@
 #include "collectives/support/stopwatch.hpp"
 #include "properties/casebook.hpp"
 #include "properties/generators.hpp"
+#include "properties/support_log.hpp"
+#include "properties/training_calls.hpp"
 
 namespace lockstep {
 namespace {
 
 constexpr std::size_t default_random_cases = 120;
-/// A long run is skipped if the one before it shows that it would take longer than this.
+/// Under a limit on time, a long run may take this, or a tenth of the limit if that is more.
 constexpr double seconds_for_a_long_run = 4;
+/// With `Scope::stop_at`, so many cases still run, to meet the fault's other symptoms.
+constexpr std::size_t cases_after_stop = 40;
 /// After so many random cases in a row that did not run, no more will.
 constexpr std::size_t most_idle_draws = 300;
 
@@ -22,13 +26,14 @@ class Checker {
       : scope_(scope),
         report_(report),
         progress_(progress),
-        lab_(runner, scope.traffic_limit, scope.mistake) {}
+        lab_(runner, scope.traffic_limit, scope.mistake),
+        earlier_start_up_(runner.start_up_seconds()) {}
 
   Checker(const Checker&) = delete;
   Checker& operator=(const Checker&) = delete;
 
   ~Checker() {
-    report_.findings = casebook_.findings();
+    for (Finding& finding : casebook_.findings()) report_.findings.push_back(std::move(finding));
     report_.seconds = watch_.seconds();
   }
 
@@ -41,6 +46,9 @@ class Checker {
       check_world(world, weight(world) / weight_left);
       weight_left -= weight(world);
     }
+    report_.coverage.whole_sweep = !left_out_;
+    casebook_.survey(menus_);
+    casebook_.file_strays(menus_);
   }
 
  private:
@@ -50,24 +58,52 @@ class Checker {
     double seconds = HUGE_VAL;
   };
 
-  Limit share_of_limit(double share) const {
+  Limit share_of_limit(double share) {
     Limit limit;
     if (scope_.cases) {
       limit.cases = report_.cases + static_cast<std::size_t>(
                                         share * static_cast<double>(*scope_.cases - report_.cases));
     }
     if (scope_.seconds)
-      limit.seconds = watch_.seconds() + share * (*scope_.seconds - watch_.seconds());
+      limit.seconds = seconds_spent() + share * (*scope_.seconds - seconds_spent());
     return limit;
   }
 
-  bool reached(const Limit& limit) const {
-    return report_.cases >= limit.cases || watch_.seconds() >= limit.seconds ||
-           (scope_.stop_at_first && !casebook_.empty());
+  /// Without start-up, or one slow launch would use up the limit and leave a world unchecked.
+  double working_seconds() {
+    return watch_.seconds() - (lab_.runner().start_up_seconds() - earlier_start_up_);
+  }
+  /// Nor is looking into one failure paid for by the search for others.
+  double seconds_spent() { return working_seconds() - investigating_seconds_; }
+
+  bool is_stopping() const { return scope_.stop_at && casebook_.has_finding(*scope_.stop_at); }
+
+  bool reached(const Limit& limit) {
+    return report_.cases >= limit.cases || seconds_spent() >= limit.seconds || is_stopping();
+  }
+
+  /// Whether a case runs though its world has had its share of the limit.
+  bool is_needed(const Planned& planned) const {
+    const int world = planned.tried.ranks;
+    const Coverage& coverage = report_.coverage;
+    Named named = scope_.named;
+    if (scope_.seconds && !contains(named.worlds, world)) named.worlds.push_back(world);
+    const auto later_worlds = static_cast<std::size_t>(
+        std::count_if(named.worlds.begin(), named.worlds.end(), [&](int w) { return w > world; }));
+    if (is_stopping() || (scope_.cases && report_.cases + later_worlds >= *scope_.cases))
+      return false;
+    if (planned.stage == Stage::large) return !coverage.stages.contains(Stage::large);
+    if (planned.stage == Stage::traffic && !scope_.traffic_limit.empty() &&
+        !coverage.traffic_limit_checked)
+      return true;
+    return planned.stage != Stage::long_runs && coverage.judged.needs(planned.tried, named);
   }
 
   void check_world(int world, double share) {
-    Menu menu(scope_, lab_.runner().capabilities(), world);
+    left_out_ = left_out_ || is_stopping();
+    if (is_stopping()) return;
+    Menu& menu =
+        menus_.try_emplace(world, scope_, lab_.runner().capabilities(), world).first->second;
     Random random(scope_.seed, static_cast<std::uint64_t>(world));
     const bool limited = scope_.cases || scope_.seconds;
     const Limit limit = share_of_limit(share);
@@ -81,8 +117,8 @@ class Checker {
     for (Planned& probe : planned) {
       if (reached(probe_limit)) {
         rest.push_back(std::move(probe));
-      } else if (attempt(probe, menu) == Result::declined) {
-        menu.decline(probe.tried.calls[0]);
+      } else {
+        attempt(probe, menu);
       }
     }
     planned = sweep(menu);
@@ -97,13 +133,7 @@ class Checker {
       std::stable_partition(others.begin(), others.end(),
                             [](const Planned& p) { return p.stage == Stage::traffic; });
     }
-    for (const Planned& next : planned) {
-      if (reached(limit)) {
-        report_.coverage.whole_sweep = false;
-        return;
-      }
-      attempt(next, menu);
-    }
+    run_planned(planned, menu, limit);
 
     std::size_t idle = 0;
     for (std::size_t drawn = 0;
@@ -111,17 +141,37 @@ class Checker {
          ++drawn) {
       const auto tried = random_case(menu, random.next());
       const Stage stage = tried && tried->training ? Stage::training : Stage::random;
-      idle = tried && attempt({stage, *tried}, menu) == Result::ran ? 0 : idle + 1;
+      idle = tried && attempt({stage, *tried}, menu, false) ? 0 : idle + 1;
     }
   }
 
-  enum class Result { ran, declined, skipped };
+  void run_planned(const std::vector<Planned>& planned, Menu& menu, const Limit& limit) {
+    // What the user named comes first, so that the rest cannot use up a small number of cases.
+    std::vector<bool> done(planned.size());
+    for (std::size_t i = 0; (scope_.cases || scope_.seconds) && i < planned.size(); ++i) {
+      if ((done[i] = is_needed(planned[i]))) attempt(planned[i], menu);
+    }
+    const std::size_t stride = planned.size() / cases_after_stop + 1;
+    for (std::size_t i = 0; i < planned.size(); ++i) {
+      if (done[i]) continue;
+      const Stage stage = planned[i].stage;
+      const bool in_last_sample = is_stopping() && stage != Stage::long_runs &&
+                                  (i % stride == 0 || stage == Stage::training);
+      if (!reached(limit) || in_last_sample) {
+        attempt(planned[i], menu);
+      } else {
+        left_out_ = true;
+      }
+    }
+  }
 
-  Result attempt(const Planned& planned, const Menu& menu) {
+  /// False if the case did not run.
+  bool attempt(const Planned& planned, Menu& menu, bool in_sweep = true) {
     Case tried = planned.tried;
     if (const char* reason = reason_to_skip(planned, menu)) {
+      left_out_ = left_out_ || (in_sweep && reason != unsupported);
       skip(tried, reason);
-      return Result::skipped;
+      return false;
     }
     Verdict verdict = run_and_file(tried, menu);
     if (planned.stage == Stage::traffic && verdict.sent_bytes.empty() && verdict.symptoms.empty() &&
@@ -131,11 +181,15 @@ class Checker {
     }
     if (planned.stage == Stage::large) lab_.runner().discard();  // To give its memory back.
     if (verdict.unsupported) {
+      for (const Call& call : tried.calls) {
+        if (call.group != Group::halves && call.count > 0) menu.decline(call);
+      }
       skip(tried, unsupported);
-      return Result::declined;
+      return false;
     }
     tally(planned.stage, tried, verdict);
-    return Result::ran;
+    casebook_.file_strays(menus_);
+    return true;
   }
 
   static constexpr const char* unsupported = "unsupported by the target";
@@ -145,11 +199,14 @@ class Checker {
     for (const Call& call : tried.calls) {
       if (!menu.offers(call)) return unsupported;
     }
-    if (casebook_.avoids(tried)) return "set aside, as they would repeat a hang, crash or error";
-    if (planned.stage == Stage::long_runs &&
+    if (casebook_.avoids(tried) || (tried.training && casebook_.has_finding(Severity::violation) &&
+                                    casebook_.avoids(calls_behind(tried, menu.capabilities())))) {
+      return "set aside, as they would repeat a hang, crash or error";
+    }
+    if (planned.stage == Stage::long_runs && scope_.seconds &&
         seconds_per_call_ * static_cast<double>(tried.executions()) >
-            std::max(seconds_for_a_long_run, scope_.seconds.value_or(0) / 10)) {
-      return "too long a run for so slow a target (--time allows more)";
+            std::max(seconds_for_a_long_run, *scope_.seconds / 10)) {
+      return "too long a run for this --time";
     }
     if (planned.stage == Stage::large) {
       // The buffers, and as much again for the target's own scratch.
@@ -162,30 +219,99 @@ class Checker {
     return nullptr;
   }
 
+  /// Once the check has failed, and one hang has been waited out in this world, the likes of it are
+  /// given less time.
+  Verdict run_case(const Case& tried, const Menu& menu) {
+    const bool hasty = casebook_.has_failed() && worlds_with_hangs_.contains(tried.ranks);
+    Verdict verdict = lab_.run(tried, {.hasty = hasty});
+    if (hasty && verdict.hang() != nullptr && !casebook_.expects(tried, *verdict.hang(), menu))
+      verdict = lab_.run(tried, {});
+    if (verdict.hang() != nullptr) worlds_with_hangs_.insert(tried.ranks);
+    return verdict;
+  }
+
   Verdict run_and_file(const Case& tried, const Menu& menu) {
     if (progress_) progress_(report_, tried.ranks, false);
-    const Stopwatch watch;
-    const bool hasty = casebook_.has_hang();
-    Verdict verdict = lab_.run(tried, {.hasty = hasty});
+    const double began = working_seconds();
+    Verdict verdict = run_case(tried, menu);
+    const double ended = working_seconds();
     if (tried.executions() >= 100)
-      seconds_per_call_ = lab_.seconds() / static_cast<double>(tried.executions());
-    if (verdict.symptoms.empty()) return verdict;
+      seconds_per_call_ = (ended - began) / static_cast<double>(tried.executions());
 
-    const double seconds = watch.seconds();
-    const std::vector<Call> history = lab_.history();
-    if (progress_) progress_(report_, tried.ranks, true);
-    for (const Symptom& symptom : verdict.symptoms) {
-      const bool suspected = hasty && symptom.cause == "hang";
-      if (!casebook_.file({tried, symptom, history, suspected}, menu, seconds))
-        return lab_.run(tried, {});
+    if (progress_ && !verdict.symptoms.empty()) progress_(report_, tried.ranks, true);
+    if (tried.training && scope_.mistake.empty()) {
+      file_training(tried, verdict, menu);
+    } else {
+      file_calls(tried, verdict, menu);
     }
+    if (!verdict.symptoms.empty()) investigating_seconds_ += working_seconds() - ended;
     return verdict;
+  }
+
+  /// Adds a change in what the target supports to the verdict. Returns the finding of each symptom.
+  std::vector<Finding*> file_calls(const Case& tried, Verdict& verdict, const Menu& menu) {
+    note_completed(tried, verdict);
+    const auto changed = support_.note(tried, verdict);
+    if (verdict.symptoms.empty() && !changed) return {};
+    const std::vector<Call> history = lab_.history();
+    std::vector<Finding*> findings;
+    for (const Symptom& symptom : verdict.symptoms)
+      findings.push_back(&casebook_.file({tried, symptom, history}, menu));
+    if (changed) {
+      findings.push_back(&casebook_.file({changed->first, changed->second, history}, menu));
+      verdict.symptoms.push_back(changed->second);
+      verdict.unsupported = false;
+    }
+    return findings;
+  }
+
+  /// The trainer is right, so its calls are tried alone. If they fail, that is the finding.
+  void file_training(const Case& tried, const Verdict& verdict, const Menu& menu) {
+    note_completed(tried, verdict);
+    if (verdict.symptoms.empty() && !verdict.unsupported) return;
+    Case plain = calls_behind(tried, menu.capabilities());
+    std::erase_if(plain.calls, [&](const Call& call) { return !menu.offers(call); });
+    Verdict alone = plain.calls.empty() ? Verdict{} : run_case(plain, menu);
+    const std::vector<Finding*> findings = file_calls(plain, alone, menu);
+    for (const Symptom& symptom : verdict.symptoms) {
+      const auto behind =
+          std::find_if(alone.symptoms.begin(), alone.symptoms.end(), [&](const Symptom& first) {
+            const bool of_values =
+                first.is_wrong_value() || first.property == Property::replica_identity;
+            return alike(first, symptom) || (of_values && !symptom.spoils);
+          });
+      if (behind == alone.symptoms.end() || symptom.maybe_external) {
+        casebook_.file({tried, symptom, {}}, menu);
+      } else {
+        casebook_.file_consequence(
+            *findings[static_cast<std::size_t>(behind - alone.symptoms.begin())], tried, symptom);
+      }
+    }
+  }
+
+  void note_completed(const Case& tried, const Verdict& verdict) {
+    if (verdict.spoils() || verdict.unsupported || !verdict.declined.empty()) return;
+    std::set<Property> held = verdict.checked;
+    for (const Symptom& symptom : verdict.symptoms) held.erase(symptom.property);
+    for (const Circumstances& call : Circumstances::all_of(tried)) {
+      std::set<Property>& always = report_.coverage.completed.try_emplace(call, held).first->second;
+      std::erase_if(always, [&](Property property) { return !held.contains(property); });
+    }
   }
 
   void skip(const Case& tried, const char* reason) {
     ++report_.skips[reason];
     ++report_.properties[tried.training ? Property::gradient_equivalence : Property::result]
           .skipped;
+  }
+
+  /// In a case that was cut short, only the call that failed has a verdict.
+  static bool was_judged(const Verdict& verdict, std::size_t call) {
+    return verdict.checked.contains(Property::result) ||
+           std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(),
+                       [&](const Symptom& symptom) {
+                         return symptom.is_violation() && symptom.moment.call == call;
+                       });
   }
 
   void tally(Stage stage, const Case& tried, const Verdict& verdict) {
@@ -202,7 +328,12 @@ class Checker {
     coverage.largest_bytes = std::max(coverage.largest_bytes, tried.bytes());
     coverage.longest_run = std::max(coverage.longest_run, tried.executions());
     coverage.strict_cases += tried.strict ? 1 : 0;
-    for (const Call& call : tried.calls) {
+    coverage.traffic_limit_checked =
+        coverage.traffic_limit_checked || verdict.traffic_limit_checked;
+    for (std::size_t index = 0; index < tried.calls.size(); ++index) {
+      const Call& call = tried.calls[index];
+      if (verdict.declined.contains(index)) continue;
+      if (was_judged(verdict, index)) coverage.judged.add(call, tried.ranks);
       coverage.collectives.insert(call.collective);
       coverage.types.insert(call.type);
       if (reduces(call.collective)) coverage.ops.insert(call.op);
@@ -217,7 +348,13 @@ class Checker {
   const CheckProgress& progress_;
   Stopwatch watch_;
   Lab lab_;
-  Casebook casebook_{lab_};
+  Casebook casebook_{lab_, scope_, report_.coverage.completed};
+  SupportLog support_{lab_.runner().capabilities()};
+  std::map<int, Menu> menus_;  ///< Of the worlds so far.
+  std::set<int> worlds_with_hangs_;
+  bool left_out_ = false;  ///< Some of the sweep that the target supports has not run.
+  double earlier_start_up_;
+  double investigating_seconds_ = 0;
   double seconds_per_call_ = 0;
 };
 
@@ -236,6 +373,15 @@ void CheckReport::count(const Verdict& verdict) {
       ++tally.skipped;
     }
   }
+}
+
+std::vector<std::string> CheckReport::unjudged(const Scope& scope) const {
+  std::vector<std::string> missing = coverage.judged.missing(scope.named);
+  if (missing.empty() && telling_cases == 0) missing.emplace_back("anything that was asked for");
+  if (!scope.traffic_limit.empty() && !coverage.traffic_limit_checked)
+    missing.emplace_back("--expect-traffic (no all-reduce's traffic was observed)");
+  if (scope.large && !coverage.stages.contains(Stage::large)) missing.emplace_back("--large");
+  return missing;
 }
 
 std::size_t CheckReport::skipped_cases() const {

@@ -28,7 +28,10 @@ struct Coverage {
   std::size_t in_place_calls = 0;
   std::size_t longest_run = 0;
   std::size_t strict_cases = 0;
-  bool whole_sweep = true;  ///< False if a limit on cases or time cut it short.
+  bool whole_sweep = false;  ///< Every case of the sweep that the target supports has run.
+  bool traffic_limit_checked = false;
+  Judged judged{};
+  CompletedCalls completed{};
 };
 
 /// What the ranks sent in one all-reduce.
@@ -53,14 +56,16 @@ struct CheckReport {
 
   /// Adds a case that ran to the tallies.
   void count(const Verdict& verdict);
+  /// What the scope names, and no case has judged. Each is a few words.
+  std::vector<std::string> unjudged(const Scope& scope) const;
   std::size_t skipped_cases() const;
 };
 
 /// Gets the report so far, the present world size, and whether a failure is being looked into.
 using CheckProgress = std::function<void(const CheckReport&, int world, bool investigating)>;
 
-/// For each world size: the sweep, then random cases. If this throws, `report` holds all that was
-/// found until then.
+/// For each world size: the sweep, then random cases. It adds to the report's findings. If this
+/// throws, `report` holds all that was found until then.
 void check(Runner& runner, const Scope& scope, CheckReport& report,
            const CheckProgress& progress = {});
 

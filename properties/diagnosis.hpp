@@ -1,7 +1,8 @@
 #pragma once
 
-#include "properties/case.hpp"
-#include "properties/observation.hpp"
+#include <functional>
+
+#include "properties/judge.hpp"
 
 // Explains a wrong output by finding the mistake that would have given just those values.
 namespace lockstep {
@@ -13,10 +14,11 @@ struct Diagnosis {
 
 constexpr const char* unknown_cause = "wrong-value";
 
-/// Mistakes of arithmetic. Cheap enough for every failing case.
-Diagnosis diagnose_quickly(const Case& tried, int world_rank, const Mismatch& mismatch);
+/// Runs a case, and returns its wrong output if it has one.
+using Rerun = std::function<std::optional<WrongOutput>(const Case&)>;
 
-/// Those, and then searches for an input that is missing, doubled, misplaced or stale.
-Diagnosis diagnose(const Case& tried, int world_rank, const Mismatch& mismatch);
+/// Adds the cause to the verdict's wrong value, if a mistake fits too well for chance. Where the
+/// case has too few values to tell, `rerun` gets it with other inputs, which must fit as well.
+void explain_wrong_value(const Case& tried, Verdict& verdict, const Rerun& rerun = {});
 
 }  // namespace lockstep

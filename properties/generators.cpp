@@ -38,11 +38,9 @@ std::size_t any_count(int world, std::size_t most_bits) {
 
 Call any_call(const Menu& menu, const std::vector<Collective>& collectives, std::size_t most_bits) {
   Call call{.collective = one_in(3) ? any_of(collectives) : collectives[0]};
-  if (reduces(call.collective)) {
-    std::tie(call.type, call.op) = one_in(4) ? menu.reductions()[0] : any_of(menu.reductions());
-  } else {
-    call.type = any_of(menu.types());
-  }
+  const std::vector<Reduction>& choices = menu.choices(call.collective);
+  std::tie(call.type, call.op) =
+      reduces(call.collective) && one_in(4) ? choices[0] : any_of(choices);
   const bool per_rank = call.bytes(menu.world()) > size_of(call.type.dtype);
   call.count = any_count(menu.world(), per_rank ? most_bits - 3 : most_bits);
   call.in_place = one_in(2);
@@ -147,10 +145,7 @@ std::optional<Case> random_training(const Menu& menu, std::uint64_t seed,
 }
 
 std::optional<Case> random_case(const Menu& menu, std::uint64_t seed) {
-  std::vector<Collective> collectives = menu.collectives();
-  std::erase_if(collectives, [&](Collective collective) {
-    return reduces(collective) ? menu.reductions().empty() : menu.types().empty();
-  });
+  const std::vector<Collective>& collectives = menu.collectives();
   constexpr std::uint64_t calls_per_training = 50;
   if (collectives.empty() || seed % calls_per_training == 0) {
     auto training = random_training(menu, seed);

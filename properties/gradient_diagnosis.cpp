@@ -7,6 +7,9 @@
 namespace lockstep {
 namespace {
 
+const std::pair<Property, Diagnosis> unexplained{Property::gradient_equivalence,
+                                                 {"wrong-gradient", ""}};
+
 /// The ranks none of whose rows reach the layer of this element.
 std::vector<int> ranks_not_using(const Job& job, const std::vector<StepReport>& reports,
                                  std::size_t element) {
@@ -50,7 +53,7 @@ class Suspects {
     best = {property, {cause, std::move(explanation)}};
   }
 
-  std::pair<Property, Diagnosis> best{Property::gradient_equivalence, {"wrong-gradient", ""}};
+  std::pair<Property, Diagnosis> best = unexplained;
 
  private:
   std::vector<std::vector<double>> shares_;
@@ -65,6 +68,9 @@ std::pair<Property, Diagnosis> diagnose_gradient(const TrainingRun& run, const B
                                                  const std::vector<StepReport>& reports,
                                                  const Gradient& wanted,
                                                  std::span<const double> got) {
+  // The reference trainer can make only one of these mistakes, and only when told to.
+  const bool planted = !run.mistake.empty();
+  if (!planted && run.settings.weighting != Weighting::plain) return unexplained;
   const Job& job = run.job;
   const Rows batch = plan.batch(reports[0].step);
   const auto terms = static_cast<double>(job.terms(batch));
@@ -79,7 +85,7 @@ std::pair<Property, Diagnosis> diagnose_gradient(const TrainingRun& run, const B
     own_terms.push_back(static_cast<double>(job.terms(report.rows)));
     sizes.push_back(std::to_string(job.terms(report.rows)));
   }
-  if (!empty.empty() &&
+  if (planted && !empty.empty() &&
       std::any_of(got.begin(), got.end(), [](double value) { return std::isnan(value); })) {
     return {Property::shard_weighting,
             {"empty-rank-nan",
@@ -99,6 +105,7 @@ std::pair<Property, Diagnosis> diagnose_gradient(const TrainingRun& run, const B
       fmt::format("that is the plain mean of the ranks' means, but their shards hold {} loss terms",
                   joined(sizes)),
       [&](std::size_t rank) { return terms * mean_scale(own_terms[rank] * world); });
+  if (!planted) return suspects.best;
   scaled(equivalence, "missing-world-scale",
          fmt::format("it is {} times too large: the 1/W is missing", world), world);
   scaled(
@@ -118,14 +125,6 @@ std::pair<Property, Diagnosis> diagnose_gradient(const TrainingRun& run, const B
       equivalence, "clipped-before-reduction",
       "each rank clipped its own gradient before the reduction",
       [&](std::size_t rank) { return clip_scale(job.optimizer, suspects.norm(rank)); });
-  for (std::size_t culprit = 0; culprit < reports.size(); ++culprit) {
-    suspects.consider(equivalence, "missing-input",
-                      fmt::format("the gradient of rank {} is missing", culprit),
-                      [&](std::size_t rank) { return rank == culprit ? 0.0 : 1.0; });
-    suspects.consider(equivalence, "doubled-input",
-                      fmt::format("the gradient of rank {} is counted twice", culprit),
-                      [&](std::size_t rank) { return rank == culprit ? 2.0 : 1.0; });
-  }
   return suspects.best;
 }
 

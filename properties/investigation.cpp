@@ -2,11 +2,13 @@
 
 #include <utility>
 
-#include "collectives/support/stopwatch.hpp"
 #include "properties/shrink.hpp"
 
 namespace lockstep {
 namespace {
+
+/// Shrinking a fault that depends on a long history could otherwise take thousands.
+constexpr std::size_t most_restarts_to_shrink = 150;
 
 /// The case without all that came after the symptom.
 Case cut_at(Case tried, const Symptom& symptom) {
@@ -19,32 +21,35 @@ Case cut_at(Case tried, const Symptom& symptom) {
 class Investigation {
  public:
   Investigation(Lab& lab, const Menu& menu, const Failure& failure, const Bounds& bounds,
-                double seconds)
+                double work)
       : lab_(lab),
         menu_(menu),
         failure_(failure),
         bounds_(bounds),
-        seconds_(seconds),
+        work_(work),
         finding_{.symptom = failure.symptom, .tried = failure.tried} {}
 
-  std::optional<Finding> run() {
-    if (failure_.hasty && !attempt(failure_.tried, {.fresh = true})) return std::nullopt;
-    decltype(reproduce()) reproducer;
+  Finding run() {
+    std::optional<Case> reproducer;
     try {
       reproducer = reproduce();
     } catch (const EnvironmentError& error) {
       throw EnvironmentError(failure_.symptom.message + "; and then " + error.what());
     }
-    if (reproducer) {
-      if (!settle(*reproducer) && !costly() && !finding_.needs_fresh_workers) {
+    if (!reproducer && failure_.symptom.maybe_external) {
+      throw EnvironmentError(
+          "a worker or its network was stopped from outside, and its case passes when run again: " +
+          failure_.symptom.message);
+    }
+    if (reproducer && !settle(*reproducer)) {
+      if (finding_.tried.executions() == 1 && std::exchange(hasty_, false)) {
+        // Shrinking took a slow case for a hang.
+        settle(*reproducer);
+      } else if (!costly() && !finding_.needs_fresh_workers) {
         // Shrinking leant on state that the used workers had, so it must be done on fresh ones.
         finding_.needs_fresh_workers = true;
         settle(*reproducer);
       }
-    } else if (failure_.symptom.maybe_external) {
-      throw EnvironmentError(
-          "a worker or its network was stopped from outside, and its case passes when run again: " +
-          failure_.symptom.message);
     }
     count_reruns();
     if (describe_size(finding_.tried) != describe_size(failure_.tried)) {
@@ -59,17 +64,15 @@ class Investigation {
   bool costly() const {
     return failure_.symptom.spoils || failure_.tried.monitored || failure_.tried.is_large();
   }
-  double seconds_left() const { return seconds_ - watch_.seconds(); }
 
   std::optional<Symptom> attempt(const Case& tried, const Lab::Trial& trial) {
-    for (Symptom& symptom : lab_.run(tried, trial).symptoms) {
-      if (alike(symptom, failure_.symptom)) return std::move(symptom);
-    }
-    return std::nullopt;
+    const Verdict verdict = lab_.run(tried, trial);
+    const Symptom* symptom = verdict.find(failure_.symptom);
+    return symptom != nullptr ? std::optional(*symptom) : std::nullopt;
   }
 
   std::optional<Symptom> attempt(const Case& tried) {
-    return attempt(tried, {.fresh = finding_.needs_fresh_workers, .hasty = true});
+    return attempt(tried, {.fresh = finding_.needs_fresh_workers, .hasty = hasty_});
   }
 
   /// A case that fails by itself on fresh workers: the one that failed, that one after what its
@@ -100,14 +103,14 @@ class Investigation {
     }
 
     for (const Case& suspect : suspects) {
-      const auto symptom = attempt(suspect, {.fresh = true, .hasty = true});
+      const auto symptom = attempt(suspect, {.fresh = true, .hasty = hasty_});
       if (!symptom) continue;
       // The ranks that run ahead may be part of the fault, so the cut must be tried too.
       for (const Case& tried : {cut_at(suspect, *symptom), suspect}) {
         if (costly() ? tried == suspect || attempt(tried) : attempt(tried) && attempt(tried))
           return tried;
       }
-      if (attempt(cut_at(suspect, *symptom), {.fresh = true, .hasty = true})) {
+      if (attempt(cut_at(suspect, *symptom), {.fresh = true, .hasty = hasty_})) {
         finding_.needs_fresh_workers = true;
         return cut_at(suspect, *symptom);
       }
@@ -125,19 +128,24 @@ class Investigation {
       return symptom && (!cheap || (attempt(tried) && attempt(tried))) &&
              !bounds_.explained(tried, *symptom);
     };
-    const Shrunk shrunk = shrink(start, menu_, still_fails, seconds_left());
+    const Lab::Effort before = lab_.effort();
+    const Shrunk shrunk = shrink(start, menu_, still_fails, [&] {
+      return lab_.effort().work - before.work > work_ ||
+             lab_.effort().restarts - before.restarts > most_restarts_to_shrink;
+    });
     for (const Case* tried : {&shrunk.tried, &start}) {
-      // A hang has been waited out once in full already, so haste is enough here.
-      auto symptom = attempt(*tried, {.fresh = true, .hasty = true, .explain = true});
+      // With no haste, so that the case that is shown has broken the user's own limit.
+      auto symptom = attempt(*tried, {.fresh = true, .explain = true});
       // A race that ends its workers cannot be tried three times while shrinking, so it is here.
       for (int more = costly() && tried->executions() > 1 ? 2 : 0; !symptom && more > 0; --more) {
-        symptom = attempt(*tried, {.hasty = true, .explain = true});
+        symptom = attempt(*tried, {.explain = true});
       }
       if (!symptom) continue;
       finding_.tried = cut_at(*tried, *symptom);
-      if (finding_.tried != *tried && !attempt(finding_.tried, {.fresh = true, .hasty = true}))
+      if (finding_.tried != *tried && !attempt(finding_.tried, {.fresh = true, .hasty = hasty_}))
         finding_.tried = *tried;
       finding_.symptom = *std::move(symptom);
+      confirmed_ = true;
       finding_.minimal = tried == &shrunk.tried && shrunk.minimal;
       return tried == &shrunk.tried;
     }
@@ -145,21 +153,23 @@ class Investigation {
   }
 
   void count_reruns() {
-    const Stopwatch watch;
     const bool quick = !costly() && !finding_.needs_fresh_workers;
+    const double work_before = lab_.effort().work;
     const auto enough = [&] {
       if (!finding_.intermittent())
         return finding_.reruns >= (quick ? 5 : finding_.tried.calls.size() > 1 ? 3 : 1);
-      return finding_.reruns >= 20 || (finding_.reruns >= 3 && watch.seconds() > 1.5);
+      const bool dear = finding_.needs_fresh_workers || (costly() && finding_.failed_reruns > 2) ||
+                        lab_.effort().work - work_before > 1;
+      return finding_.reruns >= (dear ? 4 : 20);
     };
     while (!enough()) {
       ++finding_.reruns;
-      const auto symptom =
-          attempt(finding_.tried, {.fresh = finding_.needs_fresh_workers,
-                                   .hasty = true,
-                                   .explain = !finding_.minimal && finding_.failed_reruns == 0});
+      const bool explain = !confirmed_ && finding_.failed_reruns == 0;
+      const auto symptom = attempt(
+          finding_.tried,
+          {.fresh = finding_.needs_fresh_workers, .hasty = hasty_ && !explain, .explain = explain});
       if (!symptom) continue;
-      if (!finding_.minimal && finding_.failed_reruns == 0) finding_.symptom = *symptom;
+      if (explain) finding_.symptom = *symptom;
       ++finding_.failed_reruns;
     }
   }
@@ -168,22 +178,22 @@ class Investigation {
     if (finding_.tried.executions() != 1 || finding_.intermittent() || finding_.tried.monitored ||
         finding_.tried.is_large())
       return;
-    const Stopwatch watch;
+    const std::size_t restarts_before = lab_.effort().restarts;
     const std::size_t count = finding_.tried.calls[0].count;
     for (const int distance : {-1, 1, 2, -2, 3, -3, 4, 5}) {
       Case near = finding_.tried;
       near.calls[0].count += static_cast<std::size_t>(distance);
       if (std::cmp_less(count, -distance) || bounds_.avoided(near) || !menu_.offers(near.calls[0]))
         continue;
-      if (watch.seconds() > 1) break;
+      if (lab_.effort().restarts - restarts_before > 2) break;
       // Other values too, since a few elements can pass by luck.
       Verdict verdict;
-      for (int seeds = 0; seeds < 4 && verdict.symptoms.empty(); ++seeds, ++near.calls[0].seed) {
+      for (int seeds = 0; seeds < 12 && verdict.symptoms.empty(); ++seeds, ++near.calls[0].seed) {
         verdict =
-            lab_.run(near, {.fresh = finding_.needs_fresh_workers && seeds == 0, .hasty = true});
+            lab_.run(near, {.fresh = finding_.needs_fresh_workers && seeds == 0, .hasty = hasty_});
       }
-      const auto same = [&](const Symptom& symptom) { return alike(symptom, failure_.symptom); };
-      if (std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(), same)) {
+      // A hang that was not waited out is only a suspicion, so it is not listed.
+      if (verdict.find(failure_.symptom) != nullptr && !hasty_) {
         finding_.failing_counts.push_back(near.calls[0].count);
       } else if (verdict.symptoms.empty() && !verdict.unsupported) {
         finding_.passing_counts.push_back(near.calls[0].count);
@@ -197,16 +207,18 @@ class Investigation {
   const Menu& menu_;
   const Failure& failure_;
   const Bounds& bounds_;
-  double seconds_;
-  Stopwatch watch_;
+  double work_;
+  /// Haste makes any slow case look like a hang, so it serves only in the search for a hang.
+  bool hasty_ = failure_.symptom.is_hang();
+  bool confirmed_ = false;  ///< The finding's case has failed again, with a full diagnosis.
   Finding finding_;
 };
 
 }  // namespace
 
-std::optional<Finding> investigate(Lab& lab, const Menu& menu, const Failure& failure,
-                                   const Bounds& bounds, double seconds) {
-  return Investigation(lab, menu, failure, bounds, seconds).run();
+Finding investigate(Lab& lab, const Menu& menu, const Failure& failure, const Bounds& bounds,
+                    double work) {
+  return Investigation(lab, menu, failure, bounds, work).run();
 }
 
 }  // namespace lockstep

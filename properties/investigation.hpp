@@ -16,12 +16,11 @@ struct Failure {
   Case tried;
   Symptom symptom;
   std::vector<Call> history;  ///< What its workers had run before it.
-  bool hasty = false;         ///< A hang that is only suspected.
 };
 
-/// Confirms a failure on fresh workers, shrinks it and explains it, in about so many seconds.
-/// Empty if it was only suspected and does not hold.
-std::optional<Finding> investigate(Lab& lab, const Menu& menu, const Failure& failure,
-                                   const Bounds& bounds, double seconds);
+/// Confirms a failure on fresh workers, shrinks it and explains it. `work` limits the shrinking, as
+/// `Lab::Effort` counts it.
+Finding investigate(Lab& lab, const Menu& menu, const Failure& failure, const Bounds& bounds,
+                    double work);
 
 }  // namespace lockstep

@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "properties/diagnosis.hpp"
 #include "properties/output_check.hpp"
 #include "properties/stop_symptom.hpp"
+#include "properties/suspects.hpp"
 #include "properties/traffic_judge.hpp"
 
 namespace lockstep {
@@ -31,23 +31,25 @@ std::string inputs_note(const Call& call, const OutputCheck& check, std::size_t 
 
 class Judge {
  public:
-  Judge(const Case& tried, const Outcome& outcome, const Terms& terms, bool explain,
-        Verdict& verdict)
-      : case_(tried),
-        outcome_(outcome),
-        promises_(terms.capabilities),
-        explain_(explain),
-        verdict_(verdict) {}
+  Judge(const Case& tried, const Outcome& outcome, const Terms& terms, Verdict& verdict)
+      : case_(tried), outcome_(outcome), promises_(terms.capabilities), verdict_(verdict) {}
 
   /// Each of these explains the ones after it, so only the first is reported.
   void judge_values() {
-    verdict_.checked.insert({Property::result, Property::memory});
+    verdict_.checked.insert(Property::memory);
+    const bool bounded = std::any_of(outcome_.ranks.begin(), outcome_.ranks.end(),
+                                     [](const auto& rank) { return rank->bounded; });
+    if (case_.bytes() > 0)
+      (bounded ? verdict_.checked : verdict_.unchecked).insert(Property::result);
     auto symptom = mismatch(&Observation::wrong);
     if (!symptom) symptom = mismatch(&Observation::tolerated);
     const bool settled = symptom && symptom->severity == Severity::violation;
     // An overflow that does not wrap may also part the ranks; the warning covers that.
     if (!settled && (!symptom || symptom->cause != "overflow")) {
       if (auto parted = replicas()) symptom = std::move(parted);
+    } else if (std::any_of(case_.calls.begin(), case_.calls.end(),
+                           [&](const Call& call) { return is_replicated(call); })) {
+      verdict_.unchecked.insert(Property::replica_identity);
     }
     if (!symptom) symptom = repeats();
     if (symptom) verdict_.symptoms.push_back(*std::move(symptom));
@@ -78,6 +80,10 @@ class Judge {
     return {call.group, case_.ranks, static_cast<int>(rank)};
   }
 
+  bool is_replicated(const Call& call) const {
+    return call.collective != Collective::reduce_scatter && call.moves_data(case_.ranks);
+  }
+
   std::optional<Symptom> mismatch(Mismatch Observation::*kind) const {
     std::vector<int> ranks;
     const Mismatch* first = nullptr;
@@ -95,7 +101,7 @@ class Judge {
     const Call& call = case_.calls[first->moment.call];
     const bool tolerated = kind == &Observation::tolerated;
     const Diagnosis diagnosis =
-        !tolerated ? (explain_ ? diagnose : diagnose_quickly)(case_, ranks[0], *first)
+        !tolerated ? Diagnosis{unknown_cause, ""}
         : is_float(call.type.dtype)
             ? Diagnosis{"flushed-subnormal", "a subnormal was flushed to zero"}
             : Diagnosis{"overflow", "the integer overflowed, and did not wrap"};
@@ -112,7 +118,12 @@ class Judge {
         .severity =
             tolerated && !promises_.exact_arithmetic ? Severity::warning : Severity::violation,
         .moment = first->moment,
-        .notes = {inputs_note(call, check, element)}};
+        .notes = {inputs_note(call, check, element)},
+        .wrong_elements = first->count};
+    if (!tolerated) {
+      verdict_.wrong = {ranks[0], *first};
+      symptom.guess = guess_cause(case_, *verdict_.wrong);
+    }
     if (first->count > 1) {
       symptom.notes.push_back(fmt::format("{} elements are wrong there, the last at {}",
                                           with_commas(first->count), with_commas(first->last)));
@@ -148,26 +159,22 @@ class Judge {
     std::size_t execution = 0;
     for (std::size_t index = 0; index < case_.calls.size(); ++index) {
       const Call& call = case_.calls[index];
-      const bool replicated = call.collective != Collective::reduce_scatter && case_.ranks > 1;
-      if (replicated) verdict_.checked.insert(Property::replica_identity);
+      const bool replicated = is_replicated(call);
+      if (replicated && !verdict_.declined.contains(index))
+        verdict_.checked.insert(Property::replica_identity);
       for (std::size_t repetition = 0; repetition < call.repeat; ++repetition, ++execution) {
         for (std::size_t rank = 0; replicated && rank < outcome_.ranks.size(); ++rank) {
           const Membership who = member(call, rank);
           const auto leader = static_cast<std::size_t>(who.world_rank(0));
           if (seen(rank).digests[execution] == seen(leader).digests[execution]) continue;
           const Moment moment{index, repetition};
-          const bool extreme = call.op == Op::min || call.op == Op::max;
           Symptom symptom{.property = Property::replica_identity,
                           .cause = "ranks-differ",
                           .message = fmt::format("{}ranks 0 and {} hold different bits",
                                                  name_moment(case_, moment), who.rank),
                           .moment = moment};
           add_difference(symptom, leader, rank, index);
-          symptom.notes.emplace_back(
-              extreme
-                  ? "each is a possible result: the ranks pass their operands in different orders"
-                  : "each is within the bound on rounding: the ranks combine the inputs in "
-                    "different orders");
+          symptom.notes.emplace_back("either is allowed by itself, but all ranks must agree");
           return symptom;
         }
       }
@@ -185,7 +192,7 @@ class Judge {
       call.late_rank = call.late_microseconds = 0;
       execution += call.repeat;
       const auto [twin, first] = earlier.try_emplace(call, index, execution - 1);
-      if (first) continue;
+      if (first || call.count == 0 || verdict_.declined.contains(index)) continue;
       verdict_.checked.insert(Property::repeatability);
       for (std::size_t rank = 0; rank < outcome_.ranks.size(); ++rank) {
         if (seen(rank).digests[execution - 1] == seen(rank).digests[twin->second.second]) continue;
@@ -206,9 +213,20 @@ class Judge {
   const Case& case_;
   const Outcome& outcome_;
   const Capabilities& promises_;
-  bool explain_;
   Verdict& verdict_;
 };
+
+/// Whether the ranks of each communicator all declined the call, or all did not.
+bool ranks_agree(const Outcome& outcome, std::size_t call, Group group) {
+  const auto ranks = static_cast<int>(outcome.ranks.size());
+  const auto declined = [&](int rank) {
+    return contains(outcome.ranks[static_cast<std::size_t>(rank)]->unsupported, call);
+  };
+  for (int rank = 0; rank < ranks; ++rank) {
+    if (declined(rank) != declined(Membership(group, ranks, rank).world_rank(0))) return false;
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -216,22 +234,32 @@ bool Verdict::spoils() const {
   return std::any_of(symptoms.begin(), symptoms.end(), [](const Symptom& s) { return s.spoils; });
 }
 
-Verdict judge_ending(const Outcome& outcome) {
-  Verdict verdict{.checked = {Property::termination, Property::protocol}};
+const Symptom* Verdict::find(const Symptom& kind) const {
+  const auto found = std::find_if(symptoms.begin(), symptoms.end(),
+                                  [&](const Symptom& symptom) { return alike(symptom, kind); });
+  return found == symptoms.end() ? nullptr : &*found;
+}
+
+const Symptom* Verdict::hang() const { return find({Property::termination, "hang"}); }
+
+Verdict judge_ending(const Outcome& outcome, const std::vector<Call>& calls) {
+  Verdict verdict;
+  // A case that was cut short says nothing of what its ranks would have done next.
+  (outcome.stop ? verdict.unchecked : verdict.checked) = {Property::termination,
+                                                          Property::protocol};
   std::vector<int> declined;
   for (std::size_t rank = 0; rank < outcome.ranks.size(); ++rank) {
     if (!outcome.ranks[rank]) continue;
     for (const Symptom& symptom : outcome.ranks[rank]->symptoms) {
-      const auto same = [&](const Symptom& known) { return known.cause == symptom.cause; };
-      if (std::none_of(verdict.symptoms.begin(), verdict.symptoms.end(), same)) {
-        verdict.symptoms.push_back(symptom);
-      }
+      if (verdict.find(symptom) == nullptr) verdict.symptoms.push_back(symptom);
     }
+    verdict.declined.insert(outcome.ranks[rank]->unsupported.begin(),
+                            outcome.ranks[rank]->unsupported.end());
     if (!outcome.ranks[rank]->unsupported.empty()) declined.push_back(static_cast<int>(rank));
   }
 
   // A rank that left early explains why the others hang, or give up.
-  const auto gave_up = [](const Symptom& symptom) { return symptom.cause == "hang"; };
+  const auto gave_up = [](const Symptom& symptom) { return symptom.is_hang(); };
   const auto left = [&](const Symptom& symptom) { return symptom.spoils && !gave_up(symptom); };
   if (std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(), left))
     std::erase_if(verdict.symptoms, gave_up);
@@ -245,38 +273,40 @@ Verdict judge_ending(const Outcome& outcome) {
     }
     return verdict;
   }
-  for (const auto& observation : outcome.ranks) {
-    if (observation->unsupported == outcome.ranks[0]->unsupported) continue;
+  for (const std::size_t index : verdict.declined) {
+    if (ranks_agree(outcome, index, calls.empty() ? Group::world : calls[index].group)) continue;
     verdict.symptoms.push_back({.property = Property::protocol,
                                 .cause = "error-returned",
                                 .message = "the ranks disagree on what is supported: " +
                                            rank_list(declined) + " declined a call",
+                                .moment = {index, 0},
                                 .spoils = true});
     break;
   }
   return verdict;
 }
 
-Verdict judge(const Case& tried, const Outcome& outcome, const Terms& terms, bool explain) {
-  Verdict verdict = judge_ending(outcome);
+Verdict judge(const Case& tried, const Outcome& outcome, const Terms& terms) {
+  Verdict verdict = judge_ending(outcome, tried.calls);
   for (Symptom& symptom : verdict.symptoms) {
     symptom.moment.call = std::min(symptom.moment.call, tried.calls.size() - 1);
     symptom.message = name_moment(tried, symptom.moment) + symptom.message;
   }
   const auto failed = [](const Symptom& symptom) {
-    return symptom.cause == "error-returned" || symptom.cause == "hang" ||
+    return symptom.cause == "error-returned" || symptom.is_hang() ||
            symptom.cause == "illegal-access";
   };
   if (outcome.stop || std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(), failed)) {
+    verdict.unchecked.insert({Property::result, Property::memory});
     return verdict;
   }
 
-  Judge judge(tried, outcome, terms, explain, verdict);
+  Judge judge(tried, outcome, terms, verdict);
   judge.judge_ledger();
-  const std::size_t declined = outcome.ranks[0]->unsupported.size();
-  if (declined == tried.calls.size() && verdict.symptoms.empty()) return {.unsupported = true};
   judge.judge_values();
-  if (declined == 0) judge_traffic(tried, outcome, terms, verdict);
+  if (verdict.declined.empty()) judge_traffic(tried, outcome, terms, verdict);
+  if (verdict.declined.size() == tried.calls.size() && verdict.symptoms.empty())
+    return {.unsupported = true, .declined = verdict.declined};
   return verdict;
 }
 

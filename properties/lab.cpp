@@ -1,8 +1,21 @@
 #include "properties/lab.hpp"
 
+#include "properties/diagnosis.hpp"
 #include "properties/training_judge.hpp"
 
 namespace lockstep {
+namespace {
+
+double work_of(const Case& tried) {
+  double for_each_rank = tried.training ? 1e-3 : 50e-6;
+  for (const Call& call : tried.calls) {
+    for_each_rank += static_cast<double>(call.repeat) *
+                     (5e-6 + static_cast<double>(call.bytes(tried.ranks)) / 2e9);
+  }
+  return for_each_rank * tried.ranks;
+}
+
+}  // namespace
 
 Lab::Lab(Runner& runner, std::string traffic_limit, std::string mistake)
     : runner_(runner),
@@ -10,10 +23,38 @@ Lab::Lab(Runner& runner, std::string traffic_limit, std::string mistake)
       mistake_(std::move(mistake)) {}
 
 Verdict Lab::run(const Case& tried, const Trial& trial) {
+  Verdict verdict = tried.monitored ? run_monitored(tried, trial) : run_once(tried, trial);
+  if (listener) listener(tried, trial, verdict);
+  if (!trial.explain) return verdict;
+  // Other inputs are tried only while the workers last, since each try would then take a launch.
+  explain_wrong_value(tried, verdict, [&](const Case& other) {
+    return ranks_ == 0 ? std::nullopt : run(other, {}).wrong;
+  });
+  return verdict;
+}
+
+/// Monitoring is our doing and changes the library, so only the traffic is taken from it.
+Verdict Lab::run_monitored(const Case& tried, const Trial& trial) {
+  const auto is_traffic = [](const Symptom& symptom) {
+    return symptom.property == Property::traffic;
+  };
+  try {
+    Verdict verdict = run_once(tried, trial);
+    if (std::all_of(verdict.symptoms.begin(), verdict.symptoms.end(), is_traffic)) return verdict;
+  } catch (const EnvironmentError&) {
+    ranks_ = 0;  // If monitoring is not the trouble, the next launch fails too.
+  }
+  Case unmonitored = tried;
+  unmonitored.monitored = false;
+  return run_once(unmonitored, trial);
+}
+
+Verdict Lab::run_once(const Case& tried, const Trial& trial) {
   constexpr std::size_t most_history = 20'000;
   if (trial.fresh) runner_.discard();
   if (trial.fresh || ranks_ != tried.ranks) {
     history_.clear();
+    ++effort_.restarts;
   } else {
     history_.insert(history_.end(), last_calls_.begin(), last_calls_.end());
   }
@@ -34,9 +75,9 @@ Verdict Lab::run(const Case& tried, const Trial& trial) {
     verdict = judge.finish(outcome);
   } else {
     outcome = runner_.run(tried, options);
-    verdict = judge(tried, outcome, terms_, trial.explain);
+    verdict = judge(tried, outcome, terms_);
   }
-  seconds_ = outcome.seconds;
+  effort_.work += work_of(tried);
   if (verdict.spoils() || tried.monitored) {
     runner_.discard();
     ranks_ = 0;

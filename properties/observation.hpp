@@ -30,6 +30,9 @@ struct Observation {
   /// By world rank, the messages sent to it and received from it. Empty if not tracked.
   std::vector<std::pair<std::uint64_t, std::uint64_t>> ledger{};
   std::vector<std::string> outputs{};  ///< If asked for: each call's last output.
+  bool bounded = false;   ///< Some element of an output had a bound that it could have broken.
+  bool started = false;   ///< The process has finished a call, in this case or before it.
+  std::string refusal{};  ///< In training: the call that the target does not support, and why.
 };
 
 /// Why a case ended before every rank had answered.
@@ -50,6 +53,8 @@ struct Stop {
   double waited_seconds = 0;
   std::string output{};  ///< The last lines that the workers printed.
   bool maybe_network = false;
+  std::string error_kind{};  ///< As `Symptom::error_kind`.
+  bool in_start_up = false;  ///< A hang that was given the start-up's allowance too.
 };
 
 struct Outcome {

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cfenv>
-#include <map>
 #include <thread>
 
 #include <fmt/core.h>
@@ -10,6 +9,7 @@
 #include "collectives/support/random.hpp"
 #include "properties/output_check.hpp"
 #include "properties/planted/mistakes.hpp"
+#include "properties/support_log.hpp"
 
 namespace lockstep {
 namespace {
@@ -43,6 +43,48 @@ class StandardArithmetic {
 
   std::fenv_t targets_{};
 };
+
+/// What a completion shows by itself. The messages have no subject yet.
+std::vector<Symptom> symptoms_in(const Completion& completion) {
+  using enum Completion::Status;
+  std::vector<Symptom> symptoms;
+  if (completion.broke()) {
+    const auto [property, cause] =
+        completion.status == timed_out ? std::pair{Property::termination, "hang"}
+        : completion.status == faulted ? std::pair{Property::memory, "illegal-access"}
+                                       : std::pair{Property::protocol, "error-returned"};
+    symptoms.push_back({.property = property,
+                        .cause = cause,
+                        .message = printable(completion.error),
+                        .spoils = true,
+                        .error_kind = printable(completion.error_kind)});
+  }
+  for (const Breach& breach : completion.breaches) {
+    symptoms.push_back({.property = Property::protocol,
+                        .cause = breach.rule,
+                        .message = printable(breach.message),
+                        .severity = breach.warning ? Severity::warning : Severity::violation,
+                        .spoils = breach.spoils});
+  }
+  return symptoms;
+}
+
+/// For a call that ended a training run.
+void record_failure(const CollectiveFailure& failure, int rank, Observation& seen) {
+  const Completion& completion = failure.completion;
+  seen.symptoms = symptoms_in(completion);
+  if (completion.declined() && failure.done_before) {
+    seen.symptoms.push_back({Property::protocol, changed_answer_cause,
+                             "declined as unsupported, though it has done such a call"});
+  } else if (completion.status == Completion::Status::unsupported) {
+    seen.unsupported.push_back(0);
+    seen.refusal = failure.what() + (completion.error.empty() ? "" : ": " + completion.error);
+  }
+  for (Symptom& symptom : seen.symptoms) {
+    symptom.message = fmt::format("rank {}: {}: {}", rank, failure.what(), symptom.message);
+    symptom.spoils = true;  // The other ranks may be left in a call.
+  }
+}
 
 }  // namespace
 
@@ -104,12 +146,23 @@ class Observer::Execution {
 
   /// After a failure, a GPU's memory can no longer be read.
   bool survives(const Completion& completion) {
-    using enum Completion::Status;
-    const std::string error = printable(completion.error);
-    if (completion.status == failed) report(Property::protocol, "error-returned", error, true);
-    if (completion.status == timed_out) report(Property::termination, "hang", error, true);
-    if (completion.status == faulted) report(Property::memory, "illegal-access", error, true);
-    return !completion.broke() || (completion.status == failed && &memory_ == &host_memory());
+    for (Symptom& symptom : symptoms_in(completion)) report(std::move(symptom));
+    note_answer(completion);
+    return !completion.broke() ||
+           (completion.status == Completion::Status::failed && &memory_ == &host_memory());
+  }
+
+  void note_answer(const Completion& completion) {
+    // An empty call may return before it looks at its type, or sets anything up.
+    const bool done = completion.status == Completion::Status::done && call_.count > 0;
+    if (done) observer_.started_ = true;
+    if (!done && !completion.declined()) return;
+    const Op op = reduces(call_.collective) ? call_.op : Op::sum;
+    const bool declined_first =
+        observer_.answers_.try_emplace({call_.collective, call_.type, op, member_.size}, !done)
+            .first->second;
+    if (declined_first == done)
+      report({Property::protocol, changed_answer_cause, describe_changed_answer(call_, !done)});
   }
 
   Operation prepare() {
@@ -145,30 +198,28 @@ class Observer::Execution {
             {case_.strict, delays, Random(call_.seed, seen_.digests.size()).next()}};
   }
 
-  void report(Property property, const std::string& cause, const std::string& what, bool spoils) {
+  void report(Symptom symptom) {
     for (const Symptom& known : seen_.symptoms) {
-      if (known.cause == cause) return;
+      if (alike(known, symptom)) return;
     }
-    seen_.symptoms.push_back({.property = property,
-                              .cause = cause,
-                              .message = fmt::format("rank {} {}", member_.rank, what),
-                              .moment = moment_,
-                              .spoils = spoils});
+    symptom.message = fmt::format("rank {} {}", member_.rank, symptom.message);
+    symptom.moment = moment_;
+    seen_.symptoms.push_back(std::move(symptom));
   }
 
   void check_input() {
     if (call_.in_place) return;
     if (const auto element = check_.inputs().first_change(member_.rank, input_, memory_)) {
-      report(Property::memory, "input-changed",
-             fmt::format("changed its input, from element {}", *element), false);
+      report({Property::memory, "input-changed",
+              fmt::format("changed its input, from element {}", *element)});
     }
     spoil(input_);
   }
 
   void check_guard(const GuardedBuffer& buffer, std::string_view name) {
     if (const auto offset = buffer.damage()) {
-      report(Property::memory, "out-of-bounds",
-             "wrote " + describe_place(*offset, buffer.size(), name), false);
+      report({Property::memory, "out-of-bounds",
+              "wrote " + describe_place(*offset, buffer.size(), name)});
     }
   }
 
@@ -176,9 +227,6 @@ class Observer::Execution {
     if (completion.status == Completion::Status::unsupported &&
         !contains(seen_.unsupported, moment_.call)) {
       seen_.unsupported.push_back(moment_.call);
-    }
-    for (const Breach& breach : completion.breaches) {
-      report(Property::protocol, breach.rule, breach.message, breach.spoils);
     }
     if (!completion.sent) seen_.sent.reset();
     if (!completion.claimed) seen_.claimed.reset();
@@ -199,6 +247,7 @@ class Observer::Execution {
     result.wrong.moment = result.tolerated.moment = moment_;
     if (seen_.wrong.count == 0) seen_.wrong = std::move(result.wrong);
     if (seen_.tolerated.count == 0) seen_.tolerated = std::move(result.tolerated);
+    seen_.bounded = seen_.bounded || result.bounded;
     return result.digest;
   }
 
@@ -219,6 +268,7 @@ class Observer::Execution {
 Observation Observer::observe(const Case& tried, Communicator& world, bool capture,
                               const Rehearsal& rehearsal) {
   call_ = repetition_ = 0;
+  answers_.clear();
   // Made first, since splitting is a barrier, and anew for each case, so that a cache keyed by a
   // freed communicator shows.
   std::map<Group, std::unique_ptr<Communicator>> groups;
@@ -258,6 +308,7 @@ Observation Observer::train(const TrainingRun& run, Communicator& world, Device&
     if (world.rank() != 0)
       state.weights = random_weights(run.job.model, ~static_cast<std::uint64_t>(world.rank()));
     replica->load(state);
+    started_ = true;
     std::vector<StepReport> held_back;
     while (!replica->finished()) {
       repetition_ = replica->next_step();
@@ -271,15 +322,7 @@ Observation Observer::train(const TrainingRun& run, Communicator& world, Device&
     }
     std::for_each(held_back.begin(), held_back.end(), on_step);
   } catch (const CollectiveFailure& failure) {
-    if (failure.unsupported) {
-      seen.unsupported.push_back(0);
-    } else {
-      seen.symptoms.push_back(
-          {.property = Property::protocol,
-           .cause = "error-returned",
-           .message = printable(fmt::format("rank {}: {}", world.rank(), failure.what())),
-           .spoils = true});
-    }
+    record_failure(failure, world.rank(), seen);
   }
   return seen;
 }

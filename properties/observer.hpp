@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 
 #include "properties/guarded_buffer.hpp"
 #include "properties/observation.hpp"
@@ -36,9 +37,11 @@ class Observer {
     ++progress_;
   }
 
-  // These three are for a watchdog or a signal handler.
+  // These are for a watchdog or a signal handler.
   /// Rises with each call or step that ends.
   std::uint64_t progress() const { return progress_; }
+  /// Whether the target has done a call with data in it, and so has set itself up.
+  bool started() const { return started_; }
   Moment moment() const { return {call_, repetition_}; }
   std::optional<GuardHit> locate(const void* address) const;
 
@@ -47,6 +50,9 @@ class Observer {
 
   GuardedBuffer input_;
   GuardedBuffer output_;
+  /// In the present case, by collective, type, operator and ranks: whether the target declined.
+  std::map<std::tuple<Collective, NamedType, Op, int>, bool> answers_;
+  std::atomic<bool> started_ = false;
   std::atomic<std::uint64_t> progress_ = 0;
   std::atomic<std::size_t> call_ = 0;
   std::atomic<std::size_t> repetition_ = 0;

@@ -28,6 +28,7 @@ Expectation Expectation::of_copy(DType dtype, Bits bits) {
   expected.may_be_nan_ = is_float(dtype) && FloatFormat(dtype).is_nan(bits);
   expected.by_bits_ = true;
   expected.bits_ = bits;
+  if (is_float(dtype)) expected.ideal_ = FloatFormat(dtype).value(bits);
   return expected;
 }
 

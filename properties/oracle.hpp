@@ -24,10 +24,16 @@ class Expectation {
   static Expectation of_copy(DType dtype, Bits bits);
 
   Match match(Bits got) const;
+  /// False if every finite value is allowed.
+  bool is_bounded() const { return by_bits_ || !(width() > FloatFormat(dtype_).largest()); }
+  /// Of the range of floating-point results that it allows.
+  double width() const { return high_ > low_ ? high_ - low_ : 0; }
   /// "111", or "1.5 within 3.6e-07".
   std::string describe() const;
   /// The result with no rounding; of a floating-point reduction.
   double ideal() const { return ideal_; }
+  /// The one right result; of integers.
+  Bits bits() const { return bits_; }
 
  private:
   explicit Expectation(DType dtype) : dtype_(dtype) {}

@@ -55,6 +55,9 @@ void OutputCheck::check_run(ConstBytes output, std::size_t first, std::size_t co
   std::vector<Expectation> expected;
   expected.reserve(period);
   for (std::size_t i = 0; i < period; ++i) expected.push_back(expectation(first + i));
+  result.bounded =
+      result.bounded || std::any_of(expected.begin(), expected.end(),
+                                    [](const Expectation& one) { return one.is_bounded(); });
 
   const FloatFormat format(is_float(dtype) ? dtype : DType::f64);
   std::vector<std::byte> canonical(period * size);

@@ -25,6 +25,7 @@ class OutputCheck {
     std::uint64_t digest = 0;  ///< Of the output, with all NaNs alike.
     Mismatch wrong{};
     Mismatch tolerated{};
+    bool bounded = false;  ///< Some element could have been wrong.
   };
   Result check(ConstBytes output, Memory& memory = host_memory()) const;
 

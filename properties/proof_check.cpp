@@ -12,7 +12,6 @@ namespace {
 
 /// A pipelined schedule grows with its count. Above this one, it may be too long to prove.
 constexpr std::size_t largest_ordinary_count = 1 << 17;
-constexpr double seconds_to_shrink_a_proof = 3;
 
 using Status = ProofReport::Status;
 
@@ -45,6 +44,19 @@ class ProofChecker {
   ProofChecker& operator=(const ProofChecker&) = delete;
   ~ProofChecker() { report_.seconds = watch_.seconds(); }
 
+  /// A proof ends at its first flaw, so a world with any violation says nothing of the other
+  /// faults.
+  void note_passing_worlds() {
+    for (Finding& finding : report_.findings) {
+      for (const auto& [world, counts] : report_.counts) {
+        if (!broken_worlds_.contains(world) && !finding.worlds.contains(world) &&
+            counts.back() >= finding.tried.calls[0].count) {
+          finding.passing_worlds.insert(world);
+        }
+      }
+    }
+  }
+
   void prove_code(const std::function<void(int)>& progress) {
     for (const int world : scope_.worlds) {
       count_before_ = 0;
@@ -54,14 +66,12 @@ class ProofChecker {
         count_before_ = count;
       }
     }
-    if (report_.cases == 0 && report_.shortfall.empty())
-      report_.shortfall = "the schedule supports none of the worlds or collectives asked for";
   }
 
   void prove_file() {
     const std::vector<Shape>& shapes = *extent_.own_shapes;
     if (shapes.empty()) {
-      report_.shortfall = fmt::format(
+      report_.refusal = fmt::format(
           "its collective, {}, is unsupported: only allreduce, reduce_scatter and allgather files "
           "can be proved",
           extent_.unknown_collective);
@@ -70,11 +80,11 @@ class ProofChecker {
     const Shape& shape = shapes[0];
     const auto fits = [&](std::size_t count) { return count % shape.count == 0; };
     if (!contains(scope_.worlds, shape.world) || !contains(scope_.collectives, shape.collective)) {
-      report_.shortfall = fmt::format("the file is for {} on {}, which was not asked for",
-                                      name_of(shape.collective),
-                                      counted(static_cast<std::size_t>(shape.world), "rank"));
+      report_.refusal = fmt::format("the file is for {} on {}, which was not asked for",
+                                    name_of(shape.collective),
+                                    counted(static_cast<std::size_t>(shape.world), "rank"));
     } else if (!std::all_of(scope_.counts.begin(), scope_.counts.end(), fits)) {
-      report_.shortfall =
+      report_.refusal =
           fmt::format("the runtime uses the file only for counts that {} divides", shape.count);
     } else {
       prove_case({shapes});
@@ -201,17 +211,17 @@ class ProofChecker {
                                           .from_proof = true});
       if (chooses_counts() && operand_limit > 0) shrink_count(*finding, operand_limit);
     }
-    finding->worlds.insert(shape.world);
+    finding->record(case_of(shape), symptom);
+    if (symptom.is_violation()) broken_worlds_.insert(shape.world);
     return static_cast<std::size_t>(finding - findings.begin());
   }
 
   /// Halves the gap to the last count that passed, which finds the edge of a threshold.
   void shrink_count(Finding& finding, std::size_t operand_limit) const {
-    const Stopwatch watch;
     Shape shape = shape_of(finding.tried);
     std::size_t passing = count_before_;
     std::size_t& failing = finding.tried.calls[0].count;
-    while (failing > passing + 1 && watch.seconds() < seconds_to_shrink_a_proof) {
+    while (failing > passing + 1) {
       shape.count = passing + (failing - passing) / 2;
       const std::vector<Symptom> symptoms = symptoms_of(prover_({{shape}, operand_limit}));
       const auto same = std::find_if(symptoms.begin(), symptoms.end(),
@@ -219,7 +229,8 @@ class ProofChecker {
       (same == symptoms.end() ? passing : failing) = shape.count;
       if (same != symptoms.end()) finding.symptom = *same;
     }
-    finding.minimal = failing <= passing + 1;
+    finding.minimal = true;
+    finding.record(finding.tried, finding.symptom);
   }
 
   const ScheduleExtent& extent_;
@@ -228,6 +239,7 @@ class ProofChecker {
   ProofReport& report_;
   Stopwatch watch_;
   std::size_t count_before_ = 0;
+  std::set<int> broken_worlds_;
 };
 
 }  // namespace
@@ -278,6 +290,7 @@ void prove_all(const ScheduleExtent& extent, const Prover& prover, const ProofSc
                ProofReport& report, const std::function<void(int world)>& progress) {
   ProofChecker checker(extent, prover, scope, report);
   extent.own_shapes ? checker.prove_file() : checker.prove_code(progress);
+  checker.note_passing_worlds();
 }
 
 Property property_of(Obligation obligation) {

@@ -1,40 +1,108 @@
 #include "properties/quarantine.hpp"
 
+#include <bit>
+
 namespace lockstep {
 namespace {
 
-/// Counts in one band tend to take one path through an algorithm.
-int band_of(const Call& call, int world) {
-  const auto ranks = static_cast<std::size_t>(world);
-  if (call.count < ranks) return call.count == 0 ? 0 : 1;
-  const std::size_t bytes = call.bytes(world);
-  const int size = bytes <= (2 << 10) ? 1 : bytes <= (256 << 10) ? 2 : 3;
-  return 2 * size + (call.count % ranks == 0 ? 0 : 1);
+/// After so many failures in one world that follow no pattern, a bold check stops looking for one.
+constexpr int most_surprises = 6;
+
+/// Libraries change their algorithm with the size, so a world's small and large calls stand apart.
+std::pair<int, bool> place_of(const Circumstances& call) {
+  return {call.world, call.bytes() > (64 << 10)};
+}
+
+/// The counts from the power of 2^bits at or below this one, up to the next such power.
+std::pair<std::size_t, std::size_t> band_of(std::size_t count, unsigned bits) {
+  if (count == 0) return {0, 0};
+  const std::size_t first = std::size_t{1} << ((std::bit_width(count) - 1) / bits * bits);
+  return {first, (first << bits) - 1};
 }
 
 }  // namespace
 
-void Quarantine::record(const Finding& finding, const Case& tried, const Symptom& symptom) {
-  worlds_.insert(tried.ranks);
-  if (tried.training) return;
-  const Call& call = call_at(tried, symptom);
-  const bool guard = symptom.property == Property::memory && symptom.cause == "out-of-bounds";
-  strikes_.push_back({band_of(call, tried.ranks), tried.strict && finding.tried.strict,
-                      guard ? std::optional(call.layout.edge) : std::nullopt});
+void Quarantine::Region::add(const Circumstances& failed, Reach reach) {
+  training.insert(failed.training);
+  collectives.insert(failed.collective);
+  dtypes.insert(failed.type.dtype);
+  ops.insert(failed.op);
+  conditions_in_all &= failed.conditions;
+  conditions_in_any |= failed.conditions;
+  counts.insert(failed.count);
+  worlds[place_of(failed)].insert(failed.count);
+  if (reach == Reach::own_count) return;
+
+  const bool far = reach == Reach::far;
+  counts_to_cover_a_world = std::min<std::size_t>(counts_to_cover_a_world, far ? 1 : 3);
+  const auto band = band_of(failed.count, far ? 4 : 1);
+  const std::size_t least = *counts.lower_bound(band.first);
+  const std::size_t most = *std::prev(counts.upper_bound(band.second));
+  if (least < most) count_ranges.push_back(far ? band : std::pair{least, most});
 }
 
-bool Quarantine::avoids(const Trigger& trigger, const Case& tried, bool everywhere) const {
-  if (worlds_.empty() || !(everywhere || worlds_.contains(tried.ranks))) return false;
-  if (tried.training) return !trigger.group && !trigger.op;
-  if (trigger.sequence && tried.executions() == 1 && !everywhere) return false;
-  return std::any_of(tried.calls.begin(), tried.calls.end(), [&](const Call& call) {
-    if (!trigger.met_by(tried, call) || !trigger.arithmetic_met_by(call)) return false;
-    return everywhere || std::any_of(strikes_.begin(), strikes_.end(), [&](const Strike& strike) {
-             return strike.band == band_of(call, tried.ranks) &&
-                    (!strike.strict_only || tried.strict) &&
-                    strike.edge.value_or(call.layout.edge) == call.layout.edge;
-           });
-  });
+bool Quarantine::Region::holds(const Circumstances& call) const {
+  const auto world = worlds.find(place_of(call));
+  if (world == worlds.end() || !training.contains(call.training) ||
+      !collectives.contains(call.collective) || !dtypes.contains(call.type.dtype) ||
+      !ops.contains(call.op) || (conditions_in_all & ~call.conditions) != 0 ||
+      (call.conditions & ~conditions_in_any) != 0) {
+    return false;
+  }
+  if (world->second.contains(call.count)) return true;
+  return world->second.size() >= counts_to_cover_a_world &&
+         (counts.contains(call.count) ||
+          std::any_of(count_ranges.begin(), count_ranges.end(), [&](const auto& range) {
+            return call.count >= range.first && call.count <= range.second;
+          }));
+}
+
+void Quarantine::record(const Case& tried, const Symptom& symptom, const CompletedCalls& completed,
+                        bool boldly) {
+  using enum Region::Reach;
+  auto fault = std::find_if(faults_.begin(), faults_.end(),
+                            [&](const Fault& known) { return alike(known.symptom, symptom); });
+  if (fault == faults_.end()) fault = faults_.insert(fault, {symptom});
+  const Circumstances failed(tried, symptom);
+  fault->everywhere_seen.add(failed, far);
+
+  // As far as it can without taking in a call that has completed.
+  const auto grow = [&](Region& region) -> std::optional<Region::Reach> {
+    for (const Region::Reach reach : {far, between_failures, own_count}) {
+      Region grown = region;
+      grown.add(failed, reach);
+      const auto is_inside = [&](const auto& call) { return grown.holds(call.first); };
+      if ((reach == far && !boldly) || grown.training.size() > 1 ||
+          std::any_of(completed.begin(), completed.end(), is_inside))
+        continue;
+      region = std::move(grown);
+      return reach;
+    }
+    return std::nullopt;
+  };
+  std::optional<Region::Reach> reach;
+  for (auto region = fault->regions.begin(); !reach && region != fault->regions.end(); ++region)
+    reach = grow(*region);
+  if (Region own; !reach && grow(own)) fault->regions.push_back(std::move(own));
+  if (boldly && reach != far) ++fault->surprises[failed.world];
+}
+
+bool Quarantine::avoids(const Case& tried) const {
+  if (faults_.empty()) return false;
+  for (const Circumstances& call : Circumstances::all_of(tried)) {
+    for (const Fault& fault : faults_) {
+      const auto surprises = fault.surprises.find(call.world);
+      if (surprises != fault.surprises.end() && surprises->second >= most_surprises &&
+          fault.everywhere_seen.holds(call)) {
+        return true;
+      }
+      if (std::any_of(fault.regions.begin(), fault.regions.end(),
+                      [&](const Region& region) { return region.holds(call); })) {
+        return true;
+      }
+    }
+  }
+  return false;
 }
 
 }  // namespace lockstep

@@ -53,6 +53,8 @@ class Runner {
   virtual bool monitors() const { return false; }
   /// The memory that its ranks can use together, in bytes.
   virtual std::size_t free_memory() const { return SIZE_MAX; }
+  /// All the time so far that has gone on starting and ending workers, and on their first calls.
+  virtual double start_up_seconds() const { return 0; }
 
   virtual Outcome run(const Case& tried, const RunOptions& options) = 0;
   virtual Outcome train(int ranks, const TrainingRun& run, const StepListener& listener,

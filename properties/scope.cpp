@@ -1,6 +1,13 @@
 #include "properties/scope.hpp"
 
 namespace lockstep {
+namespace {
+
+Reduction reduction_of(const Call& call) {
+  return {call.type, reduces(call.collective) ? call.op : Op::sum};
+}
+
+}  // namespace
 
 std::vector<NamedType> types_in(const Scope& scope, const Capabilities& capabilities) {
   using enum DType;
@@ -17,15 +24,17 @@ std::vector<NamedType> types_in(const Scope& scope, const Capabilities& capabili
 
 Menu::Menu(const Scope& scope, const Capabilities& capabilities, int world)
     : scope_(&scope), capabilities_(&capabilities), world_(world) {
-  if (world < capabilities.least_world || world > capabilities.most_world) return;
+  const bool fits = world >= capabilities.least_world && world <= capabilities.most_world;
   for (const Collective collective : every<Collective>()) {
-    if (contains(scope.collectives, collective) && contains(capabilities.collectives, collective)) {
-      collectives_.push_back(collective);
+    std::vector<Reduction>& choices = choices_[collective];
+    if (!fits || !contains(capabilities.collectives, collective)) continue;
+    for (const Op op : reduces(collective) ? every<Op>() : std::vector{Op::sum}) {
+      if (reduces(collective) && !(contains(scope.ops, op) && contains(capabilities.ops, op)))
+        continue;
+      for (const NamedType& type : types()) choices.emplace_back(type, op);
     }
-  }
-  for (const Op op : every<Op>()) {
-    if (!contains(scope.ops, op) || !contains(capabilities.ops, op)) continue;
-    for (const NamedType& type : types()) reductions_.emplace_back(type, op);
+    if (contains(scope.collectives, collective) && !choices.empty())
+      collectives_.push_back(collective);
   }
 }
 
@@ -35,7 +44,11 @@ std::vector<NamedType> Menu::types() const {
   return all;
 }
 
-void Menu::decline(const Call& call) { std::erase(reductions_, Reduction{call.type, call.op}); }
+void Menu::decline(const Call& call) {
+  std::vector<Reduction>& choices = choices_[call.collective];
+  std::erase(choices, reduction_of(call));
+  if (choices.empty()) std::erase(collectives_, call.collective);
+}
 
 bool Menu::offers(Group group) const {
   if (group == Group::world) return true;
@@ -47,15 +60,13 @@ bool Menu::offers(Group group) const {
 bool Menu::offers(const Call& call) const {
   return contains(collectives_, call.collective) && offers(call.group) &&
          call.count <= capabilities_->most_count &&
-         (reduces(call.collective) ? contains(reductions_, Reduction{call.type, call.op})
-                                   : contains(capabilities_->types, call.type));
+         contains(choices(call.collective), reduction_of(call));
 }
 
 bool Menu::trains(DType dtype) const {
   return scope_->training && is_float(dtype) &&
-         contains(reductions_, Reduction{{dtype}, Op::sum}) &&
-         capabilities_->supports(Collective::all_reduce, {compute_dtype_for(dtype)}, Op::sum,
-                                 world_);
+         contains(choices(Collective::all_reduce), Reduction{{dtype}, Op::sum}) &&
+         contains(capabilities_->types, NamedType{compute_dtype_for(dtype)});
 }
 
 }  // namespace lockstep

@@ -1,6 +1,9 @@
 #pragma once
 
-#include "properties/case.hpp"
+#include <functional>
+
+#include "properties/finding.hpp"
+#include "properties/named.hpp"
 
 namespace lockstep {
 
@@ -15,9 +18,14 @@ struct Scope {
   std::uint64_t seed = 1;
   std::optional<std::size_t> cases{};  ///< Run just so many.
   std::optional<double> seconds{};     ///< Or go on for so long.
-  bool stop_at_first = false;          ///< End with the first finding.
+  /// End soon after the first finding that is at least so severe.
+  std::optional<Severity> stop_at{};
   std::string traffic_limit{};
   std::string mistake{};  ///< A planted one, for the trainers to make.
+  Named named{};  ///< A case for each of these runs first, or in spite of the limit on time.
+  /// Whether a failure is one that the user knows of, and so will not fail the check.
+  std::function<bool(const Finding&, const Sighting&)> is_known{};
+  bool maps_findings = false;  ///< Find out where each fault ends, for a known-findings file.
 };
 
 using Reduction = std::pair<NamedType, Op>;
@@ -27,16 +35,20 @@ class Menu {
  public:
   Menu(const Scope& scope, const Capabilities& capabilities, int world);
 
-  /// The target answered that it does not support the call's type with its operator.
+  /// The target answered that it does not support the call's collective, type and operator.
   void decline(const Call& call);
   bool offers(const Call& call) const;
   bool trains(DType dtype) const;
 
   /// Whether every communicator of the group has a size that the scope asks for.
   bool offers(Group group) const;
-  /// The simplest first: f32 before other types, and sum before other operators.
-  const std::vector<Reduction>& reductions() const { return reductions_; }
+  /// The simplest first: f32 before other types, and sum before other operators. A collective that
+  /// does not reduce has each type once.
+  const std::vector<Reduction>& choices(Collective collective) const {
+    return choices_.at(collective);
+  }
   std::vector<NamedType> types() const;
+  /// Those with any choices.
   const std::vector<Collective>& collectives() const { return collectives_; }
 
   const Scope& scope() const { return *scope_; }
@@ -48,7 +60,7 @@ class Menu {
   const Capabilities* capabilities_;
   int world_;
   std::vector<Collective> collectives_;
-  std::vector<Reduction> reductions_;
+  std::map<Collective, std::vector<Reduction>> choices_;
 };
 
 /// The scope's types under all of the target's names for them, the simplest first.

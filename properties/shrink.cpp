@@ -5,7 +5,6 @@
 #include <rapidcheck/seq/Transform.h>
 #include <rapidcheck/shrinkable/Create.h>
 
-#include "collectives/support/stopwatch.hpp"
 #include "properties/simplify.hpp"
 
 namespace lockstep {
@@ -36,8 +35,8 @@ rc::Seq<Node> children(const Node& node, const Menu& menu) {
 }  // namespace
 
 Shrunk shrink(const Case& failing, const Menu& menu,
-              const std::function<bool(const Case&)>& still_fails, double seconds) {
-  const Stopwatch watch;
+              const std::function<bool(const Case&)>& still_fails,
+              const std::function<bool()>& must_stop) {
   auto smallest = rc::shrinkable::shrinkRecur(
       Node{failing, 0}, [&](const Node& node) { return children(node, menu); });
   std::vector<Case> seen{failing};
@@ -45,7 +44,7 @@ Shrunk shrink(const Case& failing, const Menu& menu,
   while (auto candidate = candidates.next()) {
     const Case tried = candidate->value().tried;
     if (contains(seen, tried)) continue;
-    if (watch.seconds() > seconds) return {smallest.value().tried, false};
+    if (must_stop()) return {smallest.value().tried, false};
     seen.push_back(tried);
     if (!still_fails(tried)) continue;
     smallest = *std::move(candidate);

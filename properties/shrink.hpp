@@ -8,11 +8,12 @@ namespace lockstep {
 
 struct Shrunk {
   Case tried;
-  bool minimal;  ///< False if time ran out first.
+  bool minimal;  ///< False if it had to stop first.
 };
 
 /// Walks RapidCheck's tree of simpler cases, and takes each that still fails.
 Shrunk shrink(const Case& failing, const Menu& menu,
-              const std::function<bool(const Case&)>& still_fails, double seconds);
+              const std::function<bool(const Case&)>& still_fails,
+              const std::function<bool()>& must_stop);
 
 }  // namespace lockstep

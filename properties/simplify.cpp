@@ -84,8 +84,10 @@ class Simplifier {
     change_calls([&](Call& call) { call.collective = menu_.collectives()[0]; });
     change_calls([](Call& call) { call.family = Family::exact; });
     change_calls([](Call& call) { call.family = std::min(call.family, Family::rounding); });
-    if (!menu_.reductions().empty())
-      change_calls([&](Call& call) { call.op = menu_.reductions()[0].second; });
+    change_calls([&](Call& call) {
+      const std::vector<Reduction>& choices = menu_.choices(call.collective);
+      if (!choices.empty()) call.op = choices[0].second;
+    });
 
     // The simplest type of all, of the same kind, and of the same width; with the same count, and
     // with the same bytes.

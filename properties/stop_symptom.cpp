@@ -32,7 +32,9 @@ void describe_hang(const Stop& stop, Symptom& symptom) {
     if (stop.ranks[i].state != State::finished) stuck.push_back(rank);
   }
 
-  std::string reason = fmt::format("no progress for {:.2g} s", stop.waited_seconds);
+  std::string reason = fmt::format(
+      "no progress for {:.2g} s ({})", stop.waited_seconds,
+      stop.in_start_up ? "--timeout, and --launch-timeout for a first call" : "--timeout");
   if (by_state.contains(State::silent)) {
     symptom.maybe_external = true;
     reason = rank_list(by_state[State::silent]) + " stopped answering; " + reason;
@@ -58,7 +60,8 @@ Symptom symptom_of(const Stop& stop) {
   Symptom symptom{.property = Property::termination,
                   .message = fmt::format("rank {} {}", stop.rank, stop.detail),
                   .moment = stop.moment,
-                  .spoils = true};
+                  .spoils = true,
+                  .error_kind = stop.error_kind};
   switch (stop.kind) {
     case Stop::Kind::hang:
       symptom.cause = "hang";

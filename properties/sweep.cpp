@@ -3,6 +3,7 @@
 #include <array>
 #include <climits>
 #include <set>
+#include <utility>
 
 #include "collectives/support/random.hpp"
 #include "properties/generators.hpp"
@@ -25,31 +26,29 @@ class Sweeper {
 
   void add_probes() {
     const Scope& scope = menu_.scope();
-    const auto collective =
-        std::find_if(scope.collectives.begin(), scope.collectives.end(), reduces);
-    if (collective == scope.collectives.end()) return;
-    for (const Op op : every<Op>()) {
-      if (!contains(scope.ops, op)) continue;
-      for (const NamedType& type : types_in(scope, menu_.capabilities())) {
-        // Several elements for each rank, so that a first failure has values to diagnose from.
-        Call probe = call(*collective, {type, op}, 3 * world_ + 8, false);
-        probe.layout = {};
-        add(Stage::types, {probe}, cases_.size() % 2 == 0);
+    // The first is probed even if the target does not list it, so that the report counts a skip.
+    bool first = true;
+    for (const Collective collective : scope.collectives) {
+      if (!reduces(collective) ||
+          (!std::exchange(first, false) && !contains(menu_.collectives(), collective)))
+        continue;
+      for (const Op op : scope.ops) {
+        for (const NamedType& type : types_in(scope, menu_.capabilities())) {
+          // Several elements for each rank, so that a first failure has values to diagnose from.
+          Call probe = call(collective, {type, op}, 3 * world_ + 8, false);
+          probe.layout = {};
+          add(Stage::types, {probe}, cases_.size() % 2 == 0);
+        }
       }
     }
   }
 
   void add_sweep() {
     for (const Collective collective : menu_.collectives()) {
-      if (reduces(collective) ? menu_.reductions().empty() : menu_.types().empty()) continue;
       collective_ = collective;
       // All-reduce is what we are for; the others get a lighter sweep, unless they are alone.
       thorough_ = collective == menu_.collectives()[0];
-      choices_ = menu_.reductions();
-      if (!reduces(collective)) {
-        choices_.clear();
-        for (const NamedType& type : menu_.types()) choices_.emplace_back(type, Op::sum);
-      }
+      choices_ = menu_.choices(collective);
       add_types();
       add_sizes();
       add_layouts();

@@ -44,6 +44,19 @@ struct Symptom {
   bool spoils = false;          ///< The workers must be replaced.
   bool maybe_external = false;  ///< A worker was killed or stopped, perhaps from outside.
   std::vector<std::string> notes{};
+  /// Which signal, exit status or error code it was. Two that differ are two faults.
+  std::string error_kind{};
+  /// Of a wrong value: a quick guess at the cause. It helps to sort symptoms, and is never shown.
+  std::string guess{};
+  std::uint64_t wrong_elements = 0;
+
+  bool is_violation() const { return severity == Severity::violation; }
+  bool is_wrong_value() const { return property == Property::result && is_violation(); }
+  bool is_hang() const { return cause == "hang"; }
 };
+
+/// Whether both are symptoms of one kind. A wrong value has many looks, so its cause does not
+/// count.
+bool alike(const Symptom& a, const Symptom& b);
 
 }  // namespace lockstep

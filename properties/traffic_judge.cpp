@@ -71,7 +71,10 @@ void judge_traffic(const Case& tried, const Outcome& outcome, const Terms& terms
     return;
   }
   // Sending nothing where nothing need be sent would pass for a target whose traffic is unseen.
-  if (claims || (tried.ranks > 1 && tried.bytes() > 0)) verdict.checked.insert(Property::traffic);
+  verdict.traffic_limit_checked =
+      limited && std::any_of(tried.calls.begin(), tried.calls.end(),
+                             [&](const Call& call) { return call.moves_data(tried.ranks); });
+  if (claims || verdict.traffic_limit_checked) verdict.checked.insert(Property::traffic);
 
   const auto report = [&](const char* cause, std::string message) {
     std::vector<std::string> bytes;

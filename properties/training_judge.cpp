@@ -1,12 +1,14 @@
 #include "properties/training_judge.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "collectives/algorithm.hpp"
 #include "properties/gradient_diagnosis.hpp"
 #include "properties/number_format.hpp"
+#include "properties/training_calls.hpp"
 
 namespace lockstep {
 namespace {
@@ -63,7 +65,7 @@ std::string TrainingJudge::name_element(std::size_t element) const {
 }
 
 void TrainingJudge::step(const std::vector<StepReport>& reports) {
-  verdict_.checked.insert({Property::gradient_equivalence, Property::training_equivalence});
+  verdict_.checked.insert(Property::training_equivalence);
   if (world_ > 1 && !run_.settings.shards_weights())
     verdict_.checked.insert(Property::replica_identity);
   if (state_.step == run_.start.step) judge_start(reports);
@@ -111,7 +113,9 @@ std::vector<double> TrainingJudge::assemble(const std::vector<StepReport>& repor
         }
         replica_difference = std::max(replica_difference, distance(whole[at], value));
         if (!verdict_.symptoms.empty()) continue;
-        const Diagnosis why = diagnose_parting(job_, reports, rank, at, pieces);
+        const Diagnosis why = trainer_is_suspect()
+                                  ? diagnose_parting(job_, reports, rank, at, pieces)
+                                  : Diagnosis{"ranks-differ", ""};
         report(Property::replica_identity, why.cause,
                fmt::format("{} {} is {} on rank 0 and {} on rank {}{}{}", what, name_element(at),
                            format_real(job_.compute_dtype(), whole[at]),
@@ -126,9 +130,8 @@ std::vector<double> TrainingJudge::assemble(const std::vector<StepReport>& repor
 void TrainingJudge::judge_start(const std::vector<StepReport>& reports) {
   const auto weights = assemble(reports, &StepReport::starting_weights, "the initial weight");
   if (const auto at = first_difference(weights, state_.weights)) {
-    report(Property::training_equivalence, "no-initial-broadcast",
-           fmt::format("the ranks start with {} = {}, not {}: the broadcast of rank 0's weights is "
-                       "missing or wrong",
+    report(Property::training_equivalence, "wrong-initial-weights",
+           fmt::format("once rank 0 has shared its weights, the ranks have {} = {}, not {}",
                        name_element(*at), weights[*at], state_.weights[*at]));
   }
 }
@@ -162,7 +165,10 @@ void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const
   const bool unequal = std::any_of(reports.begin(), reports.end(), [&](const StepReport& report) {
     return job_.terms(report.rows) != job_.terms(reports[0].rows);
   });
-  if (unequal) verdict_.checked.insert(Property::shard_weighting);
+  // A rank with no loss terms adds zeros, which round nothing.
+  const auto contributors = static_cast<std::size_t>(
+      std::count_if(reports.begin(), reports.end(),
+                    [&](const StepReport& report) { return job_.terms(report.rows) > 0; }));
 
   // Both sides add the same terms, to the bit, in different orders. No term passes more additions
   // than there are terms, micro-batches and ranks.
@@ -170,9 +176,8 @@ void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const
   const FloatFormat wire(job_.dtype);
   const std::size_t positions = plan_.batch(state_.step).size() * job_.data.positions;
   const std::size_t parts = run_.settings.accumulate * static_cast<std::size_t>(world_);
-  const double relative =
-      2 * compute.growth(positions + parts + 2) +
-      (job_.dtype == compute.dtype ? 0 : wire.growth(static_cast<std::size_t>(world_)));
+  const double relative = 2 * compute.growth(positions + parts + 2) +
+                          (job_.dtype == compute.dtype ? 0 : wire.growth(contributors));
   const double absolute =
       static_cast<double>(positions) * compute.smallest() +
       2 * static_cast<double>(parts) *
@@ -180,15 +185,22 @@ void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const
 
   double worst = 0;
   std::size_t at = 0;
+  bool bounded = false;
   for (std::size_t i = 0; i < gradient.size(); ++i) {
     // A job that overflows by itself says nothing about the ranks.
     if (!(wanted.magnitudes[i] * (1 + relative) <= wire.largest())) continue;
     const double error = distance(gradient[i], wanted.values[i]);
-    if (error > relative * wanted.magnitudes[i] + absolute && error > worst) {
+    const double bound = relative * wanted.magnitudes[i] + absolute;
+    bounded = bounded || bound < std::abs(wanted.values[i]);
+    if (error > bound && error > worst) {
       worst = error;
       at = i;
     }
   }
+  bounded_steps += bounded ? 1 : 0;
+  std::set<Property>& judged = bounded ? verdict_.checked : verdict_.unchecked;
+  judged.insert(Property::gradient_equivalence);
+  if (unequal) judged.insert(Property::shard_weighting);
   if (worst > 0 && verdict_.symptoms.empty()) {
     const auto [property, why] =
         diagnose_gradient(run_, plan_, follower_, reports, wanted, gradient);
@@ -224,7 +236,7 @@ void TrainingJudge::judge_update(const std::vector<StepReport>& reports, const G
       continue;
     double own = 0;
     for (const Piece& piece : reports[rank].gradient) own = std::hypot(own, norm_of(piece.values));
-    const bool shard = distance(reports[rank].norm, own) <= bound;
+    const bool shard = trainer_is_suspect() && distance(reports[rank].norm, own) <= bound;
     report(
         Property::training_equivalence, shard ? "clipped-by-shard-norm" : "wrong-norm",
         fmt::format("rank {} clips by a norm of {:.6g}, but the gradient's is {:.6g}{}", rank,
@@ -235,7 +247,8 @@ void TrainingJudge::judge_update(const std::vector<StepReport>& reports, const G
   const std::vector<double> expected = follower_.weights();
   std::vector<double> weights = assemble(reports, &StepReport::weights, "the updated weight");
   if (const auto at = first_difference(weights, expected); at && verdict_.symptoms.empty()) {
-    const Diagnosis why = diagnose_update(job_, reports, *at, weights[*at] == state_.weights[*at]);
+    const bool skipped = trainer_is_suspect() && weights[*at] == state_.weights[*at];
+    const Diagnosis why = diagnose_update(job_, reports, *at, skipped);
     report(Property::training_equivalence, why.cause,
            fmt::format("{} becomes {}, but that gradient gives {}{}{}", name_element(*at),
                        format_real(compute.dtype, weights[*at]),
@@ -245,35 +258,19 @@ void TrainingJudge::judge_update(const std::vector<StepReport>& reports, const G
   state_.weights = std::move(weights);
 }
 
-std::vector<TrainingJudge::Transfer> TrainingJudge::transfers() const {
-  const Settings& settings = run_.settings;
-  const std::size_t reductions = settings.shards_gradients() ? settings.accumulate : 1;
-  const std::size_t gathers = settings.shards_weights() ? 2 * settings.accumulate : 1;
-  std::vector<Transfer> all;
-  for (const BucketLayout& bucket : lay_out_buckets(job_, model_, settings, world_)) {
-    const std::size_t share = bucket.padded / static_cast<std::size_t>(world_);
-    if (settings.shards_optimizer()) {
-      all.insert(all.end(), reductions, {Collective::reduce_scatter, job_.dtype, share});
-      all.insert(all.end(), gathers, {Collective::all_gather, job_.compute_dtype(), share});
-    } else {
-      all.push_back({Collective::all_reduce, job_.dtype, bucket.count});
-    }
-  }
-  return all;
-}
-
 std::optional<std::uint64_t> TrainingJudge::claimed_bytes(int rank) const {
   if (terms_.capabilities.algorithm.empty()) return std::nullopt;
   const Algorithm algorithm = find_algorithm(terms_.capabilities.algorithm);
   std::uint64_t bytes = 0;
-  for (const auto& [collective, dtype, count] : transfers()) {
-    bytes += algorithm.claim({collective, world_, count, 0, true}, rank).elements * size_of(dtype);
+  for (const Call& call : payload_calls(job_, run_.settings, world_)) {
+    bytes += algorithm.claim({call.collective, world_, call.count, 0, true}, rank).elements *
+             size_of(call.type.dtype);
   }
   return bytes;
 }
 
 void TrainingJudge::judge_volume(const std::vector<StepReport>& reports) {
-  const std::size_t needed = transfers().size();
+  const std::size_t needed = payload_calls(job_, run_.settings, world_).size();
   for (int rank = 0; rank < world_; ++rank) {
     const Volume& volume = reports[static_cast<std::size_t>(rank)].payload;
     if (volume.collectives != needed) {
@@ -294,19 +291,30 @@ void TrainingJudge::judge_volume(const std::vector<StepReport>& reports) {
   }
 }
 
+Verdict TrainingJudge::so_far() const {
+  Verdict verdict = verdict_;
+  // After a first symptom no more are reported, so the other properties have not been judged.
+  if (!holds()) verdict.unchecked.merge(std::exchange(verdict.checked, {}));
+  return verdict;
+}
+
 Verdict TrainingJudge::finish(const Outcome& outcome) {
   const Verdict ending = judge_ending(outcome);
-  if (ending.symptoms.empty() && !outcome.ranks[0]->unsupported.empty()) {
-    if (verdict_.symptoms.empty()) return {.unsupported = true};
+  if (ending.symptoms.empty() && !ending.declined.empty()) {
+    if (holds()) return {.unsupported = true};
   } else if (ending.symptoms.empty() && state_.step != plan_.steps()) {
     report(Property::training_equivalence, "ended-early", "the ranks ended before the job did");
   }
-  verdict_.checked.insert(ending.checked.begin(), ending.checked.end());
+  Verdict verdict = so_far();
+  if (!ending.symptoms.empty()) verdict.unchecked.merge(std::exchange(verdict.checked, {}));
+  verdict.checked.insert(ending.checked.begin(), ending.checked.end());
+  verdict.unchecked.insert(Property::gradient_equivalence);
+  for (const Property property : verdict.checked) verdict.unchecked.erase(property);
   for (Symptom symptom : ending.symptoms) {
     symptom.message = fmt::format("step {}: {}", state_.step, symptom.message);
-    verdict_.symptoms.push_back(std::move(symptom));
+    verdict.symptoms.push_back(std::move(symptom));
   }
-  return verdict_;
+  return verdict;
 }
 
 }  // namespace lockstep

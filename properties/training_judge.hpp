@@ -21,6 +21,8 @@ class TrainingJudge {
 
   void step(const std::vector<StepReport>& reports);
   Verdict finish(const Outcome& outcome);
+  /// Of the steps that were reported, for a run that was cut short from outside.
+  Verdict so_far() const;
 
   /// No step so far has broken a property.
   bool holds() const { return verdict_.symptoms.empty(); }
@@ -33,14 +35,10 @@ class TrainingJudge {
   double gradient_error = 0;
   double parameter_error = 0;
   double replica_difference = 0;
+  /// The steps in which the gradient's bound was tight enough to refuse a gradient of zero.
+  std::size_t bounded_steps = 0;
 
  private:
-  struct Transfer {
-    Collective collective;
-    DType dtype;
-    std::size_t count;
-  };
-
   /// Lays the ranks' pieces over each other, and reports where they differ.
   std::vector<double> assemble(const std::vector<StepReport>& reports, Pieces StepReport::*pieces,
                                const char* what);
@@ -51,8 +49,10 @@ class TrainingJudge {
   void judge_update(const std::vector<StepReport>& reports, const Gradient& wanted,
                     const std::vector<double>& gradient);
   void judge_volume(const std::vector<StepReport>& reports);
-  std::vector<Transfer> transfers() const;
   std::string name_element(std::size_t element) const;
+  /// The reference trainer makes none of the classic mistakes. What looks like one is then the work
+  /// of the target, and naming it would be false.
+  bool trainer_is_suspect() const { return !run_.mistake.empty(); }
   /// Only the first counts: all that follows it is its consequence.
   void report(Property property, std::string cause, const std::string& message);
 

@@ -6,19 +6,15 @@ namespace lockstep {
 
 bool kindred(DType a, DType b) { return is_float(a) == is_float(b) || size_of(a) == size_of(b); }
 
-const Call& call_at(const Case& tried, const Symptom& symptom) {
-  return tried.calls.at(std::min(symptom.moment.call, tried.calls.size() - 1));
-}
-
 Trigger::Trigger(const Finding& finding, const Menu& menu) {
   if (finding.tried.training) return;
   example = call_at(finding.tried, finding.symptom);
   // What is left in a case that was not shrunk to the end says nothing.
   if (!finding.minimal) return;
   collective = example.collective != menu.collectives()[0];
-  if (!menu.reductions().empty()) {
-    type = example.type != menu.reductions()[0].first;
-    op = reduces(example.collective) && example.op != menu.reductions()[0].second;
+  if (const auto choices = menu.choices(example.collective); !choices.empty()) {
+    type = example.type != choices[0].first;
+    op = reduces(example.collective) && example.op != choices[0].second;
   }
   in_place = example.in_place;
   layout = example.layout != Layout{};

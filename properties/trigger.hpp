@@ -29,7 +29,4 @@ struct Trigger {
 /// Types that one slip could well break together: of one kind, or of one width.
 bool kindred(DType a, DType b);
 
-/// The call at which the symptom showed.
-const Call& call_at(const Case& tried, const Symptom& symptom);
-
 }  // namespace lockstep

@@ -5,22 +5,16 @@
 #include "collectives/support/stopwatch.hpp"
 
 namespace lockstep {
-namespace {
 
-void account(const Operation& operation, const Completion& completion, Volume& volume) {
-  const auto what = [&] {
-    return fmt::format("{} of {} in {}", name_of(operation.collective),
-                       counted(operation.count, "element"), name_of(operation.type.dtype));
-  };
-  if (completion.status == Completion::Status::unsupported) {
-    throw CollectiveFailure("the target does not support " + what(), true);
+void Links::account(const Operation& operation, Completion completion, Volume& volume) {
+  const std::pair kind{operation.collective, operation.type.dtype};
+  std::erase_if(completion.breaches, [](const Breach& breach) { return breach.warning; });
+  if (completion.status != Completion::Status::done || !completion.breaches.empty()) {
+    throw CollectiveFailure(fmt::format("{} of {} in {}", name_of(kind.first),
+                                        counted(operation.count, "element"), name_of(kind.second)),
+                            std::move(completion), done_.contains(kind));
   }
-  if (completion.broke()) {
-    throw CollectiveFailure(fmt::format("{}: {}", what(), completion.error), false);
-  }
-  if (!completion.breaches.empty()) {
-    throw CollectiveFailure(fmt::format("{}: {}", what(), completion.breaches[0].message), false);
-  }
+  done_.insert(kind);
   ++volume.collectives;
   if (completion.sent && volume.sent_bytes && volume.sent_elements) {
     *volume.sent_bytes += total(*completion.sent).bytes;
@@ -29,8 +23,6 @@ void account(const Operation& operation, const Completion& completion, Volume& v
     volume.sent_bytes = volume.sent_elements = std::nullopt;
   }
 }
-
-}  // namespace
 
 Tensor share_of(Tensor tensor, int rank, int world) {
   const std::size_t count = tensor.count() / static_cast<std::size_t>(world);

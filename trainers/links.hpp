@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "collectives/communicator.hpp"
 #include "trainers/device.hpp"
@@ -11,9 +12,12 @@ namespace lockstep {
 /// The target declined, failed, or broke a rule of its transport.
 class CollectiveFailure : public std::runtime_error {
  public:
-  CollectiveFailure(const std::string& what, bool is_unsupported)
-      : std::runtime_error(what), unsupported(is_unsupported) {}
-  bool unsupported;
+  /// `call` is such as "all_reduce of 12 elements in f32".
+  CollectiveFailure(const std::string& call, Completion answer, bool was_done_before)
+      : std::runtime_error(call), completion(std::move(answer)), done_before(was_done_before) {}
+
+  Completion completion;
+  bool done_before;  ///< The target has done this collective in this type.
 };
 
 /// What a rank put through the target.
@@ -51,9 +55,11 @@ class Links {
  private:
   Operation prepare(Collective collective, Tensor tensor);
   void run(Collective collective, Tensor tensor, Volume& volume);
+  void account(const Operation& operation, Completion completion, Volume& volume);
 
   Communicator& communicator_;
   Device& device_;
+  std::set<std::pair<Collective, DType>> done_;
   std::deque<std::pair<Operation, std::unique_ptr<Communicator::Pending>>> pending_;
 };
 

@@ -148,9 +148,7 @@ void TensorFile::fail(const std::string& name, const std::string& problem) const
 const TensorFile::Entry& TensorFile::entry(const std::string& name) const {
   const auto found = entries_.find(name);
   if (found != entries_.end()) return found->second;
-  fail(name, entries_.empty()
-                 ? "is missing"
-                 : fmt::format("is missing; the nearest name is '{}'", nearest(name, names())));
+  fail(name, "is missing" + did_you_mean(name, names()));
 }
 
 const Dimensions& TensorFile::shape(const std::string& name) const { return entry(name).shape; }

@@ -52,9 +52,19 @@ class Collectives final : public OnNccl {
                           ? Kind{operation.collective, operation.type.dtype, operation.op}
                           : Kind{operation.collective, {}, {}};
     if (declined_.contains(kind)) return {Status::unsupported};
+    // NCCL keeps the text of its last error. That is the only sign of one inside a user's function.
+    const auto last_error = [&] { return users_ ? api_.last_error(session_.get()) : ""; };
+    const std::string error_before = last_error();
     const ncclResult_t result = session_.settle(call(operation));
+    const bool raised = error_before != last_error();
+    if (result == ncclSuccess && raised) {
+      return {.breaches = {
+                  {.rule = "nccl-error-dropped",
+                   .message = fmt::format("returned success after NCCL reported: {}", last_error()),
+                   .warning = true}}};
+    }
     if (result == ncclSuccess) return {};
-    if (result == ncclInvalidArgument && users_) return {Status::unsupported};
+    if (result == ncclInvalidArgument && users_ && !raised) return {Status::unsupported};
     if (result != ncclInvalidUsage || !forced_)
       return session_.fail(name_of(operation.collective).c_str(), result);
     // The forced algorithm has no such collective, and the refusal has spoilt the communicator.

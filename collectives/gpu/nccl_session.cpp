@@ -112,7 +112,8 @@ Completion NcclSession::fail(const char* call, ncclResult_t result) {
   }
   return {.status = Completion::Status::failed,
           .error = fmt::format("{} failed: {}{}{}", call, api_.error_string(result),
-                               detail.empty() ? "" : "; ", detail)};
+                               detail.empty() ? "" : "; ", detail),
+          .error_kind = api_.error_string(result)};
 }
 
 void NcclSession::abort() {

@@ -117,7 +117,8 @@ Completion Queued::await(double seconds) {
     if (state != cudaSuccess && state != cudaErrorNotReady) {
       const bool stray = state == cudaErrorIllegalAddress || state == cudaErrorMisalignedAddress;
       return {.status = stray ? Status::faulted : Status::failed,
-              .error = fmt::format("failed on the GPU: {}", cudaGetErrorString(state))};
+              .error = fmt::format("failed on the GPU: {}", cudaGetErrorString(state)),
+              .error_kind = cudaGetErrorString(state)};
     }
     Completion found = trouble(state == cudaSuccess);
     if (!found.broke() && state == cudaSuccess) return found;

@@ -5,8 +5,7 @@
 #include <climits>
 #include <cstring>
 
-#include <fmt/core.h>
-
+#include "collectives/mpi/errors.hpp"
 #include "collectives/mpi/layer.hpp"
 #include "collectives/mpi/session.hpp"
 #include "collectives/shared_library.hpp"
@@ -20,7 +19,7 @@ using AllReduce = int (*)(const void*, void*, std::size_t, MPI_Datatype, MPI_Op,
 Completion completion_of(int code) {
   if (code == MPI_SUCCESS) return {};
   if (means_unsupported(code)) return {.status = Completion::Status::unsupported};
-  return {.status = Completion::Status::failed, .error = "returned " + error_text(code)};
+  return {Completion::Status::failed, "returned " + error_text(code), error_class_text(code)};
 }
 
 /// `name` may be null.
@@ -118,7 +117,7 @@ class FunctionCommunicator final : public Communicator {
 
  private:
   Completion execute(const Operation& operation) override {
-    layer().begin(comm_.get(), operation.conditions);
+    layer().begin(comm_.get(), operation);
     Completion completion = execute_in({}, operation);
     layer().end(completion);
     return completion;
@@ -128,29 +127,20 @@ class FunctionCommunicator final : public Communicator {
     const auto call = reinterpret_cast<AllReduce>(function_.address());
     MPI_Datatype type = datatype_of(operation.type);
     MPI_Op op = op_of(operation.op);
-    return run_in(loop, nullptr, [&] {
+    UsersCall users_call;
+    const Completion completion = run_in(loop, nullptr, [&] {
       return call(input_of(operation), operation.output.data(), operation.count, type, op,
                   comm_.get());
     });
+    const std::optional<int> error = users_call.returned_error;
+    if (!completion.declined() || !error) return completion;
+    return {Completion::Status::failed, "passed on an error from MPI: " + error_text(*error),
+            error_class_text(*error)};
   }
 
   Comm comm_;
   Function function_;
 };
-
-/// Two MPI libraries in one process crash in ways that would look like the function's fault.
-void require_same_mpi(const SharedLibrary& library, const std::string& path) {
-  constexpr const char* probe = "PMPI_Get_library_version";
-  void* theirs = library.find(probe);
-  Dl_info where{};
-  if (theirs == nullptr || theirs == dlsym(RTLD_DEFAULT, probe) || dladdr(theirs, &where) == 0) {
-    return;
-  }
-  throw UsageError(fmt::format(
-      "'{}' is linked with {}, but this check runs on {}. Choose the MPI with --mpi, or rebuild "
-      "the library with the matching mpicc",
-      path, where.dli_fname, library_version()));
-}
 
 }  // namespace
 
@@ -163,9 +153,7 @@ Capabilities library_capabilities() {
 
 Function::Function(const std::string& path, const std::string& symbol, bool wide_count)
     : capabilities_(library_capabilities()) {
-  const SharedLibrary library(path);
-  require_same_mpi(library, path);
-  address_ = library.function(symbol);
+  address_ = SharedLibrary(path).function(symbol);
   capabilities_.collectives = {Collective::all_reduce};
   capabilities_.strict_mode = true;
   if (wide_count) capabilities_.most_count = SIZE_MAX;

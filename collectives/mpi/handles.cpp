@@ -49,6 +49,12 @@ const std::vector<Spelling>& table() {
 /// A user's function may return any number, and asking MPI about an unknown one is an error.
 bool is_error_code(int code) { return code >= 0 && code < MPI_ERR_LASTCODE; }
 
+int class_of(int code) {
+  int kind = code;
+  if (is_error_code(code)) PMPI_Error_class(code, &kind);
+  return kind;
+}
+
 }  // namespace
 
 Comm::~Comm() {
@@ -104,10 +110,10 @@ std::string error_text(int code) {
   return split(text.data(), '\n')[0];
 }
 
+std::string error_class_text(int code) { return error_text(class_of(code)); }
+
 bool means_unsupported(int code) {
-  int kind = code;
-  if (is_error_code(code)) PMPI_Error_class(code, &kind);
-  return kind == MPI_ERR_TYPE || kind == MPI_ERR_OP;
+  return class_of(code) == MPI_ERR_TYPE || class_of(code) == MPI_ERR_OP;
 }
 
 }  // namespace lockstep::mpi

@@ -33,6 +33,8 @@ MPI_Datatype datatype_of(const NamedType& type);
 MPI_Op op_of(Op op);
 
 std::string error_text(int code);
+/// The same for every instance of one error, which MPICH's codes are not.
+std::string error_class_text(int code);
 bool means_unsupported(int code);
 
 }  // namespace lockstep::mpi

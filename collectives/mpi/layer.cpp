@@ -55,38 +55,68 @@ void Layer::attach(Activity& activity, GiveUp give_up) {
   give_up_ = std::move(give_up);
 }
 
-void Layer::begin(MPI_Comm comm, const Conditions& conditions) {
+void Layer::begin(MPI_Comm comm, const Operation& operation) {
+  const Conditions& conditions = operation.conditions;
   int size = 0;
   PMPI_Comm_size(comm, &size);
   PMPI_Comm_rank(comm, &rank_);
   comm_ = comm;
   conditions_ = conditions;
+  callers_buffers_ = {operation.input, operation.output};
   random_ = Random(conditions.seed, static_cast<std::uint64_t>(rank_));
   sleeps_left_ = conditions.delays ? most_sleeps_per_call : 0;
   sent_.assign(static_cast<std::size_t>(size), {});
   ledger_.assign(static_cast<std::size_t>(size), {});
   wildcard_matches_.clear();
   translations_.clear();
-  counted_ = balanced_ = watching_ = true;
+  counted_ = watching_ = true;
+  // The two ends of a message may lie in different calls while a request is left over.
+  balanced_ = requests_.empty() && freed_receives_.empty();
 }
 
 void Layer::end(Completion& completion) {
   watching_ = false;
-  // A send that is left behind does no harm to later calls; anything else may take their messages.
-  const bool spoils = std::any_of(requests_.begin(), requests_.end(), [](const auto& entry) {
-    return entry.second.direction != Direction::sending;
-  });
-  for (auto& [handle, request] : requests_) {
-    breach("leaked-request", fmt::format("returned without completing its {}", words_for(request)),
-           spoils);
-    if (request.shadow) orphans_.push_back(std::move(request.shadow));
-  }
-  requests_.clear();
+  sleeps_left_ = 0;
+  deliver_freed_receives();
+  judge_unfinished_requests();
   // A leak comes first, since it is what lets buffers be reused in flight.
   completion.breaches.assign(breaches_.rbegin(), breaches_.rend());
   breaches_.clear();
   if (counted_) completion.sent = sent_;
-  if (balanced_ && !spoils) completion.ledger = ledger_;
+  if (balanced_) completion.ledger = ledger_;
+}
+
+void Layer::judge_unfinished_requests() {
+  // No pipeline keeps so many requests open, so they are being forgotten.
+  const bool pile_up = requests_.size() > 64 + 8 * sent_.size();
+  const auto is_leak = [&](const Request& request) {
+    return !request.may_outlive_call || (pile_up && request.direction != Direction::receiving);
+  };
+  // A send that is left behind does no harm to later calls; anything else may take their messages.
+  const bool spoils = std::any_of(requests_.begin(), requests_.end(), [&](const auto& entry) {
+    const Request& request = entry.second;
+    return is_leak(request) && !request.closed && request.direction != Direction::sending;
+  });
+  if (spoils) stop_matching();
+  for (auto entry = requests_.begin(); entry != requests_.end();) {
+    Request& request = entry->second;
+    if (is_leak(request)) {
+      breach({"leaked-request",
+              fmt::format("returned without completing its {}", words_for(request)), spoils});
+      if (request.shadow) orphans_.push_back(std::move(request.shadow));
+      entry = requests_.erase(entry);
+      continue;
+    }
+    if (!std::exchange(request.outlived_call, true)) {
+      breach(
+          {.rule = "request-left-open",
+           .message = fmt::format("returned with its {} still open, on a communicator of its own",
+                                  words_for(request)),
+           .warning = true});
+    }
+    stop_matching();
+    ++entry;
+  }
 }
 
 void Layer::maybe_pause(std::uint64_t one_in) {
@@ -102,11 +132,11 @@ bool Layer::dwell() {
   return true;
 }
 
-void Layer::breach(const char* rule, std::string message, bool spoils) {
+void Layer::breach(Breach broken) {
   for (const Breach& known : breaches_) {
-    if (known.rule == rule) return;
+    if (known.rule == broken.rule) return;
   }
-  breaches_.push_back({rule, std::move(message), spoils});
+  breaches_.push_back(std::move(broken));
 }
 
 std::shared_ptr<const std::vector<int>> Layer::translation(MPI_Comm comm) {
@@ -143,10 +173,13 @@ Request Layer::describe(const char* call, Direction direction, const Envelope& e
   Request request{.call = call,
                   .direction = direction,
                   .peer = envelope.peer == MPI_ANY_SOURCE ? Activity::any_peer : envelope.peer,
-
                   .bytes = static_cast<std::size_t>(std::max(envelope.count, 0)) *
                            static_cast<std::size_t>(std::max(size, 0)),
                   .peers = translation(envelope.comm)};
+  const ConstBytes used(static_cast<const std::byte*>(envelope.buffer),
+                        envelope.buffer != nullptr ? request.bytes : 0);
+  request.may_outlive_call = is_private(envelope.comm) && !overlap(used, callers_buffers_[0]) &&
+                             !overlap(used, callers_buffers_[1]);
   if (strict() && envelope.buffer != nullptr && request.bytes > 0 &&
       contiguous(envelope.type, size)) {
     request.buffer = {static_cast<std::byte*>(const_cast<void*>(envelope.buffer)), request.bytes};
@@ -170,9 +203,9 @@ void Layer::open(Request& request) {
   for (auto& [handle, other] : requests_) {
     if (overlap(request.buffer, other.buffer) &&
         !(sending && other.direction == Direction::sending)) {
-      breach("buffer-in-flight",
-             fmt::format("gave its {} a buffer that an unfinished {} still owns",
-                         words_for(request), words_for(other)));
+      breach(
+          {"buffer-in-flight", fmt::format("gave its {} a buffer that an unfinished {} still owns",
+                                           words_for(request), words_for(other))});
     }
   }
 }
@@ -189,20 +222,23 @@ void* Layer::divert(Request& request, void* buffer) {
 void Layer::release_buffer(Request& request) {
   if (request.buffer.empty()) return;
   if (digest_of(request.buffer) != request.digest) {
-    breach("buffer-in-flight",
-           fmt::format("changed the buffer of its {} before completing it", words_for(request)));
+    breach({"buffer-in-flight",
+            fmt::format("changed the buffer of its {} before completing it", words_for(request))});
   }
   if (request.shadow) std::memcpy(request.buffer.data(), request.shadow.get(), request.bytes);
   request.buffer = {};
 }
 
 void Layer::close(Request& request, const MPI_Status& status) {
+  if (std::exchange(request.closed, true)) return;
   activity_->transfer();
+  deliver_freed_receives();
   int cancelled = 0;
   if (request.cancelled) PMPI_Test_cancelled(&status, &cancelled);
   if (request.direction == Direction::sending && cancelled != 0) lose_ledger();
   if (request.direction != Direction::receiving || cancelled != 0) return;
-  const auto from = static_cast<std::size_t>(rank_of(request, status.MPI_SOURCE));
+  const int source = request.peer == Activity::any_peer ? status.MPI_SOURCE : request.peer;
+  const auto from = static_cast<std::size_t>(rank_of(request, source));
   if (from < ledger_.size()) {
     ++ledger_[from].second;
   } else {
@@ -228,20 +264,49 @@ void Layer::completed(MPI_Request handle, const MPI_Status& status) {
   requests_.erase(found);
 }
 
-void Layer::abandon(MPI_Request handle) {
-  const auto found = requests_.find(handle);
-  if (found == requests_.end()) return;
-  Request& request = found->second;
-  // A freed send is legal: a reply can show that it arrived. A freed receive has no such proof.
-  if (request.direction == Direction::receiving) {
-    if (!request.cancelled) {
-      breach("leaked-request", fmt::format("freed its unfinished {}", words_for(request)), true);
-    }
-    release_buffer(request);
-    lose_ledger();
-    if (request.shadow && !request.cancelled) orphans_.push_back(std::move(request.shadow));
+void Layer::seen_complete(MPI_Request handle, const MPI_Status& status) {
+  for (auto [entry, end] = requests_.equal_range(handle); entry != end; ++entry) {
+    release_buffer(entry->second);
+    close(entry->second, status);
+    entry->second.tested = true;
   }
+}
+
+bool Layer::abandon(MPI_Request handle) {
+  const auto found = requests_.find(handle);
+  if (found == requests_.end()) return false;
+  Request request = std::move(found->second);
   requests_.erase(found);
+  // A freed send is safe, since a reply can show that it arrived.
+  if (request.direction != Direction::receiving || request.closed) return false;
+  stop_matching();
+  if (!request.cancelled) {
+    breach(
+        {.rule = "freed-receive",
+         .message = fmt::format("freed its unfinished {}, and so cannot tell when it is complete",
+                                words_for(request)),
+         .warning = true});
+  }
+  if (!request.shadow) return false;
+  // The user may look at the buffer from now on, so it gets back what it held.
+  std::memcpy(request.buffer.data(), request.shadow.get(), request.bytes);
+  freed_receives_.emplace_back(handle, std::move(request));
+  deliver_freed_receives();
+  return true;
+}
+
+void Layer::deliver_freed_receives() {
+  std::erase_if(freed_receives_, [](auto& freed) {
+    auto& [handle, request] = freed;
+    int done = 0;
+    int cancelled = 0;
+    MPI_Status status{};
+    PMPI_Test(&handle, &done, &status);
+    if (done != 0) PMPI_Test_cancelled(&status, &cancelled);
+    if (done != 0 && cancelled == 0)
+      std::memcpy(request.buffer.data(), request.shadow.get(), request.bytes);
+    return done != 0;
+  });
 }
 
 void Layer::poll(const Request* request) {

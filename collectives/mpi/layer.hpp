@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <unordered_map>
@@ -34,6 +35,10 @@ struct Request {
   Bytes buffer{};                         ///< Empty unless contiguous and held to the strict rules.
   std::uint64_t digest = 0;               ///< Of `buffer`, which must not change in flight.
   std::unique_ptr<std::byte[]> shadow{};  ///< Where a receive lands until the user completes it.
+  /// It is on a communicator of the function's own, and uses neither of the caller's buffers.
+  bool may_outlive_call = false;
+  bool outlived_call = false;
+  bool closed = false;  ///< The user has seen it complete, though its handle may still be there.
   bool cancelled = false;
   bool tested = false;
 };
@@ -42,12 +47,18 @@ class Layer {
  public:
   void attach(Activity& activity, GiveUp give_up);
   Activity& activity() { return *activity_; }
-  void give_up(const std::string& reason) { give_up_(reason); }
+  void give_up(const std::string& reason, const std::string& kind) { give_up_(reason, kind); }
 
   /// Around each call of the user's function. Outside it the wrappers pass straight through.
-  void begin(MPI_Comm comm, const Conditions& conditions);
+  void begin(MPI_Comm comm, const Operation& operation);
   void end(Completion& completion);
   bool watching() const { return watching_; }
+  /// A request that outlived its call may be completed when no call is being watched.
+  bool follows_requests() const { return watching_ || !requests_.empty(); }
+  /// Whether only the function can have messages on it.
+  bool is_private(MPI_Comm comm) const {
+    return comm != comm_ && comm != MPI_COMM_WORLD && comm != MPI_COMM_NULL;
+  }
   bool strict() const { return watching_ && conditions_.strict; }
   /// Whether to make the least expected choice where MPI leaves one open.
   bool awkward() const { return watching_ && (conditions_.strict || conditions_.delays); }
@@ -60,8 +71,10 @@ class Layer {
 
   /// Data moved in a way that the layer cannot count, such as a collective or a window.
   void lose_count() { counted_ = false; }
-  /// Messages were sent or received that the layer cannot match up.
+  /// Messages were sent or received that the layer did not see.
   void lose_ledger() { counted_ = balanced_ = false; }
+  /// The sends of this call are all counted, but cannot be matched with its receives.
+  void stop_matching() { balanced_ = false; }
   void forget(MPI_Comm comm) { translations_.erase(comm); }
 
   Request describe(const char* call, Activity::Direction direction, const Envelope& envelope);
@@ -76,8 +89,13 @@ class Layer {
   void track(MPI_Request handle, Request request);
   Request* tracked(MPI_Request handle);
   void completed(MPI_Request handle, const MPI_Status& status);
-  /// For a request that the user gives up on with MPI_Request_free.
-  void abandon(MPI_Request handle);
+  /// The user knows that it is complete, but has kept the handle. No test may now say "not yet".
+  void seen_complete(MPI_Request handle, const MPI_Status& status);
+  /// For a request that the user gives up on with MPI_Request_free. Returns true if the layer has
+  /// taken the handle over, so that it must not be freed.
+  bool abandon(MPI_Request handle);
+  /// Copies what has arrived for freed receives from their shadows to the user's buffers.
+  void deliver_freed_receives();
   /// Persistent requests, as made by MPI_Send_init and its kin. They outlive calls.
   std::unordered_map<MPI_Request, std::pair<Activity::Direction, Envelope>> persistent;
 
@@ -90,7 +108,9 @@ class Layer {
   int awkward_source(int tag, MPI_Comm comm);
 
  private:
-  void breach(const char* rule, std::string message, bool spoils = false);
+  void breach(Breach broken);
+  /// Reports the requests that the function returned without, and keeps those that it may.
+  void judge_unfinished_requests();
   std::shared_ptr<const std::vector<int>> translation(MPI_Comm comm);
   /// The rank in the all-reduce's communicator, or -1.
   static int rank_of(const Request& request, int peer);
@@ -101,6 +121,7 @@ class Layer {
   MPI_Comm comm_ = MPI_COMM_NULL;
   int rank_ = 0;
   Conditions conditions_;
+  std::array<ConstBytes, 2> callers_buffers_;
   Random random_{0};
   int sleeps_left_ = 0;
   bool counted_ = true;
@@ -112,6 +133,7 @@ class Layer {
   std::map<MPI_Comm, std::shared_ptr<const std::vector<int>>> translations_;
   /// A library may hand out one shared handle for all sends that complete at once.
   std::unordered_multimap<MPI_Request, Request> requests_;
+  std::vector<std::pair<MPI_Request, Request>> freed_receives_;
   std::vector<std::unique_ptr<std::byte[]>> orphans_;  ///< Shadows that MPI may still write to.
 };
 

@@ -2,22 +2,10 @@
 
 #include <array>
 
-#include <fmt/core.h>
-
+#include "collectives/mpi/errors.hpp"
 #include "collectives/mpi/layer.hpp"
 
 namespace lockstep::mpi {
-namespace {
-
-/// "Unsupported" goes back to the caller. Any other error would abort a user's job.
-void on_error(MPI_Comm* /*comm*/, int* code, ...) {
-  if (means_unsupported(*code)) return;
-  const char* call = layer().activity().call();
-  layer().give_up(
-      fmt::format("got an error from {}: {}", call ? call : "an MPI call", error_text(*code)));
-}
-
-}  // namespace
 
 std::string library_version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING + 1> text{};
@@ -38,11 +26,7 @@ Session::Session(Activity& activity, GiveUp give_up) {
       level < MPI_THREAD_SERIALIZED) {
     throw EnvironmentError("MPI did not start with MPI_THREAD_SERIALIZED");
   }
-  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
-  PMPI_Comm_create_errhandler(on_error, &handler);
-  PMPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
-  PMPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
-  PMPI_Errhandler_free(&handler);
+  catch_errors();
   rank_ = Comm().rank();
   world_ = Comm().size();
 }

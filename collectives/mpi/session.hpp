@@ -37,8 +37,12 @@ class Function {
   Capabilities capabilities_;
 };
 
-/// Gets an error that would have aborted the job, and does not return.
-using GiveUp = std::function<void(const std::string&)>;
+/// Throws UsageError if, left to itself, the library would load another MPI than the one that runs.
+void require_same_mpi(const std::string& library_path);
+
+/// Gets an error that would have aborted the job, and its kind as `Completion::error_kind` has it.
+/// It does not return.
+using GiveUp = std::function<void(const std::string& reason, const std::string& kind)>;
 
 /// MPI, from its start to its end. One per process, outliving all that it hands out.
 class Session {

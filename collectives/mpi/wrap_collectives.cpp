@@ -1,6 +1,4 @@
-// The MPI functions whose traffic the layer cannot count: collectives, windows and large counts.
-
-#include <fmt/core.h>
+// The MPI functions whose traffic the layer cannot count: collectives and windows.
 
 #include "collectives/mpi/layer.hpp"
 
@@ -21,15 +19,17 @@ int collective(const char* name, MPI_Comm comm, bool moves_data, Call call) {
     layer().finish(barrier, request, MPI_STATUS_IGNORE);
   }
   const int code = call();
+  layer().deliver_freed_receives();
   // Ranks leave a collective at different times, which code on shared memory easily forgets.
   layer().maybe_pause(4);
   return code;
 }
 
-int started(const char* name, const MPI_Request* handle, int code) {
+/// A started barrier passes its communicator: having no buffers, it may outlive the call.
+int started(const char* name, const MPI_Request* handle, int code, MPI_Comm comm = MPI_COMM_NULL) {
   if (layer().watching() && code == MPI_SUCCESS) {
     layer().lose_count();
-    layer().track(*handle, {.call = name});
+    layer().track(*handle, {.call = name, .may_outlive_call = layer().is_private(comm)});
   }
   return code;
 }
@@ -52,10 +52,10 @@ using namespace lockstep::mpi;
                    P##STARTED_NAME(LOCKSTEP_LIST ARGUMENTS, comm, request));                      \
   }
 
-#define LOCKSTEP_OPAQUE(NAME, LOSS, PARAMETERS, ARGUMENTS)    \
+#define LOCKSTEP_OPAQUE(NAME, PARAMETERS, ARGUMENTS)          \
   int NAME PARAMETERS {                                       \
     const Activity::Inside inside(layer().activity(), #NAME); \
-    layer().LOSS();                                           \
+    layer().lose_count();                                     \
     return P##NAME ARGUMENTS;                                 \
   }
 
@@ -100,28 +100,14 @@ LOCKSTEP_COLLECTIVE(MPI_Alltoallv, MPI_Ialltoallv,
     (In in, Counts n, Counts from, Type t, void* out, Counts m, Counts to, Type u),
     (in, n, from, t, out, m, to, u))
 
-LOCKSTEP_OPAQUE(MPI_Win_fence, lose_count, (int mode, MPI_Win window), (mode, window))
-LOCKSTEP_OPAQUE(MPI_Win_sync, lose_count, (MPI_Win window), (window))
-LOCKSTEP_OPAQUE(MPI_Win_complete, lose_count, (MPI_Win window), (window))
-LOCKSTEP_OPAQUE(MPI_Win_wait, lose_count, (MPI_Win window), (window))
-LOCKSTEP_OPAQUE(MPI_Win_unlock, lose_count, (int rank, MPI_Win window), (rank, window))
-LOCKSTEP_OPAQUE(MPI_Win_unlock_all, lose_count, (MPI_Win window), (window))
-LOCKSTEP_OPAQUE(MPI_Win_flush, lose_count, (int rank, MPI_Win window), (rank, window))
-LOCKSTEP_OPAQUE(MPI_Win_flush_all, lose_count, (MPI_Win window), (window))
-
-#if MPI_VERSION >= 4
-LOCKSTEP_OPAQUE(MPI_Send_c, lose_ledger,
-    (In in, MPI_Count n, Type t, int to, int tag, MPI_Comm comm), (in, n, t, to, tag, comm))
-LOCKSTEP_OPAQUE(MPI_Isend_c, lose_ledger,
-    (In in, MPI_Count n, Type t, int to, int tag, MPI_Comm comm, MPI_Request* request),
-    (in, n, t, to, tag, comm, request))
-LOCKSTEP_OPAQUE(MPI_Recv_c, lose_ledger,
-    (void* out, MPI_Count n, Type t, int from, int tag, MPI_Comm comm, MPI_Status* status),
-    (out, n, t, from, tag, comm, status))
-LOCKSTEP_OPAQUE(MPI_Irecv_c, lose_ledger,
-    (void* out, MPI_Count n, Type t, int from, int tag, MPI_Comm comm, MPI_Request* request),
-    (out, n, t, from, tag, comm, request))
-#endif
+LOCKSTEP_OPAQUE(MPI_Win_fence, (int mode, MPI_Win window), (mode, window))
+LOCKSTEP_OPAQUE(MPI_Win_sync, (MPI_Win window), (window))
+LOCKSTEP_OPAQUE(MPI_Win_complete, (MPI_Win window), (window))
+LOCKSTEP_OPAQUE(MPI_Win_wait, (MPI_Win window), (window))
+LOCKSTEP_OPAQUE(MPI_Win_unlock, (int rank, MPI_Win window), (rank, window))
+LOCKSTEP_OPAQUE(MPI_Win_unlock_all, (MPI_Win window), (window))
+LOCKSTEP_OPAQUE(MPI_Win_flush, (int rank, MPI_Win window), (rank, window))
+LOCKSTEP_OPAQUE(MPI_Win_flush_all, (MPI_Win window), (window))
 // clang-format on
 
 int MPI_Barrier(MPI_Comm comm) {
@@ -129,17 +115,12 @@ int MPI_Barrier(MPI_Comm comm) {
 }
 
 int MPI_Ibarrier(MPI_Comm comm, MPI_Request* request) {
-  return started("MPI_Ibarrier", request, PMPI_Ibarrier(comm, request));
+  return started("MPI_Ibarrier", request, PMPI_Ibarrier(comm, request), comm);
 }
 
 int MPI_Comm_free(MPI_Comm* comm) {
   layer().forget(*comm);
   return PMPI_Comm_free(comm);
-}
-
-int MPI_Abort(MPI_Comm comm, int code) {
-  if (layer().watching()) layer().give_up(fmt::format("called MPI_Abort with code {}", code));
-  return PMPI_Abort(comm, code);
 }
 
 }  // extern "C"

@@ -98,14 +98,14 @@ using namespace lockstep::mpi;
 extern "C" {
 
 int MPI_Wait(MPI_Request* request, MPI_Status* status) {
-  if (!layer().watching()) return PMPI_Wait(request, status);
+  if (!layer().follows_requests()) return PMPI_Wait(request, status);
   const Activity::Inside inside(layer().activity(), "MPI_Wait");
   layer().maybe_pause();
   return wait_one(request, status);
 }
 
 int MPI_Waitall(int count, MPI_Request requests[], MPI_Status statuses[]) {
-  if (!layer().watching()) return PMPI_Waitall(count, requests, statuses);
+  if (!layer().follows_requests()) return PMPI_Waitall(count, requests, statuses);
   const Activity::Inside inside(layer().activity(), "MPI_Waitall");
   layer().maybe_pause();
   int code = MPI_SUCCESS;
@@ -116,13 +116,14 @@ int MPI_Waitall(int count, MPI_Request requests[], MPI_Status statuses[]) {
 }
 
 int MPI_Waitany(int count, MPI_Request requests[], int* index, MPI_Status* status) {
-  if (!layer().watching()) return PMPI_Waitany(count, requests, index, status);
+  if (!layer().follows_requests()) return PMPI_Waitany(count, requests, index, status);
   return wait_any("MPI_Waitany", span_of(requests, count), index, status);
 }
 
 int MPI_Waitsome(int count, MPI_Request requests[], int* outcount, int indices[],
                  MPI_Status statuses[]) {
-  if (!layer().watching()) return PMPI_Waitsome(count, requests, outcount, indices, statuses);
+  if (!layer().follows_requests())
+    return PMPI_Waitsome(count, requests, outcount, indices, statuses);
   int index = MPI_UNDEFINED;
   const int code = wait_any("MPI_Waitsome", span_of(requests, count), &index,
                             count > 0 ? status_at(statuses, 0) : MPI_STATUS_IGNORE);
@@ -131,14 +132,14 @@ int MPI_Waitsome(int count, MPI_Request requests[], int* outcount, int indices[]
 }
 
 int MPI_Test(MPI_Request* request, int* flag, MPI_Status* status) {
-  if (!layer().watching()) return PMPI_Test(request, flag, status);
+  if (!layer().follows_requests()) return PMPI_Test(request, flag, status);
   const Activity::Inside inside(layer().activity(), "MPI_Test");
   *flag = 0;
   return says_not_yet({request, 1}) ? MPI_SUCCESS : test_one(request, flag, status);
 }
 
 int MPI_Testall(int count, MPI_Request requests[], int* flag, MPI_Status statuses[]) {
-  if (!layer().watching()) return PMPI_Testall(count, requests, flag, statuses);
+  if (!layer().follows_requests()) return PMPI_Testall(count, requests, flag, statuses);
   const Activity::Inside inside(layer().activity(), "MPI_Testall");
   *flag = 0;
   const auto users = span_of(requests, count);
@@ -154,7 +155,7 @@ int MPI_Testall(int count, MPI_Request requests[], int* flag, MPI_Status statuse
 }
 
 int MPI_Testany(int count, MPI_Request requests[], int* index, int* flag, MPI_Status* status) {
-  if (!layer().watching()) return PMPI_Testany(count, requests, index, flag, status);
+  if (!layer().follows_requests()) return PMPI_Testany(count, requests, index, flag, status);
   const Activity::Inside inside(layer().activity(), "MPI_Testany");
   *flag = 0;
   *index = MPI_UNDEFINED;
@@ -164,7 +165,8 @@ int MPI_Testany(int count, MPI_Request requests[], int* index, int* flag, MPI_St
 
 int MPI_Testsome(int count, MPI_Request requests[], int* outcount, int indices[],
                  MPI_Status statuses[]) {
-  if (!layer().watching()) return PMPI_Testsome(count, requests, outcount, indices, statuses);
+  if (!layer().follows_requests())
+    return PMPI_Testsome(count, requests, outcount, indices, statuses);
   int index = MPI_UNDEFINED;
   int done = 0;
   const int code = MPI_Testany(count, requests, &index, &done,
@@ -175,9 +177,11 @@ int MPI_Testsome(int count, MPI_Request requests[], int* outcount, int indices[]
 }
 
 int MPI_Request_get_status(MPI_Request request, int* flag, MPI_Status* status) {
-  const int code = PMPI_Request_get_status(request, flag, status);
-  Request* record = layer().tracked(request);
-  if (record != nullptr && *flag != 0) layer().release_buffer(*record);
+  MPI_Status own{};
+  const int code = PMPI_Request_get_status(request, flag, &own);
+  if (*flag == 0) return code;
+  if (status != MPI_STATUS_IGNORE) *status = own;
+  layer().seen_complete(request, own);
   return code;
 }
 
@@ -187,9 +191,10 @@ int MPI_Cancel(MPI_Request* request) {
 }
 
 int MPI_Request_free(MPI_Request* request) {
-  layer().abandon(*request);
   layer().persistent.erase(*request);
-  return PMPI_Request_free(request);
+  if (!layer().abandon(*request)) return PMPI_Request_free(request);
+  *request = MPI_REQUEST_NULL;
+  return MPI_SUCCESS;
 }
 
 }  // extern "C"

@@ -217,6 +217,7 @@ int MPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status* status) {
 
 int MPI_Iprobe(int source, int tag, MPI_Comm comm, int* flag, MPI_Status* status) {
   if (passes_through(source)) return PMPI_Iprobe(source, tag, comm, flag, status);
+  layer().deliver_freed_receives();
   return PMPI_Iprobe(source_now(source, tag, comm), tag, comm, flag, status);
 }
 

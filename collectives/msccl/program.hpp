@@ -56,6 +56,7 @@ struct Program {
   std::optional<Collective> collective{};  ///< Empty for one that Lockstep does not know.
   std::size_t chunks = 0;                  ///< In the larger buffer.
   Protocol protocol = Protocol::simple;
+  std::uint64_t most_bytes = 1 << 27;  ///< Of a call that uses the file. This is MSCCL's default.
   bool in_place = false;
   bool out_of_place = false;
   std::vector<Gpu> gpus{};

@@ -9,6 +9,18 @@ namespace {
 /// in a large call.
 constexpr std::int64_t most_chunks_in_a_piece = 71;
 
+/// With the default buffers of RCCL, which are no larger than MSCCL's.
+std::uint64_t bytes_in_a_piece(Protocol protocol) {
+  return protocol == Protocol::simple ? 2 << 20 : protocol == Protocol::ll ? 16 << 10 : 49 << 10;
+}
+
+/// In the largest call that the file is meant for.
+std::int64_t fewest_chunks_in_a_piece(const Program& program) {
+  const std::uint64_t chunk_bytes = (program.most_bytes + program.chunks - 1) / program.chunks;
+  const auto chunks = static_cast<std::int64_t>(bytes_in_a_piece(program.protocol) / chunk_bytes);
+  return std::clamp<std::int64_t>(chunks, 1, most_chunks_in_a_piece);
+}
+
 /// Runs pieces until none can move. A piece that can run stays able to, so the order is immaterial.
 class Pipeline {
  public:
@@ -138,11 +150,14 @@ class Pipeline {
 
 std::optional<Flaw> progress_flaw(const Program& program, const Wiring& wiring) {
   if (auto flaw = Pipeline(program, wiring, most_chunks_in_a_piece).deadlock()) return flaw;
-  auto flaw = Pipeline(program, wiring, 1).deadlock();
+  const std::int64_t chunks = fewest_chunks_in_a_piece(program);
+  auto flaw = Pipeline(program, wiring, chunks).deadlock();
   if (flaw) {
     flaw->cause = "deadlock-at-large-sizes";
-    flaw->message = "in large calls, where each chunk is a piece of its own, " + flaw->message;
-    flaw->notes.emplace_back("maxBytes may keep the file from such calls");
+    flaw->message =
+        fmt::format("in large calls, where a step moves {} at a time, {}",
+                    counted(static_cast<std::uint64_t>(chunks), "chunk"), flaw->message);
+    flaw->notes.emplace_back("a lower maxBytes would keep the file from such calls");
     flaw->warning = true;
   }
   return flaw;

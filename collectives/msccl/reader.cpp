@@ -145,6 +145,10 @@ class Reader {
 
   int number(Node node, const char* name, std::int64_t least = INT32_MIN,
              std::int64_t most = INT32_MAX) {
+    return static_cast<int>(wide_number(node, name, least, most));
+  }
+
+  std::int64_t wide_number(Node node, const char* name, std::int64_t least, std::int64_t most) {
     const std::string word = text(node, name);
     std::int64_t value = 0;
     const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
@@ -153,7 +157,7 @@ class Reader {
                              least == INT32_MIN ? " of 32 bits"
                                                 : fmt::format(" from {} to {}", least, most)));
     }
-    return static_cast<int>(value);
+    return value;
   }
 
   std::size_t choice(Node node, const char* name, const std::vector<std::string>& choices) {
@@ -168,6 +172,11 @@ class Reader {
     program_.chunks = static_cast<std::size_t>(number(algo, "nchunksperloop", 1, most_chunks));
     program_.protocol = static_cast<Protocol>(choice(algo, "proto", {"Simple", "LL", "LL128"}));
     channels_ = number(algo, "nchannels", 1, INT32_MAX);
+    if (algo.attribute("maxBytes")) {
+      // To RCCL, 0 means no limit.
+      const auto most = static_cast<std::uint64_t>(wide_number(algo, "maxBytes", 0, INT64_MAX));
+      program_.most_bytes = most == 0 ? INT64_MAX : most;
+    }
     program_.in_place = number(algo, "inplace", 0, 1) == 1;
     program_.out_of_place =
         algo.attribute("outofplace") ? number(algo, "outofplace", 0, 1) == 1 : !program_.in_place;

@@ -109,22 +109,43 @@ std::vector<std::string> split(std::string_view text, char separator) {
   }
 }
 
-std::string nearest(std::string_view word, const std::vector<std::string>& choices) {
+std::string near_miss(std::string_view word, const std::vector<std::string>& choices) {
   word = word.substr(0, 200);
   const auto best = std::min_element(choices.begin(), choices.end(), [&](auto& a, auto& b) {
     return edit_distance(word, a) < edit_distance(word, b);
   });
-  return best == choices.end() ? "" : *best;
+  if (best == choices.end()) return "";
+  // One edit for every four letters, and at most three. A flag's dashes are not letters.
+  const std::size_t letters = word.size() - std::min(word.find_first_not_of('-'), word.size());
+  const std::size_t most_edits = letters < 2 ? 0 : std::clamp<std::size_t>(letters / 4, 1, 3);
+  return edit_distance(word, *best) <= most_edits ? *best : "";
+}
+
+std::string did_you_mean(std::string_view word, const std::vector<std::string>& choices) {
+  const std::string meant = near_miss(word, choices);
+  return meant.empty() ? "" : fmt::format("; did you mean '{}'?", meant);
 }
 
 std::string unknown_word(std::string_view kind, std::string_view word,
                          const std::vector<std::string>& choices) {
   std::string message = fmt::format("unknown {} '{}'", kind, printable(word.substr(0, 200)));
-  if (!choices.empty()) message += fmt::format("; did you mean '{}'?", nearest(word, choices));
+  message += did_you_mean(word, choices);
   if (choices.size() > 1 && choices.size() <= 16) {
     message += fmt::format(" (choose from {})", joined(choices));
   }
   return message;
+}
+
+std::string without_numbers(std::string_view text) {
+  std::string rest;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t number = std::min(text.find_first_of("0123456789", at), text.size());
+    rest += text.substr(at, number - at);
+    if (number < text.size()) rest += 'N';
+    at = text.find_first_not_of(text.substr(number, 2) == "0x" ? "0123456789abcdefx" : "0123456789",
+                                number);
+  }
+  return rest;
 }
 
 std::string printable(std::string_view text) {

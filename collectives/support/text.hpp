@@ -30,12 +30,18 @@ std::string rank_list(const std::vector<int>& ranks);
 
 std::vector<std::string> split(std::string_view text, char separator);
 
-/// The choice that takes the fewest edits to reach from `word`; empty if there are no choices.
-std::string nearest(std::string_view word, const std::vector<std::string>& choices);
+/// The choice that `word` is a slip of the fingers for; empty if no choice is that close.
+std::string near_miss(std::string_view word, const std::vector<std::string>& choices);
+
+/// "; did you mean 'f32'?" for a near miss, and otherwise nothing.
+std::string did_you_mean(std::string_view word, const std::vector<std::string>& choices);
 
 /// "unknown type 'f33'; did you mean 'f32'? (choose from ...)".
 std::string unknown_word(std::string_view kind, std::string_view word,
                          const std::vector<std::string>& choices);
+
+/// With each number, decimal or 0x..., as "N": what two messages of one kind have in common.
+std::string without_numbers(std::string_view text);
 
 /// Valid UTF-8 with no control characters but newlines, for text that comes from outside.
 std::string printable(std::string_view text);

@@ -55,6 +55,8 @@ struct BenchOptions {
   bool unpinned = false;
   bool check_declined = false;
   std::string known{};
+  Named named{};
+  bool allow_skips = false;
   LaunchOptions launch{.timeout = 10, .timed = true};
   Outputs outputs{};
 };
@@ -79,7 +81,7 @@ class BenchCommand {
     } catch (const Interrupted& interrupted) {
       signal = interrupted.signal;
     }
-    std::vector<TargetResult> results;
+    std::vector<TargetResult> results = left_out_;
     for (Contender& contender : contenders_) {
       if (signal) contender.result().shortfall = "interrupted";
       settle(contender);
@@ -103,12 +105,14 @@ class BenchCommand {
     if (options_.sweep.bare_loop && !contains(options_.targets, "mpi"))
       throw UsageError("--bare-loop is for the target mpi, which is not named");
     options_.sweep.sizes = options_.range.sizes();
+    options_.named.worlds = options_.worlds;
     options_.trainer.seed = options_.sweep.seed;
     options_.launch.pinned = !options_.unpinned;
     options_.outputs.require_writable();
     if (!options_.known.empty()) known_ = KnownFindings::read(options_.known);
     if (options_.ranks_per_node) set_ranks_per_node(options_.targets, *options_.ranks_per_node);
-    runners_ = load_targets(options_.targets, options_.launch);
+    runners_ = load_targets(options_.targets, options_.launch,
+                            options_.allow_skips ? &left_out_ : nullptr);
     for (ProcessRunner& runner : runners_) {
       contenders_.emplace_back(runner, known_);
       if (options_.worlds.empty() && own_world(runner)) options_.worlds = {*own_world(runner)};
@@ -123,6 +127,7 @@ class BenchCommand {
     if (options_.check_declined)
       speed_.warnings.emplace_back(
           "-c 0 has no effect: results are checked, outside the timed region");
+    prepare_to_launch(options_.launch);
   }
 
   /// A file that fails its proof may have no order in which to run.
@@ -134,6 +139,7 @@ class BenchCommand {
   }
 
   void measure() {
+    if (contenders_.empty()) return;
     const auto progress = [&](const std::string& line) {
       if (console_.wants_progress()) console_.progress(line);
     };
@@ -149,6 +155,7 @@ class BenchCommand {
   void settle(Contender& contender) {
     const bool wrong = contender.result().standing(options_.outputs.strict) == Standing::fail;
     bool timed = false;
+    bool trained = false;
     for (Sweep& sweep : speed_.sweeps) {
       if (sweep.target != contender.name()) continue;
       timed = timed || !sweep.measurements.empty();
@@ -159,14 +166,22 @@ class BenchCommand {
     }
     for (TrainingMeasurement& measurement : speed_.training) {
       if (measurement.target != contender.name()) continue;
-      timed = timed || measurement.verdict == Standing::pass;
+      trained = trained || (measurement.verdict == Standing::pass &&
+                            measurement.ranks == options_.worlds.back());
       if (wrong) measurement.verdict = Standing::fail;
     }
-    if (!timed && !contender.is_out()) {
-      contender.result().shortfall =
-          "nothing was timed: the target supports none of the types, operators, collectives or "
-          "worlds asked for";
-    }
+    TargetResult& result = contender.result();
+    result.skips_allowed = options_.allow_skips;
+    if (contender.is_out()) return;
+    Named named = options_.named;
+    // As in nccl-tests, a collective that does not reduce ignores the operator.
+    const std::vector<Collective>& collectives = options_.sweep.collectives;
+    if (std::none_of(collectives.begin(), collectives.end(), reduces)) named.ops.clear();
+    if (!options_.collectives) named = {.worlds = named.worlds};
+    result.unjudged = result.report.coverage.judged.missing(named);
+    if (options_.collectives && !timed && result.unjudged.empty())
+      result.unjudged.emplace_back("any collective that was asked for");
+    if (options_.training && !trained) result.unjudged.emplace_back("the trainer suite");
   }
 
   void print(const std::vector<TargetResult>& results) {
@@ -193,6 +208,7 @@ class BenchCommand {
   BenchOptions options_;
   Console console_;
   KnownFindings known_;
+  std::vector<TargetResult> left_out_;
   std::list<ProcessRunner> runners_;
   std::deque<Contender> contenders_;
   SpeedResults speed_;
@@ -209,11 +225,20 @@ Flags sweep_flags(BenchOptions& o) {
           value("-i,--stepbytes", "SIZE", "Or add this to it",
                 [&o](Text given) { o.range.step = parse_bytes(given); }),
           list("-d,--datatype,--dtype", "LIST", "Types, or all (default float)",
-               [&o](Text given) { o.sweep.dtypes = parse_list<DType>(given); }),
+               [&o](Text given) {
+                 o.sweep.dtypes = parse_list<DType>(given);
+                 o.named.dtypes = parse_named<DType>(given);
+               }),
           list("-o,--op", "LIST", "Operators, or all (default sum)",
-               [&o](Text given) { o.sweep.ops = parse_list<Op>(given); }),
+               [&o](Text given) {
+                 o.sweep.ops = parse_list<Op>(given);
+                 o.named.ops = parse_named<Op>(given);
+               }),
           list("--collective", "LIST", "Collectives, or all (default all_reduce)",
-               [&o](Text given) { o.sweep.collectives = parse_list<Collective>(given); }),
+               [&o](Text given) {
+                 o.sweep.collectives = parse_list<Collective>(given);
+                 o.named.collectives = parse_named<Collective>(given);
+               }),
           value("-r,--root", "RANK", "Of a broadcast (default 0)",
                 [&o](Text given) {
                   o.sweep.root = static_cast<int>(parse_whole(given, 0, max_world));
@@ -274,6 +299,7 @@ Command bench_command() {
       seed_flag(o.sweep.seed),
       text("--known", "FILE", "Time a target in spite of these findings, but for wrong results",
            o.known),
+      allow_skips_flag(o.allow_skips),
       toggle("--strict", "Fail on warnings too", o.outputs.strict),
       json_flag(o.outputs.json)};
   return {"bench", "Time targets side by side, and check every size",

@@ -1,12 +1,9 @@
-#include <filesystem>
-
 #include <fmt/core.h>
 
 #include "collectives/algorithm.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
 #include "harness/cli/target_runs.hpp"
-#include "harness/installation.hpp"
 #include "harness/process/interrupt.hpp"
 #include "harness/process/process_runner.hpp"
 #include "harness/report/check_text.hpp"
@@ -21,7 +18,8 @@ namespace {
 struct CheckOptions {
   std::vector<std::string> targets{};
   Scope scope{};
-  bool worlds_given = false;
+  bool collectives_given = false;
+  bool allow_skips = false;
   bool require_gpu = false;
   std::optional<int> ranks_per_node{};
   LaunchOptions launch{};
@@ -31,27 +29,8 @@ struct CheckOptions {
   std::string write_known{};
 };
 
-namespace fs = std::filesystem;
-
 /// Shared among the built-ins, so that a first run stays short however many there are.
 constexpr std::size_t cases_in_a_bare_check = 15'000;
-
-/// What was asked for and did not run. Without this a check of nothing would pass.
-std::string shortfall_of(const CheckReport& report, const Scope& scope) {
-  if (report.telling_cases == 0) {
-    return "no case ran that moves any data: the target supports none of the types, operators, "
-           "collectives or worlds asked for";
-  }
-  const auto traffic = report.properties.find(Property::traffic);
-  if (!scope.traffic_limit.empty() &&
-      (traffic == report.properties.end() || traffic->second.cases == 0)) {
-    return "--expect-traffic was not checked: no all-reduce's traffic could be observed";
-  }
-  if (scope.large && report.findings.empty() && !report.coverage.stages.contains(Stage::large)) {
-    return "--large was not checked: none of its cases ran";
-  }
-  return "";
-}
 
 class CheckCommand {
  public:
@@ -67,12 +46,19 @@ class CheckCommand {
     if (options_.require_gpu && !options_.targets.empty()) require_gpu();
     targets_ = spellings.size();
     if (options_.ranks_per_node) set_ranks_per_node(spellings, *options_.ranks_per_node);
-    std::list<ProcessRunner> runners = load_targets(spellings, options_.launch);
+    std::list<ProcessRunner> runners =
+        load_targets(spellings, options_.launch, options_.allow_skips ? &results_ : nullptr);
+    prepare_to_launch(options_.launch);
+    for (const TargetResult& result : results_)
+      print_result(console_, result, options_.outputs.strict);
 
+    seconds_left_ = options_.scope.seconds.value_or(0);
     std::optional<int> signal;
     for (; !runners.empty(); runners.pop_front()) {
       TargetResult& result = results_.emplace_back(runners.front().new_result());
+      result.skips_allowed = options_.allow_skips;
       attempt(result.shortfall, signal, [&] { examine(runners.front(), result, runners.size()); });
+      if (options_.targets.empty()) share_judging(results_);
       known_.apply(result);
       save_cases(runners.front().target(), result);
       print_result(console_, result, options_.outputs.strict);
@@ -85,11 +71,10 @@ class CheckCommand {
                                format_total(results_, options_.outputs.strict, watch_.seconds()),
                                options_.scope.seed));
 
-    if (!options_.write_known.empty() && !signal)
-      KnownFindings::write(options_.write_known, results_);
-    const int code =
-        options_.outputs.publish("check", results_, options_.scope.seed, options_.launch);
+    int code = options_.outputs.publish("check", results_, options_.scope.seed, options_.launch);
     if (signal) throw Interrupted(*signal);
+    if (!options_.write_known.empty())
+      deliver(code, [&] { KnownFindings::write(options_.write_known, results_); });
     return code;
   }
 
@@ -115,39 +100,54 @@ class CheckCommand {
     return spellings;
   }
 
-  /// A schedule is proved first. If that fails, sampling could only find the same fault again.
-  void examine(ProcessRunner& runner, TargetResult& result, std::size_t targets_left) {
+  Scope scope_for(const ProcessRunner& runner) const {
     Scope scope = options_.scope;
-    if (const auto world = own_world(runner); world && !options_.worlds_given)
-      scope.worlds = {*world};
+    const bool worlds_given = !scope.named.worlds.empty();
+    const std::optional<int> own = own_world(runner);
+    if (own && !worlds_given) scope.worlds = {*own};
     // Each launch on a shared GPU takes seconds, so a first run keeps to what the machine has.
-    if (options_.targets.empty() && !options_.worlds_given && runner.target().uses_gpu())
+    if (options_.targets.empty() && !worlds_given && runner.target().uses_gpu())
       scope.worlds = {std::clamp(runner.gpus().count, 2, 8)};
-    if (!runner.schedule() || !runner.target().mistake.empty())
-      return sample(runner, scope, result, targets_left);
-
-    prove_target(runner, {scope.worlds, {}, scope.collectives}, result, console_);
-    TargetResult judged = result;
-    known_.apply(judged);
-    if (judged.standing(false) != Standing::pass) return;
-    if (scope.worlds.back() > max_world) {
-      result.shortfall = fmt::format("it is proved, but no more than {} ranks can run", max_world);
-      return;
-    }
-    result.report = {};
-    sample(runner, scope, result, targets_left);
-    std::vector<Finding>& findings = result.report.findings;
-    findings.insert(findings.begin(), result.proof->findings.begin(), result.proof->findings.end());
+    // A schedule file is for one collective, whichever that is.
+    if (scope.named.collectives.empty() && !own) scope.named.collectives = {Collective::all_reduce};
+    scope.mistake = runner.target().mistake;
+    if (options_.targets.empty() && !scope.cases && !scope.seconds && !scope.large)
+      scope.cases = cases_in_a_bare_check / targets_;
+    scope.maps_findings = !options_.write_known.empty();
+    scope.is_known = [this, name = runner.target().spelling](const Finding& finding,
+                                                             const Sighting& seen) {
+      return known_.accepts(name, finding, seen);
+    };
+    return scope;
   }
 
-  void sample(ProcessRunner& runner, Scope scope, TargetResult& result, std::size_t targets_left) {
-    scope.mistake = runner.target().mistake;
-    if (options_.targets.empty() && !scope.cases && !scope.seconds && !scope.large) {
-      scope.cases = cases_in_a_bare_check / targets_;
+  /// A schedule is proved first. If that fails the check, sampling could only find the same fault
+  /// again.
+  void examine(ProcessRunner& runner, TargetResult& result, std::size_t targets_left) {
+    Scope scope = scope_for(runner);
+    const Stopwatch watch;
+    if (runner.schedule() && scope.mistake.empty()) {
+      prove_target(runner, {scope.worlds, {}, scope.collectives}, result, console_);
+      TargetResult judged = result;
+      known_.apply(judged);
+      if (scope.maps_findings) judged.report.findings.clear();
+      if (judged.standing(false) != Standing::pass || !judged.unjudged.empty()) return;
+      if (scope.worlds.back() > max_world) {
+        result.shortfall =
+            fmt::format("it is proved, but no more than {} ranks can run", max_world);
+        return;
+      }
+      // The check adds to the proof's findings.
+      result.report = {.findings = result.report.findings};
+      seconds_left_ -= watch.seconds() - runner.start_up_seconds();
     }
     if (scope.seconds)
-      scope.seconds =
-          std::max(*scope.seconds - watch_.seconds(), 0.1) / static_cast<double>(targets_left);
+      scope.seconds = std::max(seconds_left_, 0.1) / static_cast<double>(targets_left);
+    sample(runner, scope, result);
+    seconds_left_ -= scope.seconds.value_or(0);
+  }
+
+  void sample(ProcessRunner& runner, const Scope& scope, TargetResult& result) {
     const Stopwatch watch;
     check(runner, scope, result.report,
           [&](const CheckReport& report, int world, bool investigating) {
@@ -157,7 +157,7 @@ class CheckCommand {
                 counted(static_cast<std::size_t>(world), "rank"), counted(report.cases, "case"),
                 investigating ? ", looking into a failure" : "", result.target));
           });
-    result.shortfall = shortfall_of(result.report, scope);
+    result.unjudged = result.report.unjudged(scope);
     if (runner.target().kind == Target::Kind::function && runner.target().uses_mpi())
       note_inherited_faults(result);
   }
@@ -169,7 +169,7 @@ class CheckCommand {
       ProcessRunner library(parse_target("mpi", ""), options_.launch);
       for (const Symptom& symptom :
            Lab(library, "", "").run(finding.tried, {.explain = true}).symptoms) {
-        if (symptom.cause != finding.symptom.cause) continue;
+        if (!alike(symptom, finding.symptom) || symptom.cause != finding.symptom.cause) continue;
         finding.symptom.notes.push_back(
             result.library +
             " fails this case too: the function may inherit the fault from its reductions");
@@ -178,30 +178,18 @@ class CheckCommand {
   }
 
   void save_cases(const Target& target, TargetResult& result) {
-    const LaunchOptions& launch = options_.launch;
+    result.replay_flags = replay_flags(target, options_.launch, options_.outputs.strict);
+    SavedCase saved = SavedCase::of_check(target, options_.launch);
+    saved.traffic_limit = options_.scope.traffic_limit;
     for (Finding& finding : result.report.findings) {
-      const std::string stem = target.slug() + "-" + name_of(finding.symptom.property);
-      const int number = ++stems_[stem];
-      const std::string name =
-          number == 1 ? stem + ".json" : fmt::format("{}-{}.json", stem, number);
-      std::error_code ignored;
-      const SavedCase saved{
-          .target = target.spelling,
-          .directory = !target.library.empty() && fs::path(target.library).is_relative()
-                           ? fs::current_path(ignored).string()
-                           : "",
-          .mpi = target.uses_mpi() ? find_mpi(launch.mpi).flavour : "",
-          .mca = target.uses_mpi() ? launch.mca : std::vector<Setting>(),
-          .environment = launch.environment,
-          .wide_count = launch.wide_count,
-          .traffic_limit = options_.scope.traffic_limit,
-          .tried = finding.tried,
-          .intermittent = finding.intermittent(),
-          .from_proof = finding.from_proof};
+      saved.tried = finding.tried;
+      saved.intermittent = finding.intermittent();
+      saved.from_proof = finding.from_proof;
       try {
-        const std::string path = fs::path(options_.case_folder) / name;
-        saved.write(path, finding.symptom);
-        finding.replay = path;
+        finding.replay = saved.write(options_.case_folder,
+                                     target.slug() + "-" + name_of(finding.symptom.property),
+                                     finding.symptom, saved_paths_);
+        saved_paths_.insert(finding.replay);
       } catch (const EnvironmentError& error) {
         finding.symptom.notes.push_back(
             fmt::format("not saved for replay ({}); choose a folder with --out", error.what()));
@@ -216,7 +204,8 @@ class CheckCommand {
   std::size_t targets_ = 0;
   std::vector<std::string> left_out_;
   std::vector<TargetResult> results_;
-  std::map<std::string, int> stems_;  ///< How many saved cases have each name.
+  std::set<std::string> saved_paths_;
+  double seconds_left_ = 0;  ///< Of --time.
 };
 
 }  // namespace
@@ -224,8 +213,6 @@ class CheckCommand {
 Command check_command() {
   struct State {
     CheckOptions options;
-    bool collectives_given = false;
-    bool ops_given = false;
     bool no_training = false;
   };
   const auto state = std::make_shared<State>();
@@ -236,21 +223,24 @@ Command check_command() {
             o.targets),
       list("--ranks", "LIST", "World sizes, such as 2,3,5..8 (default 1..8)",
            [&o](Text given) {
-             o.scope.worlds = parse_worlds(given, max_world);
-             o.worlds_given = true;
+             o.scope.worlds = o.scope.named.worlds = parse_worlds(given, max_world);
            }),
       ranks_per_node_flag(o.ranks_per_node),
       list("--dtype", "LIST", "Types, such as f32,u64 (default all)",
-           [&scope](Text given) { scope.dtypes = parse_list<DType>(given); }),
+           [&scope](Text given) {
+             scope.dtypes = parse_list<DType>(given);
+             scope.named.dtypes = parse_named<DType>(given);
+           }),
       list("--op", "LIST", "Operators, such as sum,max (default all)",
-           [state = state.get()](Text given) {
-             state->options.scope.ops = parse_list<Op>(given);
-             state->ops_given = given != "all";
+           [&scope](Text given) {
+             scope.ops = parse_list<Op>(given);
+             scope.named.ops = parse_named<Op>(given);
            }),
       list("--collective", "LIST", "Only these collectives, and no training",
-           [state = state.get()](Text given) {
-             state->options.scope.collectives = parse_list<Collective>(given);
-             state->collectives_given = true;
+           [&o](Text given) {
+             o.scope.collectives = parse_list<Collective>(given);
+             o.scope.named.collectives = parse_named<Collective>(given);
+             o.collectives_given = true;
            }),
       toggle("--no-training", "Leave out the trainers", state->no_training),
       value("--cases", "N", "Run just so many cases for each target",
@@ -258,6 +248,7 @@ Command check_command() {
       value("--time", "TIME", "Go on for so long in all, such as 60s or 2h",
             [&scope](Text given) { scope.seconds = parse_seconds(given); }),
       toggle("--large", "Add buffers above 2 GiB and 2^31 elements", scope.large),
+      allow_skips_flag(o.allow_skips),
       toggle("--require-gpu", "Exit 3 where there is no GPU, rather than leave its targets out",
              o.require_gpu),
       toggle("--wide-count", "The MPI function's count is a size_t", o.launch.wide_count),
@@ -279,9 +270,9 @@ Command check_command() {
           [state] {
             Scope& asked = state->options.scope;
             if (asked.cases && asked.seconds) throw UsageError("give --cases or --time, not both");
-            asked.training = !state->no_training && !state->collectives_given;
+            asked.training = !state->no_training && !state->options.collectives_given;
             // Or a pass of all-gather alone could stand for an operator that never ran.
-            if (state->ops_given && !state->collectives_given)
+            if (!asked.named.ops.empty() && !state->options.collectives_given)
               std::erase_if(asked.collectives, std::not_fn(reduces));
             return CheckCommand(state->options).run();
           }};

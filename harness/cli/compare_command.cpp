@@ -41,7 +41,12 @@ std::vector<std::string> distinct_baselines(const CompareOptions& options,
   }
   if (paths.empty() && options.candidate == "-")
     throw UsageError("standard input cannot be both the baseline and the new run");
-  return paths.empty() ? std::vector{options.candidate} : paths;
+  if (paths.empty()) {
+    throw UsageError(
+        fmt::format("'{}' is its own only baseline, so there is nothing to compare it with",
+                    printable(options.candidate)));
+  }
+  return paths;
 }
 
 int run_compare(const CompareOptions& options) {
@@ -68,15 +73,17 @@ int run_compare(const CompareOptions& options) {
   Console console(options.json == "-" || options.markdown == "-");
   for (const std::string& part : format_comparison(comparison, options.strict, options.all))
     console.print(part);
+  int code = comparison.exit_code(options.strict);
   if (!options.markdown.empty())
-    write_output(options.markdown, format_markdown(comparison, options.strict));
+    deliver(code,
+            [&] { write_output(options.markdown, format_markdown(comparison, options.strict)); });
   if (!options.json.empty()) {
     Json document = new_document("compare");
     document.update({{"baselines", options.baselines}, {"new", options.candidate}});
     add_to(document, comparison, options.strict);
-    write_json(options.json, document);
+    deliver(code, [&] { write_json(options.json, document); });
   }
-  return comparison.exit_code(options.strict);
+  return code;
 }
 
 }  // namespace

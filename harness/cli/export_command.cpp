@@ -35,16 +35,20 @@ int run_export(const ExportOptions& options) {
   std::vector<MetricGroup> newest = newest_groups(all);
 
   const bool anywhere = outputs.gateway || !options.openmetrics.empty() || !options.serve.empty();
+  int code = exit_ok;
   if (!outputs.textfile.empty() || !anywhere)
-    write_output(outputs.textfile.empty() ? "-" : outputs.textfile, format_text(newest));
-  if (!options.openmetrics.empty()) write_output(options.openmetrics, format_openmetrics(all));
+    deliver(code, [&] {
+      write_output(outputs.textfile.empty() ? "-" : outputs.textfile, format_text(newest));
+    });
+  if (!options.openmetrics.empty())
+    deliver(code, [&] { write_output(options.openmetrics, format_openmetrics(all)); });
   Console console(true);
   if (outputs.gateway) {
     outputs.gateway->push(newest, outputs.push_timeout);
     console.print(
         fmt::format("pushed {} to {}", counted(newest.size(), "group"), outputs.gateway->name()));
   }
-  if (options.serve.empty()) return exit_ok;
+  if (options.serve.empty()) return code;
   serve_metrics(
       options.serve,
       [&] {

@@ -45,10 +45,9 @@ void refuse_unknown_flags(const Command& command, const Values& arguments) {
     // A short flag may have its value attached, as in -b8.
     if (name[1] != '-' && name[1] != 'h' && flags.contains(name.substr(0, 2))) name.resize(2);
     if (!flags.contains(name)) {
-      throw UsageError(fmt::format("{} has no flag '{}'; {}", command.name, name,
-                                   name.size() == 2
-                                       ? "--help lists them"
-                                       : "did you mean '" + nearest(name, long_names) + "'?"));
+      const std::string hint = did_you_mean(name, long_names);
+      throw UsageError(fmt::format("{} has no flag '{}'{}", command.name, name,
+                                   hint.empty() ? "; --help lists them" : hint));
     }
     const Flag* flag = flags[name];
     if (flag == nullptr || flag->kind == Flag::Kind::toggle) continue;

@@ -27,7 +27,7 @@ void allow_many_files() {
 int run_command_line(int argc, char** argv) {
   using namespace lockstep;
   std::vector<std::string> arguments(argv + 1, argv + argc);
-  if (!take_over_launch(arguments)) return exit_ok;
+  take_over_launch(arguments);
   const int code = dispatch(
       {check_command(), replay_command(), prove_command(), trace_command(), train_command(),
        bench_command(), import_command(), compare_command(), export_command(), report_command(),
@@ -60,6 +60,8 @@ int main(int argc, char** argv) {
   std::signal(SIGCHLD, SIG_DFL);  // An inherited SIG_IGN would make our children unwaitable.
   try {
     return run_command_line(argc, argv);
+  } catch (const LeftToFirstCopy& left) {
+    return complain(left.message.c_str(), exit_ok);
   } catch (const UsageError& error) {
     return complain(error.what(), exit_usage);
   } catch (const Interrupted& interrupted) {

@@ -9,6 +9,7 @@
 
 #include "collectives/support/files.hpp"
 #include "harness/metrics/exposition.hpp"
+#include "harness/process/interrupt.hpp"
 #include "harness/report/check_text.hpp"
 #include "harness/report/junit.hpp"
 
@@ -44,6 +45,17 @@ std::string rescue(const Json& document) {
 }
 
 }  // namespace
+
+void deliver(int& code, const std::function<void()>& write) {
+  try {
+    write();
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "lockstep: %s\n", printable(error.what()).c_str());
+    if (code == exit_ok) code = exit_could_not_run;
+  }
+}
 
 void refuse_to_overwrite(const std::vector<std::string>& read,
                          const std::vector<std::string>& written) {
@@ -84,39 +96,48 @@ int Outputs::publish(Json document, int code) const {
   // Stored, so that an export from another machine still names this one. A log names its own.
   if (!labels.contains("runner") && document["kind"] != "import")
     document["labels"]["runner"] = default_runner();
-  try {
-    if (!json.empty()) write_json(json, document);
-  } catch (const EnvironmentError& error) {
-    throw EnvironmentError(error.what() + rescue(document));
-  }
+  const auto write_results = [&](const std::string& path) {
+    bool written = false;
+    deliver(code, [&] {
+      try {
+        write_json(path, document);
+        written = true;
+      } catch (const EnvironmentError& error) {
+        throw EnvironmentError(error.what() + rescue(document));
+      }
+    });
+    return written;
+  };
+  const bool in_json = !json.empty() && write_results(json) && is_kept(json);
   if (textfile.empty() && !gateway) return code;
 
-  const std::string kept = is_kept(json) ? json : spare_path(document["kind"]);
-  if (gateway && kept != json) write_json(kept, document);
-  const std::vector<MetricGroup> groups = newest_groups(metrics_of(
-      JsonField::parse(document.dump(-1, ' ', false, Json::error_handler_t::replace), "results")));
-  if (!textfile.empty()) write_output(textfile, format_text(groups));
+  const std::string kept = in_json ? json : spare_path(document["kind"]);
+  const bool is_on_disk = in_json || (gateway && write_results(kept));
+  const auto groups = [&] {
+    return newest_groups(metrics_of(JsonField::parse(
+        document.dump(-1, ' ', false, Json::error_handler_t::replace), "results")));
+  };
+  if (!textfile.empty()) deliver(code, [&] { write_output(textfile, format_text(groups())); });
   if (!gateway) return code;
-  try {
-    gateway->push(groups, push_timeout);
-  } catch (const EnvironmentError& error) {
-    const std::string message = fmt::format(
-        "lockstep: {}\nthe results are kept; to send them later: lockstep export {} --push {}\n",
-        error.what(), shell_word(kept), shell_word(gateway->name()));
-    std::fputs(printable(message).c_str(), stderr);
-    return code == exit_ok ? exit_could_not_run : code;
-  }
-  if (kept != json) {
+  deliver(code, [&] {
+    try {
+      gateway->push(groups(), push_timeout);
+    } catch (const EnvironmentError& error) {
+      if (!is_on_disk) throw;
+      throw EnvironmentError(
+          fmt::format("{}\nthe results are kept; to send them later: lockstep export {} --push {}",
+                      error.what(), shell_word(kept), shell_word(gateway->name())));
+    }
     std::error_code ignored;
-    std::filesystem::remove(kept, ignored);
-  }
+    if (!in_json) std::filesystem::remove(kept, ignored);
+  });
   return code;
 }
 
 int Outputs::publish(const std::string& kind, const std::vector<TargetResult>& results,
                      std::uint64_t seed, const LaunchOptions& launch) const {
-  const int code = publish(document_of(kind, results, seed, launch), exit_code(results, strict));
-  if (!junit.empty()) write_output(junit, format_junit(results, strict));
+  int code = publish(document_of(kind, results, seed, launch), exit_code(results, strict));
+  if (!junit.empty()) deliver(code, [&] { write_output(junit, format_junit(results, strict)); });
   return code;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "harness/metrics/pushgateway.hpp"
 #include "harness/process/launch_plan.hpp"
 #include "harness/report/results_file.hpp"
@@ -23,13 +25,17 @@ struct Outputs {
   Json document_of(const std::string& kind, const std::vector<TargetResult>& results,
                    std::uint64_t seed, const LaunchOptions& launch) const;
 
-  /// Writes the results, then their metrics, and only then pushes. Returns `code`; but a failed
-  /// push turns success into "could not run".
+  /// Writes the results, then their metrics, and only then pushes. Returns `code`, as `deliver`
+  /// leaves it.
   int publish(Json document, int code) const;
   /// With JUnit, and the results' own exit code.
   int publish(const std::string& kind, const std::vector<TargetResult>& results, std::uint64_t seed,
               const LaunchOptions& launch) const;
 };
+
+/// Runs `write`. If that fails it says so, and turns success into "could not run". That is all,
+/// so that a full disk neither hides a violation nor stops the other outputs.
+void deliver(int& code, const std::function<void()>& write);
 
 /// Takes flags with their paths. Throws UsageError unless each can be written, as a file of its
 /// own.

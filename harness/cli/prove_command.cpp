@@ -20,6 +20,8 @@ struct ProveOptions {
   LaunchOptions launch{};
   Outputs outputs{};
   std::string known{};
+  Named named{};
+  bool allow_skips = false;
 };
 
 ProofScope scope_for(const ProcessRunner& runner, ProofScope scope) {
@@ -31,30 +33,48 @@ ProofScope scope_for(const ProcessRunner& runner, ProofScope scope) {
   return scope;
 }
 
+/// What the command line names, and the proof has not covered.
+std::vector<std::string> unproved(const ProofReport& proof, const ProveOptions& options) {
+  if (proof.cases == 0 && !proof.findings.empty()) return {};
+  if (proof.cases == 0) return {"any world or collective that was asked for"};
+  Judged judged;
+  for (const auto& [world, counts] : proof.counts) {
+    for (const Collective collective : proof.collectives)
+      judged.add({.collective = collective}, world);
+  }
+  return judged.missing(options.named);
+}
+
 int run_prove(ProveOptions options) {
   const Stopwatch watch;
   const bool strict = options.outputs.strict;
   options.outputs.require_writable();
   const KnownFindings known =
       options.known.empty() ? KnownFindings() : KnownFindings::read(options.known);
-  if (options.targets.empty()) {
+  const bool bare = options.targets.empty();
+  if (bare) {
     options.targets = algorithm_names();
     if (options.scope.worlds.empty() && contains(options.scope.collectives, Collective::all_reduce))
       options.targets.insert(options.targets.end(), {"one-shot", "two-shot", "auto"});
   }
   if (options.ranks_per_node) set_ranks_per_node(options.targets, *options.ranks_per_node);
-  std::list<ProcessRunner> runners = load_targets(options.targets, options.launch);
+  std::vector<TargetResult> results;
+  std::list<ProcessRunner> runners =
+      load_targets(options.targets, options.launch, options.allow_skips ? &results : nullptr);
   std::for_each(runners.begin(), runners.end(), require_schedule);
   const bool with_files = std::any_of(runners.begin(), runners.end(), own_world);
 
   Console console(options.outputs.takes_stdout());
-  std::vector<TargetResult> results;
+  for (const TargetResult& result : results) print_result(console, result, strict);
   std::optional<int> signal;
   for (; !runners.empty(); runners.pop_front()) {
     ProcessRunner& runner = runners.front();
     TargetResult& result = results.emplace_back(TargetResult{runner.target().spelling});
     attempt(result.shortfall, signal,
             [&] { prove_target(runner, scope_for(runner, options.scope), result, console); });
+    if (result.proof && result.unjudged.empty()) result.unjudged = unproved(*result.proof, options);
+    result.skips_allowed = options.allow_skips;
+    if (bare) share_judging(results);
     known.apply(result);
     print_result(console, result, strict);
   }
@@ -76,13 +96,19 @@ Command prove_command() {
       list("--ranks", "LIST",
            fmt::format("World sizes, up to {} (default {}, and {} for kernels)", most_proved_world,
                        default_worlds, kernel_worlds),
-           [&o](Text given) { o.scope.worlds = parse_worlds(given, most_proved_world); }),
+           [&o](Text given) {
+             o.scope.worlds = o.named.worlds = parse_worlds(given, most_proved_world);
+           }),
       list("--count", "LIST", "Elements, such as 1000 or 2^33 (default: each world's awkward ones)",
            [&o](Text given) { o.scope.counts = parse_counts(given, most_proved_count); }),
       list("--collective", "LIST", "Only these collectives",
-           [&o](Text given) { o.scope.collectives = parse_list<Collective>(given); }),
+           [&o](Text given) {
+             o.scope.collectives = parse_list<Collective>(given);
+             o.named.collectives = parse_named<Collective>(given);
+           }),
       ranks_per_node_flag(o.ranks_per_node),
       text("--known", "FILE", "Accept the findings that this file lists", o.known),
+      allow_skips_flag(o.allow_skips),
       timeout_flag(o.launch),
       verbose_flag(o.launch)};
   return {"prove", "Prove schedules and kernels right for every input and interleaving",

@@ -4,7 +4,7 @@
 
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
-#include "harness/process/process_runner.hpp"
+#include "harness/cli/target_runs.hpp"
 #include "harness/report/check_text.hpp"
 #include "harness/report/console.hpp"
 #include "harness/report/saved_case.hpp"
@@ -21,9 +21,15 @@ struct ReplayOptions {
   Outputs outputs{};
 };
 
-Target target_of(const SavedCase& saved, const ReplayOptions& options, const std::string& mpi) {
+/// A variable in the saved spelling that does more than tune is left out, and becomes a needed one.
+Target target_of(SavedCase& saved, const ReplayOptions& options, const std::string& mpi) {
   namespace fs = std::filesystem;
   Target target = parse_target(options.target.empty() ? saved.target : options.target, mpi);
+  std::erase_if(target.settings, [&](const Setting& one) {
+    const bool unsafe = options.target.empty() && !is_tuning(one.first);
+    if (unsafe) saved.needed_variables.insert(one.first);
+    return unsafe;
+  });
   std::error_code ignored;
   const fs::path from_there = fs::path(saved.directory) / target.library;
   if (options.target.empty() && !target.library.empty() && !fs::exists(target.library, ignored) &&
@@ -56,35 +62,79 @@ Verdict prove_again(ProcessRunner& runner, const Case& tried) {
   return verdict;
 }
 
+/// A race may need several tries, and a pass must hold for all of them.
+Verdict run_again(Lab& lab, const SavedCase& saved, CheckReport& report) {
+  const std::size_t most_tries = saved.intermittent ? 500 : 5;
+  const double most_work = saved.intermittent ? 10 : 1;
+  Case tried = saved.tried;
+  Verdict verdict;
+  while (verdict.symptoms.empty() && report.cases < most_tries && lab.effort().work < most_work) {
+    verdict = lab.run(tried, {.explain = true});
+    if (verdict.unsupported) break;
+    const bool unseen = saved.property == Property::traffic && verdict.sent_bytes.empty();
+    if (verdict.symptoms.empty() && unseen && !tried.monitored && !tried.training &&
+        lab.runner().monitors()) {
+      tried.monitored = true;
+      continue;
+    }
+    report.count(verdict);
+    if (tried.monitored) break;
+  }
+  return verdict;
+}
+
+/// Why a replay with no symptom is still no pass; empty if it is one.
+std::string shortfall_of(const Verdict& verdict, const SavedCase& saved,
+                         const std::vector<std::string>& lacking) {
+  if (verdict.unsupported || !verdict.declined.empty())
+    return "the target does not support this case";
+  const bool needs_limit = saved.property == Property::traffic && !saved.traffic_limit.empty() &&
+                           !saved.from_proof && !saved.tried.training;
+  if (saved.property && (!verdict.checked.contains(*saved.property) ||
+                         (needs_limit && !verdict.traffic_limit_checked))) {
+    return fmt::format("the case broke {}, which cannot be judged on this target",
+                       name_of(*saved.property));
+  }
+  if (lacking.empty()) return "";
+  return "the case was found with settings that this replay lacks; give " + joined(lacking);
+}
+
 int run_replay(const ReplayOptions& options) {
   options.outputs.require_writable();
   SavedCase saved = SavedCase::read(options.path);
   LaunchOptions launch = options.launch;
-  if (launch.mpi.empty()) launch.mpi = saved.mpi;
-  launch.mca.insert(launch.mca.begin(), saved.mca.begin(), saved.mca.end());
-  launch.environment.insert(launch.environment.begin(), saved.environment.begin(),
-                            saved.environment.end());
-  launch.wide_count = launch.wide_count || saved.wide_count;
+  saved.add_settings_to(launch);
   ProcessRunner runner(target_of(saved, options, launch.mpi), launch);
   Lab lab(runner, saved.traffic_limit, runner.target().mistake);
-
   const bool proves = saved.from_proof && runner.schedule();
-  if (!proves) require_runnable(saved.tried);
-  // A race may need several tries. A pass must hold for all of them.
-  const std::size_t most_tries = proves ? 1 : saved.intermittent ? 500 : 5;
-  const double most_seconds = saved.intermittent ? 10 : 1;
+  if (!proves) {
+    require_runnable(saved.tried);
+    prepare_to_launch(launch);
+  }
+
   const Stopwatch watch;
   TargetResult result = runner.new_result();
-  if (proves) result.proof = {.in_chunks = runner.schedule()->own_shapes.has_value()};
+  result.replay_flags = replay_flags(runner.target(), options.launch, options.outputs.strict);
+  if (!options.target.empty() && !result.replay_flags.typed.starts_with(" --target")) {
+    for (std::string* flags : {&result.replay_flags.typed, &result.replay_flags.stored})
+      flags->insert(0, " --target " + shell_word(options.target));
+  }
   CheckReport& report = result.report;
-  Verdict verdict{.unsupported = !fit(saved.tried, runner)};
-  while (!verdict.unsupported && verdict.symptoms.empty() && report.cases < most_tries &&
-         watch.seconds() < most_seconds) {
-    verdict = proves ? prove_again(runner, saved.tried) : lab.run(saved.tried, {.explain = true});
+  Verdict verdict{.unsupported = true};
+  if (proves) {
+    result.proof = {.in_chunks = runner.schedule()->own_shapes.has_value()};
+    verdict = prove_again(runner, saved.tried);
     if (!verdict.unsupported) report.count(verdict);
+  } else if (fit(saved.tried, runner)) {
+    verdict = run_again(lab, saved, report);
   }
   report.seconds = watch.seconds();
-  if (verdict.unsupported) result.shortfall = "the target does not support this case";
+  const auto is_violation = [](const Symptom& symptom) { return symptom.is_violation(); };
+  const auto is_saved = [&](const Symptom& symptom) { return symptom.property == saved.property; };
+  if (std::none_of(verdict.symptoms.begin(), verdict.symptoms.end(), is_violation) &&
+      std::none_of(verdict.symptoms.begin(), verdict.symptoms.end(), is_saved)) {
+    result.shortfall = shortfall_of(verdict, saved, saved.lacking(runner.target(), launch));
+  }
   for (const Symptom& symptom : verdict.symptoms) {
     report.findings.push_back({.symptom = symptom,
                                .tried = saved.tried,
@@ -95,8 +145,9 @@ int run_replay(const ReplayOptions& options) {
   }
 
   Console console(options.outputs.takes_stdout());
-  for (const Finding& finding : report.findings) console.print(format_finding(result, finding));
-  if (report.findings.empty()) {
+  for (const Finding& finding : report.findings)
+    console.print(format_finding(result, finding, true));
+  if (report.findings.empty() || !result.shortfall.empty()) {
     console.print(format_summary(result, options.outputs.strict));
     for (const std::string& line : describe(saved.tried)) console.print("  " + line);
   }

@@ -10,7 +10,7 @@
 #include "harness/report/console.hpp"
 #include "harness/report/results_file.hpp"
 #include "properties/cross_examination.hpp"
-#include "properties/planted/planted.hpp"
+#include "properties/planted/audit.hpp"
 
 namespace lockstep {
 namespace {
@@ -20,6 +20,7 @@ struct SelftestOptions {
   std::uint64_t seed = 1;
   std::string mpi{};
   std::string json{};
+  bool allow_skips = false;
 };
 
 constexpr std::size_t cases_for_a_sound_target = 1000;
@@ -36,6 +37,7 @@ class Selftest {
     std::vector<Planted> faults =
         options_.names.empty() ? planted_faults() : std::vector<Planted>();
     for (const std::string& name : options_.names) faults.push_back(find_planted(name));
+    prepare_to_launch({});
 
     print_heading();
     for (const Planted& fault : faults) try_fault(fault);
@@ -52,10 +54,14 @@ class Selftest {
         counted(counts_["caught"] + counts_["SURVIVED"] + counts_["MISNAMED"], "planted fault"),
         counts_["BLAMED"], counted(counts_["clean"] + counts_["BLAMED"], "sound target"),
         counts_["skipped"], watch_.seconds()));
-    if (!options_.json.empty()) write_json(options_.json, document_);
+    int code = exit_ok;
+    const bool incomplete =
+        counts_["caught"] == 0 || (!options_.names.empty() && counts_["skipped"] > 0);
+    if (had_trouble_ || (incomplete && !options_.allow_skips)) code = exit_could_not_run;
     if (counts_["SURVIVED"] + counts_["MISNAMED"] + counts_["BLAMED"] + disagreements_ > 0)
-      return exit_violation;
-    return counts_["caught"] > 0 ? exit_ok : exit_could_not_run;
+      code = exit_violation;
+    if (!options_.json.empty()) deliver(code, [&] { write_json(options_.json, document_); });
+    return code;
   }
 
  private:
@@ -69,32 +75,49 @@ class Selftest {
     }
   }
 
-  TargetResult run_check_of(const std::string& spelling, Scope scope) {
+  /// `audit` gets the runner while it still has its workers.
+  TargetResult run_check_of(
+      const std::string& spelling, Scope scope,
+      const std::function<void(ProcessRunner&, const TargetResult&)>& audit = {}) {
     TargetResult result{.target = spelling};
+    std::optional<ProcessRunner> runner;
     try {
       // Planted faults are small, so one that stands still for this long is stuck.
-      ProcessRunner runner(parse_target(spelling, options_.mpi),
-                           {.mpi = options_.mpi, .timeout = scope.stop_at_first ? 2.0 : 10.0});
+      runner.emplace(parse_target(spelling, options_.mpi),
+                     LaunchOptions{.mpi = options_.mpi, .timeout = scope.stop_at ? 2.0 : 10.0});
       scope.seed = options_.seed;
-      scope.mistake = runner.target().mistake;
+      scope.mistake = runner->target().mistake;
       if (!scope.mistake.empty()) scope.collectives.clear();
-      if (runner.schedule() && scope.mistake.empty()) {
-        prove_target(runner, {scope.worlds}, result, console_);
-        if (result.standing(false) != Standing::pass || scope.stop_at_first) return result;
+      const bool proves = runner->schedule() && scope.mistake.empty();
+      if (proves) prove_target(*runner, {scope.worlds}, result, console_);
+      if (!proves || (result.standing(false) == Standing::pass && !scope.stop_at)) {
         result.report = {};
+        check(*runner, scope, result.report, [&](const CheckReport&, int, bool) {
+          if (console_.wants_progress() && console_.is_live()) console_.progress(spelling);
+        });
       }
-      check(runner, scope, result.report, [&](const CheckReport&, int, bool) {
-        if (console_.wants_progress() && console_.is_live()) console_.progress(spelling);
-      });
+      if (audit) audit(*runner, result);
     } catch (const EnvironmentError& error) {
       result.shortfall = split(error.what(), '\n')[0];
+      // A backend that this build lacks is a skip, but one that is there must run.
+      had_trouble_ = had_trouble_ || runner.has_value();
     }
     return result;
   }
 
   void try_fault(const Planted& fault) {
-    const TargetResult result = run_check_of(
-        "planted:" + fault.name, {.stop_at_first = true, .traffic_limit = fault.traffic_limit});
+    std::vector<std::string> untrue;
+    const auto audit = [&](ProcessRunner& runner, const TargetResult& checked) {
+      Lab lab(runner, fault.traffic_limit, runner.target().mistake);
+      for (const Finding& finding : checked.report.findings) {
+        for (std::string& line :
+             untrue_statements(fault, finding, finding.from_proof ? nullptr : &lab))
+          untrue.push_back(std::move(line));
+      }
+    };
+    const TargetResult result =
+        run_check_of("planted:" + fault.name,
+                     {.stop_at = fault.severity, .traffic_limit = fault.traffic_limit}, audit);
     const auto& findings = result.report.findings;
     const bool named = std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) {
       const Symptom& symptom = finding.symptom;
@@ -102,10 +125,12 @@ class Selftest {
              (fault.cause.empty() || symptom.cause == fault.cause);
     });
     const std::string outcome = !result.shortfall.empty() ? "skipped"
-                                : named                   ? "caught"
+                                : named && untrue.empty() ? "caught"
                                 : findings.empty()        ? "SURVIVED"
                                                           : "MISNAMED";
     print_row(fault.name, result, outcome, fault.summary, "faults");
+    for (const std::string& line : untrue) console_.print("  untrue: " + line);
+    document_["faults"].back()["untrue"] = untrue;
   }
 
   void try_sound(const std::string& spelling) {
@@ -178,6 +203,7 @@ class Selftest {
   Stopwatch watch_;
   std::map<std::string, std::size_t> counts_;
   std::size_t disagreements_ = 0;
+  bool had_trouble_ = false;
   Json document_ = new_results("selftest", options_.seed);
 };
 
@@ -188,7 +214,7 @@ Command selftest_command() {
   return {"selftest",
           "Show that the checks catch planted faults, and blame no sound target",
           {words("FAULT", "Only these planted faults", o->names), seed_flag(o->seed),
-           mpi_flag(o->mpi), json_flag(o->json)},
+           mpi_flag(o->mpi), allow_skips_flag(o->allow_skips), json_flag(o->json)},
           "  lockstep selftest\n  lockstep selftest lost-tail wildcard-race\n  lockstep check "
           "planted:lost-tail",
           [o] { return Selftest(*o).run(); }};

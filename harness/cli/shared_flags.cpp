@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "collectives/support/files.hpp"
 #include "harness/installation.hpp"
-#include "harness/process/sockets.hpp"
 
 namespace lockstep {
 
@@ -31,11 +31,19 @@ Flag timeout_flag(LaunchOptions& launch) {
   return value(
       "--timeout", "TIME",
       fmt::format("A hang is this long with no call or step ending (default {}s)", launch.timeout),
-      [&launch](Text given) { launch.timeout = parse_seconds(given); });
+      [&launch](Text given) {
+        launch.timeout = parse_seconds(given);
+        launch.timeout_given = true;
+      });
 }
 
 Flag verbose_flag(LaunchOptions& launch) {
   return toggle("--verbose", "Show what the target prints", launch.verbose);
+}
+
+Flag allow_skips_flag(bool& allowed) {
+  return toggle("--allow-skips", "Exit 0 although something that was named could not be run",
+                allowed);
 }
 
 Flags launch_flags(LaunchOptions& launch) {
@@ -51,8 +59,13 @@ Flags launch_flags(LaunchOptions& launch) {
                   const std::size_t equals = given.find('=');
                   if (equals == 0 || equals == std::string::npos)
                     throw UsageError("expected NAME=VALUE, such as NCCL_ALGO=Ring");
-                  launch.environment.emplace_back(given.substr(0, equals),
-                                                  given.substr(equals + 1));
+                  const std::string name = given.substr(0, equals);
+                  launch.environment.emplace_back(name, given.substr(equals + 1));
+                  if (!is_mca_parameter(name)) return;
+                  fmt::print(
+                      stderr,
+                      "lockstep: Open MPI ignores a variable '{0}'; --mca {0} sets its parameter\n",
+                      printable(name));
                 }),
           value("--launcher", "COMMAND", "Start the ranks with this, such as 'srun -n {ranks}'",
                 [&launch](Text given) {
@@ -69,9 +82,10 @@ Flags launch_flags(LaunchOptions& launch) {
                 [&launch](Text given) {
                   if (given.starts_with('@'))
                     throw UsageError("expected a host name or an address");
-                  listen_at(launch.control_address = given);
+                  launch.control_address = given;
                 }),
-          value("--launch-timeout", "TIME", "For all ranks to start (default 60s)",
+          value("--launch-timeout", "TIME",
+                "For all ranks to start, and for their first call (default 60s)",
                 [&launch](Text given) { launch.launch_timeout = parse_seconds(given); }),
           verbose_flag(launch)};
 }

@@ -15,6 +15,7 @@ Flag seed_flag(std::uint64_t& seed);
 Flag ranks_per_node_flag(std::optional<int>& ranks);
 Flag timeout_flag(LaunchOptions& launch);
 Flag verbose_flag(LaunchOptions& launch);
+Flag allow_skips_flag(bool& allowed);
 Flags launch_flags(LaunchOptions& launch);
 Flags output_flags(Outputs& outputs);
 Flags metrics_flags(Outputs& outputs);

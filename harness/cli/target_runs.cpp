@@ -2,18 +2,30 @@
 
 #include <fmt/core.h>
 
+#include "harness/process/imposed.hpp"
 #include "harness/process/interrupt.hpp"
 #include "harness/report/check_text.hpp"
 
 namespace lockstep {
 
 std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
-                                      const LaunchOptions& launch) {
+                                      const LaunchOptions& launch,
+                                      std::vector<TargetResult>* left_out) {
+  const auto unless_missing = [&](const std::string& spelling, const std::function<void()>& load) {
+    try {
+      load();
+    } catch (const EnvironmentError& error) {
+      if (left_out == nullptr) throw;
+      left_out->push_back({.target = spelling,
+                           .unjudged = {"this target (" + split(error.what(), '\n')[0] + ")"},
+                           .skips_allowed = true});
+    }
+  };
   std::vector<Target> targets;
+  std::set<std::string> seen;
   for (const std::string& spelling : spellings) {
-    const auto same = [&](const Target& target) { return target.spelling == spelling; };
-    if (std::none_of(targets.begin(), targets.end(), same))
-      targets.push_back(parse_target(spelling, launch.mpi));
+    if (seen.insert(spelling).second)
+      unless_missing(spelling, [&] { targets.push_back(parse_target(spelling, launch.mpi)); });
   }
   const bool any_mpi =
       std::any_of(targets.begin(), targets.end(), [](const Target& t) { return t.uses_mpi(); });
@@ -27,12 +39,35 @@ std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
     throw UsageError("--control-address needs --hostfile or --launcher");
   std::list<ProcessRunner> runners;
   for (const Target& target : targets) {
-    if (runners.emplace_back(target, launch).is_launched() || !launch.has_launcher()) continue;
-    throw UsageError(fmt::format(
-        "'{}' keeps to one machine; --launcher and --hostfile are for MPI, NCCL and black boxes",
-        target.spelling));
+    unless_missing(target.spelling, [&] {
+      if (runners.emplace_back(target, launch).is_launched() || !launch.has_launcher()) return;
+      throw UsageError(fmt::format(
+          "'{}' keeps to one machine; --launcher and --hostfile are for MPI, NCCL and black boxes",
+          target.spelling));
+    });
   }
   return runners;
+}
+
+void prepare_to_launch(const LaunchOptions& launch) {
+  leave_ranks_to_first_copy();
+  if (launch.control_address.empty()) return;
+  try {
+    listen_at(launch.control_address);
+  } catch (const UsageError& error) {
+    throw UsageError(std::string("--control-address: ") + error.what());
+  }
+}
+
+void share_judging(std::vector<TargetResult>& results) {
+  TargetResult& last = results.back();
+  const auto judged_elsewhere = [&](const std::string& named) {
+    return std::any_of(results.begin(), results.end(), [&](const TargetResult& other) {
+      return other.report.telling_cases > 0 && !contains(other.unjudged, named);
+    });
+  };
+  if (std::all_of(last.unjudged.begin(), last.unjudged.end(), judged_elsewhere))
+    last.skips_allowed = true;
 }
 
 void require_schedule(const ProcessRunner& runner) {
@@ -53,11 +88,13 @@ void prove_target(ProcessRunner& runner, const ProofScope& scope, TargetResult& 
   ProofReport& proof = result.proof.emplace();
   const auto publish = [&] {
     result.report = {.cases = proof.cases,
+                     .telling_cases = proof.cases,
                      .skips = proof.skips,
                      .properties = proof.properties,
                      .findings = proof.findings,
                      .seconds = proof.seconds};
     result.shortfall = proof.shortfall;
+    if (!proof.refusal.empty()) result.unjudged = {"this file (" + proof.refusal + ")"};
   };
   try {
     prove_all(
@@ -91,7 +128,7 @@ void attempt(std::string& shortfall, std::optional<int>& signal,
 
 void print_result(Console& console, const TargetResult& result, bool strict) {
   for (const Finding& finding : result.report.findings)
-    console.print(format_finding(result, finding) + "\n");
+    console.print(format_finding(result, finding, true) + "\n");
   console.print(format_summary(result, strict) + "\n");
 }
 

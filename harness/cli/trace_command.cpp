@@ -118,10 +118,12 @@ int run_trace(const TraceOptions& options) {
     for (const std::string& note : symptom.notes) console.print("  " + note);
     document["findings"].push_back(lockstep::to_json(symptom));
   }
+  int code = wrong ? exit_violation : exit_ok;
   if (!options.svg.empty() && !rows.empty())
-    write_output(options.svg, format_svg(title, rows, answer.trace.messages));
-  if (!options.json.empty()) write_json(options.json, document);
-  return wrong ? exit_violation : exit_ok;
+    deliver(code,
+            [&] { write_output(options.svg, format_svg(title, rows, answer.trace.messages)); });
+  if (!options.json.empty()) deliver(code, [&] { write_json(options.json, document); });
+  return code;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "harness/cli/target_runs.hpp"
 #include "harness/process/interrupt.hpp"
 #include "harness/process/process_runner.hpp"
+#include "harness/report/check_text.hpp"
 #include "harness/report/console.hpp"
 #include "harness/report/training_summary.hpp"
 #include "trainers/checkpoint.hpp"
@@ -35,6 +36,7 @@ struct TrainOptions {
   std::string checkpoint{};
   std::size_t checkpoint_every = 10;
   bool resume = false;
+  bool allow_skips = false;
   LaunchOptions launch{.timeout = 30};
   Outputs outputs{};
 };
@@ -100,30 +102,71 @@ std::vector<double> resume(const TrainOptions& options, TrainingRun& run, int ra
   return std::move(checkpoint.losses);
 }
 
-/// Training that was cut short from outside is nobody's violation.
-std::string shortfall_of(Verdict& verdict, const TrainingRun& run) {
-  if (verdict.unsupported) {
-    return fmt::format("the target does not support sums in {} on so many ranks",
-                       name_of(run.job.dtype));
+/// How a run ended.
+struct Ending {
+  Verdict verdict{};
+  std::string trouble{};      ///< From outside, which is nobody's violation.
+  std::string unjudged{};     ///< Why the gradient was not judged.
+  bool was_finished = false;  ///< The checkpoint was already at the end of the job.
+  std::optional<int> signal{};
+
+  std::string shortfall() const { return trouble.empty() ? unjudged : trouble; }
+  Standing standing() const {
+    if (!verdict.symptoms.empty()) return Standing::fail;
+    return shortfall().empty() ? Standing::pass : Standing::skipped;
   }
-  if (verdict.symptoms.empty() || !verdict.symptoms.back().maybe_external) return "";
-  std::string reason = verdict.symptoms.back().message;
-  verdict.symptoms.pop_back();
-  return reason;
+  int exit_code(bool allow_skips) const {
+    if (!verdict.symptoms.empty()) return exit_violation;
+    const bool excused = unjudged.empty() || allow_skips || was_finished;
+    return trouble.empty() && excused ? exit_ok : exit_could_not_run;
+  }
+};
+
+Ending train(ProcessRunner& runner, int ranks, const TrainingRun& run, TrainingJudge& judge,
+             const StepListener& on_step) {
+  if (run.start.step > run.last_step)
+    return {.unjudged = "the checkpoint is at the end of the job, so nothing was left to judge",
+            .was_finished = true};
+  Ending ending;
+  std::vector<Symptom>& symptoms = ending.verdict.symptoms;
+  try {
+    const Outcome outcome = runner.train(ranks, run, on_step, {});
+    ending.verdict = judge.finish(outcome);
+    if (ending.verdict.unsupported) {
+      ending.unjudged = "the target does not support " + outcome.ranks[0]->refusal;
+    } else if (!symptoms.empty() && symptoms.back().maybe_external) {
+      ending.trouble = "could not finish: " + symptoms.back().message;
+      symptoms.pop_back();
+    } else if (symptoms.empty() && judge.bounded_steps == 0) {
+      ending.unjudged = fmt::format(
+          "the gradient was not judged: in every step, the bound on rounding in {} would have let "
+          "a gradient of zero pass",
+          name_of(run.job.dtype));
+    }
+  } catch (const Interrupted& interrupted) {
+    ending = {.verdict = judge.so_far(), .trouble = "interrupted", .signal = interrupted.signal};
+  } catch (const EnvironmentError& error) {
+    ending = {.verdict = judge.so_far(),
+              .trouble = std::string("could not finish: ") + error.what()};
+  }
+  return ending;
 }
 
-void print_verdict(Console& console, const TrainOptions& options, const Verdict& verdict,
-                   const std::string& shortfall) {
+void print_verdict(Console& console, const TrainOptions& options, const Ending& ending) {
+  const Verdict& verdict = ending.verdict;
   for (const Symptom& symptom : verdict.symptoms) {
     console.print(fmt::format("FAIL  {}   {}\n  {}", options.target, name_of(symptom.property),
                               symptom.message));
     for (const std::string& note : symptom.notes) console.print("  " + note);
   }
-  if (!shortfall.empty()) {
-    console.print(fmt::format("SKIP  {}   could not finish: {}", options.target, shortfall));
+  if (!verdict.symptoms.empty() && options.settings.weighting != Weighting::plain) {
+    console.print(fmt::format("  `lockstep check {} --ranks {}` looks for the smallest case",
+                              shell_word(options.target), ranks_of(options)));
+  }
+  if (!ending.shortfall().empty()) {
+    console.print(fmt::format("SKIP  {}   {}", options.target, ending.shortfall()));
   } else if (verdict.symptoms.empty()) {
-    std::vector<Property> held(verdict.checked.begin(), verdict.checked.end());
-    console.print(fmt::format("PASS  {}   {}", options.target, joined(names_of(held))));
+    console.print(fmt::format("PASS  {}   {}", options.target, joined(names_of(verdict.checked))));
   }
 }
 
@@ -144,6 +187,8 @@ int run_train(const TrainOptions& options) {
                                      : "host memory; choose nccl, ring@nccl or auto@cuda"));
   }
 
+  prepare_to_launch(options.launch);
+
   const BatchPlan plan(run.job, run.settings, ranks);
   TrainingJudge judge(run, ranks, {runner.capabilities()});
   TrainingSummary summary(run, plan, judge, ranks, std::move(losses));
@@ -156,12 +201,15 @@ int run_train(const TrainOptions& options) {
   if (run.start.step > 0) console.print(fmt::format("  resumed at step {}", run.start.step));
 
   const std::size_t stride = (plan.steps() + 9) / 10;
+  int checkpoints = exit_ok;
   const auto on_step = [&](const std::vector<StepReport>& reports) {
     judge.step(reports);
     summary.add(reports);
     const std::size_t step = reports[0].step;
     if (run.reports_moments(step) && judge.holds()) {
-      write_checkpoint(options.checkpoint, run.job, ranks, {judge.state(), summary.losses()});
+      deliver(checkpoints, [&] {
+        write_checkpoint(options.checkpoint, run.job, ranks, {judge.state(), summary.losses()});
+      });
     }
     const auto line = [&] {
       return fmt::format("  step {:>{}}  loss {:.6f}", step, std::to_string(run.last_step).size(),
@@ -171,50 +219,42 @@ int run_train(const TrainOptions& options) {
     if (console.wants_progress()) console.progress(line());
   };
 
-  Verdict verdict;
-  std::string shortfall;
-  std::optional<int> signal;
-  try {
-    verdict = judge.finish(runner.train(ranks, run, on_step, {}));
-    shortfall = shortfall_of(verdict, run);
-  } catch (const Interrupted& interrupted) {
-    signal = interrupted.signal;
-    shortfall = "interrupted";
-  } catch (const EnvironmentError& error) {
-    shortfall = error.what();
-  }
+  Ending ending = train(runner, ranks, run, judge, on_step);
   const auto& seen = summary.losses();
   if (const auto lost = std::find_if_not(seen.begin(), seen.end(),
                                          [](double loss) { return std::isfinite(loss); });
-      lost != seen.end() && verdict.symptoms.empty() && shortfall.empty()) {
-    shortfall =
+      lost != seen.end() && ending.verdict.symptoms.empty() && ending.trouble.empty()) {
+    ending.trouble =
         fmt::format("the job itself diverges at step {}, so nothing after that could be checked",
                     lost - seen.begin());
   }
   if (const std::string figures = summary.figures(); !figures.empty())
     console.print(figures + "\n");
-  print_verdict(console, options, verdict, shortfall);
+  print_verdict(console, options, ending);
+  if (const std::size_t steps = judge.state().step - run.start.step;
+      ending.standing() == Standing::pass && judge.bounded_steps < steps) {
+    console.print(fmt::format(
+        "  the gradient was judged in {} of {}; in the others it lay within rounding of zero",
+        with_commas(judge.bounded_steps), counted(steps, "step")));
+  }
 
-  const Standing standing = !verdict.symptoms.empty() ? Standing::fail
-                            : shortfall.empty()       ? Standing::pass
-                                                      : Standing::skipped;
   Json document = new_results("train", options.seed, options.launch, {runner.new_result()});
   document["device"] = runner.target().uses_gpu() ? "cuda" : "cpu";
   document.update({{"job", options.job},
                    {"target", options.target},
-                   {"verdict", name_of(standing)},
+                   {"verdict", name_of(ending.standing())},
                    {"findings", Json::array()}});
-  if (!shortfall.empty()) document["shortfall"] = shortfall;
-  for (const Symptom& symptom : verdict.symptoms) document["findings"].push_back(to_json(symptom));
+  if (!ending.shortfall().empty()) document["shortfall"] = ending.shortfall();
+  for (const Symptom& symptom : ending.verdict.symptoms)
+    document["findings"].push_back(to_json(symptom));
   summary.add_to(document);
 
+  int code = ending.exit_code(options.allow_skips);
+  if (code == exit_ok) code = checkpoints;
   if (!options.save.empty() && judge.state().step == plan.steps())
-    write_weights(options.save, run.job, judge.state().weights);
-  const int code =
-      options.outputs.publish(document, standing == Standing::fail   ? exit_violation
-                                        : standing == Standing::pass ? exit_ok
-                                                                     : exit_could_not_run);
-  if (signal) throw Interrupted(*signal);
+    deliver(code, [&] { write_weights(options.save, run.job, judge.state().weights); });
+  code = options.outputs.publish(document, code);
+  if (ending.signal) throw Interrupted(*ending.signal);
   return code;
 }
 
@@ -284,6 +324,7 @@ Command train_command() {
       value("--checkpoint-every", "N", "Steps between checkpoints (default 10)",
             [&o](Text given) { o.checkpoint_every = parse_whole(given, 1, most_steps); }),
       toggle("--resume", "Go on from the checkpoint, if there is one", o.resume),
+      allow_skips_flag(o.allow_skips),
       json_flag(o.outputs.json)};
   return {"train", "Train replicas over a target, and hold them to one process",
           flags + launch_flags(o.launch) + metrics_flags(o.outputs),

@@ -17,7 +17,9 @@ class OpenMpiSettings {
       : environment_(environment) {
     for (const auto& [name, value] : given) set(name, value);
     // Without this, a forced algorithm is ignored in silence.
-    const bool forces = std::any_of(environment.begin(), environment.end(), [](const Setting& one) {
+    std::vector<Setting> all = inherited_settings();
+    all.insert(all.end(), environment.begin(), environment.end());
+    const bool forces = std::any_of(all.begin(), all.end(), [](const Setting& one) {
       return one.first.starts_with("OMPI_MCA_coll_tuned_") &&
              one.first.find("_algorithm") != std::string::npos;
     });
@@ -67,6 +69,9 @@ void configure_open_mpi(LaunchPlan& plan, const LaunchOptions& options, const st
   if (!monitored) return;
   if (const auto pml = settings.get("pml"); pml && !pml->starts_with('^'))
     settings.set("pml", *pml + ",monitoring");
+  // Its monitoring of windows comes on too, and breaks those in shared memory.
+  if (const std::string osc = settings.get("osc").value_or("^"); osc.empty() || osc[0] == '^')
+    settings.set("osc", osc.size() > 1 ? osc + ",monitoring" : "^monitoring");
   settings.set("pml_monitoring_enable", "2");
   settings.set("pml_monitoring_enable_output", "3");
   settings.set("pml_monitoring_filename", folder + "/traffic");
@@ -115,6 +120,15 @@ std::string worker_for(const Assignment& assignment, const LaunchOptions& option
 }
 
 }  // namespace
+
+std::vector<Setting> inherited_settings() {
+  std::vector<Setting> settings;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    settings.emplace_back(text.substr(0, text.find('=')), text.substr(text.find('=') + 1));
+  }
+  return settings;
+}
 
 std::vector<std::string> split_command(std::string_view command) {
   std::vector<std::string> words;
@@ -166,11 +180,8 @@ LaunchPlan plan_launch(Assignment assignment, const LaunchOptions& options, bool
     plan.environment.emplace_back("UCX_TLS", "self,sm");
 
   if (assignment.launched) {
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-      const std::string text = *entry;
-      if (text.starts_with("NCCL_"))
-        assignment.environment.emplace_back(text.substr(0, text.find('=')),
-                                            text.substr(text.find('=') + 1));
+    for (const Setting& setting : inherited_settings()) {
+      if (setting.first.starts_with("NCCL_")) assignment.environment.push_back(setting);
     }
     assignment.environment.insert(assignment.environment.end(), plan.environment.begin(),
                                   plan.environment.end());

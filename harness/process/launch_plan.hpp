@@ -10,10 +10,11 @@ struct LaunchOptions {
   std::string launcher{};  ///< A command with {ranks} in it; empty for our own.
   std::string hostfile{};
   std::string control_address{};  ///< Of this machine, for ranks on others.
-  double launch_timeout = 60;
+  double launch_timeout = 60;     ///< For all ranks to start, and again for their first call.
   std::vector<Setting> mca{};
   std::vector<Setting> environment{};
   double timeout = 5;  ///< Seconds in which no rank finishes a call or step.
+  bool timeout_given = false;
   bool wide_count = false;
   bool timed = false;    ///< For a benchmark: ranks that have a core each spin as they wait.
   bool pinned = false;   ///< And each keeps to its core.
@@ -32,6 +33,9 @@ struct LaunchPlan {
 
 /// A monitored launch writes its counts to traffic.RANK.prof in the assignment's folder.
 LaunchPlan plan_launch(Assignment assignment, const LaunchOptions& options, bool monitored);
+
+/// This process's environment.
+std::vector<Setting> inherited_settings();
 
 /// Splits as a shell would, with quotes and backslashes, but expands nothing.
 std::vector<std::string> split_command(std::string_view command);

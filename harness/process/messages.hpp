@@ -66,6 +66,7 @@ struct Heartbeat {
   std::string activity{};
   Moment moment{};
   double grace = 0;
+  bool started = false;  ///< As `Observation::started`.
 };
 
 /// Written by a signal handler, so it is plain bytes.

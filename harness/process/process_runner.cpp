@@ -11,7 +11,6 @@
 
 #include "collectives/support/stopwatch.hpp"
 #include "harness/process/cores.hpp"
-#include "harness/process/watchdog.hpp"
 
 namespace lockstep {
 namespace {
@@ -48,6 +47,7 @@ Stop stop_of(int rank, const Crash& crash) {
         where);
     return stop;
   }
+  stop.error_kind = signal_name(crash.signal);
   stop.detail = fmt::format("was the first to die, of {}{}", signal_name(crash.signal), where);
   if (crash.signal == SIGSEGV && crash.address != 0)
     stop.detail += fmt::format(", at address {:#x}", crash.address);
@@ -102,8 +102,11 @@ void ProcessRunner::describe() {
                                      launch.recent_output()));
       }
     });
-    if (watch.seconds() > (target_.uses_gpu() ? 120 : 20) + options_.timeout)
-      throw UsageError(fmt::format("'{}' hangs while it loads", target_.spelling));
+    const double limit = (target_.uses_gpu() ? 2 : 1) * options_.launch_timeout + options_.timeout;
+    if (watch.seconds() > limit) {
+      throw UsageError(fmt::format("'{}' has not loaded after {:g} s; --launch-timeout allows more",
+                                   target_.spelling, limit));
+    }
   }
 }
 
@@ -155,14 +158,23 @@ void ProcessRunner::retire() {
   if (launch) launch->quit(0.5);
 }
 
+void ProcessRunner::discard() {
+  const Stopwatch watch;
+  launch_.reset();
+  start_up_seconds_ += watch.seconds();
+}
+
 void ProcessRunner::prepare(int ranks, bool monitored, Assignment::Role role) {
   if (launch_ && launch_->ranks() == ranks && role_ == role && !monitored) return;
+  const Stopwatch watch;
   retire();
   Assignment orders = assignment(ranks);
   orders.role = role_ = role;
   orders.launched = is_launched() && role == Assignment::Role::run;
   launch_ = std::make_unique<Launch>(orders, options_, monitored);
   if (orders.launched) spreads_[ranks] = launch_->spread();
+  started_ = role != Assignment::Role::run;
+  start_up_seconds_ += watch.seconds();
 }
 
 Outcome ProcessRunner::run(const Case& tried, const RunOptions& options) {
@@ -171,12 +183,15 @@ Outcome ProcessRunner::run(const Case& tried, const RunOptions& options) {
                               seconds_to_move(tried.bytes(), tried.ranks), options);
   if (tried.monitored && launch_) {
     // The library writes its totals as it ends, and this case is all that it has run.
-    const auto launch = std::move(launch_);
+    const Stopwatch watch;
+    auto launch = std::move(launch_);
     launch->quit(10);
     for (int rank = 0; rank < tried.ranks; ++rank) {
       outcome.ranks[static_cast<std::size_t>(rank)]->sent =
           read_monitoring(fmt::format("{}/traffic.{}.prof", launch->folder(), rank), tried.ranks);
     }
+    launch.reset();
+    start_up_seconds_ += watch.seconds();
   }
   return outcome;
 }
@@ -219,23 +234,39 @@ ProofAnswer ProcessRunner::prove(const ProofOrder& order) {
   return answer;
 }
 
+/// A first call may set up a whole library, so it gets as long as a launch does. Once it is known
+/// how long that takes in this world, or that a first call can hang, a few times the longest is
+/// enough.
+double ProcessRunner::first_call_allowance(int ranks) const {
+  const auto known = longest_first_calls_.find(ranks);
+  if (known != longest_first_calls_.end())
+    return std::min(4 * known->second, options_.launch_timeout);
+  if (!waited_out_first_call_) return options_.launch_timeout;
+  double longest = 0;
+  for (const auto& [world, seconds] : longest_first_calls_) longest = std::max(longest, seconds);
+  return std::min(4 * longest, options_.launch_timeout);
+}
+
+Patience ProcessRunner::patience_for(int ranks, const RunOptions& options, double allowance) const {
+  Patience patience{options_.timeout, 1};
+  // A GPU's start-up is too uneven for haste, and its ranks keep deadlines of their own.
+  if (options.hasty && !target_.uses_gpu() && !is_spread())
+    patience = {std::min(options_.timeout, std::max(0.3, 4 * longest_pause_)), 0.06};
+  // Only on our own shared memory does a transfer that stands still prove anything.
+  if (is_launched()) patience.deadlock_seconds = patience.quiet_seconds;
+  patience.quiet_seconds += allowance;
+  patience.deadlock_seconds += allowance;
+  if (!started_) patience.start_up_seconds = first_call_allowance(ranks);
+  return patience;
+}
+
 Outcome ProcessRunner::supervise(const Message& order, double allowance, const RunOptions& options,
                                  const ReportListener& listener) {
   // Held here, so that an exception ends the workers rather than leaving them in mid-case.
   auto launch = std::move(launch_);
   const int ranks = launch->ranks();
 
-  Patience patience{options_.timeout, 1};
-  // A GPU's start-up is too uneven for haste, and its ranks keep deadlines of their own.
-  if (options.hasty && !target_.uses_gpu() && !is_spread()) {
-    const double care = options.capture ? 3 : 1;
-    patience = {std::min(options_.timeout, care * std::max(0.3, 4 * longest_pause_)), care * 0.06};
-  }
-  // Only on our own shared memory does a transfer that stands still prove anything.
-  if (is_launched()) patience.deadlock_seconds = patience.quiet_seconds;
-  Watchdog watchdog(ranks,
-                    {patience.quiet_seconds + allowance, patience.deadlock_seconds + allowance});
-
+  Watchdog watchdog(ranks, patience_for(ranks, options, allowance));
   Outcome outcome;
   outcome.ranks.resize(static_cast<std::size_t>(ranks));
   std::map<int, std::string> gathering;
@@ -272,13 +303,28 @@ Outcome ProcessRunner::supervise(const Message& order, double allowance, const R
   const Stopwatch watch;
   launch->forget_output();
   launch->send_to_all(order);
+  double first_call_seconds = 0;
   for (double looked = watch.seconds(); unfinished > 0 && !outcome.stop;) {
+    const bool starting = watchdog.is_starting();
     launch->poll(options_.timed ? 0.2 : 0.02, handle);
     const double now = watch.seconds();
+    if (starting) first_call_seconds = now;
     if (unfinished > 0 && !outcome.stop) outcome.stop = watchdog.advance(now - looked);
     looked = now;
   }
   outcome.seconds = watch.seconds();
+
+  start_up_seconds_ += first_call_seconds;
+  const auto has_started = [](const auto& rank) { return rank && rank->started; };
+  if (!started_ &&
+      (outcome.stop ? !watchdog.is_starting()
+                    : std::all_of(outcome.ranks.begin(), outcome.ranks.end(), has_started))) {
+    started_ = true;
+    longest_first_calls_[ranks] = std::max(longest_first_calls_[ranks], first_call_seconds);
+  }
+  if (outcome.stop && outcome.stop->in_start_up &&
+      outcome.stop->waited_seconds >= options_.launch_timeout)
+    waited_out_first_call_ = true;
 
   if (!outcome.stop) {
     longest_pause_ = std::max(longest_pause_, watchdog.longest_pause() - allowance);
@@ -288,6 +334,8 @@ Outcome ProcessRunner::supervise(const Message& order, double allowance, const R
   } else if (outcome.stop->kind != Stop::Kind::hang) {
     outcome.stop->output = launch->recent_output();
   }
+  launch.reset();
+  start_up_seconds_ += watch.seconds() - outcome.seconds;
   return outcome;
 }
 

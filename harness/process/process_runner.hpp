@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/process/launch.hpp"
+#include "harness/process/watchdog.hpp"
 #include "harness/report/results.hpp"
 #include "properties/runner.hpp"
 
@@ -51,12 +52,15 @@ class ProcessRunner final : public Runner {
   Outcome run(const Case& tried, const RunOptions& options) override;
   Outcome train(int ranks, const TrainingRun& run, const StepListener& listener,
                 const RunOptions& options) override;
-  void discard() override { launch_.reset(); }
+  double start_up_seconds() const override { return start_up_seconds_; }
+  void discard() override;
 
  private:
   void describe();
   Assignment assignment(int ranks) const;
   void prepare(int ranks, bool monitored, Assignment::Role role = Assignment::Role::run);
+  Patience patience_for(int ranks, const RunOptions& options, double allowance) const;
+  double first_call_allowance(int ranks) const;
   /// Gets what ranks send before their observations.
   using ReportListener = std::function<void(int rank, Message)>;
   /// Sends the order and waits for every rank. Every limit on waiting grows by `allowance` seconds.
@@ -70,6 +74,10 @@ class ProcessRunner final : public Runner {
   std::unique_ptr<Launch> launch_;
   Assignment::Role role_ = Assignment::Role::run;  ///< Of that launch.
   double longest_pause_ = 0;                       ///< In small cases that ended well.
+  bool started_ = false;                           ///< Its workers have done their first call.
+  std::map<int, double> longest_first_calls_;      ///< By world.
+  bool waited_out_first_call_ = false;
+  double start_up_seconds_ = 0;
 };
 
 }  // namespace lockstep

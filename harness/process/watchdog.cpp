@@ -12,13 +12,23 @@ constexpr double busy_timeouts = 3;
 }  // namespace
 
 void Watchdog::progressed() {
-  longest_pause_ = std::max(longest_pause_, now_ - progress_at_);
+  if (!starting_) longest_pause_ = std::max(longest_pause_, now_ - progress_at_);
   progress_at_ = transfer_at_ = unblocked_at_ = now_;
+}
+
+void Watchdog::note_start() {
+  const auto started = [](const Rank& rank) {
+    return rank.finished || (rank.last && rank.last->started);
+  };
+  if (!starting_ || !std::all_of(ranks_.begin(), ranks_.end(), started)) return;
+  progressed();
+  starting_ = false;
 }
 
 void Watchdog::finished(int rank) {
   ranks_[static_cast<std::size_t>(rank)].finished = true;
   progressed();
+  note_start();
 }
 
 void Watchdog::heard(int rank, const Heartbeat& heartbeat) {
@@ -29,11 +39,12 @@ void Watchdog::heard(int rank, const Heartbeat& heartbeat) {
   if (!heartbeat.blocked || heartbeat.polls == last.polls) unblocked_at_ = now_;
   known.last = heartbeat;
   known.heard_at = now_;
+  note_start();
 }
 
 std::optional<Stop> Watchdog::advance(double seconds) {
   now_ += std::min(seconds, longest_tick);
-  double grace = 0;
+  double grace = starting_ ? *patience_.start_up_seconds : 0;
   for (const Rank& rank : ranks_) {
     if (!rank.finished && rank.last) grace = std::max(grace, rank.last->grace);
     if (!rank.finished && (!rank.last || now_ - rank.heard_at > stale_heartbeat))
@@ -48,6 +59,7 @@ std::optional<Stop> Watchdog::advance(double seconds) {
 
   using State = Stop::Rank::State;
   Stop stop{.kind = Stop::Kind::hang, .waited_seconds = quiet};
+  stop.in_start_up = starting_ && *patience_.start_up_seconds > 1;
   const bool moving =
       now_ - transfer_at_ < stale_heartbeat && now_ - unblocked_at_ < stale_heartbeat;
   for (const Rank& rank : ranks_) {

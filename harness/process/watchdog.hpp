@@ -8,6 +8,8 @@ namespace lockstep {
 struct Patience {
   double quiet_seconds;     ///< With no rank finishing a call or step.
   double deadlock_seconds;  ///< With every rank polling for a transfer, and none moving.
+  /// For workers that have not yet done a call: how much longer than `quiet_seconds` that may take.
+  std::optional<double> start_up_seconds{};
 };
 
 /// Decides from heartbeats whether a case hangs. It keeps a clock of its own, which the caller
@@ -15,7 +17,9 @@ struct Patience {
 class Watchdog {
  public:
   Watchdog(int ranks, Patience patience)
-      : patience_(patience), ranks_(static_cast<std::size_t>(ranks)) {}
+      : patience_(patience),
+        ranks_(static_cast<std::size_t>(ranks)),
+        starting_(patience.start_up_seconds) {}
 
   void heard(int rank, const Heartbeat& heartbeat);
   void progressed();
@@ -24,8 +28,12 @@ class Watchdog {
 
   /// The longest that the case has stood still and then gone on.
   double longest_pause() const { return longest_pause_; }
+  /// Some rank has neither done its first call nor finished.
+  bool is_starting() const { return starting_; }
 
  private:
+  void note_start();
+
   struct Rank {
     bool finished = false;
     std::optional<Heartbeat> last;
@@ -34,6 +42,7 @@ class Watchdog {
 
   Patience patience_;
   std::vector<Rank> ranks_;
+  bool starting_;
   double now_ = 0;
   double progress_at_ = 0;
   double transfer_at_ = 0;

@@ -34,13 +34,9 @@ std::string nearby_line(const Finding& finding) {
 
 std::vector<std::string> extent_lines(const Finding& finding, const TargetResult& result) {
   const Coverage& coverage = result.report.coverage;
-  std::set<int> clear = coverage.worlds;
-  if (finding.from_proof && result.proof) {
-    if (result.proof->cases <= 1) return {};
-    for (const auto& [world, counts] : result.proof->counts) clear.insert(world);
-  }
-  if (finding.failures == 0) return {};
-  std::erase_if(clear, [&](int world) { return finding.worlds.contains(world); });
+  const std::set<int>& clear = finding.passing_worlds;
+  if (finding.failures == 0 || (finding.from_proof && result.proof && result.proof->cases <= 1))
+    return {};
   std::vector<std::string> lines{fmt::format(
       "seen in {}, in worlds of {}{}", counted(finding.failures, "case"),
       world_list(finding.worlds), clear.empty() ? "" : "; not in worlds of " + world_list(clear))};
@@ -134,11 +130,9 @@ std::string shell_word(const std::string& word) {
   return "'" + joined(split(word, '\''), "'\\''") + "'";
 }
 
-std::string format_finding(const TargetResult& result, const Finding& finding) {
+std::string format_finding(const TargetResult& result, const Finding& finding, bool with_values) {
   const Symptom& symptom = finding.symptom;
-  const char* word = finding.accepted                          ? "KNOWN"
-                     : symptom.severity == Severity::violation ? "FAIL"
-                                                               : "WARN";
+  const char* word = finding.accepted ? "KNOWN" : finding.has_violation() ? "FAIL" : "WARN";
   std::string head = fmt::format("{}  {}   {}", word, result.target, name_of(symptom.property));
   if (!finding.shrunk_from.empty()) head += fmt::format("   (shrunk from {})", finding.shrunk_from);
 
@@ -162,10 +156,16 @@ std::string format_finding(const TargetResult& result, const Finding& finding) {
   for (const Symptom& other : finding.other_symptoms) {
     lines.push_back(fmt::format("also shows as {}: {}", name_of(other.property), other.message));
   }
+  if (const auto& seen = finding.beyond_known) {
+    lines.push_back(fmt::format("goes beyond its known finding: {} in {}", name_of(seen->property),
+                                describe(seen->where)));
+  }
   if (finding.accepted && !finding.accepted->empty())
     lines.push_back("accepted: " + *finding.accepted);
-  if (!finding.replay.empty())
-    lines.push_back("replay: lockstep replay " + shell_word(finding.replay));
+  if (!finding.replay.empty()) {
+    lines.push_back("replay: lockstep replay " + shell_word(finding.replay) +
+                    (with_values ? result.replay_flags.typed : result.replay_flags.stored));
+  }
   return indented(head, lines);
 }
 
@@ -179,7 +179,7 @@ std::string format_summary(const TargetResult& result, bool strict) {
   for (const auto& [kind, count] : findings) facts.push_back(counted(count, kind));
   if (report.skipped_cases() > 0) facts.push_back(with_commas(report.skipped_cases()) + " skipped");
 
-  std::vector<std::string> lines{result.shortfall};
+  std::vector<std::string> lines{result.describe_gaps()};
   if (report.cases > 0 && !report.coverage.stages.empty()) {
     for (const std::string& line : coverage_lines(report.coverage)) lines.push_back(line);
   }

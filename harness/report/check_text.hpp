@@ -5,8 +5,10 @@
 // A check's results, as people read them.
 namespace lockstep {
 
-/// In the manner of a compiler's error.
-std::string format_finding(const TargetResult& result, const Finding& finding);
+/// In the manner of a compiler's error. The values of --env may be secrets, so only the console
+/// gets the replay command `with_values`.
+std::string format_finding(const TargetResult& result, const Finding& finding,
+                           bool with_values = false);
 /// The verdict in one line, then what was covered and skipped.
 std::string format_summary(const TargetResult& result, bool strict);
 /// Targets against properties, with counts of cases and skips.

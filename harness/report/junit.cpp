@@ -70,8 +70,11 @@ std::string format_junit(const std::vector<TargetResult>& results, bool strict) 
       add_property(suite, result, property,
                    tally == result.report.properties.end() ? Tally{} : tally->second, strict);
     }
-    if (!result.shortfall.empty())
-      set(add_case(suite, result, "ran").append_child("error"), "message", result.shortfall);
+    if (const std::string gaps = result.describe_gaps(); !gaps.empty()) {
+      const bool allowed = result.shortfall.empty() && result.skips_allowed;
+      set(add_case(suite, result, "ran").append_child(allowed ? "skipped" : "error"), "message",
+          gaps);
+    }
     if (strict && !result.stale_known_findings.empty()) {
       set(add_case(suite, result, "known-findings").append_child("failure"), "message",
           "no longer occurs: " + joined(result.stale_known_findings, "; "));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "harness/report/results.hpp"
+#include "harness/report/known_entry.hpp"
 
 namespace lockstep {
 
@@ -12,30 +12,17 @@ class KnownFindings {
   /// A file that accepts just these results' findings.
   static void write(const std::string& path, const std::vector<TargetResult>& results);
 
-  /// Marks the findings that are accepted, and lists the entries that no longer occur.
+  /// Marks the findings that are accepted, and lists the entries that no longer occur. Every
+  /// failure of a finding must be a known one, so that a new fault cannot hide in it.
   void apply(TargetResult& result) const;
 
+  bool accepts(const std::string& target, const Finding& finding, const Sighting& seen) const;
+
  private:
-  /// An empty list allows anything.
-  struct Entry {
-    std::string target;
-    std::vector<Property> properties;
-    std::optional<Severity> severity;
-    std::string cause;
-    std::vector<std::string> types;  ///< "u64" for all its names, or one such as "MPI_OFFSET".
-    std::vector<Op> ops;
-    std::vector<int> ranks;
-    std::string note;
+  const KnownEntry* entry_for(const std::string& target, const Finding& finding,
+                              const Sighting& seen) const;
 
-    bool allows(const NamedType& type) const;
-    /// Only if all that the finding was seen with is allowed, so that a new fault cannot hide in
-    /// it.
-    bool accepts(const Finding& finding) const;
-    /// Whether the check went where the finding should be.
-    bool was_looked_for(const CheckReport& report) const;
-  };
-
-  std::vector<Entry> entries_;
+  std::vector<KnownEntry> entries_;
 };
 
 }  // namespace lockstep

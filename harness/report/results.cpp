@@ -16,7 +16,7 @@ std::string describe_gpus(const Gpus& gpus, int largest_world) {
 }
 
 bool fails(const Finding& finding, bool strict) {
-  return !finding.accepted && (strict || finding.symptom.severity == Severity::violation);
+  return !finding.accepted && (strict || finding.has_violation());
 }
 
 Standing TargetResult::standing(bool strict) const {
@@ -25,14 +25,22 @@ Standing TargetResult::standing(bool strict) const {
       (strict && !stale_known_findings.empty())) {
     return Standing::fail;
   }
-  return shortfall.empty() ? Standing::pass : Standing::skipped;
+  const bool judged_enough = unjudged.empty() || (skips_allowed && report.telling_cases > 0);
+  return shortfall.empty() && judged_enough ? Standing::pass : Standing::skipped;
+}
+
+std::string TargetResult::describe_gaps() const {
+  if (!shortfall.empty() || unjudged.empty()) return shortfall;
+  return "not judged in any case that moves data: " + joined(unjudged) +
+         (skips_allowed ? "" : " (--allow-skips accepts that)");
 }
 
 ExitCode exit_code(const std::vector<TargetResult>& results, bool strict) {
   ExitCode code = exit_ok;
   for (const TargetResult& result : results) {
     if (result.standing(strict) == Standing::fail) return exit_violation;
-    if (result.standing(strict) == Standing::skipped) code = exit_could_not_run;
+    if (!result.shortfall.empty() || (!result.unjudged.empty() && !result.skips_allowed))
+      code = exit_could_not_run;
   }
   return code;
 }

@@ -8,20 +8,32 @@ namespace lockstep {
 enum class Standing : std::uint8_t { pass, fail, skipped };
 const Spellings& spellings(Standing);
 
+/// What follows the file in the command that replays a finding, quoted for a shell.
+struct ReplayFlags {
+  std::string typed{};
+  std::string stored{};  ///< With each value of --env taken from the shell's variable of that name.
+};
+
 /// What a command found out about one target.
 struct TargetResult {
   std::string target{};
   std::string library{};  ///< The MPI or NCCL that it ran on, if any.
   CheckReport report{};
-  /// Why it has shown less than was asked; empty if it has not. Such a target never passes.
+  /// The trouble that cut its run short; empty if there was none. Such a target never passes.
   std::string shortfall{};
   std::vector<std::string> stale_known_findings{};
   std::optional<ProofReport> proof{};  ///< Of a schedule. Its findings are in `report` too.
   Gpus gpus{};
   bool spread = false;  ///< Over several machines, each with such GPUs.
+  /// What the command line named and no case judged, each in a few words.
+  std::vector<std::string> unjudged{};
+  bool skips_allowed = false;  ///< It may pass in spite of those.
+  ReplayFlags replay_flags{};
 
   /// With `strict`, warnings and stale known findings fail too.
   Standing standing(bool strict) const;
+  /// The shortfall, and what was not judged, as a sentence. Empty if all that was asked was done.
+  std::string describe_gaps() const;
 };
 
 /// "on 8 NVIDIA H100", and from which world on the ranks had to share them. Empty for none.

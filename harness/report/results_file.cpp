@@ -29,10 +29,7 @@ Json library_settings(const LaunchOptions& launch) {
   const auto add = [&](const std::string& name, const std::string& value) {
     if (name.starts_with("NCCL_") || name.starts_with("OMPI_MCA_")) settings[name] = value;
   };
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string text = *entry;
-    add(text.substr(0, text.find('=')), text.substr(text.find('=') + 1));
-  }
+  for (const auto& [name, value] : inherited_settings()) add(name, value);
   for (const auto& [name, value] : launch.environment) add(name, value);
   for (const auto& [name, value] : launch.mca) add("OMPI_MCA_" + name, value);
   return settings;
@@ -62,6 +59,7 @@ Json to_json(const Finding& finding) {
                {"seen",
                 {{"cases", finding.failures},
                  {"ranks", finding.worlds},
+                 {"passing_ranks", finding.passing_worlds},
                  {"types", types_to_json(finding.types)},
                  {"ops", names_of(finding.ops)}}},
                {"other_symptoms", Json::array()},
@@ -191,7 +189,8 @@ Json to_json(const TargetResult& result, bool strict) {
             {"coverage", to_json(report.coverage)},
             {"traffic", Json::array()},
             {"stale_known_findings", result.stale_known_findings}};
-  if (!result.shortfall.empty()) json["shortfall"] = result.shortfall;
+  json["not_judged"] = result.unjudged;
+  if (const std::string gaps = result.describe_gaps(); !gaps.empty()) json["shortfall"] = gaps;
   if (result.gpus.count > 0 && !result.spread && !report.coverage.worlds.empty())
     json["shared_gpu"] = *report.coverage.worlds.rbegin() > result.gpus.count;
   if (result.proof) json["proof"] = to_json(*result.proof);

@@ -4,6 +4,7 @@
 
 #include "collectives/support/random.hpp"
 #include "harness/speed/benchmarks.hpp"
+#include "properties/diagnosis.hpp"
 
 namespace lockstep {
 namespace {
@@ -189,7 +190,8 @@ class CollectiveBench {
       Timing timing;
       const Outcome outcome =
           runner.time(order, ranks_, order.tried.bytes(), calls * point.estimate, timing);
-      const Verdict verdict = judge(order.tried, outcome, {runner.capabilities()}, true);
+      Verdict verdict = judge(order.tried, outcome, {runner.capabilities()});
+      explain_wrong_value(order.tried, verdict);
       if (!contender.accept(order.tried, verdict)) return std::nullopt;
 
       if (point.calls > 0) {

@@ -8,30 +8,41 @@
 namespace lockstep {
 
 Contender::Contender(ProcessRunner& runner, const KnownFindings& known)
-    : runner_(runner), known_(known), result_(runner.new_result()) {}
+    : runner_(runner),
+      known_(known),
+      result_(runner.new_result()),
+      support_(runner.capabilities()) {}
 
-bool Contender::accept(const Case& tried, const Verdict& verdict) {
+bool Contender::accept(const Case& tried, Verdict verdict) {
   CheckReport& report = result_.report;
+  const auto changed = support_.note(tried, verdict);
+  if (changed) {
+    verdict.symptoms.push_back(changed->second);
+    verdict.unsupported = false;
+  }
   if (verdict.unsupported) {
     ++report.skips["unsupported by the target"];
     return false;
   }
   report.count(verdict);
+  ++report.telling_cases;
+  // A trainer sums its gradients.
+  report.coverage.judged.add(
+      tried.training ? Call{.type = {tried.training->job.dtype}} : tried.calls[0], tried.ranks);
   for (const Symptom& symptom : verdict.symptoms) {
     if (symptom.maybe_external) throw EnvironmentError(symptom.message);
+    const Case& shown_by = changed && alike(symptom, changed->second) ? changed->first : tried;
     auto finding =
         std::find_if(report.findings.begin(), report.findings.end(),
                      [&](const Finding& known) { return alike(known.symptom, symptom); });
     if (finding == report.findings.end())
-      finding = report.findings.insert(finding, {symptom, tried});
-    finding->worlds.insert(tried.ranks);
-    finding->types.insert(tried.training ? NamedType{tried.training->job.dtype}
-                                         : tried.calls[0].type);
-    finding->ops.insert(tried.training ? Op::sum : tried.calls[0].op);
+      finding = report.findings.insert(finding, {symptom, shown_by});
+    finding->record(shown_by, symptom);
     finding->accepted.reset();
     known_.apply(result_);
     // A wrong result has no speed, however well it is known.
-    if (symptom.property == Property::result || symptom.spoils) finding->accepted.reset();
+    if (symptom.property == Property::result || symptom.spoils || !verdict.declined.empty())
+      finding->accepted.reset();
   }
   if (verdict.spoils() || is_out()) runner_.discard();
   return !is_out() && !verdict.spoils();

@@ -3,6 +3,7 @@
 #include "harness/process/process_runner.hpp"
 #include "harness/report/known_findings.hpp"
 #include "harness/speed/speed_results.hpp"
+#include "properties/support_log.hpp"
 
 namespace lockstep {
 
@@ -29,7 +30,7 @@ class Contender {
   }
 
   /// Takes in a case's verdict. False if its time may not be used.
-  bool accept(const Case& tried, const Verdict& verdict);
+  bool accept(const Case& tried, Verdict verdict);
   /// Runs `work` unless the target is out. Trouble with the machine puts it out.
   std::optional<double> attempt(const std::function<std::optional<double>()>& work);
 
@@ -37,6 +38,7 @@ class Contender {
   ProcessRunner& runner_;
   const KnownFindings& known_;
   TargetResult result_;
+  SupportLog support_;
 };
 
 /// Gets a line that says what is being timed.

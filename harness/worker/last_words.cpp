@@ -14,6 +14,10 @@ namespace {
 // A signal handler can be given nothing, so these are global.
 thread_local RankServer* own_server = nullptr;
 std::atomic<RankServer*> first_server = nullptr;
+pid_t rank_process = 0;
+
+/// A child that the target has forked inherits our handlers, but its end is not the rank's.
+bool is_forked_child() { return ::getpid() != rank_process; }
 
 RankServer& server() { return own_server != nullptr ? *own_server : *first_server; }
 
@@ -29,6 +33,11 @@ int access_of([[maybe_unused]] const void* context) {
 }
 
 void on_signal(int signal, siginfo_t* info, void* context) {
+  if (is_forked_child()) {
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+    return;
+  }
   const bool faulted = info->si_code > 0;
   server().report_crash({.signal = signal,
                          .sent_by_another = !faulted && info->si_pid != ::getpid(),
@@ -39,8 +48,9 @@ void on_signal(int signal, siginfo_t* info, void* context) {
 }
 
 void on_call_of_exit(int status, void* /*unused*/) {
-  if (server().busy())
-    server().give_up(Stop::Kind::exit, "called exit(" + std::to_string(status) + ")");
+  if (is_forked_child() || !server().busy()) return;
+  const std::string call = "exit(" + std::to_string(status) + ")";
+  server().give_up(Stop::Kind::exit, "called " + call, call);
 }
 
 }  // namespace
@@ -54,6 +64,7 @@ void report_deaths_to(RankServer& own) {
 
   RankServer* none = nullptr;
   if (!first_server.compare_exchange_strong(none, &own)) return;
+  rank_process = ::getpid();
   struct sigaction action {};
   action.sa_sigaction = on_signal;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;

@@ -17,8 +17,10 @@ mpi::Function load_function(const Assignment& assignment) {
 Description description_of(const Assignment& assignment) {
   const std::string library = mpi::library_version();
   if (assignment.target.kind == Kind::library) return {mpi::library_capabilities(), library};
-  if (assignment.target.kind == Kind::function)
+  if (assignment.target.kind == Kind::function) {
+    mpi::require_same_mpi(assignment.target.library);
     return {load_function(assignment).capabilities(), library};
+  }
   const auto source = load_schedule(assignment.target);
   return {schedule_capabilities(source->algorithm(), true), library, source->extent()};
 }
@@ -44,8 +46,8 @@ void work(const Assignment& assignment) {
   }
   // The server starts after MPI, so that its signal handlers replace the library's.
   RankServer* server = nullptr;
-  mpi::Session session(activity, [&](const std::string& reason) {
-    if (server != nullptr) server->give_up(Stop::Kind::error, reason);
+  mpi::Session session(activity, [&](const std::string& reason, const std::string& kind) {
+    if (server != nullptr) server->give_up(Stop::Kind::error, reason, kind);
     std::fprintf(stderr, "lockstep-worker: a rank %s\n", reason.c_str());
     std::_Exit(3);
   });

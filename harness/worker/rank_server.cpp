@@ -98,8 +98,8 @@ void RankServer::beat() {
       ::_exit(0);
     if (!busy_ || (timed_ && order != orders_)) continue;
     send(Heartbeat{observer_.progress(), activity_.transfers(), activity_.polls(),
-                   activity_.blocked(), activity_.describe(), observer_.moment(),
-                   activity_.grace()});
+                   activity_.blocked(), activity_.describe(), observer_.moment(), activity_.grace(),
+                   observer_.started()});
   }
 }
 
@@ -119,7 +119,8 @@ void RankServer::guard(const std::function<void()>& work) {
   } catch (const std::bad_alloc&) {
     send(Refusal{false, "rank " + std::to_string(rank_) + " ran out of memory"});
   } catch (const std::exception& error) {
-    give_up(Stop::Kind::crash, std::string("threw an exception: ") + error.what());
+    give_up(Stop::Kind::crash, std::string("threw an exception: ") + error.what(),
+            without_numbers(error.what()));
   }
   wait_to_be_ended();
 }
@@ -131,6 +132,7 @@ void RankServer::take_orders(const std::function<Observation(const Message&)>& c
     busy_ = true;
     Observation seen = carry_out(*order);
     busy_ = false;
+    seen.started = observer_.started();
     send(std::move(seen));
   }
 }
@@ -180,9 +182,13 @@ std::string RankServer::gather(std::string mine) {
   return std::get<Gather>(*reply).bytes;
 }
 
-void RankServer::give_up(Stop::Kind kind, const std::string& detail) {
-  send(
-      Stop{.kind = kind, .rank = rank_, .moment = observer_.moment(), .detail = printable(detail)});
+void RankServer::give_up(Stop::Kind kind, const std::string& detail,
+                         const std::string& error_kind) {
+  send(Stop{.kind = kind,
+            .rank = rank_,
+            .moment = observer_.moment(),
+            .detail = printable(detail),
+            .error_kind = printable(error_kind)});
   wait_to_be_ended();
 }
 

@@ -41,7 +41,8 @@ class RankServer {
 
   /// These report the end of a case, and wait to be ended. Dying would make the launcher kill the
   /// other ranks, and hide which was first.
-  [[noreturn]] void give_up(Stop::Kind kind, const std::string& detail);
+  [[noreturn]] void give_up(Stop::Kind kind, const std::string& detail,
+                            const std::string& error_kind);
   /// Safe in a signal handler.
   [[noreturn]] void report_crash(Crash crash);
 

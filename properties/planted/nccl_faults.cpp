@@ -54,6 +54,16 @@ ALL_REDUCE(gpu_host_touch) {
   return ncclAllReduce(in, out, count, type, op, comm, stream);
 }
 
+ALL_REDUCE(gpu_passes_error_on) {
+  const ncclResult_t result = ncclSend(in, count, type, -1, comm, stream);
+  return result != ncclSuccess ? result : ncclAllReduce(in, out, count, type, op, comm, stream);
+}
+
+ALL_REDUCE(gpu_drops_error) {
+  ncclSend(in, count, type, -1, comm, stream);
+  return ncclAllReduce(in, out, count, type, op, comm, stream);
+}
+
 ALL_REDUCE(gpu_rank_stays_out) {
   // Not at once, since NCCL connects inside the first call.
   static int calls = 0;

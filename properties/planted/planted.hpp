@@ -11,8 +11,12 @@ struct Planted {
   std::string name;
   std::string summary;
   Property property;
-  std::string cause{};  ///< That its diagnosis must name; empty if any will do.
+  std::string cause{};  ///< That its diagnosis must name; empty if it need name none.
   Severity severity = Severity::violation;
+  /// The other causes that are true of it. A finding that states any more is a false explanation.
+  std::vector<std::string> also{};
+  std::string detail{};  ///< Words that a message with its `cause` must hold.
+  bool is_race = false;  ///< Its case may pass on one run and fail on the next.
   Kind kind = Kind::on_threads;
   std::string traffic_limit{};  ///< Needed to catch it.
 };

@@ -108,9 +108,15 @@ DType dtype_of(ncclDataType_t type) {
   return all.at(type);
 }
 
+std::string last_error;
+
 ncclResult_t transfer(bool sends, const void* data, size_t count, ncclDataType_t type, int peer,
                       ncclComm* comm, cudaStream_t stream) {
-  if (!is_usable(comm) || peer < 0 || peer >= comm->world) return ncclInvalidArgument;
+  if (!is_usable(comm)) return ncclInvalidArgument;
+  if (peer < 0 || peer >= comm->world) {
+    last_error = "invalid peer " + std::to_string(peer);
+    return ncclInvalidArgument;
+  }
   ncclGroupStart();
   group.comm = comm;
   group.stream = stream;
@@ -232,7 +238,7 @@ const char* ncclGetErrorString(ncclResult_t result) {
                                       : "error";
 }
 
-const char* ncclGetLastError(ncclComm_t /*comm*/) { return ""; }
+const char* ncclGetLastError(ncclComm_t /*comm*/) { return last_error.c_str(); }
 
 ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
   *id = {};

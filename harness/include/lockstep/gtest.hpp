@@ -4,7 +4,7 @@
 //   EXPECT_TRUE(lockstep::passes("./plugin.so", {"--ranks", "2..4"}));
 //
 // The check runs in processes of its own, so the test needs no mpirun, and outlives a hang or a
-// crash. A check that could not run fails too.
+// crash. A check that could not run fails too. Under mpirun, each copy of the test runs the check.
 #pragma once
 
 #include <dlfcn.h>
@@ -32,6 +32,11 @@ inline testing::AssertionResult passes(const std::string& target,
   flags.insert(flags.begin(), {LOCKSTEP_PROGRAM, "check", target});
   std::vector<char*> words(flags.size() + 1);
   for (std::size_t i = 0; i < flags.size(); ++i) words[i] = flags[i].data();
+  // Or under a launcher, all copies but the first would leave the check to that one, and exit 0.
+  std::string every_copy = "LOCKSTEP_EVERY_COPY=1";
+  std::vector<char*> variables{every_copy.data()};
+  for (char** entry = environ; *entry != nullptr; ++entry) variables.push_back(*entry);
+  variables.push_back(nullptr);
   int ends[2];
   if (::pipe2(ends, O_CLOEXEC) != 0) return testing::AssertionFailure() << std::strerror(errno);
   posix_spawn_file_actions_t files;
@@ -39,7 +44,8 @@ inline testing::AssertionResult passes(const std::string& target,
   ::posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
   ::posix_spawn_file_actions_adddup2(&files, ends[1], STDERR_FILENO);
   pid_t child = 0;
-  const int error = ::posix_spawnp(&child, words[0], &files, nullptr, words.data(), environ);
+  const int error =
+      ::posix_spawnp(&child, words[0], &files, nullptr, words.data(), variables.data());
   ::posix_spawn_file_actions_destroy(&files);
   ::close(ends[1]);
 

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "properties/lab.hpp"
+#include "properties/scope.hpp"
+
+// The sweep meets a fault by chance. To say where the fault is absent, its own case is run there.
+namespace lockstep {
+
+/// Tries the finding in a world where it has not been seen, and notes whether it fails or passes.
+void survey_world(Lab& lab, const Menu& menu, Finding& finding);
+
+/// Tries it with other types, operators, collectives, placement and inputs. `menu` is of the
+/// finding's own world.
+void survey_arguments(Lab& lab, const Menu& menu, Finding& finding);
+
+}  // namespace lockstep
