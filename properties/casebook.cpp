@@ -83,6 +83,7 @@ Finding& Casebook::file(const Failure& failure, const Menu& menu) {
   Entry* entry = nullptr;
   try {
     entry = explanation(failure.tried, failure.symptom, menu);
+    if (entry == nullptr) entry = earlier_stop_in(failure, menu);
     if (entry == nullptr) entry = &open_entry(failure, menu);
   } catch (const std::exception&) {
     if (!failure.symptom.maybe_external) {
@@ -97,6 +98,26 @@ Finding& Casebook::file(const Failure& failure, const Menu& menu) {
     quarantine_.record(failure.tried, failure.symptom, completed_, has_failed_);
   if (entry == &entries_.back() && entry->finding.failures == 1) adopt_warnings(menu);
   return entry->finding;
+}
+
+/// A call that stops when it runs alone can do anything to the calls that follow it.
+Casebook::Entry* Casebook::earlier_stop_in(const Failure& failure, const Menu& menu) {
+  const auto stops = [](const Entry& entry) { return entry.finding.symptom.spoils; };
+  if (failure.tried.calls.size() < 2 || std::none_of(entries_.begin(), entries_.end(), stops))
+    return nullptr;
+  for (std::size_t index = 0; index <= failure.symptom.moment.call; ++index) {
+    Case alone = failure.tried;
+    alone.calls = {failure.tried.calls.at(index)};
+    alone.calls[0].repeat = 1;
+    for (const Symptom& symptom : lab_.run(alone, {}).symptoms) {
+      Entry* entry = symptom.spoils ? explanation(alone, symptom, menu) : nullptr;
+      if (entry == nullptr) continue;
+      absorb(entry->finding, alone, symptom);
+      quarantine_.record(alone, symptom, completed_, has_failed_);
+      return entry;
+    }
+  }
+  return nullptr;
 }
 
 Casebook::Entry& Casebook::open_entry(const Failure& failure, const Menu& menu) {
@@ -187,7 +208,7 @@ bool Casebook::explains(Entry& entry, const Case& tried, const Symptom& symptom,
     return alike(known.symptom, symptom) ||
            (comes_and_goes && !symptom.spoils && is_violation(known.symptom) &&
             is_about_values(known.symptom) && known.ops.contains(Op::sum) &&
-            known.types.contains({tried.training->job.dtype}));
+            (!trigger.type || known.types.contains({tried.training->job.dtype})));
   }
 
   const Call& call = call_at(tried, symptom);

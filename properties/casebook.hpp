@@ -62,6 +62,7 @@ class Casebook {
   Entry* twin_of(const Entry& entry);
   /// Hands the newest finding the earlier warnings that it explains.
   void adopt_warnings(const Menu& menu);
+  Entry* earlier_stop_in(const Failure& failure, const Menu& menu);
   Entry& open_entry(const Failure& failure, const Menu& menu);
   void absorb(Finding& finding, const Case& tried, const Symptom& symptom);
   void note_severity(const Finding& finding, const Sighting& sighting);

@@ -278,7 +278,9 @@ class Checker {
           std::find_if(alone.symptoms.begin(), alone.symptoms.end(), [&](const Symptom& first) {
             const bool of_values =
                 first.is_wrong_value() || first.property == Property::replica_identity;
-            return alike(first, symptom) || (of_values && !symptom.spoils);
+            // After a stop or a stray write, anything can happen.
+            return alike(first, symptom) || (of_values && !symptom.spoils) || first.spoils ||
+                   first.cause == "out-of-bounds";
           });
       if (behind == alone.symptoms.end() || symptom.maybe_external) {
         casebook_.file({tried, symptom, {}}, menu);

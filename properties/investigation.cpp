@@ -48,7 +48,7 @@ class Investigation {
       } else if (!costly() && !finding_.needs_fresh_workers) {
         // Shrinking leant on state that the used workers had, so it must be done on fresh ones.
         finding_.needs_fresh_workers = true;
-        settle(*reproducer);
+        finding_.needs_fresh_workers = settle(*reproducer);
       }
     }
     count_reruns();
@@ -157,7 +157,7 @@ class Investigation {
     const double work_before = lab_.effort().work;
     const auto enough = [&] {
       if (!finding_.intermittent())
-        return finding_.reruns >= (quick ? 5 : finding_.tried.calls.size() > 1 ? 3 : 1);
+        return finding_.reruns >= (quick ? 5 : finding_.tried.executions() > 1 ? 3 : 1);
       const bool dear = finding_.needs_fresh_workers || (costly() && finding_.failed_reruns > 2) ||
                         lab_.effort().work - work_before > 1;
       return finding_.reruns >= (dear ? 4 : 20);

@@ -42,11 +42,13 @@ void Quarantine::Region::add(const Circumstances& failed, Reach reach) {
 }
 
 bool Quarantine::Region::holds(const Circumstances& call) const {
+  // A call that fails alone fails among others too.
+  const unsigned allowed = conditions_in_any | 1U << static_cast<int>(Condition::several_calls);
   const auto world = worlds.find(place_of(call));
   if (world == worlds.end() || !training.contains(call.training) ||
       !collectives.contains(call.collective) || !dtypes.contains(call.type.dtype) ||
       !ops.contains(call.op) || (conditions_in_all & ~call.conditions) != 0 ||
-      (call.conditions & ~conditions_in_any) != 0) {
+      (call.conditions & ~allowed) != 0) {
     return false;
   }
   if (world->second.contains(call.count)) return true;

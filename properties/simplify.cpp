@@ -130,7 +130,7 @@ class Simplifier {
   }
 
   void size() {
-    const std::size_t dense = std::min(static_cast<std::size_t>(case_.ranks) + 2, std::size_t{10});
+    constexpr std::size_t dense = 16;
     std::size_t largest = 0;
     for (const Call& call : case_.calls) largest = std::max(largest, call.count);
     for (const std::size_t count : smaller_numbers(largest, 1, dense)) {

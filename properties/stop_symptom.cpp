@@ -32,9 +32,9 @@ void describe_hang(const Stop& stop, Symptom& symptom) {
     if (stop.ranks[i].state != State::finished) stuck.push_back(rank);
   }
 
-  std::string reason = fmt::format(
-      "no progress for {:.2g} s ({})", stop.waited_seconds,
-      stop.in_start_up ? "--timeout, and --launch-timeout for a first call" : "--timeout");
+  std::string reason =
+      fmt::format("no progress for {:.2g} s, past {}", stop.waited_seconds,
+                  stop.in_start_up ? "--timeout and a first call's --launch-timeout" : "--timeout");
   if (by_state.contains(State::silent)) {
     symptom.maybe_external = true;
     reason = rank_list(by_state[State::silent]) + " stopped answering; " + reason;

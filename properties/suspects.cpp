@@ -42,6 +42,8 @@ class Detective {
     return rounds() && all_close() ? "lost-precision" : unknown_cause;
   }
 
+  bool is_unwritten() const { return is_poison(mismatch_.samples[0]); }
+
   std::vector<Suspect> search() {
     weigh([&](const Sample& s) { return is_poison(s) ? Evidence(width_of(dtype_)) : std::nullopt; },
           1,
@@ -53,6 +55,8 @@ class Detective {
     if (reduces(call_.collective)) try_multiplicities();
     try_other_places();
     if (rounds()) try_lost_precision();
+    std::stable_sort(suspects_.begin(), suspects_.end(),
+                     [](const Suspect& a, const Suspect& b) { return a.elements > b.elements; });
     return std::move(suspects_);
   }
 
@@ -135,9 +139,6 @@ class Detective {
   /// What it is worth to predict a wrong element to within `tolerance`: the number of bits, of the
   /// value and of its error, that the prediction got right. A zero or a NaN is worth nothing.
   double worth(const Sample& s, double tolerance) const {
-    // A min or max is one of few values, so any wrong choice among them fits about one time in
-    // three.
-    if (compares() && contains(column(check_.source_index(s.element)), s.bits)) return 1.75;
     const Expectation expected = check_.expectation(s.element);
     if (!is_float(dtype_)) {
       const auto length = [&](Bits bits) {
@@ -155,13 +156,16 @@ class Detective {
   /// until one does not fit.
   void weigh(const std::function<Evidence(const Sample&)>& evidence_of, std::size_t rivals,
              const std::function<Diagnosis()>& diagnosis) {
-    Evidence total;
+    double total = 0;
+    std::size_t elements = 0;
     for (const Sample& s : mismatch_.samples) {
       const Evidence evidence = evidence_of(s);
       if (!evidence) break;
-      total = total.value_or(0) + *evidence;
+      total += *evidence;
+      ++elements;
     }
-    if (total) suspects_.push_back({diagnosis(), *total, std::log2(static_cast<double>(rivals))});
+    if (elements > 0)
+      suspects_.push_back({diagnosis(), total, std::log2(static_cast<double>(rivals)), elements});
   }
 
   void consider(const Operands& operands, Op op, std::size_t divisor, std::size_t rivals,
@@ -170,6 +174,9 @@ class Detective {
         [&](const Sample& s) -> Evidence {
           const Values values = operands(check_.source_index(s.element));
           if (!fits(as.value_or(dtype_), op, values, s.bits, divisor)) return std::nullopt;
+          // A min or max is one of few values, so a wrong choice fits about one time in three.
+          const bool chooses = reduces(call_.collective) && (op == Op::min || op == Op::max);
+          if (chooses && contains(column(check_.source_index(s.element)), s.bits)) return 1.75;
           return worth(s,
                        reduces(call_.collective)
                            ? Expectation::of_reduction(dtype_, op, values, false, divisor).width()
@@ -185,9 +192,8 @@ class Detective {
       consider(
           same, call_.op, world_, 1, [&] { return wrong_comparison(); }, twin_type());
     for (const Op op : every<Op>()) {
-      // Of two inputs, any wrong choice is the opposite one. And in place of a sum, one rank's
-      // input is named better by the inputs that are missing.
-      if (op == call_.op || ((op == Op::min || op == Op::max) && !(compares() && world_ > 2)))
+      // Of two inputs, any wrong choice for a min or max is the opposite one.
+      if (op == call_.op || ((op == Op::min || op == Op::max) && world_ <= (compares() ? 2U : 1U)))
         continue;
       consider(same, op, world_, 1, [&] {
         return Diagnosis{"wrong-operator",
@@ -394,6 +400,10 @@ class Detective {
 
 std::string guess_cause(const Case& tried, const WrongOutput& wrong) {
   return Detective(tried, wrong).guess();
+}
+
+bool is_unwritten(const Case& tried, const WrongOutput& wrong) {
+  return Detective(tried, wrong).is_unwritten();
 }
 
 std::vector<Suspect> find_suspects(const Case& tried, const WrongOutput& wrong) {

@@ -130,9 +130,12 @@ std::vector<double> TrainingJudge::assemble(const std::vector<StepReport>& repor
 void TrainingJudge::judge_start(const std::vector<StepReport>& reports) {
   const auto weights = assemble(reports, &StepReport::starting_weights, "the initial weight");
   if (const auto at = first_difference(weights, state_.weights)) {
-    report(Property::training_equivalence, "wrong-initial-weights",
-           fmt::format("once rank 0 has shared its weights, the ranks have {} = {}, not {}",
-                       name_element(*at), weights[*at], state_.weights[*at]));
+    const bool blamed = trainer_is_suspect();
+    report(Property::training_equivalence,
+           blamed ? "no-initial-broadcast" : "wrong-initial-weights",
+           fmt::format("the ranks start with {} = {}, where rank 0 had {}{}", name_element(*at),
+                       weights[*at], state_.weights[*at],
+                       blamed ? ": the broadcast of rank 0's weights is missing or wrong" : ""));
   }
 }
 

@@ -86,6 +86,11 @@ void declines_on_one_rank(Saboteur& s) {
     s.completion.status = Completion::Status::unsupported;
 }
 
+void declines_odd_counts(Saboteur& s) {
+  if (s.call.count % 2 == 0) return s.reduce_all();
+  s.completion.status = Completion::Status::unsupported;
+}
+
 void sends_everything(Saboteur& s) { s.combine(s.gather(), s.rank_order()); }
 
 void sends_in_two_halves(Saboteur& s) {
@@ -99,9 +104,12 @@ void sends_in_two_halves(Saboteur& s) {
 std::vector<Sabotage> behaviour_sabotages() {
   using enum Property;
   return {
-      {{"writes-past-end", "pads the output to a whole vector", memory, "out-of-bounds"},
+      {Planted{"writes-past-end", "pads the output to a whole vector", memory, "out-of-bounds"}
+           .showing({"crash", "wrong-value"}),
        writes_past_end},
-      {{"writes-before-start", "keeps a flag just before the output", memory, "out-of-bounds"},
+      {Planted{"writes-before-start", "keeps a flag just before the output", memory,
+               "out-of-bounds"}
+           .showing({"crash", "wrong-value"}),
        writes_before_start},
       {{"reads-past-end", "loads whole vectors from the input", memory, "out-of-bounds"},
        reads_past_end},
@@ -111,8 +119,9 @@ std::vector<Sabotage> behaviour_sabotages() {
        reduces_in_input},
       {{"borrows-input", "changes the input and puts it back", memory, "input-changed"},
        borrows_input},
-      {{"returns-early", "a rank with an empty chunk leaves the others waiting", termination,
-        "hang"},
+      {Planted{"returns-early", "a rank with an empty chunk leaves the others waiting", termination,
+               "hang"}
+           .showing({"error-returned", "wrong-value"}),
        returns_early},
       {{"waits-on-sentinel", "takes -0 for data that has not arrived", termination, "hang"},
        waits_on_sentinel},
@@ -123,6 +132,9 @@ std::vector<Sabotage> behaviour_sabotages() {
       {{"declines-on-one-rank", "one rank alone says that i8 is unsupported", protocol,
         "error-returned"},
        declines_on_one_rank},
+      {{"declines-odd-counts", "calls a type unsupported at odd counts alone", protocol,
+        "declined-but-supported"},
+       declines_odd_counts},
       {{"sends-everything", "claims a ring's traffic, but gathers all inputs", traffic,
         "not-as-claimed"},
        sends_everything},

@@ -69,7 +69,8 @@ const std::vector<std::pair<Planted, Kernel::Body>>& variants() {
        one_slot<early_signal>},
       {{"kernel-early-read", "reads while one thread still waits", memory, "race"},
        one_slot<early_read>},
-      {{"kernel-blocks-overlap", "two blocks write the same element", memory, "race"},
+      {Planted{"kernel-blocks-overlap", "two blocks write the same element", memory, "race"}
+           .showing({"unwritten"}),
        one_slot<blocks_overlap>},
       {{"kernel-whole-lanes", "rounds the tail up to a whole vector", memory, "out-of-bounds"},
        one_slot<whole_lanes>},

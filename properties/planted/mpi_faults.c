@@ -141,6 +141,15 @@ ALL_REDUCE(short_receive) {
   add_slots(c);
 }
 
+int forgets_commit(const void* input, void* output, int count, MPI_Datatype type, MPI_Op op,
+                   MPI_Comm comm) {
+  MPI_Datatype whole;
+  MPI_Type_contiguous(count, MPI_BYTE, &whole);
+  const int error = count > 1000 ? MPI_Bcast(output, 1, whole, 0, comm) : MPI_SUCCESS;
+  MPI_Type_free(&whole);
+  return error != MPI_SUCCESS ? error : run(pass_round, input, output, count, type, op, comm);
+}
+
 ALL_REDUCE(aborts) {
   if (c->world == 3) MPI_Abort(c->comm, 7);
   pass_round(c);

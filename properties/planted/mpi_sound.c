@@ -89,6 +89,45 @@ ALL_REDUCE(sound_persistent) {
   add_slots(c);
 }
 
+/* Learns from MPI_Request_get_status that a request is complete, and then tests it once or frees
+ * it. */
+ALL_REDUCE(sound_status) {
+  for (int step = 1; step < c->world; ++step) {
+    const int from = (c->rank - step + c->world) % c->world;
+    MPI_Request requests[2];
+    MPI_Irecv(slot(c, from), c->count, c->type, from, 0, c->comm, &requests[0]);
+    MPI_Isend(c->data, c->count, c->type, (c->rank + step) % c->world, 0, c->comm, &requests[1]);
+    for (int i = 0; i < 2; ++i) {
+      int done = 0;
+      while (!done) MPI_Request_get_status(requests[i], &done, MPI_STATUS_IGNORE);
+      if ((c->count + i) % 2 == 0) {
+        MPI_Test(&requests[i], &done, MPI_STATUS_IGNORE);
+      } else {
+        MPI_Request_free(&requests[i]);
+      }
+    }
+  }
+  add_slots(c);
+}
+
+/* Large calls too go through a shared window, which Open MPI's monitoring cannot watch. */
+ALL_REDUCE(sound_window_each_call) {
+  MPI_Win window;
+  MPI_Aint size = 0;
+  int unit = 0;
+  char* shared = NULL;
+  MPI_Win_allocate_shared((MPI_Aint)c->bytes + 8, 1, MPI_INFO_NULL, c->comm, &shared, &window);
+  memcpy(shared, c->data, c->bytes);
+  MPI_Win_fence(0, window);
+  for (int rank = 0; rank < c->world; ++rank) {
+    MPI_Win_shared_query(window, rank, &size, &unit, &shared);
+    memcpy(slot(c, rank), shared, c->bytes);
+  }
+  MPI_Win_fence(0, window);
+  MPI_Win_free(&window);
+  add_slots(c);
+}
+
 /* The library's own collectives, blocking and not. */
 ALL_REDUCE(sound_collectives) {
   MPI_Request request;

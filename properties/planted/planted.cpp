@@ -13,19 +13,35 @@ std::vector<Planted> mpi_faults() {
   using enum Property;
   std::vector<Planted> faults{
       {"send-before-receive", "works only while sends are buffered", termination, "hang"},
-      {"unreceived-message", "sends a message that nobody receives", termination, "hang"},
+      Planted{"unreceived-message", "sends a message that nobody receives", termination, "hang"}
+          .showing({"unreceived-message"}),
       {"stray-message", "leaves a buffered message behind", protocol, "unreceived-message"},
-      {"reads-before-wait", "uses a receive's buffer before completing it", result},
-      {"tests-once", "takes one MPI_Test for a wait", protocol, "leaked-request"},
-      {"reuses-send-buffer", "changes a send's buffer in flight", protocol, "buffer-in-flight"},
-      {"overlapping-sendrecv", "sends from the buffer that it receives into", protocol,
-       "buffer-in-flight"},
+      Planted{"reads-before-wait", "uses a receive's buffer before completing it", result}.showing(
+          {"buffer-in-flight"}),
+      Planted{"tests-once", "takes one MPI_Test for a wait", protocol, "leaked-request"}.showing(
+          {"wrong-value", "buffer-in-flight"}),
+      Planted{"reuses-send-buffer", "changes a send's buffer in flight", protocol,
+              "buffer-in-flight"}
+          .showing({"wrong-value"}),
+      Planted{"overlapping-sendrecv", "sends from the buffer that it receives into", protocol,
+              "buffer-in-flight"}
+          .showing({"wrong-value"}),
       {"leaks-send", "never completes a send", protocol, "leaked-request"},
-      {"wildcard-race", "takes the next call's message for this one's", result},
-      {"no-exit-barrier", "rewrites its shared slot while others still read it", result},
-      {"arrival-order", "adds in the order of arrival", repeatability, "varies", Severity::warning},
-      {"uses-comm-world", "talks on MPI_COMM_WORLD, whatever it is given", result},
-      {"caches-rank", "remembers its rank from the first communicator", result},
+      Planted{"wildcard-race", "takes the next call's message for this one's", result}
+          .showing({"stale-data", "missing-input", "mpi-error", "hang", "unreceived-message"})
+          .racing(),
+      Planted{"no-exit-barrier", "rewrites its shared slot while others still read it", result}
+          .showing({"stale-data"})
+          .racing(),
+      Planted{"arrival-order", "adds in the order of arrival", repeatability, "varies", "",
+              Severity::warning}
+          .racing(),
+      Planted{"uses-comm-world", "talks on MPI_COMM_WORLD, whatever it is given", result}.showing(
+          {"missing-input", "hang", "mpi-error", "unreceived-message"}),
+      Planted{"caches-rank", "remembers its rank from the first communicator", result}.showing(
+          {"missing-input", "hang", "mpi-error", "unreceived-message"}),
+      {"forgets-commit", "passes MPI's error on, as if for an unsupported type", protocol,
+       "mpi-error"},
       {"short-receive", "receives fewer elements than are sent", protocol, "mpi-error"},
       {"ignores-in-place", "reads from MPI_IN_PLACE as if it were a buffer", termination, "crash"},
       {"aborts", "calls MPI_Abort on three ranks", protocol, "mpi-error"},
@@ -64,9 +80,9 @@ const Planted& find_planted(std::string_view name) {
 }
 
 const std::vector<std::string>& sound_mpi_functions() {
-  static const std::vector<std::string> names{"sound-wildcards",     "sound-requests",
-                                              "sound-persistent",    "sound-collectives",
-                                              "sound-shared-memory", "sound-200us-delay"};
+  static const std::vector<std::string> names{
+      "sound-wildcards",     "sound-requests",    "sound-persistent", "sound-collectives",
+      "sound-shared-memory", "sound-200us-delay", "sound-status",     "sound-window-each-call"};
   return names;
 }
 

@@ -11,14 +11,23 @@ struct Planted {
   std::string name;
   std::string summary;
   Property property;
-  std::string cause{};  ///< That its diagnosis must name; empty if it need name none.
+  std::string cause{};   ///< That its diagnosis must name; empty if it need name none.
+  std::string detail{};  ///< Words that a message with that cause must hold.
   Severity severity = Severity::violation;
   /// The other causes that are true of it. A finding that states any more is a false explanation.
   std::vector<std::string> also{};
-  std::string detail{};  ///< Words that a message with its `cause` must hold.
   bool is_race = false;  ///< Its case may pass on one run and fail on the next.
   Kind kind = Kind::on_threads;
   std::string traffic_limit{};  ///< Needed to catch it.
+
+  Planted showing(std::vector<std::string> other_causes) && {
+    also = std::move(other_causes);
+    return std::move(*this);
+  }
+  Planted racing() && {
+    is_race = true;
+    return std::move(*this);
+  }
 };
 
 /// The target `planted:NAME` runs one.

@@ -70,7 +70,8 @@ std::vector<Planted> schedule_faults() {
       {"schedule-sums-in-input", "sums in the caller's input", memory, "input-changed"},
       {"schedule-one-inbox", "receives from all peers into one place at once", memory, "race"},
       {"schedule-no-wrap", "names a peer past the last rank", protocol, "no-such-peer"},
-      {"schedule-short-send", "sends an even number of elements", protocol, "lengths-differ"},
+      Planted{"schedule-short-send", "sends an even number of elements", protocol, "lengths-differ"}
+          .showing({"deadlock"}),
       {"schedule-keeps-state", "gives other steps every second time", protocol,
        "unstable-schedule"},
       {"schedule-sends-first", "all ranks send before they receive", termination, "deadlock"},

@@ -61,6 +61,17 @@ void max_from_zero(Saboteur& s) {
   if (s.call.op == Op::max) reduce(s.dtype(), Op::max, s.call.output, s.call.output, zeros);
 }
 
+void sum_is_max(Saboteur& s) {
+  if (s.is(DType::f32, Op::sum)) s.call.op = Op::max;
+  s.reduce_all();
+}
+
+void slightly_too_large(Saboteur& s) {
+  s.reduce_all();
+  if (!s.is(DType::f32, Op::sum)) return;
+  for (float& value : elements_of<float>(s.call.output)) value *= 1.001F;
+}
+
 void average_undivided(Saboteur& s) {
   if (s.call.op == Op::avg) s.call.op = Op::sum;
   s.reduce_all();
@@ -121,6 +132,8 @@ void lost_tail(Saboteur& s) {
   std::memmove(s.call.output.data(), s.call.input.data(), s.call.output.size());
   s.reduce_part(0, s.call.count - s.call.count % s.ranks());
 }
+
+void max_loses_tail(Saboteur& s) { s.is(DType::u32, Op::max) ? lost_tail(s) : s.reduce_all(); }
 
 void unwritten_on_one_rank(Saboteur& s) {
   const Bytes tail = s.call.output.last(s.call.count % 4 * s.size());
@@ -226,23 +239,35 @@ std::vector<Sabotage> value_sabotages() {
   return {
       {{"unsigned-as-signed", "compares u32 as signed", result, "compared-as-signed"},
        unsigned_as_signed},
-      {{"signed-vector-body", "u8 max is signed in the vector body only", result},
+      {{"signed-vector-body", "u8 max is signed in the vector body only", result,
+        "compared-as-signed"},
        signed_vector_body},
-      {{"product-is-sum", "adds i16 where it should multiply", result, "wrong-operator"},
+      {{"product-is-sum", "adds i16 where it should multiply", result, "wrong-operator",
+        "the sum of the inputs"},
        product_is_sum},
-      {{"doubles-as-floats", "sums f64 in f32", result, "lost-precision"}, doubles_as_floats},
-      {{"truncated-bfloat", "truncates to bf16 where it should round", result, "lost-precision"},
+      {{"doubles-as-floats", "sums f64 in f32", result, "lost-precision", "narrower type"},
+       doubles_as_floats},
+      {{"truncated-bfloat", "truncates to bf16 where it should round", result, "lost-precision",
+        "toward zero"},
        truncated_bfloat},
       {{"integers-as-doubles", "takes u64 through a double", result}, integers_as_doubles},
       {{"max-from-zero", "starts a max from zero", result}, max_from_zero},
-      {{"average-undivided", "never divides an average", result, "wrong-operator"},
+      {{"sum-is-max", "takes the max of f32 where it should add", result, "wrong-operator",
+        "the max of the inputs"},
+       sum_is_max},
+      {{"max-loses-tail", "a max of u32 reduces only whole chunks", result, "missing-input"},
+       max_loses_tail},
+      {{"slightly-too-large", "makes f32 sums a thousandth too large", result}, slightly_too_large},
+      {{"average-undivided", "never divides an average", result, "wrong-operator",
+        "the sum of the inputs"},
        average_undivided},
-      {{"average-divided-twice", "divides an average twice", result, "wrong-operator"},
+      {{"average-divided-twice", "divides an average twice", result, "wrong-operator", "twice"},
        average_divided_twice},
-      {{"saturating-sum", "u8 sums saturate", result, "overflow", warning}, saturating_sum},
+      {{"saturating-sum", "u8 sums saturate", result, "overflow", "", warning}, saturating_sum},
       {{"drops-nan", "takes a NaN for zero", result}, drops_nan},
       {{"clamps-infinity", "takes infinity for a large number", result}, clamps_infinity},
-      {{"flushes-subnormals", "takes a subnormal for zero", result, "flushed-subnormal", warning},
+      {{"flushes-subnormals", "takes a subnormal for zero", result, "flushed-subnormal", "",
+        warning},
        flushes_subnormals},
       {{"nan-by-operand-order", "each rank's own value wins a max with a NaN", replica_identity},
        nan_by_operand_order},
@@ -256,26 +281,32 @@ std::vector<Sabotage> value_sabotages() {
       {{"sixteen-bit-count", "keeps the count in 16 bits", result, "unwritten"}, sixteen_bit_count},
       {{"gap-between-algorithms", "no algorithm takes exactly 2 KiB", result, "unwritten"},
        gap_between_algorithms},
-      {{"rank-left-out", "of 7 ranks, leaves out the last", result, "missing-input"},
+      {{"rank-left-out", "of 7 ranks, leaves out the last", result, "missing-input",
+        "the input of rank 6 is missing"},
        rank_left_out},
-      {{"rank-counted-twice", "of 6 ranks, counts one twice", result, "doubled-input"},
+      {{"rank-counted-twice", "of 6 ranks, counts one twice", result, "doubled-input",
+        "the input of rank 4 is counted twice"},
        rank_counted_twice},
       {{"swapped-chunks", "the last of 5 ranks swaps two chunks", result, "misplaced-data"},
        swapped_chunks},
-      {{"wrong-in-place", "in place from 4 ranks, counts rank 0 twice", result, "doubled-input"},
+      {{"wrong-in-place", "in place from 4 ranks, counts rank 0 twice", result, "doubled-input",
+        "the input of rank 0 is counted twice"},
        wrong_in_place},
       {{"adds-to-output", "adds to an output that it never cleared", result}, adds_to_output},
-      {{"assumes-alignment", "skips the head of an unaligned buffer", result}, assumes_alignment},
+      {{"assumes-alignment", "skips the head of an unaligned buffer", result, "unwritten"},
+       assumes_alignment},
       {{"own-input-first", "each rank sums from its own input on", replica_identity},
        own_input_first},
       {{"order-varies", "the order of summation changes from call to call", repeatability, "varies",
-        warning},
+        "", warning},
        order_varies},
-      {{"stale-staging-buffer", "one rank sends the input of the call before", result,
-        "stale-data"},
+      {{"stale-staging-buffer", "one rank sends the input of the call before", result, "stale-data",
+        "the call before"},
        stale_staging_buffer},
-      {{"scratch-never-grows", "sizes its scratch by the first call", result}, scratch_never_grows},
-      {{"counter-wraps", "skips the call at which a 16-bit counter wraps", result}, counter_wraps}};
+      {{"scratch-never-grows", "sizes its scratch by the first call", result, "unwritten"},
+       scratch_never_grows},
+      {{"counter-wraps", "skips the call at which a 16-bit counter wraps", result, "unwritten"},
+       counter_wraps}};
 }
 
 }  // namespace lockstep
