@@ -16,6 +16,8 @@ include(cmake/tests.cmake)
 add_custom_target(product)
 
 function(lockstep_install_module name)
+  # Or CMake leaves an empty entry in its search path, and it loads libraries from the working folder.
+  set_target_properties(${name} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
   if(PROJECT_IS_TOP_LEVEL)
     install(TARGETS ${name} DESTINATION lib/lockstep)
   endif()

@@ -138,16 +138,27 @@ lockstep_add_tests(harness_tests
   SOURCES bench_test.cpp check_test.cpp cluster_test.cpp compare_test.cpp fault_test.cpp fuzz_test.cpp
     gpu_test.cpp import_test.cpp metrics_test.cpp
     mpi_test.cpp pictures_test.cpp plan_test.cpp program.cpp prove_test.cpp servers.cpp supervisor_test.cpp train_test.cpp
-    usage_test.cpp
+    usage_test.cpp verdicts/blame_test.cpp verdicts/exit_code_test.cpp verdicts/known_test.cpp
   LIBRARIES lockstep_harness lockstep_readers CURL::libcurl pugixml)
 if(LOCKSTEP_TESTS)
   add_library(test_plugin MODULE tests/test_plugin.c)
   add_library(test_schedules MODULE tests/test_schedules.cpp)
-  foreach(plugin test_plugin test_schedules)
+  add_library(verdict_plugin MODULE tests/verdicts/plugin.c)
+  foreach(plugin test_plugin test_schedules verdict_plugin)
     target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
   endforeach()
-  target_compile_definitions(harness_tests PRIVATE LOCKSTEP_BINARY_DIR="${PROJECT_BINARY_DIR}")
-  add_dependencies(harness_tests product test_plugin test_schedules)
+  foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
+    add_library(verdict_${flavour} MODULE tests/verdicts/faulty.c tests/verdicts/sound.c)
+    target_include_directories(verdict_${flavour} PRIVATE ${PROJECT_SOURCE_DIR})
+    target_link_libraries(verdict_${flavour} PRIVATE mpi::${flavour})
+    # A test puts another copy of the MPI beside it.
+    set_target_properties(verdict_${flavour} PROPERTIES BUILD_RPATH $ORIGIN)
+    add_dependencies(harness_tests verdict_${flavour})
+  endforeach()
+  target_include_directories(harness_tests PRIVATE include)
+  target_compile_definitions(harness_tests PRIVATE LOCKSTEP_BINARY_DIR="${PROJECT_BINARY_DIR}"
+    LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>" LOCKSTEP_MPI_LIBRARY="${MPI_mpi_LIBRARY}")
+  add_dependencies(harness_tests product test_plugin test_schedules verdict_plugin)
 endif()
 
 if(LOCKSTEP_STAND_IN_DIR)

@@ -76,5 +76,5 @@ if(LOCKSTEP_STAND_IN_DIR)
 endif()
 
 lockstep_add_tests(properties_tests
-  SOURCES case_test.cpp check_test.cpp oracle_test.cpp proof_test.cpp
+  SOURCES case_test.cpp check_test.cpp oracle_test.cpp proof_test.cpp quarantine_test.cpp
   LIBRARIES lockstep_properties)

@@ -171,7 +171,10 @@ void Casebook::survey(const std::map<int, Menu>& menus) {
   for (const auto& [world, menu] : menus) {
     for (Entry& entry : entries_) {
       survey_world(lab_, menu, entry.finding);
-      if (scope_.maps_findings && entry.finding.tried.ranks == world)
+      if (entry.finding.tried.ranks != world) continue;
+      if (scope_.maps_findings) survey_inputs(lab_, entry.finding);
+      // While a violation passes for a known one, the verdict depends on whether it has spread.
+      if (scope_.maps_findings || (!has_failed_ && is_violation(entry.finding.symptom)))
         survey_arguments(lab_, menu, entry.finding);
     }
   }

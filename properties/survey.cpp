@@ -80,19 +80,6 @@ class Survey {
     }) && passes_with_calls([&](Call& call) { call.in_place = other; });
   }
 
-  void try_inputs() {
-    Case tried = finding_.tried;
-    const bool costly = finding_.symptom.spoils || finding_.needs_fresh_workers || tried.monitored;
-    for (int sets = tried.bytes() == 0 ? 0 : costly ? 2 : input_sets; sets > 0; --sets) {
-      for (Call& call : tried.calls) call.seed += call.repeat;
-      const Verdict verdict =
-          lab_.run(tried, {.fresh = finding_.needs_fresh_workers, .explain = true});
-      const Symptom* symptom = verdict.find(finding_.symptom);
-      if (symptom != nullptr) finding_.causes.insert(symptom->cause);
-      if (symptom == nullptr) finding_.needs_values = true;
-    }
-  }
-
  private:
   Lab& lab_;
   const Menu& menu_;
@@ -116,9 +103,23 @@ void survey_world(Lab& lab, const Menu& menu, Finding& finding) {
 void survey_arguments(Lab& lab, const Menu& menu, Finding& finding) {
   if (!can_survey(finding) || finding.tried.training) return;
   Survey survey(lab, menu, finding);
-  survey.try_inputs();
   survey.try_reductions();
   survey.try_collectives_and_placement();
+}
+
+void survey_inputs(Lab& lab, Finding& finding) {
+  Case tried = finding.tried;
+  if (!can_survey(finding) || tried.bytes() == 0) return;
+  const bool costly = finding.symptom.spoils || finding.needs_fresh_workers || tried.monitored;
+  for (int sets = costly ? 2 : input_sets; sets > 0; --sets) {
+    for (Call& call : tried.calls) call.seed += call.repeat;
+    const Verdict verdict = lab.run(tried, {.fresh = finding.needs_fresh_workers, .explain = true});
+    if (const Symptom* symptom = verdict.find(finding.symptom)) {
+      finding.causes.insert(symptom->cause);
+    } else {
+      finding.needs_values = true;
+    }
+  }
 }
 
 }  // namespace lockstep

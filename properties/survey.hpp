@@ -9,8 +9,10 @@ namespace lockstep {
 /// Tries the finding in a world where it has not been seen, and notes whether it fails or passes.
 void survey_world(Lab& lab, const Menu& menu, Finding& finding);
 
-/// Tries it with other types, operators, collectives, placement and inputs. `menu` is of the
-/// finding's own world.
+/// Tries it with other types, operators, collectives and placement. `menu` is of its own world.
 void survey_arguments(Lab& lab, const Menu& menu, Finding& finding);
+
+/// Tries it with other inputs, and notes whether it needs certain values and how it is diagnosed.
+void survey_inputs(Lab& lab, Finding& finding);
 
 }  // namespace lockstep

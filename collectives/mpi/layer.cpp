@@ -169,7 +169,8 @@ int Layer::rank_of(const Request& request, int peer) {
 
 Request Layer::describe(const char* call, Direction direction, const Envelope& envelope) {
   int size = 0;
-  PMPI_Type_size(envelope.type, &size);
+  // For a null type, the error must come from the user's own call, on the user's communicator.
+  if (envelope.type != MPI_DATATYPE_NULL) PMPI_Type_size(envelope.type, &size);
   Request request{.call = call,
                   .direction = direction,
                   .peer = envelope.peer == MPI_ANY_SOURCE ? Activity::any_peer : envelope.peer,

@@ -98,6 +98,17 @@ TEST(Msccl, ADeadlockOfLargeCallsAloneIsAWarning) {
   EXPECT_FALSE(proof.has_violation());
 }
 
+TEST(Msccl, ADeadlockThatMaxBytesRulesOutIsNoWarning) {
+  // Three chunks fit a connection's two pieces as long as a piece of 2 MiB holds two of them.
+  for (const auto& [most_bytes, warns] :
+       {std::pair{4096, false}, {3 << 20, false}, {(3 << 20) + 1, true}, {0, true}}) {
+    const std::string header =
+        replaced(in_place_all_reduce, "\"2\"", fmt::format(R"("3" maxBytes="{}")", most_bytes));
+    EXPECT_EQ(prove_blocks({"0; s i0 i0 x3; rrc i0 i0 x3"}, header).flaws.size(), warns ? 1 : 0)
+        << most_bytes;
+  }
+}
+
 TEST(Msccl, FindsEachBrokenRule) {
   for (const auto& [blocks, cause] : std::vector<std::pair<std::vector<std::string>, std::string>>{
            {{"0; s i1 i1 x2"}, "out-of-bounds"},

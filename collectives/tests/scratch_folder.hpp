@@ -36,6 +36,8 @@ class ScratchFolder {
   std::string path_;
 };
 
+constexpr const char* not_refused = "nothing was refused";
+
 /// The message of the UsageError that `work` throws.
 template <class Work>
 std::string refusal(Work work) {
@@ -44,7 +46,7 @@ std::string refusal(Work work) {
   } catch (const UsageError& error) {
     return error.what();
   }
-  return "nothing was refused";
+  return not_refused;
 }
 
 }  // namespace lockstep

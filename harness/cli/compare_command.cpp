@@ -41,11 +41,6 @@ std::vector<std::string> distinct_baselines(const CompareOptions& options,
   }
   if (paths.empty() && options.candidate == "-")
     throw UsageError("standard input cannot be both the baseline and the new run");
-  if (paths.empty()) {
-    throw UsageError(
-        fmt::format("'{}' is its own only baseline, so there is nothing to compare it with",
-                    printable(options.candidate)));
-  }
   return paths;
 }
 
@@ -59,10 +54,12 @@ int run_compare(const CompareOptions& options) {
 
   std::vector<std::string> warnings;
   std::vector<NamedResults> baselines;
-  for (const std::string& path : distinct_baselines(options, warnings))
+  const std::vector<std::string> paths = distinct_baselines(options, warnings);
+  for (const std::string& path : paths.empty() ? std::vector{options.candidate} : paths)
     baselines.push_back({printable(path), read_speeds(path, options.hints)});
   const SpeedResults candidate = read_speeds(options.candidate, options.hints);
   Comparison comparison = compare(baselines, candidate, options.rules);
+  comparison.with_itself = paths.empty();
   const auto pass_on = [&](const std::vector<std::string>& more) {
     comparison.warnings.insert(comparison.warnings.end(), more.begin(), more.end());
   };

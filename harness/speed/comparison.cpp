@@ -281,6 +281,7 @@ std::size_t Comparison::count(std::optional<Change> change) const {
 int Comparison::exit_code(bool strict) const {
   if (!wrong.empty() || count(Change::slower) > 0) return exit_violation;
   if (strict && !missing.empty()) return exit_violation;
+  if (strict && with_itself) return exit_could_not_run;
   return cut_off && (!missing.empty() || count() == 0) ? exit_could_not_run : exit_ok;
 }
 

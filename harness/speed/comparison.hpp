@@ -47,7 +47,8 @@ struct Comparison {
   std::vector<std::string> wrong{};    ///< What has wrong results in the new run.
   std::vector<std::string> missing{};  ///< What the baselines have, and the new run lacks.
   std::vector<std::string> warnings{};
-  bool cut_off = false;  ///< The new run says itself that it did not finish.
+  bool cut_off = false;      ///< The new run says itself that it did not finish.
+  bool with_itself = false;  ///< The new run was its own only baseline.
 
   std::size_t count(std::optional<Change> change = {}) const;
   int exit_code(bool strict) const;

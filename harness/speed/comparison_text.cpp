@@ -32,9 +32,9 @@ const char* label_of(Change change) {
 
 Standing standing_of(const Comparison& comparison, bool strict) {
   const int code = comparison.exit_code(strict);
-  return code == exit_ok          ? Standing::pass
-         : code == exit_violation ? Standing::fail
-                                  : Standing::skipped;
+  return code == exit_ok && !comparison.with_itself ? Standing::pass
+         : code == exit_violation                   ? Standing::fail
+                                                    : Standing::skipped;
 }
 
 Table table_of(const ComparedRun& run, bool all) {
@@ -53,7 +53,9 @@ Table table_of(const ComparedRun& run, bool all) {
 std::string headline(const Comparison& comparison) {
   std::vector<std::string> parts;
   if (!comparison.wrong.empty()) parts.emplace_back("wrong results");
-  if (comparison.count() > 0) {
+  if (comparison.with_itself) {
+    parts.emplace_back("it was compared with itself, which shows nothing");
+  } else if (comparison.count() > 0) {
     parts.push_back(fmt::format("{} slower and {} faster, of {}", comparison.count(Change::slower),
                                 comparison.count(Change::faster),
                                 counted(comparison.count(), "measurement")));
@@ -128,7 +130,8 @@ std::vector<std::string> format_comparison(const Comparison& comparison, bool st
                    : standing == Standing::fail ? "FAIL  "
                                                 : "SKIP  ") +
                   headline(comparison));
-  if (comparison.count() > 0) parts.push_back("  " + sensitivity(comparison));
+  if (comparison.count() > 0 && !comparison.with_itself)
+    parts.push_back("  " + sensitivity(comparison));
   return parts;
 }
 

@@ -3,6 +3,7 @@
 #include <pugixml.hpp>
 
 #include "harness/tests/program.hpp"
+#include "properties/planted/planted.hpp"
 
 namespace lockstep {
 namespace {
@@ -30,9 +31,16 @@ TEST_F(Check, CatchesEveryPlantedFaultAndBlamesNoSoundTarget) {
   const Ended ended = run_with_json({"selftest"});
   EXPECT_EQ(ended.code, 0) << ended.out;
   const auto faults = results()["faults"].items();
-  EXPECT_GE(std::count_if(faults.begin(), faults.end(),
-                          [](auto& f) { return f["outcome"].text() == "caught"; }),
-            40);
+  ASSERT_EQ(faults.size(), planted_faults().size());
+  const bool has_mpi =
+      !built("lockstep-worker-openmpi").empty() || !built("lockstep-worker-mpich").empty();
+  for (const JsonField& fault : faults) {
+    const std::string name = fault["name"].text();
+    const bool can_run = has_mpi || find_planted(name).kind != Planted::Kind::in_mpi;
+    EXPECT_EQ(fault["outcome"].text(), can_run ? "caught" : "skipped") << name;
+  }
+  for (const JsonField& target : results()["sound_targets"].items())
+    EXPECT_TRUE(target["outcome"].text() == "clean" || !has_mpi) << target["name"].text();
   EXPECT_GT(results()["mutation"]["caught"].whole(0, SIZE_MAX), 1000);
 }
 
@@ -58,7 +66,7 @@ TEST_F(Check, AFailureIsSavedAndReplays) {
 }
 
 TEST_F(Check, CasesOfFormatOneStillReplay) {
-  for (const char* name : {"case-calls-1.json", "case-training-1.json"}) {
+  for (const char* name : {"case-calls-1.json", "case-training-1.json", "case-settings-1.json"}) {
     const Ended ended = run({"replay", sample(name)});
     EXPECT_EQ(ended.code, 1);
     EXPECT_THAT(ended.out, HasSubstr(JsonField::read(sample(name))["finding"]["message"].text()));
@@ -112,15 +120,16 @@ TEST_F(Check, KnownFindingsKeepItGreenUntilTheyChange) {
   EXPECT_EQ(stale.code, 0);
   EXPECT_THAT(stale.out, HasSubstr("no longer occurs"));
   EXPECT_EQ(check(with_stale, "--strict").code, 1);
-  EXPECT_THAT(check(right + "," + head + R"("types": "f16"})").out, Not(HasSubstr("no longer")))
-      << "f16 was not tried";
+  EXPECT_EQ(check(right + "," + head + R"("types": "f16"})", "--strict").code, 0)
+      << "f16 was not tried, so its entry is not stale";
 }
 
 TEST_F(Check, WrittenKnownFindingsHoldUnderAnotherSeed) {
   EXPECT_EQ(
       run({"check", "planted:unsigned-as-signed", "--ranks", "2", "--write-known", "k.json"}).code,
       1);
-  for (const std::string& path : {std::string("k.json"), sample("known-findings-1.json")}) {
+  for (const std::string& path : {std::string("k.json"), sample("known-findings-1.json"),
+                                  sample("known-findings-1-narrow.json")}) {
     EXPECT_EQ(run({"check", "planted:unsigned-as-signed", "--ranks", "3", "--seed", "9", "--strict",
                    "--known", path})
                   .code,
@@ -148,7 +157,7 @@ TEST_F(Check, APluginInCIsCheckedAndItsMistakesAreNamed) {
   EXPECT_EQ(run({"check", plugin + ":on-device"}).code, 3);
 
   EXPECT_EQ(run_with_json({"check", plugin + ":forks-and-hangs", "--ranks", "2", "--timeout", "1s",
-                           "--cases", "4"})
+                           "--launch-timeout", "5s", "--cases", "4"})
                 .code,
             1);
   EXPECT_THAT(findings().at(0)["message"].text(), HasSubstr("the bootstrap all-gather"));

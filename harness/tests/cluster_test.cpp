@@ -64,7 +64,9 @@ TEST_F(Launchers, OfCopiesThatMpirunStartsOneSupervises) {
   const Ended ended = run_with_json({"mpiexec", "--allow-run-as-root", "--oversubscribe", "-n", "3",
                                      lockstep, "check", "ring@mpi", "--cases", "50"});
   ASSERT_EQ(ended.code, 0) << ended.out << ended.err;
-  EXPECT_EQ(ended.out.find("PASS"), ended.out.rfind("PASS"));
+  const Words lines = split(ended.out + ended.err, '\n');
+  EXPECT_THAT(lines, testing::Contains(HasSubstr("PASS")).Times(1));
+  EXPECT_THAT(lines, testing::Contains(HasSubstr("has judged nothing")).Times(2));
   EXPECT_EQ(results()["targets"].at(0)["coverage"]["ranks"].at(0).integer(1, 9), 3);
 }
 
@@ -75,7 +77,7 @@ TEST_F(Launchers, CopiesOnSeveralMachinesAreToldWhatToDo) {
   environment["SLURM_PROCID"] = "5";
   const Ended other = run({"bench", "ring"});
   EXPECT_EQ(other.code, 0);
-  EXPECT_EQ(other.out + other.err, "");
+  EXPECT_THAT(other.err, HasSubstr("copy 5 of 16 has judged nothing"));
   environment = {{"OMPI_COMM_WORLD_RANK", "0"},
                  {"OMPI_COMM_WORLD_SIZE", "16"},
                  {"OMPI_COMM_WORLD_LOCAL_SIZE", "8"}};

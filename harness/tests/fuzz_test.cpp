@@ -9,14 +9,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// Each must be read, or refused as bad input. Any other exception fails the test.
 TEST(Readers, SurviveWhatTheFuzzerFound) {
+  std::size_t files = 0;
   for (const auto& entry :
        fs::recursive_directory_iterator(LOCKSTEP_SOURCE_DIR "/harness/tests/fuzzed")) {
     if (!entry.is_regular_file()) continue;
+    ++files;
     const std::string bytes = read_file(entry.path(), 1 << 20);
-    EXPECT_NO_THROW(refusal([&] { read_as(entry.path().parent_path().filename(), bytes); }))
+    EXPECT_THAT(refusal([&] { read_as(entry.path().parent_path().filename(), bytes); }),
+                testing::AnyOf(not_refused, testing::StartsWith("input"),
+                               testing::HasSubstr("/proc/self/fd/")))
         << entry.path();
   }
+  EXPECT_GT(files, 0);
 }
 
 TEST(Readers, OpenEveryStoredSample) {
@@ -24,22 +30,36 @@ TEST(Readers, OpenEveryStoredSample) {
     EXPECT_NO_THROW(read_as("results", read_file(sample(name), 1 << 20))) << name;
 }
 
-/// The fuzzer is built by another compiler, so this walks the same paths in ours.
-TEST(Readers, RefuseAnyFieldOfTheWrongKindWithAMessage) {
+TEST(Readers, RefuseAnyFieldOfTheWrongKindAndNameIt) {
+  // These are for people, or repeat what other fields say.
+  const auto is_unread = testing::ContainsRegex(
+      "^/finding/(cause|message|notes|severity)|^/environment|^/seed|/line$|/fit/");
   for (const auto& [reader, name] : {std::pair{"results", "import-1.json"},
                                      {"case", "case-calls-1.json"},
                                      {"case", "case-training-1.json"},
-                                     {"known", "known-findings-1.json"}}) {
+                                     {"case", "case-settings-1.json"},
+                                     {"known", "known-findings-1.json"},
+                                     {"known", "known-findings-1-narrow.json"}}) {
     const auto whole = nlohmann::json::parse(read_file(sample(name), 1 << 20));
     const auto fields = whole.flatten();
+    const char* kind = reader;
     for (const auto& field : fields.items()) {
-      for (const char* odd : {"null", "-1", "0", "1e300", "\"\"", "[]"}) {
+      const auto refusal_of = [&](const char* odd) {
         auto changed = whole;
         changed[nlohmann::json::json_pointer(field.key())] = nlohmann::json::parse(odd);
-        const char* kind = reader;
-        EXPECT_NO_THROW(refusal([&] { read_as(kind, changed.dump()); }))
-            << field.key() << " = " << odd;
-      }
+        return refusal([&] { read_as(kind, changed.dump()); });
+      };
+      // Some fields may hold these. It is an exception of another kind that would be a fault.
+      for (const char* odd : {"null", "-1", "0", "1e300", "\"\"", "[]"})
+        EXPECT_NO_THROW(refusal_of(odd)) << field.key() << " = " << odd;
+
+      const bool describes_training = whole.contains("case") &&
+                                      whole["case"].contains("training") &&
+                                      field.key().starts_with("/case/calls");
+      if (describes_training || testing::Value(field.key(), is_unread)) continue;
+      Words path = split(field.key(), '/');
+      while (std::isdigit(static_cast<unsigned char>(path.back()[0])) != 0) path.pop_back();
+      EXPECT_THAT(refusal_of("[[true]]"), testing::HasSubstr(path.back())) << name << field.key();
     }
   }
 }

@@ -46,6 +46,13 @@ TEST_F(StandIn, AnAsynchronousErrorIsAFinding) {
   EXPECT_THAT(findings().at(0)["message"].text(), HasSubstr("remote error"));
 }
 
+TEST_F(StandIn, AnErrorOfNcclInsideAFunctionIsAFinding) {
+  for (const auto& [name, code] : {std::pair{"gpu_passes_error_on", 1}, {"gpu_drops_error", 0}}) {
+    EXPECT_EQ(run_with_json({"check", planted(name), "--ranks", "2", "--cases", "2"}).code, code);
+    EXPECT_THAT(findings().at(0)["message"].text(), HasSubstr("invalid peer"));
+  }
+}
+
 TEST_F(StandIn, AForcedAlgorithmSkipsWhatItLacksAndIsSavedForReplay) {
   ASSERT_EQ(run_with_json({"check", "nccl+NCCL_ALGO=Tree", "--ranks", "2", "--cases", "100"}).code,
             0);

@@ -89,15 +89,18 @@ TEST_F(Import, AnOsuRowThatIsLostIsMentioned) {
 TEST_F(Import, ALogCutAtAnyByteGivesNoFalseFigureAndSaysSo) {
   const std::string log = text_of("nccl-2025.log");
   const Words whole = figures(imported(log));
+  std::size_t most_figures = 0;
   for (std::size_t length = 0; length < log.find("# Out of bounds"); ++length) {
     try {
       const SpeedResults results = imported(log.substr(0, length));
       EXPECT_THAT(figures(results), testing::IsSubsetOf(whole)) << length;
       EXPECT_FALSE(results.is_complete() || results.warnings.empty()) << length;
+      most_figures = std::max(most_figures, figures(results).size());
     } catch (const UsageError& error) {
       EXPECT_THAT(error.what(), HasSubstr("a.log")) << length;
     }
   }
+  EXPECT_EQ(most_figures, whole.size()) << "a reader that refuses every cut log is no use";
 }
 
 TEST_F(Import, WrongResultsAreImportedAndExitOne) {

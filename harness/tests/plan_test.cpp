@@ -126,6 +126,7 @@ TEST(Model, AFitOnAlternateSizesOfAPublishedLogPredictsTheOthers) {
       for (const Measurement& m : whole.measurements) {
         const double predicted =
             cost_of(Method::ring, 8, plan.network).of(static_cast<double>(m.bytes));
+        ASSERT_TRUE(std::isfinite(predicted));
         if (held_out(m)) worst = std::max(worst, std::abs(predicted / m.seconds - 1));
       }
     }

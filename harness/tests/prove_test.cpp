@@ -61,7 +61,7 @@ TEST_F(Prove, CheckProvesFirstAndReplayProvesAgain) {
 }
 
 TEST_F(Prove, WorldsThatAScheduleDeclinesAreSkippedAndOthersFail) {
-  EXPECT_EQ(run({"check", schedule("pairwise"), "--ranks", "1..4", "--cases", "300"}).code, 0);
+  EXPECT_EQ(run({"check", schedule("pairwise"), "--cases", "300"}).code, 0);
   EXPECT_EQ(run({"prove", schedule("pairwise"), "--ranks", "3"}).code, 3);
   const Ended careless = run({"prove", schedule("careless"), "--ranks", "1..4"});
   EXPECT_EQ(careless.code, 1);

@@ -68,6 +68,19 @@ TEST(Watchdog, EndsALivelockButNotSlowProgress) {
   EXPECT_NEAR(run(1'000'000).value().waited_seconds, 15, 0.05);
 }
 
+TEST(Watchdog, GivesTheStartUpsAllowanceOnlyToAFirstCall) {
+  for (const bool started : {false, true}) {
+    Watchdog watchdog(1, {.quiet_seconds = 5, .deadlock_seconds = 1, .start_up_seconds = 60});
+    std::optional<Stop> stop;
+    for (int tick = 0; tick < 10'000 && !stop; ++tick) {
+      watchdog.heard(0, {.started = started});
+      stop = watchdog.advance(0.01);
+    }
+    EXPECT_NEAR(stop.value().waited_seconds, started ? 5 : 65, 0.05);
+    EXPECT_EQ(stop->in_start_up, !started);
+  }
+}
+
 TEST(Watchdog, BlamesNobodyForAPauseOfTheMachine) {
   EXPECT_FALSE(Watchdog(2, {5, 1}).advance(3600));
 }

@@ -3,6 +3,7 @@
 #include "collectives/support/files.hpp"
 #include "harness/tests/program.hpp"
 #include "trainers/safetensors.hpp"
+#include "trainers/tests/training.hpp"
 
 namespace lockstep {
 namespace {
@@ -26,7 +27,7 @@ class Train : public Program {
     for (const std::string& tensor : wanted.names()) {
       const auto a = wanted.numbers(tensor, wanted.shape(tensor));
       const auto b = got.numbers(tensor, wanted.shape(tensor));
-      for (std::size_t i = 0; i < a.size(); ++i) largest = std::max(std::abs(a[i] - b[i]), largest);
+      largest = std::max(largest, largest_difference(a, b));
     }
     return largest;
   }

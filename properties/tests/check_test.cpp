@@ -4,6 +4,7 @@
 
 #include <gmock/gmock.h>
 
+#include "properties/planted/audit.hpp"
 #include "properties/planted/saboteur.hpp"
 #include "properties/thread_runner.hpp"
 
@@ -44,10 +45,8 @@ TEST(Check, CoversEveryTypeOperatorAndProperty) {
   EXPECT_EQ(report.coverage.collectives.size(), 4);
   EXPECT_THAT(report.coverage.counts, testing::IsSupersetOf({0, 1, 2, 3, 4, 1023, 1024, 1025}));
   EXPECT_GT(report.coverage.largest_bytes, 8 << 20);
-  // On a busy machine the longest run is skipped, and the report must say so.
-  const bool skipped = std::ranges::any_of(
-      report.skips, [](const auto& skip) { return skip.first.starts_with("too long a run"); });
-  EXPECT_NE(report.coverage.longest_run > 1 << 16, skipped);
+  EXPECT_GT(report.coverage.longest_run, 1 << 16);
+  EXPECT_TRUE(report.coverage.whole_sweep);
   for (const Property property : every<Property>())
     EXPECT_GT(report.properties[property].cases, 0) << name_of(property);
 }
@@ -98,7 +97,8 @@ TEST(Check, ReplaysTheHistoryOfAFaultThatNeedsIt) {
   const Sabotage hundredth{{}, [](Saboteur& s) {
                              if (s.calls != 100) s.reduce_all();
                            }};
-  const CheckReport report = check_sabotage(hundredth, {.worlds = {2}, .stop_at_first = true});
+  const CheckReport report =
+      check_sabotage(hundredth, {.worlds = {2}, .stop_at = Severity::violation});
   ASSERT_EQ(report.findings.size(), 1);
   EXPECT_TRUE(report.findings[0].needs_fresh_workers);
   EXPECT_EQ(report.findings[0].tried.executions(), 100);
@@ -112,7 +112,7 @@ TEST(Check, KeepsAFailureThatNeverComesBack) {
                         s.reduce_all();
                         if (s.rank() == 0 && ++calls == 3) s.call.output[0] ^= std::byte{1};
                       }};
-  const CheckReport report = check_sabotage(once, {.worlds = {2}, .stop_at_first = true});
+  const CheckReport report = check_sabotage(once, {.worlds = {2}, .stop_at = Severity::violation});
   ASSERT_EQ(report.findings.size(), 1);
   EXPECT_EQ(report.findings[0].failed_reruns, 0);
   EXPECT_GE(report.findings[0].reruns, 3);
@@ -133,7 +133,7 @@ TEST(Check, SpendsItsCasesOnWhatTheTargetSupports) {
 
 TEST(Check, CountsNothingForATargetThatOnlyAnswersTrivialCalls) {
   const Sabotage trivial{{}, [](Saboteur& s) {
-                           if (s.world() == 1 || s.call.count == 0) return s.reduce_all();
+                           if (s.world() == 1) return s.reduce_all();
                            s.completion.status = Completion::Status::unsupported;
                          }};
   const CheckReport report = check_sabotage(trivial, {.worlds = {1, 2}});
@@ -159,10 +159,83 @@ TEST(Check, WarnsOfATargetThatMakesTheProcessorFlushSubnormals) {
 #endif
 }
 
+TEST(Check, KeepsAViolationThatOnlyShrinkingMeets) {
+  // The one case of the sweep sees only the warning.
+  const Sabotage hidden{{}, [](Saboteur& s) {
+                          s.reduce_all();
+                          s.completion.breaches.push_back({.rule = "odd", .warning = true});
+                          if (s.call.count == 1) s.input()[0] ^= std::byte{1};
+                        }};
+  const CheckReport report = check_sabotage(hidden, {.worlds = {2}, .training = false, .cases = 1});
+  ASSERT_GT(*report.coverage.counts.begin(), 1);
+  EXPECT_TRUE(report.findings.at(0).has_violation());
+}
+
+TEST(Check, NamesNoCauseThatFitsOnlyByChance) {
+  // One bf16 or u8 element fits some other element's result, or some missing input, by luck.
+  const Sabotage scrambles{{}, [](Saboteur& s) {
+                             s.reduce_all();
+                             if (s.call.count > 130) s.call.output[0] ^= std::byte{0x15};
+                           }};
+  for (std::uint64_t seed = 1; seed <= 8; ++seed) {
+    for (const DType dtype : {DType::bf16, DType::u8}) {
+      const CheckReport report = check_sabotage(scrambles, {.worlds = {3},
+                                                            .dtypes = {dtype},
+                                                            .ops = {Op::sum},
+                                                            .training = false,
+                                                            .seed = seed,
+                                                            .cases = 30});
+      EXPECT_THAT(report.findings.at(0).symptom.cause,
+                  testing::AnyOf("wrong-value", "special-value"))
+          << report.findings[0].symptom.message;
+    }
+  }
+}
+
+TEST(Check, CallsRoundingToBfloatWhatItIs) {
+  const Sabotage narrow{{}, [](Saboteur& s) { s.reduce_as(DType::bf16); }};
+  for (std::uint64_t seed = 1; seed <= 8; ++seed) {
+    const CheckReport report = check_sabotage(narrow, {.worlds = {4},
+                                                       .dtypes = {DType::f32},
+                                                       .ops = {Op::sum},
+                                                       .training = false,
+                                                       .seed = seed,
+                                                       .cases = 30});
+    EXPECT_EQ(report.findings.at(0).symptom.cause, "lost-precision")
+        << report.findings[0].symptom.message;
+  }
+}
+
+TEST(Audit, FindsEachKindOfUntrueStatement) {
+  const Sabotage& sabotage = find_sabotage("lost-tail");
+  const Finding found = check_sabotage(sabotage, {.worlds = {1, 2}, .cases = 100}).findings.at(0);
+  ThreadRunner runner(ring_algorithm(), [&](Communicator& sound) {
+    return std::make_unique<Saboteur>(sound, sabotage);
+  });
+  Lab lab(runner, "", "");
+  EXPECT_THAT(untrue_statements(sabotage.planted, found, &lab), IsEmpty());
+  for (const auto& [change, words] :
+       std::vector<std::pair<std::function<void(Finding&)>, std::string>>{
+           {[](Finding& f) { f.symptom.cause = "misplaced-data"; }, "not misplaced-data"},
+           {[](Finding& f) {
+              f.other_symptoms.push_back({Property::training_equivalence, "clipped-by-shard-norm"});
+            },
+            "not clipped-by-shard-norm"},
+           {[](Finding& f) { f.failed_reruns = 0; }, "not intermittent"},
+           {[](Finding& f) { f.tried.calls[0].count = 2; }, "its case passes"},
+           {[](Finding& f) { f.passing_counts.push_back(7); }, "fails at count 7"},
+           {[](Finding& f) { f.failing_counts.push_back(8); }, "passes at count 8"},
+           {[](Finding& f) { f.passing_worlds.insert(3); }, "fails in a world of 3"}}) {
+    Finding changed = found;
+    change(changed);
+    EXPECT_THAT(untrue_statements(sabotage.planted, changed, &lab), ElementsAre(HasSubstr(words)));
+  }
+}
+
 TEST(Check, GivesTheSameFindingForTheSameSeed) {
   const auto found = [](std::uint64_t seed) {
     return check_sabotage(find_sabotage("max-from-zero"),
-                          {.worlds = {2}, .seed = seed, .stop_at_first = true})
+                          {.worlds = {2}, .seed = seed, .stop_at = Severity::violation})
         .findings.at(0)
         .tried;
   };
