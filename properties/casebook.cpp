@@ -174,8 +174,12 @@ void Casebook::survey(const std::map<int, Menu>& menus) {
       if (entry.finding.tried.ranks != world) continue;
       if (scope_.maps_findings) survey_inputs(lab_, entry.finding);
       // While a violation passes for a known one, the verdict depends on whether it has spread.
-      if (scope_.maps_findings || (!has_failed_ && is_violation(entry.finding.symptom)))
-        survey_arguments(lab_, menu, entry.finding);
+      if (!scope_.maps_findings && (has_failed_ || !is_violation(entry.finding.symptom))) continue;
+      survey_arguments(lab_, menu, entry.finding, [&](const Case& tried, const Symptom& symptom) {
+        Entry* owner = explanation(tried, symptom, menus.at(tried.ranks));
+        return owner != nullptr && alike(owner->finding.symptom, symptom) ? &owner->finding
+                                                                          : nullptr;
+      });
     }
   }
 }

@@ -8,10 +8,10 @@ constexpr int input_sets = 12;
 
 class Survey {
  public:
-  Survey(Lab& lab, const Menu& menu, Finding& finding)
-      : lab_(lab), menu_(menu), finding_(finding) {}
+  Survey(Lab& lab, const Menu& menu, Finding& finding, Owner owner = {})
+      : lab_(lab), menu_(menu), finding_(finding), owner_(std::move(owner)) {}
 
-  /// Whether the finding's case, so changed, runs and shows no symptom at all.
+  /// Whether the finding's case, so changed, runs and shows no symptom, or is another finding's.
   template <class Change>
   bool passes(Change change) {
     Case tried = finding_.tried;
@@ -23,7 +23,11 @@ class Survey {
                       tried.executions() * tried.bytes() > 1 << 20;
     for (int sets = once ? 1 : input_sets; sets > 0; --sets) {
       const Verdict verdict = lab_.run(tried, {.fresh = finding_.needs_fresh_workers});
-      if (const Symptom* symptom = verdict.find(finding_.symptom)) finding_.record(tried, *symptom);
+      if (const Symptom* symptom = verdict.find(finding_.symptom)) {
+        Finding* owner = owner_ ? owner_(tried, *symptom) : nullptr;
+        (owner != nullptr ? *owner : finding_).record(tried, *symptom);
+        return owner != nullptr && owner != &finding_;
+      }
       if (!verdict.symptoms.empty() || !verdict.checked.contains(finding_.symptom.property))
         return false;
       for (Call& call : tried.calls) call.seed += call.repeat;
@@ -84,6 +88,7 @@ class Survey {
   Lab& lab_;
   const Menu& menu_;
   Finding& finding_;
+  Owner owner_;
 };
 
 /// A pass shows nothing of a race, and a case of gigabytes is too dear to repeat.
@@ -100,9 +105,9 @@ void survey_world(Lab& lab, const Menu& menu, Finding& finding) {
   }
 }
 
-void survey_arguments(Lab& lab, const Menu& menu, Finding& finding) {
+void survey_arguments(Lab& lab, const Menu& menu, Finding& finding, const Owner& owner) {
   if (!can_survey(finding) || finding.tried.training) return;
-  Survey survey(lab, menu, finding);
+  Survey survey(lab, menu, finding, owner);
   survey.try_reductions();
   survey.try_collectives_and_placement();
 }

@@ -176,6 +176,8 @@ class EntryWriter {
     most = ends ? above->first - 1 : NumberSet::endless;
     if (least > 1 || ends) entry_.counts.add(least, most);
 
+    // A count that passes in one layout may fail in another, and the sweep tries few of each.
+    if (call_at(finding_.tried, finding_.symptom).layout != Layout{}) return;
     for (const auto& [type, counts] : passing) {
       for (const auto& [count, worlds] : counts) {
         if (count >= least && count <= most && worlds.size() == finding_.worlds.size())

@@ -41,13 +41,18 @@ TEST_F(OpenMpi, FailsOnUnsignedLong) {
 
 TEST_F(OpenMpi, HasItsTwoFaultsOfComparisonToldApart) {
   if (!is_release("4.1.4")) GTEST_SKIP() << "needs Open MPI 4.1.4";
-  EXPECT_EQ(run_with_json({"check", "mpi", "--ranks", "2,3"}).code, 1);
+  EXPECT_EQ(run_with_json({"check", "mpi", "--ranks", "2,3", "--write-known", "k.json"}).code, 1);
   Words causes;
   for (const JsonField& finding : findings()) {
     // Whether sums saturate depends on the processor.
     if (finding["severity"].text() == "violation") causes.push_back(finding["cause"].text());
   }
   EXPECT_THAT(causes, testing::UnorderedElementsAre("compared-as-signed", "compared-as-unsigned"));
+  for (const std::size_t index : {0U, 1U}) {
+    const JsonField entry = JsonField::read(folder / "k.json")["findings"].at(index);
+    EXPECT_EQ(entry["cause"].text(), causes.at(index));
+    EXPECT_EQ(entry["types"].size(), 1);
+  }
 }
 
 TEST_F(OpenMpi, ShowsTheTrafficOfEachAlgorithm) {
