@@ -82,12 +82,18 @@ class Checker {
     return report_.cases >= limit.cases || seconds_spent() >= limit.seconds || is_stopping();
   }
 
-  /// Whether a case runs though its world has had its share of the limit.
-  bool is_needed(const Planned& planned) const {
-    const int world = planned.tried.ranks;
-    const Coverage& coverage = report_.coverage;
+  /// Under a limit on time, that includes a case in this world.
+  Named named_in(int world) const {
     Named named = scope_.named;
     if (scope_.seconds && !contains(named.worlds, world)) named.worlds.push_back(world);
+    return named;
+  }
+
+  /// Whether a case runs though its world has had its share of the limit. `all_judged` says that
+  /// no named world, type, operator or collective is still missing.
+  bool is_needed(const Planned& planned, const Named& named, bool all_judged) const {
+    const int world = planned.tried.ranks;
+    const Coverage& coverage = report_.coverage;
     const auto later_worlds = static_cast<std::size_t>(
         std::count_if(named.worlds.begin(), named.worlds.end(), [&](int w) { return w > world; }));
     if (is_stopping() || (scope_.cases && report_.cases + later_worlds >= *scope_.cases))
@@ -96,7 +102,8 @@ class Checker {
     if (planned.stage == Stage::traffic && !scope_.traffic_limit.empty() &&
         !coverage.traffic_limit_checked)
       return true;
-    return planned.stage != Stage::long_runs && coverage.judged.needs(planned.tried, named);
+    return !all_judged && planned.stage != Stage::long_runs &&
+           coverage.judged.needs(planned.tried, named);
   }
 
   void check_world(int world, double share) {
@@ -148,8 +155,13 @@ class Checker {
   void run_planned(const std::vector<Planned>& planned, Menu& menu, const Limit& limit) {
     // What the user named comes first, so that the rest cannot use up a small number of cases.
     std::vector<bool> done(planned.size());
+    const Named named = named_in(menu.world());
+    const auto is_all_judged = [&] { return report_.coverage.judged.missing(named).empty(); };
+    bool all_judged = is_all_judged();
     for (std::size_t i = 0; (scope_.cases || scope_.seconds) && i < planned.size(); ++i) {
-      if ((done[i] = is_needed(planned[i]))) attempt(planned[i], menu);
+      if (!is_needed(planned[i], named, all_judged)) continue;
+      done[i] = true;
+      if (attempt(planned[i], menu)) all_judged = is_all_judged();
     }
     const std::size_t stride = planned.size() / cases_after_stop + 1;
     for (std::size_t i = 0; i < planned.size(); ++i) {

@@ -12,7 +12,7 @@ Trigger::Trigger(const Finding& finding, const Menu& menu) {
   // What is left in a case that was not shrunk to the end says nothing.
   if (!finding.minimal) return;
   collective = example.collective != menu.collectives()[0];
-  if (const auto choices = menu.choices(example.collective); !choices.empty()) {
+  if (const auto& choices = menu.choices(example.collective); !choices.empty()) {
     type = example.type != choices[0].first;
     op = reduces(example.collective) && example.op != choices[0].second;
   }

@@ -128,7 +128,7 @@ class FunctionCommunicator final : public Communicator {
     MPI_Datatype type = datatype_of(operation.type);
     MPI_Op op = op_of(operation.op);
     UsersCall users_call;
-    const Completion completion = run_in(loop, nullptr, [&] {
+    Completion completion = run_in(loop, nullptr, [&] {
       return call(input_of(operation), operation.output.data(), operation.count, type, op,
                   comm_.get());
     });

@@ -177,7 +177,6 @@ int run_train(const TrainOptions& options) {
   }
   const int ranks = ranks_of(options);
   TrainingRun run = plan_run(options, ranks);
-  std::vector<double> losses = resume(options, run, ranks);
   std::list<ProcessRunner> runners = load_targets({options.target}, options.launch);
   ProcessRunner& runner = runners.front();
   run.mistake = runner.target().mistake;
@@ -188,6 +187,8 @@ int run_train(const TrainOptions& options) {
   }
 
   prepare_to_launch(options.launch);
+  // Only now, or another copy could take the first one's new checkpoint for an old one.
+  std::vector<double> losses = resume(options, run, ranks);
 
   const BatchPlan plan(run.job, run.settings, ranks);
   TrainingJudge judge(run, ranks, {runner.capabilities()});
