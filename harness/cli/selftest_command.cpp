@@ -120,9 +120,9 @@ class Selftest {
                      {.stop_at = fault.severity, .traffic_limit = fault.traffic_limit}, audit);
     const auto& findings = result.report.findings;
     const bool named = std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) {
-      const Symptom& symptom = finding.symptom;
-      return symptom.property == fault.property && symptom.severity == fault.severity &&
-             (fault.cause.empty() || symptom.cause == fault.cause);
+      // Which of a fault's properties breaks first can depend on the seed.
+      return finding.severity_of(fault.property) == fault.severity &&
+             (fault.cause.empty() || finding.symptom.cause == fault.cause);
     });
     const std::string outcome = !result.shortfall.empty() ? "skipped"
                                 : named && untrue.empty() ? "caught"
