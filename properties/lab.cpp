@@ -24,6 +24,7 @@ Lab::Lab(Runner& runner, std::string traffic_limit, std::string mistake)
 
 Verdict Lab::run(const Case& tried, const Trial& trial) {
   Verdict verdict = tried.monitored ? run_monitored(tried, trial) : run_once(tried, trial);
+  limit_error_kinds(verdict);
   if (listener) listener(tried, trial, verdict);
   if (!trial.explain) return verdict;
   // Other inputs are tried only while the workers last, since each try would then take a launch.
@@ -31,6 +32,16 @@ Verdict Lab::run(const Case& tried, const Trial& trial) {
     return ranks_ == 0 ? std::nullopt : run(other, {}).wrong;
   });
   return verdict;
+}
+
+/// A function that returns rubbish, as one declared void does, would get a finding for each value.
+void Lab::limit_error_kinds(Verdict& verdict) {
+  constexpr std::size_t most_kinds = 8;
+  for (Symptom& symptom : verdict.symptoms) {
+    if (symptom.error_kind.empty()) continue;
+    if (error_kinds_.size() < most_kinds) error_kinds_.insert(symptom.error_kind);
+    if (!error_kinds_.contains(symptom.error_kind)) symptom.error_kind = "other";
+  }
 }
 
 /// Monitoring is our doing and changes the library, so only the traffic is taken from it.

@@ -37,6 +37,7 @@ class Lab {
  private:
   Verdict run_once(const Case& tried, const Trial& trial);
   Verdict run_monitored(const Case& tried, const Trial& trial);
+  void limit_error_kinds(Verdict& verdict);
 
   Runner& runner_;
   Terms terms_;
@@ -45,6 +46,7 @@ class Lab {
   std::vector<Call> history_;
   std::vector<Call> last_calls_;
   Effort effort_;
+  std::set<std::string> error_kinds_;
 };
 
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #include "properties/stop_symptom.hpp"
 
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -33,7 +34,7 @@ void describe_hang(const Stop& stop, Symptom& symptom) {
   }
 
   std::string reason =
-      fmt::format("no progress for {:.2g} s, past {}", stop.waited_seconds,
+      fmt::format("no progress for {:g} s, past {}", std::floor(stop.waited_seconds * 10) / 10,
                   stop.in_start_up ? "--timeout and a first call's --launch-timeout" : "--timeout");
   if (by_state.contains(State::silent)) {
     symptom.maybe_external = true;

@@ -22,6 +22,7 @@ void on_fatal_error(MPI_Comm* /*comm*/, int* code, ...) {
 
 void on_returned_error(MPI_Comm* /*comm*/, int* code, ...) {
   if (users_call != nullptr) users_call->returned_error = *code;
+  layer().lose_ledger();  // A send that has failed was counted as it began.
 }
 
 }  // namespace

@@ -171,6 +171,17 @@ TEST(Check, KeepsAViolationThatOnlyShrinkingMeets) {
   EXPECT_TRUE(report.findings.at(0).has_violation());
 }
 
+TEST(Check, MakesFewFindingsOfAnErrorCodeThatIsRubbish) {
+  const Sabotage rubbish{
+      {}, [](Saboteur& s) {
+        s.completion = {Completion::Status::failed, "failed", std::to_string(s.call.count)};
+      }};
+  const CheckReport report = check_sabotage(
+      rubbish,
+      {.worlds = {2}, .dtypes = {DType::f32}, .ops = {Op::sum}, .training = false, .cases = 100});
+  EXPECT_THAT(report.findings.size(), testing::AllOf(testing::Ge(2), testing::Le(9)));
+}
+
 TEST(Check, NamesNoCauseThatFitsOnlyByChance) {
   // One bf16 or u8 element fits some other element's result, or some missing input, by luck.
   const Sabotage scrambles{{}, [](Saboteur& s) {
