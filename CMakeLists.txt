@@ -7,6 +7,7 @@ option(LOCKSTEP_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/options.cmake)
+include(cmake/sources.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/mpi.cmake)
 include(cmake/cuda.cmake)

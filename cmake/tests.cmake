@@ -4,14 +4,14 @@ if(LOCKSTEP_TESTS)
   include(GoogleTest)
 endif()
 
-# Builds the current folder's tests/*.cpp, named in SOURCES, into one program.
+# Builds the .cpp files in FOLDERS into one test program.
 function(lockstep_add_tests name)
   if(NOT LOCKSTEP_TESTS)
     return()
   endif()
-  cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
-  list(TRANSFORM ARG_SOURCES PREPEND tests/)
-  add_executable(${name} ${ARG_SOURCES})
+  cmake_parse_arguments(ARG "" "" "FOLDERS;LIBRARIES" ${ARGN})
+  add_executable(${name})
+  lockstep_add_folders(${name} ${ARG_FOLDERS})
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main rapidcheck)
   target_compile_definitions(${name} PRIVATE LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # The code under test is optimised; optimising the tests would only double their build time.

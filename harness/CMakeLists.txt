@@ -5,12 +5,13 @@ endforeach()
 configure_file(build_info.hpp.in build_info.hpp @ONLY)
 
 # What the supervisor and the workers share.
-add_library(lockstep_control STATIC process/channel.cpp process/cores.cpp process/messages.cpp
-  process/sockets.cpp process/spread.cpp)
+add_library(lockstep_control STATIC)
+lockstep_add_folders(lockstep_control targets control)
+target_include_directories(lockstep_control PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(lockstep_control PUBLIC lockstep_properties PRIVATE cereal::cereal)
 
-add_library(lockstep_worker STATIC
-  worker/last_words.cpp worker/load_schedule.cpp worker/rank_server.cpp worker/timer.cpp)
+add_library(lockstep_worker STATIC)
+lockstep_add_folders(lockstep_worker worker)
 target_link_libraries(lockstep_worker PUBLIC lockstep_control)
 
 function(lockstep_add_module_program name)
@@ -20,7 +21,7 @@ function(lockstep_add_module_program name)
   lockstep_install_module(${name})
 endfunction()
 
-lockstep_add_module_program(lockstep-keeper process/keeper_main.cpp)
+lockstep_add_module_program(lockstep-keeper supervisor/keeper_main.cpp)
 target_include_directories(lockstep-keeper PRIVATE ${PROJECT_SOURCE_DIR})
 lockstep_add_module_program(lockstep-worker worker/local_main.cpp)
 target_link_libraries(lockstep-worker PRIVATE lockstep_worker)
@@ -41,79 +42,9 @@ if(LOCKSTEP_WITH_CUDA)
     lockstep_cuda_main lockstep_kernels lockstep_tasks CUDA::cudart_static)
 endif()
 
-add_library(lockstep_harness STATIC
-  cli/bench_command.cpp
-  cli/check_command.cpp
-  cli/compare_command.cpp
-  cli/export_command.cpp
-  cli/flags.cpp
-  cli/import_command.cpp
-  cli/list_command.cpp
-  cli/outputs.cpp
-  cli/plan_command.cpp
-  cli/prove_command.cpp
-  cli/replay_command.cpp
-  cli/report_command.cpp
-  cli/selftest_command.cpp
-  cli/shared_flags.cpp
-  cli/target_runs.cpp
-  cli/trace_command.cpp
-  cli/train_command.cpp
-  cli/values.cpp
-  html/chart.cpp
-  html/page.cpp
-  html/sections.cpp
-  html/speed_sections.cpp
-  html/training_sections.cpp
-  html/verdict_sections.cpp
-  import/import.cpp
-  import/log_lines.cpp
-  import/nccl_identity.cpp
-  import/nccl_json.cpp
-  import/nccl_log.cpp
-  import/nccl_run.cpp
-  import/osu_log.cpp
-  installation.cpp
-  metrics/catalogue.cpp
-  metrics/exposition.cpp
-  metrics/metrics.cpp
-  metrics/pushgateway.cpp
-  plan/plan.cpp
-  plan/plan_output.cpp
-  process/imposed.cpp
-  process/interrupt.cpp
-  process/launch.cpp
-  process/launch_plan.cpp
-  process/process_runner.cpp
-  process/watchdog.cpp
-  report/check_text.cpp
-  report/console.cpp
-  report/junit.cpp
-  report/known_entry.cpp
-  report/known_findings.cpp
-  report/narrowest_entry.cpp
-  report/number_set.cpp
-  report/proof_summary.cpp
-  report/results.cpp
-  report/results_file.cpp
-  report/saved_case.cpp
-  report/trace_svg.cpp
-  report/trace_text.cpp
-  report/training_summary.cpp
-  speed/benchmarks.cpp
-  speed/collective_bench.cpp
-  speed/comparison.cpp
-  speed/comparison_text.cpp
-  speed/contender.cpp
-  speed/control.cpp
-  speed/noise.cpp
-  speed/speed_file.cpp
-  speed/speed_results.cpp
-  speed/speed_text.cpp
-  speed/statistics.cpp
-  speed/training_bench.cpp
-  target.cpp)
-target_include_directories(lockstep_harness PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+add_library(lockstep_harness STATIC)
+lockstep_add_folders(lockstep_harness results known supervisor bench compare import plan metrics
+  output output/text output/html cli)
 target_link_libraries(lockstep_harness PUBLIC lockstep_control
   PRIVATE benchmark::benchmark cereal::cereal CLI11::CLI11 CURL::libcurl Eigen3::Eigen
     prometheus-cpp::pull pugixml ${RE2_LIBRARY})
@@ -125,24 +56,20 @@ add_dependencies(product lockstep)
 add_executable(lockstep::lockstep ALIAS lockstep)
 
 if(LOCKSTEP_TESTS)
-  add_library(lockstep_readers STATIC tests/readers.cpp)
+  add_library(lockstep_readers STATIC tests/fuzzing/readers.cpp)
   target_link_libraries(lockstep_readers PUBLIC lockstep_harness pugixml)
   if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
     add_executable(fuzzer)
     target_link_libraries(fuzzer PRIVATE lockstep_readers -fsanitize=fuzzer)
-    target_sources(fuzzer PRIVATE tests/readers.cpp)
+    target_sources(fuzzer PRIVATE tests/fuzzing/readers.cpp)
   endif()
 endif()
 
-lockstep_add_tests(harness_tests
-  SOURCES bench_test.cpp check_test.cpp cluster_test.cpp compare_test.cpp fault_test.cpp fuzz_test.cpp
-    gpu_test.cpp import_test.cpp metrics_test.cpp
-    mpi_test.cpp pictures_test.cpp plan_test.cpp program.cpp prove_test.cpp servers.cpp supervisor_test.cpp train_test.cpp
-    usage_test.cpp verdicts/blame_test.cpp verdicts/exit_code_test.cpp verdicts/known_test.cpp
+lockstep_add_tests(harness_tests FOLDERS tests tests/verdicts
   LIBRARIES lockstep_harness lockstep_readers CURL::libcurl pugixml)
 if(LOCKSTEP_TESTS)
-  add_library(test_plugin MODULE tests/test_plugin.c)
-  add_library(test_schedules MODULE tests/test_schedules.cpp)
+  add_library(test_plugin MODULE tests/plugins/test_plugin.c)
+  add_library(test_schedules MODULE tests/plugins/test_schedules.cpp)
   add_library(verdict_plugin MODULE tests/verdicts/plugin.c)
   foreach(plugin test_plugin test_schedules verdict_plugin)
     target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)

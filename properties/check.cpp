@@ -4,10 +4,10 @@
 
 #include "collectives/support/random.hpp"
 #include "collectives/support/stopwatch.hpp"
-#include "properties/casebook.hpp"
-#include "properties/generators.hpp"
-#include "properties/support_log.hpp"
-#include "properties/training_calls.hpp"
+#include "properties/cases/generators.hpp"
+#include "properties/cases/training_calls.hpp"
+#include "properties/findings/finding_set.hpp"
+#include "properties/judges/support_log.hpp"
 
 namespace lockstep {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "properties/finding.hpp"
-#include "properties/judge.hpp"
-#include "properties/runner.hpp"
-#include "properties/sweep.hpp"
+#include "properties/cases/sweep.hpp"
+#include "properties/findings/finding.hpp"
+#include "properties/judges/judge.hpp"
+#include "properties/observe/runner.hpp"
 
 namespace lockstep {
 

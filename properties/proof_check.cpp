@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "collectives/support/stopwatch.hpp"
-#include "properties/stop_symptom.hpp"
+#include "properties/judges/stop_symptom.hpp"
 
 namespace lockstep {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectives/schedule_source.hpp"
+#include "collectives/backends/plugin/schedule_source.hpp"
 #include "properties/check.hpp"
 
 // Takes the prover over many worlds and counts, and turns its flaws into findings.

@@ -11,9 +11,9 @@
 #include <fmt/core.h>
 #include <hwy/cache_control.h>
 
-#include "collectives/fold.hpp"
 #include "collectives/kernels/bodies.hpp"
-#include "collectives/reduce.hpp"
+#include "collectives/reduce/fold.hpp"
+#include "collectives/reduce/reduce.hpp"
 #include "collectives/support/files.hpp"
 
 namespace lockstep {

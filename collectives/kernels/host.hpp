@@ -1,7 +1,7 @@
 #pragma once
 
-#include "collectives/activity.hpp"
-#include "collectives/communicator.hpp"
+#include "collectives/core/activity.hpp"
+#include "collectives/core/communicator.hpp"
 #include "collectives/kernels/kernel.hpp"
 
 namespace lockstep {

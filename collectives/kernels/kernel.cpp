@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "collectives/kernels/bodies.hpp"
-#include "collectives/shared_library.hpp"
+#include "collectives/support/shared_library.hpp"
 
 namespace lockstep {
 

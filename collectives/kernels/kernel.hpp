@@ -4,7 +4,7 @@
 
 #include <lockstep/kernel.hpp>
 
-#include "collectives/capabilities.hpp"
+#include "collectives/core/capabilities.hpp"
 
 namespace lockstep {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "collectives/kernels/kernel.hpp"
-#include "collectives/schedule.hpp"
+#include "collectives/schedules/schedule.hpp"
 
 namespace lockstep::kernel {
 

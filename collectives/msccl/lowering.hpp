@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "collectives/algorithm.hpp"
 #include "collectives/msccl/program.hpp"
+#include "collectives/schedules/algorithm.hpp"
 
 namespace lockstep::msccl {
 

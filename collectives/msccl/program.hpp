@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "collectives/schedule.hpp"
+#include "collectives/schedules/schedule.hpp"
 
 // A schedule file of MSCCL or RCCL, with the meaning that their runtimes give it. A chunk is one
 // element here: all chunks have the same length, so what holds for one element holds for any.

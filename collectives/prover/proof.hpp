@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "collectives/schedule.hpp"
+#include "collectives/schedules/schedule.hpp"
 
 namespace lockstep {
 

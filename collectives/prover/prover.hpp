@@ -1,7 +1,7 @@
 #pragma once
 
-#include "collectives/algorithm.hpp"
 #include "collectives/prover/trace.hpp"
+#include "collectives/schedules/algorithm.hpp"
 
 namespace lockstep {
 

@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "collectives/thread_team.hpp"
+#include "collectives/backends/threads/thread_team.hpp"
 
 namespace lockstep {
 namespace {

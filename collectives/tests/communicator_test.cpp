@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "collectives/thread_team.hpp"
+#include "collectives/backends/threads/thread_team.hpp"
 
 namespace lockstep {
 namespace {

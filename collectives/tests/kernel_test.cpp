@@ -2,9 +2,9 @@
 
 #include <thread>
 
-#include "collectives/arithmetic.hpp"
 #include "collectives/kernels/host.hpp"
 #include "collectives/kernels/prover.hpp"
+#include "collectives/reduce/arithmetic.hpp"
 #include "collectives/support/random.hpp"
 
 // These also run under ThreadSanitizer.

@@ -1,4 +1,4 @@
-#include "collectives/reduce.hpp"
+#include "collectives/reduce/reduce.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,8 +6,8 @@
 
 #include <Eigen/Core>
 
-#include "collectives/arithmetic.hpp"
-#include "collectives/fold.hpp"
+#include "collectives/reduce/arithmetic.hpp"
+#include "collectives/reduce/fold.hpp"
 #include "collectives/support/random.hpp"
 
 namespace lockstep {

@@ -1,8 +1,8 @@
-#include "collectives/element.hpp"
 #include "collectives/support/files.hpp"
 #include "collectives/support/json_field.hpp"
 #include "collectives/support/random.hpp"
 #include "collectives/tests/scratch_folder.hpp"
+#include "collectives/types/element.hpp"
 
 namespace lockstep {
 namespace {

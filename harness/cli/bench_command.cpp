@@ -1,15 +1,15 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "harness/bench/collective_bench.hpp"
+#include "harness/bench/training_bench.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
 #include "harness/cli/target_runs.hpp"
-#include "harness/process/interrupt.hpp"
-#include "harness/report/check_text.hpp"
-#include "harness/speed/collective_bench.hpp"
-#include "harness/speed/speed_file.hpp"
-#include "harness/speed/speed_text.hpp"
-#include "harness/speed/training_bench.hpp"
+#include "harness/output/text/check_text.hpp"
+#include "harness/output/text/speed_text.hpp"
+#include "harness/results/speed_file.hpp"
+#include "harness/supervisor/interrupt.hpp"
 
 namespace lockstep {
 namespace {

@@ -1,16 +1,16 @@
 #include <fmt/core.h>
 
-#include "collectives/algorithm.hpp"
+#include "collectives/schedules/algorithm.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
 #include "harness/cli/target_runs.hpp"
-#include "harness/process/interrupt.hpp"
-#include "harness/process/process_runner.hpp"
-#include "harness/report/check_text.hpp"
-#include "harness/report/console.hpp"
-#include "harness/report/known_findings.hpp"
-#include "harness/report/saved_case.hpp"
-#include "properties/lab.hpp"
+#include "harness/known/known_findings.hpp"
+#include "harness/output/text/check_text.hpp"
+#include "harness/output/text/console.hpp"
+#include "harness/results/saved_case.hpp"
+#include "harness/supervisor/interrupt.hpp"
+#include "harness/supervisor/process_runner.hpp"
+#include "properties/findings/case_runner.hpp"
 
 namespace lockstep {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
-#include "harness/report/console.hpp"
-#include "harness/speed/comparison_text.hpp"
+#include "harness/compare/comparison_text.hpp"
+#include "harness/output/text/console.hpp"
 
 namespace lockstep {
 namespace {

@@ -3,7 +3,7 @@
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
 #include "harness/metrics/exposition.hpp"
-#include "harness/report/console.hpp"
+#include "harness/output/text/console.hpp"
 
 namespace lockstep {
 namespace {

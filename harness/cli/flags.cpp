@@ -6,7 +6,7 @@
 #include <CLI/CLI.hpp>
 
 #include "collectives/support/names.hpp"
-#include "harness/installation.hpp"
+#include "harness/targets/installation.hpp"
 
 namespace lockstep {
 namespace {

@@ -6,9 +6,9 @@
 #include "collectives/support/json_limit.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
-#include "harness/report/console.hpp"
-#include "harness/speed/speed_file.hpp"
-#include "harness/speed/speed_text.hpp"
+#include "harness/output/text/console.hpp"
+#include "harness/output/text/speed_text.hpp"
+#include "harness/results/speed_file.hpp"
 
 namespace lockstep {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
-#include "harness/process/process_runner.hpp"
-#include "harness/report/console.hpp"
-#include "harness/report/results_file.hpp"
+#include "harness/output/text/console.hpp"
+#include "harness/results/results_file.hpp"
+#include "harness/supervisor/process_runner.hpp"
 
 namespace lockstep {
 namespace {

@@ -4,9 +4,9 @@
 #include <cstdio>
 
 #include "harness/cli/commands.hpp"
-#include "harness/process/imposed.hpp"
-#include "harness/process/interrupt.hpp"
-#include "harness/report/results.hpp"
+#include "harness/results/results.hpp"
+#include "harness/supervisor/interrupt.hpp"
+#include "harness/supervisor/outer_launcher.hpp"
 
 namespace {
 

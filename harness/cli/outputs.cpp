@@ -9,9 +9,9 @@
 
 #include "collectives/support/files.hpp"
 #include "harness/metrics/exposition.hpp"
-#include "harness/process/interrupt.hpp"
-#include "harness/report/check_text.hpp"
-#include "harness/report/junit.hpp"
+#include "harness/output/junit.hpp"
+#include "harness/output/text/check_text.hpp"
+#include "harness/supervisor/interrupt.hpp"
 
 namespace lockstep {
 namespace {

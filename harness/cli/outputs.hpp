@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "harness/metrics/pushgateway.hpp"
-#include "harness/process/launch_plan.hpp"
-#include "harness/report/results_file.hpp"
+#include "harness/results/results_file.hpp"
+#include "harness/supervisor/launch_plan.hpp"
 
 namespace lockstep {
 

@@ -2,8 +2,8 @@
 
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
+#include "harness/output/text/console.hpp"
 #include "harness/plan/plan.hpp"
-#include "harness/report/console.hpp"
 
 namespace lockstep {
 namespace {

@@ -3,9 +3,9 @@
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
 #include "harness/cli/target_runs.hpp"
-#include "harness/process/interrupt.hpp"
-#include "harness/report/known_findings.hpp"
-#include "harness/report/proof_summary.hpp"
+#include "harness/known/known_findings.hpp"
+#include "harness/output/text/proof_summary.hpp"
+#include "harness/supervisor/interrupt.hpp"
 
 namespace lockstep {
 namespace {

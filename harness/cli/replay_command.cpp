@@ -5,11 +5,11 @@
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
 #include "harness/cli/target_runs.hpp"
-#include "harness/report/check_text.hpp"
-#include "harness/report/console.hpp"
-#include "harness/report/saved_case.hpp"
-#include "properties/case_file.hpp"
-#include "properties/lab.hpp"
+#include "harness/output/text/check_text.hpp"
+#include "harness/output/text/console.hpp"
+#include "harness/results/saved_case.hpp"
+#include "properties/cases/case_file.hpp"
+#include "properties/findings/case_runner.hpp"
 
 namespace lockstep {
 namespace {

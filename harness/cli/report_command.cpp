@@ -2,9 +2,9 @@
 
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
-#include "harness/html/sections.hpp"
-#include "harness/speed/comparison_text.hpp"
-#include "harness/speed/speed_file.hpp"
+#include "harness/compare/comparison_text.hpp"
+#include "harness/output/html/sections.hpp"
+#include "harness/results/speed_file.hpp"
 
 namespace lockstep {
 namespace {

@@ -1,16 +1,16 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "collectives/algorithm.hpp"
+#include "collectives/schedules/algorithm.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
 #include "harness/cli/target_runs.hpp"
-#include "harness/process/interrupt.hpp"
-#include "harness/report/check_text.hpp"
-#include "harness/report/console.hpp"
-#include "harness/report/results_file.hpp"
-#include "properties/cross_examination.hpp"
-#include "properties/planted/audit.hpp"
+#include "harness/output/text/check_text.hpp"
+#include "harness/output/text/console.hpp"
+#include "harness/results/results_file.hpp"
+#include "harness/supervisor/interrupt.hpp"
+#include "properties/selftest/audit.hpp"
+#include "properties/selftest/mutation_test.hpp"
 
 namespace lockstep {
 namespace {

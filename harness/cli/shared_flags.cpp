@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "collectives/support/files.hpp"
-#include "harness/installation.hpp"
+#include "harness/targets/installation.hpp"
 
 namespace lockstep {
 

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "harness/process/imposed.hpp"
-#include "harness/process/interrupt.hpp"
-#include "harness/report/check_text.hpp"
+#include "harness/output/text/check_text.hpp"
+#include "harness/supervisor/interrupt.hpp"
+#include "harness/supervisor/outer_launcher.hpp"
 
 namespace lockstep {
 

@@ -2,9 +2,9 @@
 
 #include <list>
 
-#include "harness/process/process_runner.hpp"
-#include "harness/report/console.hpp"
-#include "harness/report/results.hpp"
+#include "harness/output/text/console.hpp"
+#include "harness/results/results.hpp"
+#include "harness/supervisor/process_runner.hpp"
 
 // What the commands that go through several targets have in common.
 namespace lockstep {

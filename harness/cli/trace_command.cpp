@@ -4,9 +4,9 @@
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
 #include "harness/cli/target_runs.hpp"
-#include "harness/report/proof_summary.hpp"
-#include "harness/report/trace_svg.hpp"
-#include "harness/report/trace_text.hpp"
+#include "harness/output/text/proof_summary.hpp"
+#include "harness/output/text/trace_text.hpp"
+#include "harness/output/trace_svg.hpp"
 
 namespace lockstep {
 namespace {

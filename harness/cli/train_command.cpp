@@ -7,13 +7,13 @@
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
 #include "harness/cli/target_runs.hpp"
-#include "harness/process/interrupt.hpp"
-#include "harness/process/process_runner.hpp"
-#include "harness/report/check_text.hpp"
-#include "harness/report/console.hpp"
-#include "harness/report/training_summary.hpp"
-#include "trainers/checkpoint.hpp"
-#include "trainers/job_file.hpp"
+#include "harness/output/text/check_text.hpp"
+#include "harness/output/text/console.hpp"
+#include "harness/output/text/training_summary.hpp"
+#include "harness/supervisor/interrupt.hpp"
+#include "harness/supervisor/process_runner.hpp"
+#include "trainers/files/checkpoint.hpp"
+#include "trainers/files/job_file.hpp"
 
 namespace lockstep {
 namespace {

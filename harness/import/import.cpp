@@ -9,7 +9,7 @@
 #include "harness/import/nccl_json.hpp"
 #include "harness/import/nccl_log.hpp"
 #include "harness/import/osu_log.hpp"
-#include "harness/speed/speed_file.hpp"
+#include "harness/results/speed_file.hpp"
 
 namespace lockstep {
 namespace {

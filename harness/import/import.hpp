@@ -2,7 +2,7 @@
 
 #include <ctime>
 
-#include "harness/speed/speed_results.hpp"
+#include "harness/results/speed_results.hpp"
 
 namespace lockstep {
 

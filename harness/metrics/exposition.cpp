@@ -9,7 +9,7 @@
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
-#include "harness/process/interrupt.hpp"
+#include "harness/supervisor/interrupt.hpp"
 
 namespace lockstep {
 namespace {

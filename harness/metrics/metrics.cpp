@@ -3,7 +3,7 @@
 #include <cfloat>
 
 #include "collectives/support/time_text.hpp"
-#include "harness/speed/speed_file.hpp"
+#include "harness/results/speed_file.hpp"
 
 namespace lockstep {
 namespace {

@@ -10,7 +10,7 @@
 #include <cereal/external/base64.hpp>
 
 #include "harness/metrics/exposition.hpp"
-#include "harness/process/interrupt.hpp"
+#include "harness/supervisor/interrupt.hpp"
 
 namespace lockstep {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "harness/speed/speed_text.hpp"
+#include "harness/output/text/speed_text.hpp"
 
 namespace lockstep {
 namespace {

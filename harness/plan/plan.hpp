@@ -1,8 +1,8 @@
 #pragma once
 
-#include "harness/report/results_file.hpp"
-#include "harness/speed/speed_results.hpp"
-#include "trainers/scaling.hpp"
+#include "harness/results/results_file.hpp"
+#include "harness/results/speed_results.hpp"
+#include "trainers/parallel/scaling.hpp"
 
 namespace lockstep {
 

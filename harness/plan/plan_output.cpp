@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "harness/output/text/console.hpp"
+#include "harness/output/text/speed_text.hpp"
 #include "harness/plan/plan.hpp"
-#include "harness/report/console.hpp"
-#include "harness/speed/speed_text.hpp"
 
 namespace lockstep {
 namespace {

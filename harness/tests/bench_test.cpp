@@ -1,6 +1,6 @@
 #include <cfloat>
 
-#include "harness/speed/statistics.hpp"
+#include "harness/results/statistics.hpp"
 #include "harness/tests/program.hpp"
 
 namespace lockstep {

@@ -3,7 +3,7 @@
 #include <pugixml.hpp>
 
 #include "harness/tests/program.hpp"
-#include "properties/planted/planted.hpp"
+#include "properties/selftest/planted.hpp"
 
 namespace lockstep {
 namespace {

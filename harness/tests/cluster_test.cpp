@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "harness/process/spread.hpp"
+#include "harness/control/spread.hpp"
 #include "harness/tests/program.hpp"
 #include "harness/tests/servers.hpp"
 

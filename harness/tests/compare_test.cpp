@@ -2,8 +2,8 @@
 #include <random>
 
 #include "collectives/support/files.hpp"
+#include "harness/compare/comparison_text.hpp"
 #include "harness/import/import.hpp"
-#include "harness/speed/comparison_text.hpp"
 #include "harness/tests/program.hpp"
 
 namespace lockstep {

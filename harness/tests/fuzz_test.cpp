@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "collectives/support/files.hpp"
+#include "harness/tests/fuzzing/readers.hpp"
 #include "harness/tests/program.hpp"
-#include "harness/tests/readers.hpp"
 
 namespace lockstep {
 namespace {

@@ -87,9 +87,9 @@ TEST_F(StandIn, ABenchmarkChecksWhatItTimed) {
 }
 
 TEST(Ptx, FlagsAreSystemScopeAndDataMovesSixteenBytesAtATime) {
-  LOCKSTEP_NEEDS("collectives/gpu");
+  LOCKSTEP_NEEDS("collectives/backends/gpu");
   std::size_t files = 0;
-  for (const auto& entry : std::filesystem::directory_iterator(built("collectives/gpu"))) {
+  for (const auto& entry : std::filesystem::directory_iterator(built("collectives/backends/gpu"))) {
     const std::string name = entry.path().filename();
     if (!name.starts_with("policy") || !name.ends_with(".ptx")) continue;
     ++files;

@@ -2,10 +2,10 @@
 
 #include "collectives/tests/scratch_folder.hpp"
 #include "harness/cli/values.hpp"
-#include "harness/process/channel.hpp"
-#include "harness/process/launch_plan.hpp"
-#include "harness/process/watchdog.hpp"
-#include "harness/report/check_text.hpp"
+#include "harness/control/channel.hpp"
+#include "harness/output/text/check_text.hpp"
+#include "harness/supervisor/launch_plan.hpp"
+#include "harness/supervisor/watchdog.hpp"
 
 namespace lockstep {
 namespace {

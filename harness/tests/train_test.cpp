@@ -2,7 +2,7 @@
 
 #include "collectives/support/files.hpp"
 #include "harness/tests/program.hpp"
-#include "trainers/safetensors.hpp"
+#include "trainers/files/safetensors.hpp"
 #include "trainers/tests/training.hpp"
 
 namespace lockstep {

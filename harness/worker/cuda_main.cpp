@@ -1,11 +1,11 @@
 // The worker for targets on GPUs: one rank, or all ranks of a kernel that share one GPU.
 
-#include "collectives/gpu/fused.hpp"
-#include "collectives/gpu/nccl.hpp"
+#include "collectives/backends/gpu/fused.hpp"
+#include "collectives/backends/gpu/nccl.hpp"
 #include "collectives/kernels/prover.hpp"
 #include "harness/worker/load_schedule.hpp"
 #include "harness/worker/rank_server.hpp"
-#include "trainers/gpu/cuda_device.hpp"
+#include "trainers/devices/gpu/cuda_device.hpp"
 
 namespace lockstep {
 namespace {

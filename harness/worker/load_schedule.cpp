@@ -1,7 +1,7 @@
 #include "harness/worker/load_schedule.hpp"
 
-#include "properties/planted/kernel_faults.hpp"
-#include "properties/planted/schedule_faults.hpp"
+#include "properties/selftest/kernel_faults.hpp"
+#include "properties/selftest/schedule_faults.hpp"
 
 namespace lockstep {
 

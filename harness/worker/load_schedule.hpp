@@ -1,8 +1,8 @@
 #pragma once
 
+#include "collectives/backends/plugin/schedule_source.hpp"
 #include "collectives/kernels/kernel.hpp"
-#include "collectives/schedule_source.hpp"
-#include "harness/target.hpp"
+#include "harness/targets/target.hpp"
 
 // Both are empty for a plug-in of another kind, unless the target was named as one of this kind.
 namespace lockstep {

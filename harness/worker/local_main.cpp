@@ -3,15 +3,15 @@
 
 #include <future>
 
-#include "collectives/executor.hpp"
+#include "collectives/backends/plugin/plugin.hpp"
+#include "collectives/backends/threads/thread_transport.hpp"
 #include "collectives/kernels/host.hpp"
 #include "collectives/kernels/prover.hpp"
-#include "collectives/plugin.hpp"
-#include "collectives/thread_transport.hpp"
-#include "harness/process/cores.hpp"
+#include "collectives/schedules/executor.hpp"
+#include "harness/control/cores.hpp"
 #include "harness/worker/load_schedule.hpp"
 #include "harness/worker/rank_server.hpp"
-#include "properties/planted/saboteur.hpp"
+#include "properties/selftest/fault_injector.hpp"
 
 namespace lockstep {
 namespace {

@@ -1,7 +1,7 @@
 // The worker for one rank of a target that runs on MPI. It is built once for each MPI library.
 
-#include "collectives/executor.hpp"
-#include "collectives/mpi/session.hpp"
+#include "collectives/backends/mpi/session.hpp"
+#include "collectives/schedules/executor.hpp"
 #include "harness/worker/load_schedule.hpp"
 #include "harness/worker/rank_server.hpp"
 

@@ -9,8 +9,8 @@
 #include <thread>
 
 #include "collectives/support/leading_number.hpp"
-#include "harness/process/cores.hpp"
-#include "harness/worker/last_words.hpp"
+#include "harness/control/cores.hpp"
+#include "harness/worker/crash_handler.hpp"
 
 namespace lockstep {
 namespace {

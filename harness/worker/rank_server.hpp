@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "collectives/activity.hpp"
-#include "harness/process/channel.hpp"
+#include "collectives/core/activity.hpp"
+#include "harness/control/channel.hpp"
 #include "harness/worker/timer.hpp"
 
 namespace lockstep {

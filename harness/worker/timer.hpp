@@ -1,8 +1,8 @@
 #pragma once
 
-#include "collectives/transport.hpp"
-#include "harness/process/timing.hpp"
-#include "properties/observer.hpp"
+#include "collectives/core/transport.hpp"
+#include "harness/control/timing.hpp"
+#include "properties/observe/observer.hpp"
 
 namespace lockstep {
 

@@ -1,10 +1,10 @@
 #include <nlohmann/json.hpp>
 
 #include "collectives/tests/scratch_folder.hpp"
-#include "properties/case_file.hpp"
-#include "properties/generators.hpp"
-#include "properties/guarded_buffer.hpp"
-#include "properties/simplify.hpp"
+#include "properties/cases/case_file.hpp"
+#include "properties/cases/generators.hpp"
+#include "properties/cases/simplify.hpp"
+#include "properties/observe/guarded_buffer.hpp"
 
 namespace lockstep {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <gmock/gmock.h>
 
-#include "properties/planted/audit.hpp"
-#include "properties/planted/saboteur.hpp"
-#include "properties/thread_runner.hpp"
+#include "properties/observe/thread_runner.hpp"
+#include "properties/selftest/audit.hpp"
+#include "properties/selftest/fault_injector.hpp"
 
 namespace lockstep {
 namespace {

@@ -1,13 +1,13 @@
-#include "properties/oracle.hpp"
+#include "properties/oracle/oracle.hpp"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include <cmath>
 
-#include "collectives/reduce.hpp"
+#include "collectives/reduce/reduce.hpp"
 #include "collectives/support/random.hpp"
-#include "properties/output_check.hpp"
+#include "properties/oracle/output_check.hpp"
 
 namespace lockstep {
 namespace {

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "properties/cross_examination.hpp"
 #include "properties/proof_check.hpp"
+#include "properties/selftest/mutation_test.hpp"
 
 namespace lockstep {
 namespace {

@@ -1,4 +1,4 @@
-#include "properties/quarantine.hpp"
+#include "properties/findings/quarantine.hpp"
 
 #include <gtest/gtest.h>
 

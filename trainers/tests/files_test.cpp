@@ -1,9 +1,9 @@
 #include "collectives/support/files.hpp"
 
 #include "collectives/tests/scratch_folder.hpp"
-#include "trainers/checkpoint.hpp"
-#include "trainers/job_file.hpp"
-#include "trainers/safetensors.hpp"
+#include "trainers/files/checkpoint.hpp"
+#include "trainers/files/job_file.hpp"
+#include "trainers/files/safetensors.hpp"
 #include "trainers/tests/training.hpp"
 
 namespace lockstep {

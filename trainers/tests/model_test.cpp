@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "collectives/support/random.hpp"
-#include "trainers/portable_math.hpp"
-#include "trainers/single_process.hpp"
-#include "trainers/synthetic.hpp"
+#include "trainers/devices/portable_math.hpp"
+#include "trainers/model/single_process.hpp"
+#include "trainers/model/synthetic.hpp"
 #include "trainers/tests/training.hpp"
 
 namespace lockstep {

@@ -2,9 +2,9 @@
 
 #include <gmock/gmock.h>
 
-#include "trainers/job_file.hpp"
-#include "trainers/safetensors.hpp"
-#include "trainers/single_process.hpp"
+#include "trainers/files/job_file.hpp"
+#include "trainers/files/safetensors.hpp"
+#include "trainers/model/single_process.hpp"
 #include "trainers/tests/training.hpp"
 
 namespace lockstep {

@@ -3,9 +3,9 @@
 #include <future>
 #include <numeric>
 
-#include "trainers/job_file.hpp"
-#include "trainers/single_process.hpp"
-#include "trainers/synthetic.hpp"
+#include "trainers/files/job_file.hpp"
+#include "trainers/model/single_process.hpp"
+#include "trainers/model/synthetic.hpp"
 #include "trainers/tests/training.hpp"
 
 namespace lockstep {

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "collectives/thread_team.hpp"
-#include "trainers/replica.hpp"
+#include "collectives/backends/threads/thread_team.hpp"
+#include "trainers/parallel/replica.hpp"
 
 namespace lockstep {
 

@@ -15,7 +15,7 @@
 #include <string>
 #include <vector>
 
-#include "collectives/arithmetic.hpp"
+#include "collectives/reduce/arithmetic.hpp"
 #include "collectives/tests/stand_in/stand_in.hpp"
 
 struct ncclComm {

@@ -5,8 +5,8 @@
 
 #include <lockstep/gtest.hpp>
 
-#include "collectives/element.hpp"
 #include "collectives/support/files.hpp"
+#include "collectives/types/element.hpp"
 #include "harness/tests/verdicts/functions.hpp"
 
 namespace lockstep {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "collectives/support/files.hpp"
-#include "harness/report/number_set.hpp"
+#include "harness/known/number_set.hpp"
 #include "harness/tests/verdicts/functions.hpp"
 
 namespace lockstep {

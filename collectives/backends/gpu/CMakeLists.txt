@@ -1,0 +1,16 @@
+# The host side. It is linked with either CUDA's runtime or the tests' stand-in.
+add_library(lockstep_gpu STATIC fused.cpp queued.cpp rank_context.cpp runtime.cpp)
+target_link_libraries(lockstep_gpu PUBLIC lockstep_collectives lockstep_cuda_headers)
+if(LOCKSTEP_WITH_NCCL)
+  target_sources(lockstep_gpu PRIVATE nccl.cpp nccl_session.cpp)
+  target_compile_definitions(lockstep_gpu PRIVATE LOCKSTEP_NCCL_FOLDER="${LOCKSTEP_NCCL_FOLDER}")
+else()
+  target_sources(lockstep_gpu PRIVATE no_nccl.cpp)
+endif()
+
+lockstep_add_device_code(lockstep_kernels elementwise.cu policy.cu)
+
+if(LOCKSTEP_TESTS)
+  # A test reads the PTX that nvcc leaves here.
+  target_compile_options(lockstep_kernels PRIVATE --keep --keep-dir=${CMAKE_CURRENT_BINARY_DIR})
+endif()

@@ -1,0 +1,197 @@
+#include "collectives/backends/gpu/nccl.hpp"
+
+#include <map>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "collectives/backends/gpu/nccl_session.hpp"
+
+namespace lockstep::gpu {
+namespace {
+
+using Status = Completion::Status;
+
+const std::map<DType, ncclDataType_t> types{{DType::i8, ncclInt8},     {DType::u8, ncclUint8},
+                                            {DType::i32, ncclInt32},   {DType::u32, ncclUint32},
+                                            {DType::i64, ncclInt64},   {DType::u64, ncclUint64},
+                                            {DType::f16, ncclFloat16}, {DType::bf16, ncclBfloat16},
+                                            {DType::f32, ncclFloat32}, {DType::f64, ncclFloat64}};
+const std::map<Op, ncclRedOp_t> ops{{Op::sum, ncclSum},
+                                    {Op::prod, ncclProd},
+                                    {Op::min, ncclMin},
+                                    {Op::max, ncclMax},
+                                    {Op::avg, ncclAvg}};
+
+class OnNccl : public Queued {
+ public:
+  OnNccl(Seat& seat, Capabilities capabilities, NcclSession& session)
+      : Queued(seat, std::move(capabilities)), session_(session) {}
+
+ protected:
+  NcclSession& session_;
+
+ private:
+  Completion trouble(bool /*idle*/) override { return session_.trouble(); }
+  void abort() override { session_.abort(); }
+};
+
+class Collectives final : public OnNccl {
+ public:
+  Collectives(Seat& seat, Capabilities capabilities, const NcclApi& api, NcclSession& session,
+              bool users)
+      : OnNccl(seat, std::move(capabilities), session), api_(api), users_(users) {}
+
+ private:
+  using Kind = std::tuple<Collective, DType, Op>;
+
+  Completion enqueue(const Operation& operation) override {
+    if (session_.get() == nullptr) return {Status::failed, "the communicator was aborted"};
+    // Only an all-reduce has algorithms that suit some types and operators and not others.
+    const Kind kind = operation.collective == Collective::all_reduce
+                          ? Kind{operation.collective, operation.type.dtype, operation.op}
+                          : Kind{operation.collective, {}, {}};
+    if (declined_.contains(kind)) return {Status::unsupported};
+    // NCCL keeps the text of its last error. That is the only sign of one inside a user's function.
+    const auto last_error = [&] { return users_ ? api_.last_error(session_.get()) : ""; };
+    const std::string error_before = last_error();
+    const ncclResult_t result = session_.settle(call(operation));
+    const bool raised = error_before != last_error();
+    if (result == ncclSuccess && raised) {
+      return {.breaches = {
+                  {.rule = "nccl-error-dropped",
+                   .message = fmt::format("returned success after NCCL reported: {}", last_error()),
+                   .warning = true}}};
+    }
+    if (result == ncclSuccess) return {};
+    if (result == ncclInvalidArgument && users_ && !raised) return {Status::unsupported};
+    if (result != ncclInvalidUsage || !forced_)
+      return session_.fail(name_of(operation.collective).c_str(), result);
+    // The forced algorithm has no such collective, and the refusal has spoilt the communicator.
+    declined_.insert(kind);
+    session_.abort();
+    session_.connect();
+    return {Status::unsupported};
+  }
+
+  ncclResult_t call(const Operation& operation) const {
+    const void* in = operation.input.data();
+    void* out = operation.output.data();
+    const std::size_t count = operation.count;
+    const ncclDataType_t type = types.at(operation.type.dtype);
+    ncclComm_t comm = session_.get();
+    cudaStream_t stream = seat_.stream.get();
+    switch (operation.collective) {
+      case Collective::all_reduce:
+        return api_.all_reduce(in, out, count, type, ops.at(operation.op), comm, stream);
+      case Collective::reduce_scatter:
+        return api_.reduce_scatter(in, out, count, type, ops.at(operation.op), comm, stream);
+      case Collective::all_gather: return api_.all_gather(in, out, count, type, comm, stream);
+      default: return api_.broadcast(in, out, count, type, operation.root, comm, stream);
+    }
+  }
+
+  const NcclApi& api_;
+  bool users_;
+  bool forced_ = std::getenv("NCCL_ALGO") != nullptr || std::getenv("NCCL_PROTO") != nullptr;
+  std::set<Kind> declined_;
+};
+
+/// An exchange is one group, so that its transfers progress together.
+class Groups final : public Transport {
+ public:
+  Groups(Seat& seat, const NcclApi& api, NcclSession& session)
+      : seat_(seat), api_(api), session_(session) {}
+
+  int rank() const override { return seat_.who.rank; }
+  int world() const override { return seat_.who.world; }
+
+  void exchange(std::span<const Send> sends, std::span<const Receive> receives,
+                Traffic& sent) override {
+    ncclComm_t comm = session_.get();
+    if (comm == nullptr) throw EnvironmentError("the communicator was aborted");
+    cudaStream_t stream = seat_.stream.get();
+    ncclResult_t worst = api_.group_start();
+    const auto note = [&](ncclResult_t result) {
+      if (worst == ncclSuccess || worst == ncclInProgress) worst = result;
+    };
+    for (const auto& [peer, data] : sends) {
+      note(api_.send(data.data(), data.size(), ncclUint8, peer, comm, stream));
+      sent[static_cast<std::size_t>(peer)] += {data.size(), 1};
+    }
+    for (const auto& [peer, data] : receives)
+      note(api_.receive(data.data(), data.size(), ncclUint8, peer, comm, stream));
+    note(api_.group_end());
+    if (const ncclResult_t result = session_.settle(worst); result != ncclSuccess)
+      throw EnvironmentError(session_.fail("a group of transfers", result).error);
+  }
+
+ private:
+  Seat& seat_;
+  const NcclApi& api_;
+  NcclSession& session_;
+};
+
+class Scheduled final : public OnNccl {
+ public:
+  Scheduled(Seat& seat, NcclSession& session, const Algorithm& algorithm,
+            std::unique_ptr<Transport> transport)
+      : OnNccl(seat, nccl_schedule_capabilities(algorithm), session),
+        executor_(algorithm, std::move(transport), false, seat.stream) {}
+
+ private:
+  Completion enqueue(const Operation& operation) override { return executor_.run(operation); }
+
+  Executor executor_;
+};
+
+class Library final : public Nccl {
+ public:
+  Library(const std::string& path, const std::string& function)
+      : api_(path, function), users_(!function.empty()) {}
+
+  std::string version() const override {
+    int code = 0;
+    api_.get_version(&code);
+    return fmt::format("NCCL {}.{}.{}", code / 10'000, code / 100 % 100, code % 100);
+  }
+
+  Capabilities capabilities() const override {
+    Capabilities all{.on_gpu = true, .prescales_average = true};
+    std::erase_if(all.types, [](const NamedType& type) { return !types.contains(type.dtype); });
+    if (users_) all.collectives = {Collective::all_reduce};
+    return all;
+  }
+
+  void connect(Seat& seat, bool blocking) override {
+    seat_ = &seat;
+    // A user's function expects its own NCCL calls to be on the stream when they return.
+    session_.emplace(api_, seat, blocking || users_);
+  }
+
+  std::unique_ptr<Communicator> collectives() override {
+    return std::make_unique<Collectives>(*seat_, capabilities(), api_, *session_, users_);
+  }
+
+  std::unique_ptr<Communicator> schedule(const Algorithm& algorithm) override {
+    return std::make_unique<Scheduled>(*seat_, *session_, algorithm, transport());
+  }
+
+  std::unique_ptr<Transport> transport() override {
+    return std::make_unique<Groups>(*seat_, api_, *session_);
+  }
+
+ private:
+  NcclApi api_;
+  bool users_;
+  Seat* seat_ = nullptr;
+  std::optional<NcclSession> session_;
+};
+
+}  // namespace
+
+std::unique_ptr<Nccl> load_nccl(const std::string& path, const std::string& function) {
+  return std::make_unique<Library>(path, function);
+}
+
+}  // namespace lockstep::gpu

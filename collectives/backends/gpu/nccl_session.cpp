@@ -1,0 +1,123 @@
+#include "collectives/backends/gpu/nccl_session.hpp"
+
+#include <dlfcn.h>
+
+#include <thread>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "collectives/support/shared_library.hpp"
+
+namespace lockstep::gpu {
+namespace {
+
+/// Its symbols are global, for the sake of a user's library that was not linked with one.
+void* system_nccl() {
+  std::string reason;
+  for (const char* name : {"libnccl.so.2", LOCKSTEP_NCCL_FOLDER "/libnccl.so.2"}) {
+    if (void* handle = ::dlopen(name, RTLD_NOW | RTLD_GLOBAL)) return handle;
+    if (reason.empty()) reason = ::dlerror();
+  }
+  throw EnvironmentError("no NCCL: " + reason + "; add its folder to LD_LIBRARY_PATH");
+}
+
+/// By itself first, or the system's NCCL would take the place of the one that it links.
+SharedLibrary users_library(const std::string& path) {
+  try {
+    return SharedLibrary(path);
+  } catch (const UsageError& error) {
+    if (std::string_view(error.what()).find("nccl") == std::string::npos) throw;
+  }
+  system_nccl();
+  return SharedLibrary(path);
+}
+
+}  // namespace
+
+NcclApi::NcclApi(const std::string& path, const std::string& function) {
+  const auto users = path.empty() ? std::nullopt : std::optional(users_library(path));
+  const bool has_nccl = users && users->find("ncclGetUniqueId") != nullptr;
+  if (users && !has_nccl && function.empty()) {
+    throw UsageError(
+        fmt::format("'{0}' is no NCCL; for a function in it, write nccl:{0}:SYMBOL", path));
+  }
+  void* own = function.empty() ? nullptr : users->function(function);
+  void* system = has_nccl ? nullptr : system_nccl();
+  const auto bind = [&]<class Function>(Function& pointer, const char* name) {
+    pointer = reinterpret_cast<Function>(has_nccl ? users->find(name) : ::dlsym(system, name));
+    if (pointer == nullptr)
+      throw EnvironmentError(fmt::format("this NCCL lacks {}; Lockstep needs 2.14 or later", name));
+  };
+  bind(get_version, "ncclGetVersion");
+  bind(get_unique_id, "ncclGetUniqueId");
+  bind(init_rank, "ncclCommInitRankConfig");
+  bind(async_error, "ncclCommGetAsyncError");
+  bind(abort, "ncclCommAbort");
+  bind(error_string, "ncclGetErrorString");
+  bind(last_error, "ncclGetLastError");
+  bind(group_start, "ncclGroupStart");
+  bind(group_end, "ncclGroupEnd");
+  bind(send, "ncclSend");
+  bind(receive, "ncclRecv");
+  bind(all_reduce, "ncclAllReduce");
+  bind(reduce_scatter, "ncclReduceScatter");
+  bind(all_gather, "ncclAllGather");
+  bind(broadcast, "ncclBroadcast");
+  if (own != nullptr) all_reduce = reinterpret_cast<decltype(all_reduce)>(own);
+}
+
+NcclSession::NcclSession(const NcclApi& api, Seat& seat, bool blocking)
+    : api_(api), seat_(seat), blocking_(blocking) {
+  connect();
+}
+
+void NcclSession::connect() {
+  const Activity::Inside inside(seat_.who.activity, "NCCL's start-up", 2 * seconds_to_set_up);
+  ncclUniqueId id{};
+  ncclResult_t result = seat_.who.rank == 0 ? api_.get_unique_id(&id) : ncclSuccess;
+  if (result == ncclSuccess) {
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.blocking = blocking_ ? 1 : 0;
+    result = settle(
+        api_.init_rank(&comm_, seat_.who.world, seat_.gather(id)[0], seat_.who.rank, &config));
+  }
+  if (result != ncclSuccess) throw EnvironmentError(fail("NCCL's start-up", result).error);
+  seat_.gather(result);  // So that no rank's deadline runs while another still starts.
+}
+
+ncclResult_t NcclSession::settle(ncclResult_t result) {
+  if (result != ncclInProgress && (result != ncclSuccess || blocking_)) return result;
+  const Activity::Inside inside(seat_.who.activity, "NCCL, connecting", seconds_to_set_up + 10);
+  for (const Stopwatch watch;; std::this_thread::yield()) {
+    if (const ncclResult_t asked = api_.async_error(comm_, &result); asked != ncclSuccess)
+      return asked;
+    if (result != ncclInProgress || watch.seconds() > seconds_to_set_up) return result;
+  }
+}
+
+Completion NcclSession::trouble() {
+  ncclResult_t result = ncclSuccess;
+  if (comm_ != nullptr) api_.async_error(comm_, &result);
+  return result == ncclSuccess || result == ncclInProgress ? Completion{}
+                                                           : fail("the communicator", result);
+}
+
+Completion NcclSession::fail(const char* call, ncclResult_t result) {
+  const std::string detail = api_.last_error(comm_);
+  abort();
+  if (result == ncclInProgress) {
+    return {.status = Completion::Status::timed_out,
+            .error = fmt::format("was still in {} after {} s", call, seconds_to_set_up)};
+  }
+  return {.status = Completion::Status::failed,
+          .error = fmt::format("{} failed: {}{}{}", call, api_.error_string(result),
+                               detail.empty() ? "" : "; ", detail),
+          .error_kind = api_.error_string(result)};
+}
+
+void NcclSession::abort() {
+  if (comm_ != nullptr) api_.abort(std::exchange(comm_, nullptr));
+}
+
+}  // namespace lockstep::gpu

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <nccl.h>
+
+#include "collectives/backends/gpu/rank_context.hpp"
+#include "collectives/core/communicator.hpp"
+
+namespace lockstep::gpu {
+
+/// The functions of one NCCL library.
+struct NcclApi {
+  /// As `load_nccl`.
+  NcclApi(const std::string& path, const std::string& function);
+
+  decltype(&ncclGetVersion) get_version;
+  decltype(&ncclGetUniqueId) get_unique_id;
+  decltype(&ncclCommInitRankConfig) init_rank;
+  decltype(&ncclCommGetAsyncError) async_error;
+  decltype(&ncclCommAbort) abort;
+  decltype(&ncclGetErrorString) error_string;
+  decltype(&ncclGetLastError) last_error;
+  decltype(&ncclGroupStart) group_start;
+  decltype(&ncclGroupEnd) group_end;
+  decltype(&ncclSend) send;
+  decltype(&ncclRecv) receive;
+  decltype(&ncclAllReduce) all_reduce;  ///< Or the user's function.
+  decltype(&ncclReduceScatter) reduce_scatter;
+  decltype(&ncclAllGather) all_gather;
+  decltype(&ncclBroadcast) broadcast;
+};
+
+/// One rank's communicator.
+class NcclSession {
+ public:
+  /// Collective. Throws EnvironmentError.
+  NcclSession(const NcclApi& api, Seat& seat, bool blocking);
+  NcclSession(const NcclSession&) = delete;
+  NcclSession& operator=(const NcclSession&) = delete;
+  ~NcclSession() { abort(); }
+
+  /// Null once it is aborted.
+  ncclComm_t get() const { return comm_; }
+  /// Takes a call's result, and waits while it is in progress: until then nothing is on the stream.
+  ncclResult_t settle(ncclResult_t result);
+  /// An error that arose apart from any call.
+  Completion trouble();
+  /// Aborts, and says what went wrong.
+  Completion fail(const char* call, ncclResult_t result);
+  void abort();
+  /// Collective: a new communicator, after an abort.
+  void connect();
+
+ private:
+  const NcclApi& api_;
+  Seat& seat_;
+  bool blocking_;
+  ncclComm_t comm_ = nullptr;
+};
+
+}  // namespace lockstep::gpu

@@ -1,0 +1,52 @@
+#include "collectives/backends/gpu/rank_context.hpp"
+
+#include <array>
+#include <cstdlib>
+#include <set>
+
+#include "collectives/support/host_name.hpp"
+
+namespace lockstep::gpu {
+namespace {
+
+using Name = std::array<char, 96>;
+
+Name own_host() {
+  Name name{};
+  host_name().copy(name.data(), name.size() - 1);
+  return name;
+}
+
+}  // namespace
+
+Seat::Seat(Rank own, bool together)
+    : who(std::move(own)), shares_gpu(together), stream(together ? 0 : choose_device()) {
+  if (together) return;
+  // By its place on the bus, since a scheduler may show each rank a different GPU as its first.
+  std::array<Name, 2> mine{own_host()};
+  check(cudaDeviceGetPCIBusId(mine[1].data(), std::ssize(mine[1]), stream.device()),
+        "describe the GPU");
+  const auto all = gather(mine);
+  shares_gpu = std::set(all.begin(), all.end()).size() < all.size();
+  if (!shares_gpu) return;
+  // NCCL refuses two ranks on one GPU of one host, so each claims a host of its own.
+  ::setenv("NCCL_HOSTID", ("lockstep-" + std::to_string(who.rank)).c_str(), 1);
+  if (one_host) ::setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+}
+
+int Seat::choose_device() {
+  const Name mine = own_host();
+  const std::vector<Name> hosts = gather(mine);
+  one_host = std::count(hosts.begin(), hosts.end(), mine) == who.world;
+  return static_cast<int>(std::count(hosts.begin(), hosts.begin() + who.rank, mine)) %
+         survey().count;
+}
+
+double Seat::patience(std::size_t bytes, std::size_t calls) const {
+  // Processes on one GPU take turns of some milliseconds, and a collective needs many turns.
+  const double latency = shares_gpu ? 10e-3 * who.world * who.world : 1e-3;
+  return who.timeout +
+         static_cast<double>(calls) * (latency + static_cast<double>(bytes) * who.world / 100e6);
+}
+
+}  // namespace lockstep::gpu

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "collectives/backends/gpu/gpus.hpp"
+#include "collectives/backends/gpu/launches.hpp"
+#include "collectives/core/memory.hpp"
+
+// CUDA's runtime, with owners for its handles. Its errors are EnvironmentErrors.
+namespace lockstep::gpu {
+
+/// Throws, with the reason, if there is no GPU to use.
+Gpus survey();
+
+class Event {
+ public:
+  explicit Event(bool timed);
+
+  cudaEvent_t get() const { return event_.get(); }
+  /// Both must have happened.
+  double seconds_since(const Event& earlier) const;
+
+ private:
+  std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)> event_{nullptr, cudaEventDestroy};
+};
+
+/// Device memory that is kept, and grows.
+class Reserve {
+ public:
+  /// What it held is lost if it has to grow.
+  Bytes at_least(std::size_t bytes, Memory& memory);
+
+ private:
+  std::shared_ptr<std::byte[]> data_;
+  std::size_t bytes_ = 0;
+};
+
+/// A stream of one device, and that device's memory as seen through it.
+class Stream final : public Memory {
+ public:
+  explicit Stream(int device);
+
+  cudaStream_t get() const { return stream_.get(); }
+  int device() const { return device_; }
+  /// Makes the device the calling thread's.
+  void select() const;
+  void record(const Event& event) const;
+  void wait_for(const Event& event) const;
+  void finish() const;
+
+  std::shared_ptr<std::byte[]> allocate(std::size_t bytes) override;
+  void fill(Bytes to, ConstBytes pattern) override;
+  ConstBytes view(ConstBytes data) override;
+  std::vector<std::uint8_t> changes(ConstBytes data, std::size_t period) override;
+  void copy(Bytes to, ConstBytes from) override;
+  void reduce(DType dtype, Op op, Bytes to, ConstBytes left, ConstBytes right) override;
+  void divide(DType dtype, Bytes values, int divisor) override;
+
+  /// Repeats the first `period` bytes over the rest.
+  void spread(Bytes data, std::size_t period);
+
+ private:
+  int device_;
+  std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> stream_{nullptr, cudaStreamDestroy};
+  std::vector<std::byte> viewed_;
+  Reserve flags_;
+};
+
+}  // namespace lockstep::gpu

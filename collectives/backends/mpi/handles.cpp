@@ -1,0 +1,119 @@
+#include "collectives/backends/mpi/handles.hpp"
+
+#include <array>
+#include <bit>
+#include <type_traits>
+
+namespace lockstep::mpi {
+namespace {
+
+struct Spelling {
+  NamedType type;
+  MPI_Datatype handle;
+};
+
+template <class T>
+constexpr DType integer_dtype() {
+  return static_cast<DType>(2 * std::countr_zero(sizeof(T)) + (std::is_unsigned_v<T> ? 1 : 0));
+}
+static_assert(integer_dtype<std::uint32_t>() == DType::u32);
+
+const std::vector<Spelling>& table() {
+  static const std::vector<Spelling> all{
+      {{DType::i8}, MPI_INT8_T},
+      {{DType::u8}, MPI_UINT8_T},
+      {{DType::i16}, MPI_INT16_T},
+      {{DType::u16}, MPI_UINT16_T},
+      {{DType::i32}, MPI_INT32_T},
+      {{DType::u32}, MPI_UINT32_T},
+      {{DType::i64}, MPI_INT64_T},
+      {{DType::u64}, MPI_UINT64_T},
+      {{DType::f32}, MPI_FLOAT},
+      {{DType::f64}, MPI_DOUBLE},
+      {{DType::i8, "MPI_SIGNED_CHAR"}, MPI_SIGNED_CHAR},
+      {{DType::u8, "MPI_UNSIGNED_CHAR"}, MPI_UNSIGNED_CHAR},
+      {{integer_dtype<short>(), "MPI_SHORT"}, MPI_SHORT},
+      {{integer_dtype<unsigned short>(), "MPI_UNSIGNED_SHORT"}, MPI_UNSIGNED_SHORT},
+      {{integer_dtype<int>(), "MPI_INT"}, MPI_INT},
+      {{integer_dtype<unsigned>(), "MPI_UNSIGNED"}, MPI_UNSIGNED},
+      {{integer_dtype<long>(), "MPI_LONG"}, MPI_LONG},
+      {{integer_dtype<unsigned long>(), "MPI_UNSIGNED_LONG"}, MPI_UNSIGNED_LONG},
+      {{integer_dtype<long long>(), "MPI_LONG_LONG"}, MPI_LONG_LONG},
+      {{integer_dtype<unsigned long long>(), "MPI_UNSIGNED_LONG_LONG"}, MPI_UNSIGNED_LONG_LONG},
+      {{integer_dtype<MPI_Aint>(), "MPI_AINT"}, MPI_AINT},
+      {{integer_dtype<MPI_Offset>(), "MPI_OFFSET"}, MPI_OFFSET},
+      {{integer_dtype<MPI_Count>(), "MPI_COUNT"}, MPI_COUNT}};
+  return all;
+}
+
+/// A user's function may return any number, and asking MPI about an unknown one is an error.
+bool is_error_code(int code) { return code >= 0 && code < MPI_ERR_LASTCODE; }
+
+int class_of(int code) {
+  int kind = code;
+  if (is_error_code(code)) PMPI_Error_class(code, &kind);
+  return kind;
+}
+
+}  // namespace
+
+Comm::~Comm() {
+  if (comm_ != MPI_COMM_WORLD) PMPI_Comm_free(&comm_);
+}
+
+int Comm::rank() const {
+  int rank = 0;
+  PMPI_Comm_rank(comm_, &rank);
+  return rank;
+}
+
+int Comm::size() const {
+  int size = 0;
+  PMPI_Comm_size(comm_, &size);
+  return size;
+}
+
+Comm Comm::split(int colour, int key) const {
+  Comm part;
+  PMPI_Comm_split(comm_, colour, key, &part.comm_);
+  return part;
+}
+
+std::vector<NamedType> named_types() {
+  std::vector<NamedType> types;
+  for (const Spelling& spelling : table()) types.push_back(spelling.type);
+  return types;
+}
+
+MPI_Datatype datatype_of(const NamedType& type) {
+  for (const Spelling& spelling : table()) {
+    if (spelling.type == type) return spelling.handle;
+  }
+  return MPI_DATATYPE_NULL;
+}
+
+MPI_Op op_of(Op op) {
+  switch (op) {
+    case Op::sum: return MPI_SUM;
+    case Op::prod: return MPI_PROD;
+    case Op::min: return MPI_MIN;
+    case Op::max: return MPI_MAX;
+    default: return MPI_OP_NULL;
+  }
+}
+
+std::string error_text(int code) {
+  if (!is_error_code(code)) return std::to_string(code);
+  std::array<char, MPI_MAX_ERROR_STRING + 1> text{};
+  int length = 0;
+  PMPI_Error_string(code, text.data(), &length);
+  return split(text.data(), '\n')[0];
+}
+
+std::string error_class_text(int code) { return error_text(class_of(code)); }
+
+bool means_unsupported(int code) {
+  return class_of(code) == MPI_ERR_TYPE || class_of(code) == MPI_ERR_OP;
+}
+
+}  // namespace lockstep::mpi

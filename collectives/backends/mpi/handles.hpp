@@ -1,0 +1,40 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "collectives/core/capabilities.hpp"
+
+namespace lockstep::mpi {
+
+/// MPI_COMM_WORLD, or a communicator split from it that is freed with this object.
+class Comm {
+ public:
+  Comm() = default;
+  Comm(Comm&& other) noexcept : comm_(std::exchange(other.comm_, MPI_COMM_WORLD)) {}
+  Comm& operator=(Comm&&) = delete;
+  ~Comm();
+
+  MPI_Comm get() const { return comm_; }
+  int rank() const;
+  int size() const;
+  Comm split(int colour, int key) const;
+
+ private:
+  MPI_Comm comm_ = MPI_COMM_WORLD;
+};
+
+/// Every C name that the standard lets us reduce.
+std::vector<NamedType> named_types();
+MPI_Datatype datatype_of(const NamedType& type);
+MPI_Op op_of(Op op);
+
+std::string error_text(int code);
+/// The same for every instance of one error, which MPICH's codes are not.
+std::string error_class_text(int code);
+bool means_unsupported(int code);
+
+}  // namespace lockstep::mpi

@@ -1,0 +1,149 @@
+#include "collectives/backends/plugin/plugin.hpp"
+
+#include <cstring>
+
+#include <fmt/core.h>
+#include <lockstep/plugin.h>
+
+#include "collectives/support/shared_library.hpp"
+
+namespace lockstep {
+namespace {
+
+static_assert(static_cast<int>(DType::f64) == LOCKSTEP_F64);
+static_assert(static_cast<int>(Op::avg) == LOCKSTEP_AVG);
+static_assert(static_cast<int>(Collective::broadcast) == LOCKSTEP_BROADCAST);
+
+constexpr std::size_t most_bootstrap_bytes = 64 << 10;
+
+template <class Enum>
+std::vector<Enum> members(std::uint32_t set) {
+  std::vector<Enum> values = every<Enum>();
+  std::erase_if(values, [&](Enum value) { return (set >> static_cast<int>(value) & 1) == 0; });
+  return values;
+}
+
+const lockstep_target* find_target(const std::string& path, const std::string& name) {
+  void* entry = SharedLibrary(path).find("lockstep_plugin_targets");
+  if (entry == nullptr) {
+    throw UsageError(fmt::format(
+        "'{0}' is not a Lockstep plug-in: it has no lockstep_plugin_targets, LOCKSTEP_SCHEDULES "
+        "or LOCKSTEP_DEFINE_KERNEL of that name. For a function with MPI_Allreduce's signature, "
+        "write mpi:{0}:{1}",
+        path, name.empty() ? "SYMBOL" : name));
+  }
+  const auto* const* targets = reinterpret_cast<decltype(&lockstep_plugin_targets)>(entry)();
+  std::vector<std::string> names;
+  for (const auto* const* next = targets; next != nullptr && *next != nullptr; ++next) {
+    const lockstep_target& target = **next;
+    if (target.version == 0 || target.version > LOCKSTEP_PLUGIN_VERSION) {
+      throw UsageError(fmt::format("'{}' has plug-in version {}, and this Lockstep reads 1 to {}",
+                                   path, target.version, LOCKSTEP_PLUGIN_VERSION));
+    }
+    if (target.name == nullptr || target.create == nullptr || target.run == nullptr) {
+      throw UsageError(fmt::format("'{}' has a target that lacks name, create or run", path));
+    }
+    if (name == target.name) return &target;
+    names.emplace_back(target.name);
+  }
+  if (names.empty()) throw UsageError(fmt::format("'{}' lists no targets", path));
+  if (!name.empty()) throw UsageError(path + ": " + unknown_word("target", name, names));
+  if (names.size() == 1) return targets[0];
+  throw UsageError(fmt::format("'{0}' has several targets; write {0}:NAME with one of {1}", path,
+                               joined(names)));
+}
+
+class PluginCommunicator final : public Communicator {
+ public:
+  PluginCommunicator(const lockstep_target& target, Capabilities capabilities, int rank, int world,
+                     BootstrapGather gather, void* stream)
+      : Communicator(rank, world),
+        target_(target),
+        capabilities_(std::move(capabilities)),
+        gather_(std::move(gather)),
+        bootstrap_{rank, world, all_gather, this},
+        stream_(stream) {}
+
+  ~PluginCommunicator() override {
+    if (created_ == LOCKSTEP_OK && target_.destroy != nullptr) target_.destroy(state_);
+  }
+
+  const Capabilities& capabilities() const override { return capabilities_; }
+
+ private:
+  static int all_gather(const lockstep_bootstrap* self, const void* mine, void* all,
+                        std::size_t bytes) noexcept {
+    if (bytes > most_bootstrap_bytes) return LOCKSTEP_FAILED;
+    try {
+      const std::string gathered = static_cast<PluginCommunicator*>(self->context)
+                                       ->gather_({static_cast<const char*>(mine), bytes});
+      if (gathered.size() != bytes * static_cast<std::size_t>(self->world)) return LOCKSTEP_FAILED;
+      gathered.copy(static_cast<char*>(all), gathered.size());
+      return LOCKSTEP_OK;
+    } catch (const std::exception&) {
+      return LOCKSTEP_FAILED;
+    }
+  }
+
+  Completion completion(const char* function, int status) const {
+    if (status == LOCKSTEP_OK) return {};
+    if (status == LOCKSTEP_UNSUPPORTED) return {.status = Completion::Status::unsupported};
+    const char* reason = target_.last_error != nullptr ? target_.last_error() : nullptr;
+    const std::string error =
+        fmt::format("{} failed: {}", function, reason ? reason : "no reason given");
+    return {Completion::Status::failed, error,
+            fmt::format("status {}, {}", status, without_numbers(error))};
+  }
+
+  Completion execute(const Operation& operation) override {
+    if (!created_) created_ = target_.create(&bootstrap_, &state_);
+    if (created_ != LOCKSTEP_OK) return completion("create", *created_);
+    const lockstep_call call{static_cast<std::int32_t>(operation.collective),
+                             static_cast<std::int32_t>(operation.type.dtype),
+                             static_cast<std::int32_t>(operation.op),
+                             operation.root,
+                             operation.in_place ? 1 : 0,
+                             operation.count,
+                             operation.input.data(),
+                             operation.output.data(),
+                             stream_};
+    return completion("run", target_.run(state_, &call));
+  }
+
+  const lockstep_target& target_;
+  Capabilities capabilities_;
+  BootstrapGather gather_;
+  lockstep_bootstrap bootstrap_;
+  void* stream_;
+  std::optional<int> created_;  ///< What `create` returned.
+  void* state_ = nullptr;
+};
+
+}  // namespace
+
+Plugin::Plugin(const std::string& path, const std::string& name)
+    : target_(find_target(path, name)) {
+  if (target_->memory != LOCKSTEP_HOST_MEMORY && target_->memory != LOCKSTEP_DEVICE_MEMORY)
+    throw UsageError(fmt::format("'{}' works on an unknown kind of memory", target_->name));
+  // One on a GPU is likely to be NCCL underneath.
+  capabilities_.on_gpu = capabilities_.prescales_average =
+      target_->memory == LOCKSTEP_DEVICE_MEMORY;
+  capabilities_.collectives = members<Collective>(target_->collectives);
+  capabilities_.ops = members<Op>(target_->ops);
+  capabilities_.types.clear();
+  for (const DType dtype : members<DType>(target_->dtypes)) capabilities_.types.push_back({dtype});
+  if (target_->least_world > 0) capabilities_.least_world = target_->least_world;
+  if (target_->most_world > 0) capabilities_.most_world = target_->most_world;
+  if (target_->most_count > 0) capabilities_.most_count = target_->most_count;
+  capabilities_.repeatable = (target_->promises & LOCKSTEP_BIT(LOCKSTEP_REPEATABLE)) != 0;
+  capabilities_.exact_arithmetic =
+      (target_->promises & LOCKSTEP_BIT(LOCKSTEP_EXACT_ARITHMETIC)) != 0;
+}
+
+std::unique_ptr<Communicator> Plugin::connect(int rank, int world, BootstrapGather gather,
+                                              void* stream) const {
+  return std::make_unique<PluginCommunicator>(*target_, capabilities_, rank, world,
+                                              std::move(gather), stream);
+}
+
+}  // namespace lockstep

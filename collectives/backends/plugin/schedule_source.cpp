@@ -1,0 +1,71 @@
+#include "collectives/backends/plugin/schedule_source.hpp"
+
+#include <fmt/core.h>
+
+#include "collectives/msccl/lowering.hpp"
+#include "collectives/msccl/prover.hpp"
+#include "collectives/support/shared_library.hpp"
+
+namespace lockstep {
+namespace {
+
+Algorithm algorithm_of(const Definition& definition) {
+  return {definition.name,          "",
+          definition.all_reduce,    definition.reduce_scatter,
+          definition.all_gather,    definition.broadcast,
+          definition.claim,         definition.steps,
+          definition.supports_world};
+}
+
+}  // namespace
+
+ScheduleSource ScheduleSource::read(const std::string& path) {
+  const auto program = std::make_shared<const msccl::Program>(msccl::read_program(path));
+  ScheduleSource source(msccl::lower(program));
+  source.program_ = program;
+  return source;
+}
+
+std::optional<ScheduleSource> ScheduleSource::load(const std::string& path,
+                                                   const std::string& name) {
+  const SharedLibrary library(path);
+  void* entry = library.find("lockstep_schedules");
+  if (entry == nullptr) return std::nullopt;
+  const Definitions& list = *reinterpret_cast<const Definitions* (*)()>(entry)();
+  if (list.version == 0 || list.version > Definitions::present_version) {
+    throw UsageError(
+        fmt::format("'{}' has schedules of version {}, and this Lockstep reads 1 to {}", path,
+                    list.version, Definitions::present_version));
+  }
+  std::vector<std::string> names;
+  for (const Definition& definition : std::span(list.first, list.count)) {
+    if (definition.name == nullptr)
+      throw UsageError(fmt::format("'{}' has a schedule with no name", path));
+    names.emplace_back(definition.name);
+    if (name != definition.name && !(name.empty() && list.count == 1)) continue;
+    ScheduleSource source(algorithm_of(definition));
+    if (source.extent().collectives.empty())
+      throw UsageError(fmt::format("{}: '{}' defines no collective", path, definition.name));
+    return source;
+  }
+  if (library.find("lockstep_plugin_targets") != nullptr) return std::nullopt;
+  if (!name.empty()) throw UsageError(path + ": " + unknown_word("schedule", name, names));
+  throw UsageError(fmt::format("'{0}' has several schedules; write {0}:NAME with one of {1}", path,
+                               joined(names)));
+}
+
+ScheduleExtent ScheduleSource::extent() const {
+  ScheduleExtent extent{.collectives = every<Collective>(), .built_in = algorithm_.built_in};
+  std::erase_if(extent.collectives, [&](Collective each) { return !algorithm_.emitter(each); });
+  if (program_) extent.own_shapes = program_->shapes();
+  if (program_ && !program_->collective) extent.unknown_collective = program_->collective_name;
+  return extent;
+}
+
+Proof ScheduleSource::prove(const Shape& shape, const ProofOptions& options) const {
+  if (!program_) return lockstep::prove(algorithm_, shape, options);
+  if (!contains(program_->shapes(), shape)) return {.status = Proof::Status::unsupported};
+  return msccl::prove(*program_, shape, options);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,140 @@
+#include "collectives/core/communicator.hpp"
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <mutex>
+#include <thread>
+
+#include <fmt/core.h>
+
+namespace lockstep {
+namespace {
+
+class Future final : public Communicator::Pending {
+ public:
+  /// The task must be run.
+  std::packaged_task<Completion()> task_for(Communicator& communicator,
+                                            const Operation& operation) {
+    std::packaged_task<Completion()> task([this, &communicator, operation] {
+      began = {};
+      Completion completion = communicator.run(operation);
+      ended = {};
+      return completion;
+    });
+    result_ = task.get_future();
+    return task;
+  }
+
+  ~Future() override {
+    if (result_.valid()) result_.wait();
+  }
+  Completion finish() override { return result_.get(); }
+
+ private:
+  std::future<Completion> result_;
+};
+
+void validate(const Operation& operation, int rank, int world) {
+  const Collective collective = operation.collective;
+  const std::size_t size = size_of(operation.type.dtype);
+  const std::size_t input = input_count(collective, operation.count, world) * size;
+  const std::size_t output = output_count(collective, operation.count, world) * size;
+  if (operation.input.size() != input || operation.output.size() != output) {
+    throw std::invalid_argument(fmt::format(
+        "{} of {} elements needs {} bytes in and {} out, not {} and {}", name_of(collective),
+        operation.count, input, output, operation.input.size(), operation.output.size()));
+  }
+  if (operation.root < 0 || operation.root >= world) {
+    throw std::invalid_argument(
+        fmt::format("root {} is not one of {} ranks", operation.root, world));
+  }
+  const std::size_t share = static_cast<std::size_t>(rank) * operation.count * size;
+  if (operation.in_place && operation.input.data() + (input > output ? share : 0) !=
+                                operation.output.data() + (output > input ? share : 0)) {
+    throw std::invalid_argument("in place, the smaller buffer must be this rank's share");
+  }
+}
+
+}  // namespace
+
+/// Runs tasks in order on one thread.
+class Communicator::Queue {
+ public:
+  void push(std::packaged_task<Completion()> task) {
+    const std::scoped_lock lock(mutex_);
+    tasks_.push_back(std::move(task));
+    arrived_.notify_one();
+  }
+
+ private:
+  void serve(const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    while (arrived_.wait(lock, stop, [&] { return !tasks_.empty(); })) {
+      auto task = std::move(tasks_.front());
+      tasks_.pop_front();
+      lock.unlock();
+      task();
+      lock.lock();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable_any arrived_;
+  std::deque<std::packaged_task<Completion()>> tasks_;
+  std::jthread thread_{[this](const std::stop_token& stop) { serve(stop); }};
+};
+
+Communicator::Communicator(int rank, int world) : rank_(rank), world_(world) {}
+Communicator::~Communicator() = default;
+
+std::unique_ptr<Communicator::Pending> Communicator::start(const Operation& operation) {
+  auto pending = std::make_unique<Future>();
+  if (!queue_) queue_ = std::make_unique<Queue>();
+  queue_->push(pending->task_for(*this, operation));
+  return pending;
+}
+
+std::optional<Completion> Communicator::refusal(const Operation& operation) const {
+  validate(operation, rank_, world_);
+  std::string limit = capabilities().limit_against(operation.collective, operation.type,
+                                                   operation.op, world_, operation.count);
+  if (limit.empty()) return std::nullopt;
+  return Completion{Completion::Status::unsupported, std::move(limit)};
+}
+
+Completion Communicator::run(const Operation& operation) {
+  if (auto refused = refusal(operation)) return *std::move(refused);
+  return execute(operation);
+}
+
+Completion Communicator::repeat(const Operation& operation, const Loop& loop) {
+  if (auto refused = refusal(operation)) return *std::move(refused);
+  return execute_in(loop, operation);
+}
+
+Completion Communicator::execute_in(const Loop& loop, const Operation& operation) {
+  Completion last;
+  loop.run([&] { return (last = execute(operation)).status == Completion::Status::done; });
+  return last;
+}
+
+std::unique_ptr<Communicator> Communicator::split(int /*colour*/, int /*key*/) {
+  throw std::logic_error("this target cannot split its communicator");
+}
+
+Operation in_place_operation(Collective collective, DType dtype, Bytes buffer, int rank,
+                             int world) {
+  const bool shared =
+      collective == Collective::reduce_scatter || collective == Collective::all_gather;
+  const std::size_t bytes = buffer.size() / static_cast<std::size_t>(shared ? world : 1);
+  const Bytes share = buffer.subspan(shared ? static_cast<std::size_t>(rank) * bytes : 0, bytes);
+  return {.collective = collective,
+          .type = {dtype},
+          .count = bytes / size_of(dtype),
+          .in_place = true,
+          .input = collective == Collective::all_gather ? share : buffer,
+          .output = collective == Collective::reduce_scatter ? share : buffer};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,181 @@
+// Highway includes this file once for each instruction set.
+
+#include "collectives/reduce/fold.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "collectives/reduce/arithmetic.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "collectives/reduce/fold.cpp"
+#include <hwy/foreach_target.h>
+// The others must come after it.
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace lockstep::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::ScalableTag<Widened<T>>;
+template <class T>
+using Vector = hn::Vec<Tag<T>>;
+
+/// Highway's emulation of f16 knows no infinities, and it multiplies only some integers.
+template <class T, Op op>
+constexpr bool has_vectors = HWY_TARGET != HWY_SCALAR&& HWY_TARGET != HWY_EMU128 &&
+                             (!std::is_same_v<T, Half> ||
+                              (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)) &&
+                             (!std::is_integral_v<T> || op != Op::prod || sizeof(T) == 2 ||
+                              sizeof(T) == 4);
+
+template <class T>
+HWY_INLINE Vector<T> load(const std::byte* from, std::size_t at) {
+  const Tag<T> d;
+  if constexpr (std::is_same_v<T, Half>) {
+    const auto* halves = reinterpret_cast<const hwy::float16_t*>(from) + at;
+    return hn::PromoteTo(d, hn::LoadU(hn::Rebind<hwy::float16_t, Tag<T>>(), halves));
+  } else if constexpr (std::is_same_v<T, Brain>) {
+    const auto* halves = reinterpret_cast<const std::uint16_t*>(from) + at;
+    const auto bits = hn::PromoteTo(hn::RebindToUnsigned<Tag<T>>(),
+                                    hn::LoadU(hn::Rebind<std::uint16_t, Tag<T>>(), halves));
+    return hn::BitCast(d, hn::ShiftLeft<16>(bits));
+  } else {
+    return hn::LoadU(d, reinterpret_cast<const T*>(from) + at);
+  }
+}
+
+template <class T>
+HWY_INLINE void store(Vector<T> value, std::byte* to, std::size_t at, bool streams) {
+  if constexpr (std::is_same_v<T, Half>) {
+    const hn::Rebind<hwy::float16_t, Tag<T>> d;
+    hn::StoreU(hn::DemoteTo(d, value), d, reinterpret_cast<hwy::float16_t*>(to) + at);
+  } else if constexpr (std::is_same_v<T, Brain>) {
+    // Highway's own conversion truncates.
+    const hn::RebindToUnsigned<Tag<T>> du;
+    const hn::Rebind<std::uint16_t, Tag<T>> d;
+    const auto bits = hn::BitCast(du, value);
+    const auto even = hn::And(hn::ShiftRight<16>(bits), hn::Set(du, 1));
+    const auto capped =
+        hn::IfThenElse(hn::RebindMask(du, hn::IsNaN(value)), hn::Or(bits, hn::Set(du, 0x7fff0000)),
+                       hn::Add(hn::Add(bits, even), hn::Set(du, 0x7fff)));
+    const auto upper = hn::BitCast(hn::RebindToSigned<Tag<T>>(), hn::ShiftRight<16>(capped));
+    hn::StoreU(hn::DemoteTo(d, upper), d, reinterpret_cast<std::uint16_t*>(to) + at);
+  } else if (streams) {
+    hn::Stream(value, Tag<T>(), reinterpret_cast<T*>(to) + at);
+  } else {
+    hn::StoreU(value, Tag<T>(), reinterpret_cast<T*>(to) + at);
+  }
+}
+
+template <class T, Op op>
+HWY_INLINE Vector<T> combined(Vector<T> a, Vector<T> b) {
+  if constexpr (op == Op::sum) {
+    return hn::Add(a, b);
+  } else if constexpr (op == Op::prod) {
+    return hn::Mul(a, b);
+  } else if constexpr (std::is_integral_v<T>) {
+    return op == Op::min ? hn::Min(a, b) : hn::Max(a, b);
+  } else {
+    const auto number = op == Op::min ? hn::IfThenElse(hn::Eq(a, b), hn::Or(a, b), hn::Min(a, b))
+                                      : hn::IfThenElse(hn::Eq(a, b), hn::And(a, b), hn::Max(a, b));
+    return hn::IfThenElse(hn::IsNaN(a), a, hn::IfThenElse(hn::IsNaN(b), b, number));
+  }
+}
+
+template <class T, Op op, class Copies, class Operands>
+HWY_INLINE void fold_singly(const Copies copies, const Operands operands, std::size_t at,
+                            std::size_t end, int divisor) {
+  for (; at < end; ++at) {
+    auto sum = widen(reinterpret_cast<const T*>(operands[0])[at]);
+    for (std::size_t i = 1; i < operands.size(); ++i)
+      sum = combine<op>(sum, widen(reinterpret_cast<const T*>(operands[i])[at]));
+    const T result = narrow<T>(divided(sum, divisor));
+    for (std::byte* copy : copies) reinterpret_cast<T*>(copy)[at] = result;
+  }
+}
+
+/// Two vectors at a time. Returns where it stopped.
+template <class T, Op op, class Copies, class Operands>
+HWY_INLINE std::size_t fold_vectors(const Copies copies, const Operands operands, std::size_t at,
+                                    std::size_t end, int divisor, bool streams) {
+  const std::size_t lanes = hn::Lanes(Tag<T>());
+  for (; at + 2 * lanes <= end; at += 2 * lanes) {
+    auto a = load<T>(operands[0], at);
+    auto b = load<T>(operands[0], at + lanes);
+    for (std::size_t i = 1; i < operands.size(); ++i) {
+      a = combined<T, op>(a, load<T>(operands[i], at));
+      b = combined<T, op>(b, load<T>(operands[i], at + lanes));
+    }
+    if constexpr (!std::is_integral_v<T> && op == Op::sum) {
+      if (divisor != 1) {
+        a = hn::Div(a, hn::Set(Tag<T>(), static_cast<Widened<T>>(divisor)));
+        b = hn::Div(b, hn::Set(Tag<T>(), static_cast<Widened<T>>(divisor)));
+      }
+    }
+    for (std::size_t i = 0; i < copies.size(); ++i) {
+      store<T>(a, copies[i], at, streams && i == 0);
+      store<T>(b, copies[i], at + lanes, streams && i == 0);
+    }
+  }
+  return at;
+}
+
+/// Not inlined, so that a small call pays for no other's set-up.
+template <class T, Op op, class Copies, class Operands>
+HWY_NOINLINE void fold_all(const Copies copies, const Operands operands, const Folding& job) {
+  const std::size_t count = job.count;
+  const int divisor = job.divisor;
+  std::size_t at = 0;
+  if constexpr (has_vectors<T, op>) {
+    if (divisor == 1 || !std::is_integral_v<T>) {
+      const bool streams = job.streams && !is_short_float<T>;
+      if (streams) {
+        const std::size_t to_line = -reinterpret_cast<std::uintptr_t>(copies[0]) % 64;
+        at = std::min(count, to_line / sizeof(T));
+        fold_singly<T, op>(copies, operands, 0, at, divisor);
+      }
+      at = fold_vectors<T, op>(copies, operands, at, count, divisor, streams);
+      if (streams) hwy::FlushStream();
+    }
+  }
+  fold_singly<T, op>(copies, operands, at, count, divisor);
+}
+
+template <class T, Op op>
+void fold(const Folding& job) {
+  // With extents that are fixed, the addresses stay in registers.
+  if constexpr (op == Op::sum) {
+    if (job.operands.size() == 2 && job.copies.size() <= 2) {
+      const std::array pair{job.operands[0], job.operands[1]};
+      if (job.copies.size() == 1) return fold_all<T, op>(std::array{job.copies[0]}, pair, job);
+      return fold_all<T, op>(std::array{job.copies[0], job.copies[1]}, pair, job);
+    }
+  }
+  fold_all<T, op>(job.copies, job.operands, job);
+}
+
+}  // namespace
+
+Fold choose_fold(DType dtype, Op op) {
+  return visit_type(dtype, [&]<class T>(T) {
+    return visit_op(op, [](auto constant) -> Fold { return fold<T, decltype(constant)::value>; });
+  });
+}
+
+}  // namespace lockstep::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace lockstep {
+
+HWY_EXPORT(choose_fold);
+
+Fold fold_for(DType dtype, Op op) { return HWY_DYNAMIC_DISPATCH(choose_fold)(dtype, op); }
+
+}  // namespace lockstep
+#endif

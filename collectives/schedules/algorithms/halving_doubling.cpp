@@ -1,0 +1,92 @@
+// Rabenseifner's method: partners swap halves of what they are left with until each holds one
+// reduced chunk, and then double it again. It has a ring's traffic, in 2 log2(W) steps.
+// All-gather and broadcast have nothing to halve, so they are those of recursive doubling.
+
+#include "collectives/schedules/algorithms/fold.hpp"
+
+namespace lockstep {
+namespace {
+
+/// Leaves `block(total, fold.group, 1)` reduced. A block belongs to an aligned run of groups.
+template <class Block>
+void halve(Builder& b, const Fold& fold, Range total, Block block) {
+  b.phase("rs");
+  const Range inbox = b.scratch(b.world() > 1 ? total.count : 0);
+  Range partial = fold.fold_in(b, total, inbox);
+  for (int gap = fold.groups / 2; gap > 0; gap /= 2) {
+    const Range incoming = block(inbox, fold.group, gap);
+    b.exchange({{fold.partner(gap), block(partial, fold.group ^ gap, gap)}},
+               {{fold.partner(gap), incoming}});
+    b.reduce(block(total, fold.group, gap), block(partial, fold.group, gap), incoming);
+    partial = total;
+  }
+  b.copy(total, partial);
+}
+
+void all_reduce(Builder& b) {
+  const Fold fold(b.world(), b.rank());
+  if (fold.follows) return fold.follow(b, b.output());
+  const auto block = [&](Range all, int member, int size) {
+    return all.chunks(member / size * size, (member / size + 1) * size, fold.groups);
+  };
+  halve(b, fold, b.output(), block);
+  b.phase("ag");
+  for (int gap = 1; gap < fold.groups; gap *= 2) {
+    b.exchange({{fold.partner(gap), block(b.output(), fold.group, gap)}},
+               {{fold.partner(gap), block(b.output(), fold.group ^ gap, gap)}});
+  }
+  if (fold.leads_a_pair) b.send(b.rank() + 1, b.output());
+}
+
+void reduce_scatter(Builder& b) {
+  const Fold fold(b.world(), b.rank());
+  if (fold.follows) return fold.follow(b, b.output());
+  const Range total = b.scratch(b.input().count);
+  halve(b, fold, total,
+        [&](Range all, int member, int size) { return fold.share(all, member, size); });
+  if (fold.leads_a_pair) b.send(b.rank() + 1, total.chunk(b.rank() + 1, b.world()));
+  b.copy(b.output(), total.chunk(b.rank(), b.world()));
+}
+
+Claim claim(const Shape& shape, int rank) {
+  const Fold fold(shape.world, rank);
+  const std::uint64_t count = shape.count;
+  if (count == 0) return {};
+  if (fold.follows) return {input_count(shape.collective, count, shape.world), 1};
+  const std::uint64_t to_follower = fold.leads_a_pair ? 1 : 0;
+  if (shape.collective == Collective::reduce_scatter)
+    return {static_cast<std::uint64_t>(shape.world - 1) * count, fold.levels() + to_follower};
+
+  // At each level it sends its partner's block on the way down and its own on the way up, which
+  // together make the block of twice the size.
+  Claim sent{to_follower * count, to_follower};
+  const auto groups = static_cast<std::uint64_t>(fold.groups);
+  for (std::uint64_t half = 1; half < groups; half *= 2) {
+    const std::uint64_t first = static_cast<std::uint64_t>(fold.group) / (2 * half) * 2 * half;
+    sent.elements +=
+        count / groups * 2 * half + std::clamp(count % groups, first, first + 2 * half) - first;
+    sent.messages += (count > first ? 1U : 0U) + (count > first + half ? 1U : 0U);
+  }
+  return sent;
+}
+
+}  // namespace
+
+Algorithm halving_doubling_algorithm() {
+  const Algorithm doubling = recursive_doubling_algorithm();
+  return {"halving-doubling",
+          "partners swap halves, then double them: a ring's traffic, in 2 log2(W) steps",
+          all_reduce,
+          reduce_scatter,
+          doubling.all_gather,
+          doubling.broadcast,
+          [moved = doubling.claim](const Shape& shape, int rank) {
+            return reduces(shape.collective) ? claim(shape, rank) : moved(shape, rank);
+          },
+          [once = doubling.steps](const Shape& shape) {
+            const bool twice = shape.collective == Collective::all_reduce;
+            return once(shape) + (twice ? Fold(shape.world, 0).levels() : 0);
+          }};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,163 @@
+// Two levels, for slow links between nodes: each node's ranks meet at its leader, the leaders form
+// a ring, and each hands the result back. A node is a run of ranks, and the last may be shorter.
+
+#include "collectives/schedules/algorithm.hpp"
+
+namespace lockstep {
+namespace {
+
+/// The nodes, as one rank sees them.
+struct Nodes {
+  Shape shape;
+  int size;
+  int rank;
+  int count = (shape.world + size - 1) / size;
+  int own = rank / size;
+
+  int first(int node) const { return wrapped(node, count) * size; }
+  int end(int node) const { return std::min(first(node) + size, shape.world); }
+  /// A node's first rank; but the root of a broadcast leads its own.
+  int leader(int node) const {
+    const bool rooted = shape.collective == Collective::broadcast;
+    return rooted && wrapped(node, count) == shape.root / size ? shape.root : first(node);
+  }
+  bool leads() const { return rank == leader(own); }
+
+  /// The part of the whole buffer that a node finishes.
+  Range piece(Range all, int node) const {
+    return shape.collective == Collective::all_reduce
+               ? all.chunk(node, count)
+               : all.chunks(first(node), end(node), shape.world);
+  }
+
+  /// One transfer of `part(member)` for each other rank of this node.
+  template <class Part>
+  std::vector<Transfer> with_members(Part part) const {
+    std::vector<Transfer> transfers;
+    for (int member = first(own); member < end(own); ++member) {
+      if (member != rank) transfers.push_back({member, part(member)});
+    }
+    return transfers;
+  }
+};
+
+/// Leaves each leader's own piece of `total` reduced.
+void reduce_in(Builder& b, const Nodes& nodes, Range total) {
+  const Range inbox = b.scratch(b.world() > 1 ? total.count : 0);
+  b.phase("node");
+  b.copy(total, b.input());
+  for (int member = b.rank() + 1; member < nodes.end(nodes.own); ++member) {
+    b.receive(member, inbox);
+    b.reduce(total, total, inbox);
+  }
+  b.phase("rs");
+  for (int step = 1; step < nodes.count; ++step) {
+    const Range mine = nodes.piece(total, nodes.own - step - 1);
+    b.exchange({{nodes.leader(nodes.own + 1), nodes.piece(total, nodes.own - step)}},
+               {{nodes.leader(nodes.own - 1), inbox.part(0, mine.count)}});
+    b.reduce(mine, mine, inbox.part(0, mine.count));
+  }
+}
+
+/// From each leader's own piece of the output to all of it on all ranks.
+void gather_out(Builder& b, const Nodes& nodes) {
+  b.phase("ag");
+  for (int step = 0; step < nodes.count - 1; ++step) {
+    b.exchange({{nodes.leader(nodes.own + 1), nodes.piece(b.output(), nodes.own - step)}},
+               {{nodes.leader(nodes.own - 1), nodes.piece(b.output(), nodes.own - step - 1)}});
+  }
+  b.phase("back");
+  b.exchange(nodes.with_members([&](int) { return b.output(); }), {});
+}
+
+void lead_broadcast(Builder& b, const Nodes& nodes) {
+  if (b.rank() == b.root()) {
+    b.copy(b.output(), b.input());
+  } else {
+    b.receive(nodes.leader(nodes.own - 1), b.output());
+  }
+  std::vector<Transfer> sends = nodes.with_members([&](int) { return b.output(); });
+  if (const int next = nodes.leader(nodes.own + 1); next != b.root())
+    sends.push_back({next, b.output()});
+  b.exchange(sends, {});
+}
+
+void emit(Builder& b, const Nodes& nodes) {
+  if (!nodes.leads()) {
+    if (b.shape().collective != Collective::broadcast) b.send(nodes.leader(nodes.own), b.input());
+    return b.receive(nodes.leader(nodes.own), b.output());
+  }
+  switch (b.shape().collective) {
+    case Collective::all_reduce: reduce_in(b, nodes, b.output()); return gather_out(b, nodes);
+    case Collective::reduce_scatter: {
+      const Range total = b.scratch(b.input().count);
+      reduce_in(b, nodes, total);
+      b.exchange(nodes.with_members([&](int rank) { return total.chunk(rank, b.world()); }), {});
+      return b.copy(b.output(), total.chunk(b.rank(), b.world()));
+    }
+    case Collective::all_gather:
+      b.copy(b.output().chunk(b.rank(), b.world()), b.input());
+      b.exchange({},
+                 nodes.with_members([&](int rank) { return b.output().chunk(rank, b.world()); }));
+      return gather_out(b, nodes);
+    case Collective::broadcast: return lead_broadcast(b, nodes);
+  }
+}
+
+Claim claim(const Nodes& nodes) {
+  const auto& [collective, world, count, root, in_place] = nodes.shape;
+  const bool rooted = collective == Collective::broadcast;
+  if (count == 0 || (rooted && !nodes.leads())) return {};
+  if (!nodes.leads()) return {input_count(collective, count, world), 1};
+  const auto size_of_node = [&](int node) {
+    return static_cast<std::uint64_t>(nodes.end(node) - nodes.first(node));
+  };
+
+  Claim ring{0, static_cast<std::uint64_t>(nodes.count - 1)};
+  if (collective == Collective::all_reduce) {
+    // As in the plain ring, whose rank r keeps the piece r + 1.
+    ring = ring_algorithm().claim({.world = nodes.count, .count = count},
+                                  wrapped(nodes.own - 1, nodes.count));
+  } else if (rooted) {
+    ring = nodes.leader(nodes.own + 1) == root ? Claim{} : Claim{count, 1};
+  } else {
+    const int unsent = collective == Collective::all_gather ? nodes.own + 1 : nodes.own;
+    ring.elements = (static_cast<std::uint64_t>(world) - size_of_node(unsent)) * count;
+  }
+  const std::uint64_t members = size_of_node(nodes.own) - 1;
+  return {ring.elements + members * output_count(collective, count, world),
+          ring.messages + members};
+}
+
+std::uint64_t steps(const Nodes& nodes) {
+  const int members = nodes.end(0) - 1;
+  const int back = members > 0 ? 1 : 0;
+  const int lap = nodes.count - 1;
+  const int last = nodes.shape.root / nodes.size - 1;
+  switch (nodes.shape.collective) {
+    case Collective::all_reduce: return static_cast<std::uint64_t>(members + 2 * lap + back);
+    case Collective::reduce_scatter: return static_cast<std::uint64_t>(members + lap + back);
+    case Collective::all_gather: return static_cast<std::uint64_t>(lap + 2 * back);
+    default: return static_cast<std::uint64_t>(lap + (nodes.end(last) - nodes.first(last) > 1));
+  }
+}
+
+}  // namespace
+
+Algorithm hierarchical_algorithm(int ranks_per_node) {
+  const auto any = [=](Builder& b) { emit(b, {b.shape(), ranks_per_node, b.rank()}); };
+  return {"hierarchical",
+          "to each node's leader, round a ring of leaders, and back; :N sets the ranks per node",
+          any,
+          any,
+          any,
+          any,
+          [=](const Shape& shape, int rank) {
+            return claim({shape, ranks_per_node, rank});
+          },
+          [=](const Shape& shape) {
+            return steps({shape, ranks_per_node, 0});
+          }};
+}
+
+}  // namespace lockstep

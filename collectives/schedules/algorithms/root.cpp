@@ -1,0 +1,90 @@
+// Everything goes through one rank, as with a parameter server.
+
+#include "collectives/schedules/algorithm.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr int hub = 0;
+
+/// One transfer of `part(peer)` for each rank but this one.
+template <class Part>
+std::vector<Transfer> with_others(const Builder& b, Part part) {
+  std::vector<Transfer> transfers;
+  for (int peer = 0; peer < b.world(); ++peer) {
+    if (peer != b.rank()) transfers.push_back({peer, part(peer)});
+  }
+  return transfers;
+}
+
+void reduce_here(Builder& b, Range total) {
+  const Range incoming = b.scratch(b.world() > 1 ? total.count : 0);
+  b.copy(total, b.input());
+  for (int peer = 1; peer < b.world(); ++peer) {
+    b.receive(peer, incoming);
+    b.reduce(total, total, incoming);
+  }
+}
+
+void send_output_to_all(Builder& b) {
+  b.exchange(with_others(b, [&](int) { return b.output(); }), {});
+}
+
+void ask_hub(Builder& b) {
+  b.send(hub, b.input());
+  b.receive(hub, b.output());
+}
+
+void all_reduce(Builder& b) {
+  if (b.rank() != hub) return ask_hub(b);
+  reduce_here(b, b.output());
+  send_output_to_all(b);
+}
+
+void reduce_scatter(Builder& b) {
+  if (b.rank() != hub) return ask_hub(b);
+  const Range total = b.scratch(b.input().count);
+  reduce_here(b, total);
+  b.exchange(with_others(b, [&](int peer) { return total.chunk(peer, b.world()); }), {});
+  b.copy(b.output(), total.chunk(hub, b.world()));
+}
+
+void all_gather(Builder& b) {
+  if (b.rank() != hub) return ask_hub(b);
+  b.copy(b.output().chunk(hub, b.world()), b.input());
+  b.exchange({}, with_others(b, [&](int peer) { return b.output().chunk(peer, b.world()); }));
+  send_output_to_all(b);
+}
+
+void broadcast(Builder& b) {
+  if (b.rank() != b.root()) return b.receive(b.root(), b.output());
+  b.copy(b.output(), b.input());
+  send_output_to_all(b);
+}
+
+Claim claim(const Shape& shape, int rank) {
+  if (shape.count == 0) return {};
+  const bool rooted = shape.collective == Collective::broadcast;
+  const auto others = static_cast<std::uint64_t>(shape.world - 1);
+  if (rank == (rooted ? shape.root : hub)) {
+    return {others * output_count(shape.collective, shape.count, shape.world), others};
+  }
+  return rooted ? Claim{} : Claim{input_count(shape.collective, shape.count, shape.world), 1};
+}
+
+std::uint64_t steps(const Shape& shape) {
+  if (shape.world == 1) return 0;
+  if (reduces(shape.collective)) return static_cast<std::uint64_t>(shape.world);
+  return shape.collective == Collective::all_gather ? 2 : 1;
+}
+
+}  // namespace
+
+Algorithm root_algorithm() {
+  return {"root",     "everything through rank 0, as with a parameter server",
+          all_reduce, reduce_scatter,
+          all_gather, broadcast,
+          claim,      steps};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include <lockstep/schedule.hpp>
+
+#include "collectives/support/names.hpp"
+#include "collectives/types/dtype.hpp"
+
+namespace lockstep {
+
+const Spellings& spellings(DType);
+const Spellings& spellings(Op);
+const Spellings& spellings(Collective);
+
+using Bytes = std::span<std::byte>;
+using ConstBytes = std::span<const std::byte>;
+
+constexpr bool reduces(Collective collective) {
+  return collective == Collective::all_reduce || collective == Collective::reduce_scatter;
+}
+
+/// The same memory, as elements.
+template <class T, class Byte>
+std::span<T> elements_of(std::span<Byte> bytes) {
+  return {reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)};
+}
+
+}  // namespace lockstep

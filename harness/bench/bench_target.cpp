@@ -1,0 +1,81 @@
+#include "harness/bench/bench_target.hpp"
+
+#include <fmt/core.h>
+
+#include "harness/control/cores.hpp"
+#include "harness/results/results_file.hpp"
+
+namespace lockstep {
+
+Contender::Contender(ProcessRunner& runner, const KnownFindings& known)
+    : runner_(runner),
+      known_(known),
+      result_(runner.new_result()),
+      support_(runner.capabilities()) {}
+
+bool Contender::accept(const Case& tried, Verdict verdict) {
+  CheckReport& report = result_.report;
+  const auto changed = support_.note(tried, verdict);
+  if (changed) {
+    verdict.symptoms.push_back(changed->second);
+    verdict.unsupported = false;
+  }
+  if (verdict.unsupported) {
+    ++report.skips["unsupported by the target"];
+    return false;
+  }
+  report.count(verdict);
+  ++report.telling_cases;
+  // A trainer sums its gradients.
+  report.coverage.judged.add(
+      tried.training ? Call{.type = {tried.training->job.dtype}} : tried.calls[0], tried.ranks);
+  for (const Symptom& symptom : verdict.symptoms) {
+    if (symptom.maybe_external) throw EnvironmentError(symptom.message);
+    const Case& shown_by = changed && alike(symptom, changed->second) ? changed->first : tried;
+    auto finding =
+        std::find_if(report.findings.begin(), report.findings.end(),
+                     [&](const Finding& known) { return alike(known.symptom, symptom); });
+    if (finding == report.findings.end())
+      finding = report.findings.insert(finding, {symptom, shown_by});
+    finding->record(shown_by, symptom);
+    finding->accepted.reset();
+    known_.apply(result_);
+    // A wrong result has no speed, however well it is known.
+    if (symptom.property == Property::result || symptom.spoils || !verdict.declined.empty())
+      finding->accepted.reset();
+  }
+  if (verdict.spoils() || is_out()) runner_.discard();
+  return !is_out() && !verdict.spoils();
+}
+
+std::optional<double> Contender::attempt(const std::function<std::optional<double>()>& work) {
+  if (is_out()) return std::nullopt;
+  const Stopwatch watch;
+  std::optional<double> seconds;
+  try {
+    seconds = work();
+  } catch (const EnvironmentError& error) {
+    result_.shortfall = std::string("could not run: ") + error.what();
+    runner_.discard();
+  }
+  result_.report.seconds += watch.seconds();
+  return seconds;
+}
+
+Machine Contender::machine(int ranks) const {
+  if (runner_.is_spread()) {
+    const std::string& gpu = runner_.gpus().name;
+    const Spread spread = runner_.spread(ranks);
+    return {.hardware = fmt::format("{}, {}", gpu.empty() ? processor_name() : gpu,
+                                    counted(spread.hosts, "node")),
+            .oversubscribed = spread.shares_cores};
+  }
+  if (const Gpus& gpus = runner_.gpus(); gpus.count > 0)
+    return {.hardware = gpus.name, .oversubscribed = ranks > gpus.count};
+  const int cores = usable_cores();
+  return {.hardware = fmt::format("{}, {}", processor_name(),
+                                  counted(static_cast<std::size_t>(cores), "core")),
+          .oversubscribed = ranks > cores};
+}
+
+}  // namespace lockstep

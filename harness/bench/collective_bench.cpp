@@ -1,0 +1,280 @@
+#include "harness/bench/collective_bench.hpp"
+
+#include <fmt/core.h>
+
+#include "collectives/support/random.hpp"
+#include "harness/bench/benchmarks.hpp"
+#include "properties/judges/diagnosis.hpp"
+
+namespace lockstep {
+namespace {
+
+/// Long enough for the clock, and short enough that most batches escape other processes.
+constexpr double batch_seconds = 0.5e-3;
+/// Of the batches at one size, in one repetition.
+constexpr double visit_seconds = 8e-3;
+constexpr std::size_t most_batches = 15;
+/// Reading the clock after each call adds under 0.2% to calls of this length.
+constexpr double long_call_seconds = 20e-6;
+constexpr std::size_t most_clocked_calls = 300;
+
+/// One target at one size and placement.
+struct Point {
+  std::size_t contender;
+  std::size_t sweep;
+  Call call;
+  std::size_t calls = 0;  ///< In a batch; 0 until it has run.
+  double estimate = 0;    ///< Of one call.
+  std::vector<double> samples{};
+  std::vector<Control> controls{};
+  std::vector<double> laps{};
+  std::vector<double> yardstick_ratios{};
+  std::optional<std::uint64_t> sent_bytes{};
+};
+
+class CollectiveBench {
+ public:
+  CollectiveBench(std::deque<Contender>& contenders, const SweepPlan& plan, int ranks)
+      : contenders_(contenders), plan_(plan), ranks_(ranks), links_(contenders.size()) {
+    for (const Collective collective : plan.collectives) {
+      for (const DType dtype : plan.dtypes) {
+        for (const Op op : reduces(collective) ? plan.ops : std::vector{Op::sum}) {
+          add_sweeps({.collective = collective,
+                      .type = {dtype},
+                      .op = op,
+                      .root = collective == Collective::broadcast ? plan.root : 0});
+        }
+      }
+    }
+  }
+
+  /// Finds each point's batch, and meanwhile checks it on inputs that show the order of summation.
+  void calibrate(const BenchProgress& progress) {
+    std::vector<Benchmark> benchmarks;
+    for (Point& point : points_) {
+      benchmarks.push_back({[&](std::size_t calls) {
+                              progress("calibrating " + label(point));
+                              return visit(point, Family::rounding,
+                                           {.calls = calls,
+                                            .batches = point.call.bytes(ranks_) < 1 << 20 ? 3U : 1U,
+                                            .clocked_calls = 1});
+                            },
+                            plan_.calls ? std::optional<std::size_t>(1) : std::nullopt,
+                            [&](std::size_t, double seconds) { size_batch(point, seconds); }});
+    }
+    run_benchmarks(benchmarks, batch_seconds);
+  }
+
+  void repeat(std::size_t repetition, const BenchProgress& progress) {
+    for (Contender& contender : contenders_) contender.runner().retire();
+    for (std::size_t index = 0; index < contenders_.size(); ++index) probe_link(index);
+    std::vector<Benchmark> benchmarks;
+    const std::size_t turns = contenders_.size();
+    for (std::size_t index = 0; index < points_.size(); ++index) {
+      // Each target gets to go first.
+      Point& point = points_[index / turns * turns + (index + repetition) % turns];
+      if (point.calls == 0) continue;
+      benchmarks.push_back({[&, repetition](std::size_t calls) {
+                              progress(
+                                  fmt::format("repetition {}, {}", repetition + 1, label(point)));
+                              return visit(point, Family::exact, order_for(point, calls));
+                            },
+                            point.calls,
+                            [&](std::size_t, double seconds) {
+                              point.samples.push_back(seconds);
+                              // Another process can spoil the estimate, and too short a batch times
+                              // its own start.
+                              if (seconds < point.estimate / 2) size_batch(point, seconds);
+                            }});
+    }
+    run_benchmarks(benchmarks, batch_seconds);
+  }
+
+  void report(std::size_t repetitions, SpeedResults& results) {
+    for (const Point& point : points_) {
+      Sweep& sweep = sweeps_[point.sweep];
+      const Contender& contender = contenders_[point.contender];
+      if (point.samples.size() < repetitions) sweep.complete = false;
+      sweep.verdict = contender.standing();
+      sweep.machine = contender.machine(ranks_);
+      sweep.link_bandwidth = plan_.link_bandwidth;
+      sweep.link_source = plan_.link_bandwidth ? "given" : link_source(point.contender);
+      if (!links_[point.contender].empty()) sweep.link_bandwidth = median(links_[point.contender]);
+      if (point.samples.empty()) continue;
+      Measurement& m =
+          sweep.add(point.call.bytes(ranks_), point.call.in_place, median(point.samples));
+      m.wrong = 0;
+      m.samples = point.samples;
+      m.controls = point.controls;
+      m.p99 = quantile(point.laps, 0.99);
+      m.sent_bytes = point.sent_bytes;
+      if (point.yardstick_ratios.empty()) continue;
+      (yardstick_for(point) == Yardstick::bare_loop ? m.bare_seconds : m.local_add_seconds) =
+          m.seconds * median(point.yardstick_ratios);
+    }
+    for (Sweep& sweep : sweeps_) {
+      if (sweep.verdict == Standing::pass && !sweep.complete) sweep.verdict = Standing::skipped;
+      results.sweeps.push_back(std::move(sweep));
+    }
+  }
+
+ private:
+  /// Points lie side by side for all targets.
+  void add_sweeps(Call call) {
+    const std::size_t first = sweeps_.size();
+    for (const Contender& contender : contenders_) {
+      sweeps_.push_back({.target = contender.name(),
+                         .collective = name_of(call.collective),
+                         .ranks = ranks_,
+                         .dtype = name_of(call.type.dtype),
+                         .op = reduces(call.collective) ? name_of(call.op) : "none"});
+    }
+    const std::size_t bytes_for_one = call.bytes(ranks_);
+    call.count = 0;
+    const std::size_t points_before = points_.size();
+    for (const std::uint64_t size : plan_.sizes) {
+      if (size / bytes_for_one == call.count) continue;
+      call.count = size / bytes_for_one;
+      for (const bool in_place : plan_.placements) {
+        call.in_place = in_place;
+        for (std::size_t index = 0; index < contenders_.size(); ++index)
+          points_.push_back({index, first + index, call});
+      }
+    }
+    if (points_.size() == points_before) {
+      throw UsageError(fmt::format("no size is large enough: {} needs at least {}; raise -e",
+                                   sweeps_.back().describe(), byte_size(bytes_for_one)));
+    }
+  }
+
+  void size_batch(Point& point, double seconds) const {
+    point.estimate = seconds;
+    point.calls = plan_.calls.value_or(static_cast<std::size_t>(batch_seconds / seconds) + 1);
+  }
+
+  std::string label(const Point& point) const {
+    return fmt::format("{}: {}", byte_size(point.call.bytes(ranks_)),
+                       contenders_[point.contender].name());
+  }
+
+  TimedCall order_for(const Point& point, std::size_t calls) const {
+    const double batch = point.estimate * static_cast<double>(calls);
+    const std::size_t least_batches = calls < 3 ? 3 : 1;
+    return {.warmup_calls = std::max<std::size_t>(plan_.warmup_calls.value_or(calls), 1),
+            .calls = calls,
+            .batches = std::clamp(static_cast<std::size_t>(visit_seconds / batch), least_batches,
+                                  most_batches),
+            .clocked_calls = point.estimate < long_call_seconds ? most_clocked_calls : 0,
+            .yardstick = yardstick_for(point)};
+  }
+
+  Yardstick yardstick_for(const Point& point) const {
+    if (point.call.collective != Collective::all_reduce) return Yardstick::none;
+    if (plan_.bare_loop && contenders_[point.contender].name() == "mpi")
+      return Yardstick::bare_loop;
+    return plan_.local_add ? Yardstick::local_add : Yardstick::none;
+  }
+
+  /// Returns the median batch.
+  std::optional<double> visit(Point& point, Family family, TimedCall order) {
+    Contender& contender = contenders_[point.contender];
+    return contender.attempt([&]() -> std::optional<double> {
+      ProcessRunner& runner = contender.runner();
+      order.tried = {ranks_, {point.call}};
+      order.tried.calls[0].family = family;
+      order.tried.calls[0].seed = random_.up_to(UINT32_MAX);
+      make_valid(order.tried);
+      require_memory(runner, order.tried);
+      const auto calls =
+          static_cast<double>(order.warmup_calls + order.calls + order.clocked_calls);
+      Timing timing;
+      const Outcome outcome =
+          runner.time(order, ranks_, order.tried.bytes(), calls * point.estimate, timing);
+      Verdict verdict = judge(order.tried, outcome, {runner.capabilities()});
+      explain_wrong_value(order.tried, verdict);
+      if (!contender.accept(order.tried, verdict)) return std::nullopt;
+
+      if (point.calls > 0) {
+        point.laps.insert(point.laps.end(), timing.calls.begin(), timing.calls.end());
+        if (const auto control = contender.control(order.tried.bytes()))
+          point.controls.push_back(*control);
+      }
+      if (order.yardstick != Yardstick::none)
+        point.yardstick_ratios.push_back(median(timing.yardstick_batches) / median(timing.batches));
+      if (!verdict.sent_bytes.empty())
+        point.sent_bytes = *std::max_element(verdict.sent_bytes.begin(), verdict.sent_bytes.end());
+      return median(timing.batches);
+    });
+  }
+
+  /// All targets keep their buffers at once, and each may need as much again for scratch.
+  void require_memory(const ProcessRunner& runner, const Case& tried) {
+    if (tried.bytes() <= largest_bytes_) return;
+    const std::size_t more = 3 * (tried.bytes() - largest_bytes_) *
+                             static_cast<std::size_t>(ranks_) * contenders_.size();
+    if (more > runner.free_memory()) {
+      throw EnvironmentError(fmt::format("buffers of {} do not fit in the free memory; lower -e",
+                                         byte_size(tried.bytes())));
+    }
+    largest_bytes_ = tried.bytes();
+  }
+
+  std::string link_source(std::size_t index) const {
+    const Target& target = contenders_[index].runner().target();
+    return target.uses_mpi()   ? "MPI send and receive"
+           : target.uses_gpu() ? "NCCL send and receive"
+                               : "memory copy";
+  }
+
+  /// The best rate at any of a few sizes.
+  void probe_link(std::size_t index) {
+    if (plan_.link_bandwidth || ranks_ == 1) return;
+    Contender& contender = contenders_[index];
+    const bool gpu = contender.runner().target().uses_gpu();
+    // The only link between GPUs that can be measured is NCCL's.
+    if (gpu && (contender.runner().library().empty() || contender.machine(ranks_).oversubscribed))
+      return;
+    const std::vector<LinkProbe> probes =
+        gpu ? std::vector<LinkProbe>{{256 << 20, 5}}
+            : std::vector<LinkProbe>{{256 << 10, 40}, {1 << 20, 15}, {8 << 20, 5}};
+    const auto best = contender.attempt([&]() -> std::optional<double> {
+      double rate = 0;
+      for (const LinkProbe probe : probes) {
+        Timing timing;
+        if (contender.runner().time(probe, ranks_, probe.bytes, 0, timing).stop)
+          throw EnvironmentError("a worker stopped while the link was measured");
+        rate = std::max(rate, static_cast<double>(probe.bytes) / median(timing.batches));
+      }
+      return rate;
+    });
+    if (best) links_[index].push_back(*best);
+  }
+
+  std::deque<Contender>& contenders_;
+  const SweepPlan& plan_;
+  int ranks_;
+  Random random_{plan_.seed};
+  std::vector<Sweep> sweeps_;
+  std::vector<Point> points_;
+  std::vector<std::vector<double>> links_;  ///< By contender and repetition.
+  std::size_t largest_bytes_ = 0;
+};
+
+}  // namespace
+
+void bench_collectives(std::deque<Contender>& contenders, const SweepPlan& plan, int ranks,
+                       std::size_t repetitions, SpeedResults& results,
+                       const BenchProgress& progress) {
+  CollectiveBench bench(contenders, plan, ranks);
+  try {
+    bench.calibrate(progress);
+    for (std::size_t repetition = 0; repetition < repetitions; ++repetition)
+      bench.repeat(repetition, progress);
+  } catch (const std::exception&) {
+    bench.report(repetitions, results);
+    throw;
+  }
+  bench.report(repetitions, results);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,194 @@
+#include "harness/bench/training_bench.hpp"
+
+#include <fmt/core.h>
+
+#include "harness/bench/benchmarks.hpp"
+#include "properties/findings/case_runner.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr std::size_t layers = 8;
+constexpr std::size_t width = 256;
+/// One layer's gradient in f32, so that the backward pass has several buckets to overlap.
+constexpr std::size_t usual_bucket_bytes = width * width * 4;
+constexpr std::size_t judged_steps = 2;
+constexpr std::size_t warmup_steps = 2;
+constexpr std::size_t timed_steps = 7;
+
+struct TrainingPoint {
+  Contender* contender;
+  TrainingMeasurement measurement;
+  bool judged = false;
+  std::vector<std::vector<double>> working{};  ///< By rank and step.
+  std::vector<std::vector<double>> waiting{};
+};
+
+class TrainingBench {
+ public:
+  TrainingBench(std::deque<Contender>& contenders, const TrainingPlan& plan,
+                const std::vector<int>& worlds)
+      : contenders_(contenders), plan_(plan) {
+    const auto rows = [&](int world) {
+      return plan.rows_per_rank * static_cast<std::size_t>(world);
+    };
+    const int largest = worlds.back();
+    for (const int world : worlds) {
+      add("weak", world, rows(world), 1, usual_bucket_bytes);
+      add("strong", world, rows(largest), 1, usual_bucket_bytes);
+    }
+    add("no-overlap", largest, rows(largest), 1, usual_bucket_bytes);
+    // Under FSDP a bucket is a layer, whatever its size.
+    for (const std::size_t times : {1U, 2U, 4U, 16U}) {
+      if (plan.strategy != Strategy::fsdp)
+        add("bucket", largest, rows(largest), 1, times * usual_bucket_bytes);
+    }
+    for (const std::size_t parts : {1U, 2U, 4U})
+      add("accumulate", largest, parts * rows(largest), parts, usual_bucket_bytes);
+  }
+
+  void repeat(std::size_t repetition, const BenchProgress& progress) {
+    for (Contender& contender : contenders_) contender.runner().retire();
+    std::vector<Benchmark> benchmarks;
+    for (TrainingPoint& point : points_) {
+      benchmarks.push_back(
+          {[&, repetition](std::size_t steps) {
+             progress(fmt::format("repetition {}, {}: {}", repetition + 1,
+                                  point.measurement.describe(), point.contender->name()));
+             return point.contender->attempt([&] { return time(point, steps); });
+           },
+           timed_steps,
+           [&](std::size_t, double seconds) { point.measurement.samples.push_back(seconds); }});
+    }
+    run_benchmarks(benchmarks, 0);
+  }
+
+  void report(SpeedResults& results) {
+    for (TrainingPoint& point : points_) {
+      TrainingMeasurement& m = point.measurement;
+      m.machine = point.contender->machine(m.ranks);
+      if (m.samples.empty()) {
+        m.verdict = Standing::skipped;
+        continue;
+      }
+      m.seconds = median(m.samples);
+      m.waiting_seconds = m.seconds;
+      for (const auto& steps : point.working) m.working_seconds.push_back(median(steps));
+      for (const auto& steps : point.waiting)
+        m.waiting_seconds = std::min(m.waiting_seconds, median(steps));
+    }
+    for (TrainingPoint& point : points_) {
+      if (point.measurement.verdict == Standing::pass) derive(point.measurement);
+      results.training.push_back(point.measurement);
+    }
+  }
+
+ private:
+  void add(const char* study, int ranks, std::size_t batch, std::size_t accumulate,
+           std::size_t bucket_bytes) {
+    for (Contender& contender : contenders_) {
+      points_.push_back({&contender,
+                         {contender.name(), study, name_of(plan_.strategy), ranks, batch,
+                          accumulate, bucket_bytes}});
+    }
+  }
+
+  Case case_for(const TrainingMeasurement& m, std::size_t steps) const {
+    const SyntheticJob job{.dtype = DType::f32,
+                           .model = {.widths = std::vector(layers + 1, width)},
+                           .optimizer = {.lr = 0.01},
+                           .sampler = {.batch = m.batch, .epochs = steps, .seed = plan_.seed},
+                           .rows = m.batch,
+                           .seed = plan_.seed};
+    const Settings settings{.strategy = plan_.strategy,
+                            .accumulate = m.accumulate,
+                            .bucket_bytes = m.bucket_bytes,
+                            .overlap = m.study != "no-overlap"};
+    return {.ranks = m.ranks, .training = TrainingCase{job, settings}};
+  }
+
+  /// Returns the median step, times `steps`.
+  std::optional<double> time(TrainingPoint& point, std::size_t steps) {
+    Contender& contender = *point.contender;
+    const std::string& mistake = contender.runner().target().mistake;
+    if (!point.judged) {
+      const Case tried = case_for(point.measurement, judged_steps);
+      point.judged = contender.accept(tried, Lab(contender.runner(), "", mistake).run(tried, {}));
+      if (!point.judged) return std::nullopt;
+    }
+
+    const Case tried = case_for(point.measurement, warmup_steps + steps);
+    TrainingRun run{.job = tried.training->job.build(),
+                    .settings = tried.training->settings,
+                    .mistake = mistake,
+                    .timed = true};
+    run.start = initial_state(run.job);
+    point.working.resize(static_cast<std::size_t>(tried.ranks));
+    point.waiting.resize(point.working.size());
+    std::vector<double> slowest;
+    bool same_loss = true;
+    const auto on_step = [&](const std::vector<StepReport>& reports) {
+      if (reports[0].step < warmup_steps) return;
+      double& longest = slowest.emplace_back();
+      for (std::size_t rank = 0; rank < reports.size(); ++rank) {
+        const StepReport& report = reports[rank];
+        longest = std::max(longest, report.seconds);
+        point.working[rank].push_back(report.seconds - report.waiting_seconds);
+        point.waiting[rank].push_back(report.waiting_seconds);
+        same_loss = same_loss && report.loss == reports[0].loss;
+      }
+    };
+    Verdict verdict = judge_ending(contender.runner().train(tried.ranks, run, on_step, {}));
+    if (!same_loss) {
+      verdict.symptoms.push_back({Property::replica_identity, "ranks-differ",
+                                  "the ranks disagree on the loss of a timed step"});
+    }
+    if (!contender.accept(tried, verdict) || slowest.empty()) return std::nullopt;
+    if (const auto control = contender.control(layers * usual_bucket_bytes))
+      point.measurement.controls.push_back(*control);
+    return median(slowest) * static_cast<double>(steps);
+  }
+
+  const TrainingMeasurement* find(const std::string& target, const std::string& study,
+                                  int ranks) const {
+    for (const TrainingPoint& point : points_) {
+      const TrainingMeasurement& m = point.measurement;
+      if (m.target == target && m.study == study && m.ranks == ranks && m.verdict == Standing::pass)
+        return &m;
+    }
+    return nullptr;
+  }
+
+  void derive(TrainingMeasurement& m) const {
+    if (m.study != "weak" && m.study != "strong") return;
+    if (const auto* alone = find(m.target, m.study, 1))
+      m.efficiency = alone->seconds / m.seconds / (m.study == "strong" ? m.ranks : 1);
+    const auto* serial = m.study == "weak" ? find(m.target, "no-overlap", m.ranks) : nullptr;
+    // From whole steps: waiting less is no gain if the reduction took the backward pass's core.
+    if (serial != nullptr && m.ranks > 1 && serial->waiting_seconds > 0)
+      m.hidden_share =
+          std::clamp((serial->seconds - m.seconds) / serial->waiting_seconds, 0.0, 1.0);
+  }
+
+  std::deque<Contender>& contenders_;
+  const TrainingPlan& plan_;
+  std::vector<TrainingPoint> points_;
+};
+
+}  // namespace
+
+void bench_training(std::deque<Contender>& contenders, const TrainingPlan& plan,
+                    const std::vector<int>& worlds, std::size_t repetitions, SpeedResults& results,
+                    const BenchProgress& progress) {
+  TrainingBench bench(contenders, plan, worlds);
+  try {
+    for (std::size_t repetition = 0; repetition < repetitions; ++repetition)
+      bench.repeat(repetition, progress);
+  } catch (const std::exception&) {
+    bench.report(results);
+    throw;
+  }
+  bench.report(results);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <deque>
+
+#include "harness/bench/bench_target.hpp"
+
+namespace lockstep {
+
+struct TrainingPlan {
+  Strategy strategy = Strategy::ddp;
+  std::size_t rows_per_rank = 16;
+  std::uint64_t seed = 1;
+};
+
+/// Weak and strong scaling over `worlds`, which ascend from 1. At the largest, also with no
+/// overlap, and over bucket sizes and accumulation. Each setting is first held to one process.
+void bench_training(std::deque<Contender>& contenders, const TrainingPlan& plan,
+                    const std::vector<int>& worlds, std::size_t repetitions, SpeedResults& results,
+                    const BenchProgress& progress);
+
+}  // namespace lockstep

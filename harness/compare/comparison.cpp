@@ -1,0 +1,293 @@
+#include "harness/compare/comparison.hpp"
+
+#include <cmath>
+#include <map>
+
+#include <fmt/core.h>
+
+namespace lockstep {
+namespace {
+
+using Place = std::pair<bool, std::uint64_t>;  ///< In place, and bytes.
+
+/// A sweep or a training setting, as far as a comparison cares.
+struct Series {
+  std::string target{};
+  std::string work{};  ///< The description, but for the world.
+  int ranks = 0;
+  std::string description{};
+  Standing verdict = Standing::pass;
+  Machine machine{};
+  bool imported = false;
+  const Sweep* sweep = nullptr;
+  std::string file{};
+  std::vector<std::pair<Place, Reading>> readings{};
+
+  std::string name() const { return target + "   " + description; }
+};
+
+std::vector<Series> series_of(const SpeedResults& results, const std::string& file) {
+  std::vector<Series> all;
+  for (const Sweep& sweep : results.sweeps) {
+    Series& series = all.emplace_back(
+        Series{sweep.target, joined({sweep.collective, sweep.dtype, sweep.op}), sweep.ranks,
+               sweep.describe(), sweep.verdict, sweep.machine, results.imported, &sweep, file});
+    for (const Measurement& m : sweep.measurements) {
+      // A call with no data may return at once, and times nothing but the loop.
+      if (m.bytes > 0)
+        series.readings.push_back(
+            {{m.in_place, m.bytes}, {m.seconds, m.samples, m.controls, m.rounding}});
+    }
+  }
+  for (const TrainingMeasurement& m : results.training) {
+    Series& series = all.emplace_back(Series{m.target, m.describe(), m.ranks, m.describe(),
+                                             m.verdict, m.machine, false, nullptr, file});
+    if (m.verdict == Standing::pass)
+      series.readings.push_back({{}, {m.seconds, m.samples, m.controls}});
+  }
+  return all;
+}
+
+template <class Field>
+std::set<Field> values_of(const std::vector<const Series*>& all, Field Series::*field) {
+  std::set<Field> values;
+  for (const Series* series : all) values.insert(series->*field);
+  return values;
+}
+
+double median_time(const std::vector<Reading>& runs) {
+  std::vector<double> times;
+  times.reserve(runs.size());
+  for (const Reading& run : runs) times.push_back(run.seconds);
+  return median(times);
+}
+
+std::string list_sizes(const std::set<std::uint64_t>& sizes) {
+  if (sizes.size() > 6) {
+    return fmt::format("{} from {} to {}", counted(sizes.size(), "size"), byte_size(*sizes.begin()),
+                       byte_size(*sizes.rbegin()));
+  }
+  std::vector<std::string> names;
+  names.reserve(sizes.size());
+  for (const std::uint64_t bytes : sizes) names.push_back(byte_size(bytes));
+  return joined(names);
+}
+
+class Comparer {
+ public:
+  Comparer(const std::vector<NamedResults>& baselines, const SpeedResults& candidate,
+           const ComparisonRules& rules)
+      : new_(series_of(candidate, "the new run")),
+        result_{.rules = rules, .cut_off = !candidate.is_complete()} {
+    for (const auto& [name, results] : baselines) {
+      for (Series& series : series_of(results, name)) {
+        if (series.verdict == Standing::fail) {
+          warn(fmt::format("{}: {} has wrong results, so it is no baseline", name, series.name()));
+        } else if (!series.readings.empty()) {
+          old_.push_back(std::move(series));
+        }
+      }
+    }
+    for (const Series& series : old_) old_by_work_[series.work].push_back(&series);
+    for (const Series& series : new_) {
+      new_by_work_[series.work].push_back(&series);
+      if (series.verdict == Standing::fail && !contains(result_.wrong, series.name()))
+        result_.wrong.push_back(series.name());
+    }
+    if (candidate.is_wrong() && result_.wrong.empty()) result_.wrong.emplace_back("the new run");
+  }
+
+  Comparison run() {
+    std::map<std::string, std::vector<const Series*>> repeats;
+    for (const Series& series : new_) repeats[series.name()].push_back(&series);
+    for (const Series& series : new_) {
+      if (repeats[series.name()][0] == &series) compare_series(repeats[series.name()]);
+    }
+    std::set<std::string> absent;
+    for (const Series& series : old_) {
+      if (!used_.contains(&series) && absent.insert(series.name()).second)
+        result_.missing.push_back(series.name() + ": all of it");
+    }
+    if (result_.count() == 0 && result_.wrong.empty() && !result_.cut_off) refuse_all();
+    judge();
+    return std::move(result_);
+  }
+
+ private:
+  void warn(const std::string& message) {
+    if (warned_.insert(message).second) result_.warnings.push_back(message);
+  }
+
+  void object(const std::string& difference) {
+    if (!result_.rules.force) throw UsageError(difference + "; --force compares them all the same");
+    warn(difference);
+  }
+
+  /// Those of the same target and world. Failing that, what each side has just one of is paired.
+  std::vector<const Series*> baselines_of(const Series& ours) {
+    std::vector<const Series*> found = old_by_work_[ours.work];
+    std::vector<const Series*> rivals = new_by_work_[ours.work];
+    const auto narrow = [&](auto field) {
+      const auto differs = [&](const Series* other) { return other->*field != ours.*field; };
+      const bool lone = values_of(found, field).size() == 1 && values_of(rivals, field).size() == 1;
+      if (!lone) std::erase_if(found, differs);
+      std::erase_if(rivals, differs);
+    };
+    narrow(&Series::target);
+    narrow(&Series::ranks);
+    for (const Series* theirs : found) require_alike(ours, *theirs);
+    return found;
+  }
+
+  void require_alike(const Series& ours, const Series& theirs) {
+    const auto differ = [&](const char* what, const std::string& before, const std::string& now) {
+      if (before == now) return;
+      object(fmt::format("the {}: {} has {}, and the new run {}", what, theirs.file, before, now));
+    };
+    const auto origin = [](const Series& s) { return s.imported ? "a log's" : "Lockstep's own"; };
+    differ("worlds differ", counted(static_cast<std::size_t>(theirs.ranks), "rank"),
+           counted(static_cast<std::size_t>(ours.ranks), "rank"));
+    differ("ways of timing differ", origin(theirs), origin(ours));
+    if (ours.machine.hardware.empty() || theirs.machine.hardware.empty()) {
+      warn("a log does not name its hardware, which is taken to be the same");
+    } else {
+      differ("hardware differs", theirs.machine.hardware, ours.machine.hardware);
+    }
+    differ("targets differ", theirs.target, ours.target);
+    if (ours.machine.oversubscribed) warn("the new run has more ranks than cores or GPUs");
+  }
+
+  void compare_series(const std::vector<const Series*>& repeats) {
+    const Series& ours = *repeats[0];
+    const std::vector<const Series*> baselines = baselines_of(ours);
+    used_.insert(baselines.begin(), baselines.end());
+    if (contains(result_.wrong, ours.name())) return;
+    if (baselines.empty()) return warn(ours.name() + " has no baseline");
+
+    std::map<Place, Readings> places;
+    for (const Series* series : baselines) {
+      for (const auto& [place, reading] : series->readings)
+        places[place].baselines.push_back(reading);
+    }
+    for (const Series* series : repeats) {
+      for (const auto& [place, reading] : series->readings)
+        places[place].candidates.push_back(reading);
+    }
+    ComparedRun run{ours.target, ours.description, ours.sweep};
+    std::set<std::uint64_t> lacking;
+    std::set<std::uint64_t> added;
+    for (const bool in_place : {false, true}) {
+      std::vector<Readings> curve;
+      const std::size_t first = run.sizes.size();
+      for (auto& [place, both] : places) {
+        if (place.first != in_place) continue;
+        if (both.candidates.empty() || both.baselines.empty()) {
+          (both.candidates.empty() ? lacking : added).insert(place.second);
+          continue;
+        }
+        const double machine = match_machine(both);
+        curve.push_back(both);
+        run.sizes.push_back({place.second, in_place, median_time(both.baselines),
+                             median_time(both.candidates), both.baselines.size(), machine});
+      }
+      const std::vector<Noise> noise = estimate_noise(curve);
+      for (std::size_t i = 0; i < noise.size(); ++i) run.sizes[first + i].noise = noise[i];
+    }
+    if (!lacking.empty()) {
+      result_.missing.push_back(ours.name() + ": " +
+                                (ours.sweep != nullptr ? list_sizes(lacking) : "all of it"));
+    }
+    if (!added.empty()) warn(ours.name() + " has no baseline at " + list_sizes(added));
+    if (!run.sizes.empty()) result_.runs.push_back(std::move(run));
+  }
+
+  [[noreturn]] void refuse_all() const {
+    const auto first = [](const std::vector<Series>& all) {
+      return all.empty() ? "nothing to compare"
+                         : all[0].name() + (all.size() > 1 ? " and more" : "");
+    };
+    throw UsageError(fmt::format(
+        "the baselines and the new run have no size in common: they have {}, and it has {}",
+        first(old_), first(new_)));
+  }
+
+  /// Holm's method, on one-sided t tests.
+  void judge() {
+    std::vector<std::pair<double, ComparedSize*>> tests;
+    for (ComparedRun& run : result_.runs) {
+      for (ComparedSize& size : run.sizes) tests.emplace_back(chance_of(size), &size);
+    }
+    std::stable_sort(tests.begin(), tests.end(),
+                     [](const auto& a, const auto& b) { return a.first < b.first; });
+    const double least = result_.rules.least_effect;
+    std::size_t open = tests.size();
+    bool significant = true;
+    std::map<double, double> critical;  // By degrees of freedom.
+    for (const auto& [chance, size] : tests) {
+      const double level = result_.rules.false_alarms / static_cast<double>(open);
+      significant = significant && chance <= level;
+      const Noise& noise = size->noise;
+      const bool unknown = noise.source == Noise::Source::none;
+      const auto [t, is_new] = critical.try_emplace(noise.freedom, 0);
+      if (is_new && !unknown) {
+        t->second = t_with_tail(result_.rules.false_alarms / static_cast<double>(tests.size()),
+                                noise.freedom);
+      }
+      size->detectable = std::max(
+          least,
+          size->machine * std::exp(std::min(t->second * std::sqrt(noise.variance), 20.0)) - 1);
+      if (significant) --open;
+      // A hair of slack, so that a slowdown of just the least effect counts.
+      if (size->slowdown() > 0 && size->slowdown() >= least - 1e-9) {
+        size->change = significant ? Change::slower : Change::unclear;
+      } else if (size->baseline_seconds / size->seconds - 1 > size->detectable) {
+        size->change = Change::faster;
+      }
+      if (unknown) warn("some sizes have no estimate of noise; only the least effect judges them");
+    }
+  }
+
+  static double chance_of(const ComparedSize& size) {
+    const double change = std::log(size.seconds / size.baseline_seconds / size.machine);
+    if (size.noise.source == Noise::Source::none || size.noise.variance == 0)
+      return change > 0 ? 0 : 1;
+    return t_tail(change / std::sqrt(size.noise.variance), size.noise.freedom);
+  }
+
+  std::vector<Series> old_;
+  std::vector<Series> new_;
+  std::map<std::string, std::vector<const Series*>> old_by_work_;
+  std::map<std::string, std::vector<const Series*>> new_by_work_;
+  std::set<const Series*> used_;
+  std::set<std::string> warned_;
+  Comparison result_;
+};
+
+}  // namespace
+
+const Spellings& spellings(Change /*change*/) {
+  static const Spellings known{"change", {"same", "slower", "faster", "unclear"}};
+  return known;
+}
+
+std::size_t Comparison::count(std::optional<Change> change) const {
+  std::size_t total = 0;
+  for (const ComparedRun& run : runs) {
+    for (const ComparedSize& size : run.sizes) total += !change || size.change == change ? 1 : 0;
+  }
+  return total;
+}
+
+int Comparison::exit_code(bool strict) const {
+  if (!wrong.empty() || count(Change::slower) > 0) return exit_violation;
+  if (strict && !missing.empty()) return exit_violation;
+  if (strict && with_itself) return exit_could_not_run;
+  return cut_off && (!missing.empty() || count() == 0) ? exit_could_not_run : exit_ok;
+}
+
+Comparison compare(const std::vector<NamedResults>& baselines, const SpeedResults& candidate,
+                   const ComparisonRules& rules) {
+  return Comparer(baselines, candidate, rules).run();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,99 @@
+#include "harness/known/known_findings.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "harness/known/narrowest_entry.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr const char* kind = "known-findings";
+
+/// Whether the check went where the entry points, and judged its property there.
+bool was_looked_for(const KnownEntry& entry, const Coverage& coverage) {
+  const Symptom symptom{entry.properties[0], entry.causes.empty() ? "" : entry.causes[0]};
+  const Finding imagined{symptom};
+  Sighting seen({.calls = {Call{}}}, symptom);
+  seen.severity = entry.severity.value_or(Severity::violation);
+  seen.guess = symptom.cause;
+  return coverage.whole_sweep &&
+         std::any_of(coverage.completed.begin(), coverage.completed.end(), [&](const auto& call) {
+           seen.where = call.first;
+           return call.second.contains(seen.property) && entry.accepts(imagined, seen);
+         });
+}
+
+/// A fault that has spread beyond its entry is not accepted, but it has not gone away either.
+bool occurs(const KnownEntry& entry, const std::vector<Finding>& findings) {
+  return std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) {
+    return std::any_of(finding.sightings.begin(), finding.sightings.end(),
+                       [&](const Sighting& seen) { return entry.accepts(finding, seen); });
+  });
+}
+
+}  // namespace
+
+KnownFindings KnownFindings::read(const std::string& path) {
+  KnownFindings known;
+  const JsonField document = read_document(path, kind);
+  document.allow_only({"format", "kind", "findings"});
+  for (const JsonField& field : document["findings"].items())
+    known.entries_.push_back(KnownEntry::read(field));
+  return known;
+}
+
+void KnownFindings::write(const std::string& path, const std::vector<TargetResult>& results) {
+  Json document = new_document(kind);
+  document["findings"] = Json::array();
+  for (const TargetResult& result : results) {
+    for (const Finding& finding : result.report.findings)
+      document["findings"].push_back(narrowest_entry(result, finding).to_json());
+  }
+  write_json(path, document);
+}
+
+const KnownEntry* KnownFindings::entry_for(const std::string& target, const Finding& finding,
+                                           const Sighting& seen) const {
+  const auto found = std::find_if(entries_.begin(), entries_.end(), [&](const KnownEntry& entry) {
+    return entry.target == target && entry.accepts(finding, seen);
+  });
+  return found == entries_.end() ? nullptr : &*found;
+}
+
+bool KnownFindings::accepts(const std::string& target, const Finding& finding,
+                            const Sighting& seen) const {
+  return entry_for(target, finding, seen) != nullptr;
+}
+
+void KnownFindings::apply(TargetResult& result) const {
+  for (Finding& finding : result.report.findings) {
+    // Warnings that a violation explains stand or fall with it.
+    const Severity severity = finding.has_violation() ? Severity::violation : Severity::warning;
+    const KnownEntry* known = nullptr;
+    const Sighting* beyond = nullptr;
+    for (const Sighting& seen : finding.sightings) {
+      if (seen.severity != severity) continue;
+      const KnownEntry* entry = entry_for(result.target, finding, seen);
+      if (known == nullptr) known = entry;
+      if (entry == nullptr && beyond == nullptr) beyond = &seen;
+    }
+    finding.accepted =
+        known != nullptr && beyond == nullptr ? std::optional(known->note) : std::nullopt;
+    finding.beyond_known =
+        known != nullptr && beyond != nullptr ? std::optional(*beyond) : std::nullopt;
+  }
+
+  result.stale_known_findings.clear();
+  for (const KnownEntry& entry : entries_) {
+    if (entry.target != result.target || !result.shortfall.empty() ||
+        occurs(entry, result.report.findings) || !was_looked_for(entry, result.report.coverage))
+      continue;
+    std::vector<std::string> words = names_of(entry.properties);
+    words.insert(words.end(), entry.causes.begin(), entry.causes.end());
+    words.insert(words.end(), entry.types.begin(), entry.types.end());
+    result.stale_known_findings.push_back(joined(words) +
+                                          (entry.note.empty() ? "" : " (" + entry.note + ")"));
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "harness/known/known_entry.hpp"
+
+namespace lockstep {
+
+/// Findings that the user has accepted, so that CI stays green on a library's known faults.
+class KnownFindings {
+ public:
+  KnownFindings() = default;
+  static KnownFindings read(const std::string& path);
+  /// A file that accepts just these results' findings.
+  static void write(const std::string& path, const std::vector<TargetResult>& results);
+
+  /// Marks the findings that are accepted, and lists the entries that no longer occur. Every
+  /// failure of a finding must be a known one, so that a new fault cannot hide in it.
+  void apply(TargetResult& result) const;
+
+  bool accepts(const std::string& target, const Finding& finding, const Sighting& seen) const;
+
+ private:
+  const KnownEntry* entry_for(const std::string& target, const Finding& finding,
+                              const Sighting& seen) const;
+
+  std::vector<KnownEntry> entries_;
+};
+
+}  // namespace lockstep

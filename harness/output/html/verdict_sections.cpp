@@ -1,0 +1,209 @@
+#include <fmt/core.h>
+
+#include "harness/output/html/chart.hpp"
+#include "harness/output/html/sections.hpp"
+#include "harness/output/text/check_text.hpp"
+#include "harness/results/speed_file.hpp"
+
+namespace lockstep::html {
+namespace {
+
+/// Those with a verdict and findings.
+std::vector<JsonField> targets_of(const Source& source) {
+  return source.kind == "train" ? std::vector{source.document}
+                                : source.document.items_of("targets");
+}
+
+std::string verdict_of(const JsonField& field) {
+  return name_of(field["verdict"].choice<Standing>());
+}
+
+bool is_known(const JsonField& finding) {
+  const auto known = finding.find("known");
+  return known && known->boolean();
+}
+
+std::string summary_of(const JsonField& target) {
+  std::vector<std::string> parts;
+  if (const auto cases = target.find("cases"))
+    parts.push_back(counted(cases->whole(0, UINT64_MAX), "case"));
+  if (const auto skipped = target.find("skipped_cases"); skipped && number_of(*skipped) > 0)
+    parts.push_back(with_commas(skipped->whole(0, UINT64_MAX)) + " skipped");
+  if (const auto losses = target.find("loss")) parts.push_back(counted(losses->size(), "step"));
+  std::set<std::string> findings;
+  for (const JsonField& finding : target["findings"].items()) {
+    findings.insert(fmt::format("{} ({})", finding["property"].text(),
+                                is_known(finding) ? "known" : finding["severity"].text()));
+  }
+  parts.insert(parts.end(), findings.begin(), findings.end());
+  if (const auto shared = target.find("shared_gpu"); shared && shared->boolean())
+    parts.emplace_back("ranks shared a GPU");
+  if (const auto shortfall = target.find("shortfall")) parts.push_back(shortfall->text());
+  return joined(parts);
+}
+
+void add_imported(Table& table, const Source& source) {
+  const SpeedResults results = read_speed(source.document);
+  for (const Sweep& sweep : results.sweeps) {
+    const bool checked = std::any_of(sweep.measurements.begin(), sweep.measurements.end(),
+                                     [](const Measurement& m) { return m.wrong.has_value(); });
+    table.push_back(
+        {sweep.verdict == Standing::pass && !checked ? "unchecked" : name_of(sweep.verdict),
+         sweep.target, source.kind, sweep.describe(), source.name});
+  }
+  if (results.lost_runs)
+    table.push_back({"skipped", "", source.kind, "a run was cut off", source.name});
+}
+
+void add_selftest(Table& table, const Source& source) {
+  std::map<std::string, std::size_t> outcomes;
+  for (const char* list : {"faults", "sound_targets"}) {
+    for (const JsonField& entry : source.document.items_of(list))
+      ++outcomes[entry["outcome"].text()];
+  }
+  if (const auto mutation = source.document.find("mutation");
+      mutation && (*mutation)["disagreements"].size() > 0)
+    outcomes["disagreements"] = (*mutation)["disagreements"].size();
+  std::vector<std::string> parts;
+  bool fails = false;
+  for (const auto& [outcome, count] : outcomes) {
+    parts.push_back(fmt::format("{} {}", count, outcome));
+    fails = fails || (outcome != "caught" && outcome != "clean" && outcome != "skipped");
+  }
+  table.push_back({fails                         ? "fail"
+                   : outcomes.contains("caught") ? "pass"
+                                                 : "skipped",
+                   "planted faults", source.kind, joined(parts), source.name});
+}
+
+/// As the command printed it. Older files have only the parts.
+std::string text_of(const JsonField& target, const JsonField& finding) {
+  if (const auto text = finding.find("text")) return text->text();
+  std::vector<std::string> lines{target["target"].text() + "   " + finding["property"].text(),
+                                 finding["message"].text()};
+  if (const auto tried = finding.find("case")) {
+    for (const JsonField& call : (*tried)["calls"].items()) {
+      lines.push_back(fmt::format("{} {}, {} ranks, {} elements", call["dtype"].text(),
+                                  call["op"].text(), number_of((*tried)["ranks"]),
+                                  number_of(call["count"])));
+    }
+  }
+  for (const JsonField& note : finding.items_of("notes")) lines.push_back(note.text());
+  if (const auto replay = finding.find("replay"); replay && !replay->text().empty())
+    lines.push_back("replay: lockstep replay " + shell_word(replay->text()));
+  return joined(lines, "\n  ");
+}
+
+void add_matrix(const Node& charts, const std::string& target, const JsonField& sample) {
+  std::vector<std::vector<std::uint64_t>> sent;
+  std::uint64_t most = 1;
+  for (const JsonField& row : sample["sent_to"].items()) {
+    sent.emplace_back();
+    for (const JsonField& cell : row.items())
+      most = std::max(most, sent.back().emplace_back(cell.whole(0, UINT64_MAX)));
+  }
+  constexpr double margin = 60;
+  const double side = std::min(30.0, 240 / static_cast<double>(sent.size()));
+  const auto at = [&](std::size_t rank) { return side * static_cast<double>(rank); };
+  const Node svg = add_figure(charts,
+                              fmt::format("{}: an all-reduce of {}", target,
+                                          byte_size(sample["bytes"].whole(0, UINT64_MAX))),
+                              at(sent.size()) + 24);
+  for (std::size_t from = 0; from < sent.size(); ++from) {
+    std::uint64_t total = 0;
+    for (std::size_t to = 0; to < std::min(sent[from].size(), sent.size()); ++to) {
+      const double share = static_cast<double>(sent[from][to]) / static_cast<double>(most);
+      total += sent[from][to];
+      add_bar(svg, margin + at(to), 20 + at(from), side - 1, side - 1, share > 0 ? 0 : 5,
+              share > 0 ? 0.3 + 0.7 * share : 0.1)
+          .add("title", fmt::format("rank {} to rank {}: {}", from, to, byte_size(sent[from][to])));
+    }
+    if (from % (sent.size() / 17 + 1) != 0) continue;
+    const double y = 24 + at(from) + side / 2;
+    add_label(svg, margin + at(from) + side / 2, 14, "middle", std::to_string(from));
+    add_label(svg, margin - 6, y, "end", fmt::format("from {}", from));
+    add_label(svg, margin + at(sent.size()) + 6, y, "start", byte_size(total));
+  }
+}
+
+}  // namespace
+
+void add_verdicts(Page& page, const Sources& sources) {
+  Table table;
+  for (const Source& source : sources) {
+    const JsonField& document = source.document;
+    for (const JsonField& target : targets_of(source))
+      table.push_back({verdict_of(target), target["target"].text(), source.kind, summary_of(target),
+                       source.name});
+    if (source.kind == "import") add_imported(table, source);
+    if (source.kind == "selftest") add_selftest(table, source);
+    if (source.kind != "compare") continue;
+    table.push_back({verdict_of(document), "", source.kind,
+                     fmt::format("{} slower, of {}", number_of(document["regressions"]),
+                                 counted(document["comparisons"].size(), "measurement")),
+                     source.name});
+  }
+  if (table.empty()) return;
+  std::stable_partition(table.begin(), table.end(),
+                        [](const auto& row) { return row[0] != "pass"; });
+  std::stable_partition(table.begin(), table.end(),
+                        [](const auto& row) { return row[0] == "fail"; });
+  table.insert(table.begin(),
+               {"verdict", "target", "command", "what ran, and what was found", "file"});
+  page.section("Verdicts").table(table);
+}
+
+void add_findings(Page& page, const Sources& sources) {
+  for (const Source& source : sources) {
+    for (const JsonField& target : targets_of(source)) {
+      for (const JsonField& finding : target["findings"].items()) {
+        const bool fails = finding["severity"].text() == "violation" && !is_known(finding);
+        page.section("Findings")
+            .add("pre", "", {{"class", fails ? "fail" : "warn"}})
+            .add("code", text_of(target, finding));
+      }
+    }
+  }
+}
+
+void add_traffic(Page& page, const Sources& sources) {
+  std::optional<Node> charts;
+  for (const Source& source : sources) {
+    for (const JsonField& target : source.document.items_of("targets")) {
+      std::vector<JsonField> samples = target.items_of("traffic");
+      std::erase_if(samples,
+                    [](const JsonField& sample) { return sample.items_of("sent_to").empty(); });
+      if (samples.empty()) continue;
+      if (!charts) {
+        page.section("Traffic").add(
+            "p",
+            "Counted bytes from each rank to each, in the largest world, with each rank's total.");
+        charts = page.section("Traffic").box("charts");
+      }
+      add_matrix(*charts, target["target"].text(), samples.back());
+    }
+  }
+}
+
+void add_origins(Page& page, const Sources& sources) {
+  Table table{{"file", "command", "time", "machine", "versions"}};
+  for (const Source& source : sources) {
+    const auto texts = [&](const char* key) {
+      const auto environment = source.document.find("environment");
+      const auto group =
+          environment && source.kind != "plan" ? environment->find(key) : std::nullopt;
+      std::vector<std::string> found;
+      for (const std::string& name : group ? group->keys() : std::vector<std::string>()) {
+        if (const auto field = group->find(name); field && field->is_text())
+          found.push_back((name == "lockstep" ? "Lockstep " : "") + field->text());
+      }
+      return joined(found);
+    };
+    const auto time = source.document.find("time");
+    table.push_back(
+        {source.name, source.kind, time ? time->text() : "", texts("hardware"), texts("versions")});
+  }
+  page.section("Sources").table(table);
+}
+
+}  // namespace lockstep::html

@@ -1,0 +1,90 @@
+#include "harness/output/junit.hpp"
+
+#include <sstream>
+
+#include <pugixml.hpp>
+
+#include "harness/output/text/check_text.hpp"
+
+namespace lockstep {
+namespace {
+
+void set(pugi::xml_node node, const char* name, const std::string& value) {
+  node.append_attribute(name) = printable(value).c_str();
+}
+
+pugi::xml_node add_case(pugi::xml_node suite, const TargetResult& result, const std::string& name) {
+  pugi::xml_node test = suite.append_child("testcase");
+  set(test, "classname", result.target);
+  set(test, "name", name);
+  return test;
+}
+
+void add_property(pugi::xml_node suite, const TargetResult& result, Property property,
+                  const Tally& tally, bool strict) {
+  std::vector<std::string> failures;
+  std::vector<std::string> remarks{counted(tally.cases, "case") + ", " +
+                                   with_commas(tally.skipped) + " skipped"};
+  std::string message;
+  for (const Finding& finding : result.report.findings) {
+    if (!finding.severity_of(property)) continue;
+    (fails(finding, strict) ? failures : remarks).push_back(format_finding(result, finding));
+    if (fails(finding, strict) && message.empty()) message = finding.symptom.message;
+  }
+  if (tally.cases + tally.skipped == 0 && failures.empty()) return;
+
+  pugi::xml_node test = add_case(suite, result, name_of(property));
+  if (!failures.empty()) {
+    pugi::xml_node failure = test.append_child("failure");
+    set(failure, "message", message);
+    failure.text() = printable(joined(failures, "\n\n")).c_str();
+  } else if (tally.cases == 0 || !result.shortfall.empty()) {
+    set(test.append_child("skipped"), "message",
+        tally.cases == 0 ? "no case could check it" : result.shortfall);
+  }
+  test.append_child("system-out").text() = printable(joined(remarks, "\n\n")).c_str();
+}
+
+void add_totals(pugi::xml_node node) {
+  const auto count = [&](const char* query) {
+    return std::to_string(node.select_nodes(query).size());
+  };
+  set(node, "tests", count(".//testcase"));
+  set(node, "failures", count(".//failure"));
+  set(node, "errors", count(".//error"));
+  set(node, "skipped", count(".//skipped"));
+}
+
+}  // namespace
+
+std::string format_junit(const std::vector<TargetResult>& results, bool strict) {
+  pugi::xml_document document;
+  pugi::xml_node suites = document.append_child("testsuites");
+  set(suites, "name", "lockstep");
+  for (const TargetResult& result : results) {
+    pugi::xml_node suite = suites.append_child("testsuite");
+    set(suite, "name", result.target);
+    set(suite, "time", std::to_string(result.report.seconds));
+    for (const Property property : every<Property>()) {
+      const auto tally = result.report.properties.find(property);
+      add_property(suite, result, property,
+                   tally == result.report.properties.end() ? Tally{} : tally->second, strict);
+    }
+    if (const std::string gaps = result.describe_gaps(); !gaps.empty()) {
+      const bool allowed = result.shortfall.empty() && result.skips_allowed;
+      set(add_case(suite, result, "ran").append_child(allowed ? "skipped" : "error"), "message",
+          gaps);
+    }
+    if (strict && !result.stale_known_findings.empty()) {
+      set(add_case(suite, result, "known-findings").append_child("failure"), "message",
+          "no longer occurs: " + joined(result.stale_known_findings, "; "));
+    }
+    add_totals(suite);
+  }
+  add_totals(suites);
+  std::ostringstream text;
+  document.save(text, "  ");
+  return text.str();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,237 @@
+#include "harness/output/text/check_text.hpp"
+
+#include <array>
+
+#include <fmt/core.h>
+
+#include "harness/output/text/console.hpp"
+#include "harness/output/text/proof_summary.hpp"
+
+namespace lockstep {
+namespace {
+
+std::string count_list(const std::vector<std::size_t>& counts) {
+  std::vector<std::string> words;
+  words.reserve(counts.size());
+  for (const std::size_t count : counts) words.push_back(std::to_string(count));
+  return joined(words);
+}
+
+std::string world_list(const std::set<int>& worlds) {
+  return number_ranges({worlds.begin(), worlds.end()});
+}
+
+std::string nearby_line(const Finding& finding) {
+  std::vector<std::string> parts;
+  if (!finding.failing_counts.empty())
+    parts.push_back("also fails at counts " + count_list(finding.failing_counts));
+  if (!finding.passing_counts.empty()) {
+    parts.push_back((parts.empty() ? "passes at counts " : "passes at ") +
+                    count_list(finding.passing_counts));
+  }
+  return joined(parts, "; ");
+}
+
+std::vector<std::string> extent_lines(const Finding& finding, const TargetResult& result) {
+  const Coverage& coverage = result.report.coverage;
+  const std::set<int>& clear = finding.passing_worlds;
+  if (finding.failures == 0 || (finding.from_proof && result.proof && result.proof->cases <= 1))
+    return {};
+  std::vector<std::string> lines{fmt::format(
+      "seen in {}, in worlds of {}{}", counted(finding.failures, "case"),
+      world_list(finding.worlds), clear.empty() ? "" : "; not in worlds of " + world_list(clear))};
+  std::vector<std::string> only;
+  if (finding.needs_type && finding.types.size() < coverage.types.size()) {
+    std::vector<std::string> types;
+    for (const NamedType& type : finding.types) types.push_back(describe(type));
+    only.push_back(joined(types));
+  }
+  if (finding.needs_op && finding.ops.size() < coverage.ops.size())
+    only.push_back(joined(names_of(finding.ops)));
+  if (!only.empty()) lines.push_back("seen only with " + joined(only, "; only with "));
+  return lines;
+}
+
+std::vector<std::string> coverage_lines(const Coverage& coverage) {
+  std::vector<std::string> stages;
+  for (const auto& [stage, cases] : coverage.stages)
+    stages.push_back(with_commas(cases) + " " + name_of(stage));
+  std::vector<std::string> lines{
+      fmt::format("cases: {}{}", joined(stages),
+                  coverage.whole_sweep ? "" : " (a sample of the sweep, not all of it)")};
+  if (coverage.calls == 0) return lines;
+
+  std::set<DType> dtypes;
+  for (const NamedType& type : coverage.types) dtypes.insert(type.dtype);
+  lines.push_back(fmt::format("worlds of {}; {}", world_list(coverage.worlds),
+                              joined(names_of(coverage.collectives))));
+  lines.push_back(fmt::format(
+      "{}{}{}{}", joined(names_of(dtypes), " "),
+      coverage.types.size() > dtypes.size() ? fmt::format(" under {} names", coverage.types.size())
+                                            : "",
+      coverage.ops.empty() ? "" : "; ", joined(names_of(coverage.ops), " ")));
+  lines.push_back(
+      fmt::format("{} from {} to {}, up to {}", counted(coverage.counts.size(), "count"),
+                  with_commas(*coverage.counts.begin()), with_commas(*coverage.counts.rbegin()),
+                  byte_size(coverage.largest_bytes)));
+  lines.push_back(
+      fmt::format("{}, {} in place, up to {} in a row{}", counted(coverage.calls, "call"),
+                  with_commas(coverage.in_place_calls), with_commas(coverage.longest_run),
+                  coverage.strict_cases == 0
+                      ? ""
+                      : "; " + counted(coverage.strict_cases, "case") + " under strict MPI"));
+  return lines;
+}
+
+std::string traffic_line(const TrafficSample& sample) {
+  const std::uint64_t most = *std::max_element(sample.sent_bytes.begin(), sample.sent_bytes.end());
+  const auto ranks = static_cast<double>(sample.sent_bytes.size());
+  return fmt::format(
+      "traffic for {} on {} ranks: the busiest sent {} bytes, {:.2f} times a ring's{}",
+      byte_size(sample.bytes), sample.sent_bytes.size(), with_commas(most),
+      static_cast<double>(most) / (2 * (ranks - 1) / ranks * static_cast<double>(sample.bytes)),
+      sample.monitored ? " (Open MPI's monitoring)" : "");
+}
+
+std::string cell(const TargetResult& result, Property property) {
+  const auto found = result.report.properties.find(property);
+  const Tally tally = found == result.report.properties.end() ? Tally{} : found->second;
+  if (tally.cases == 0) return tally.skipped == 0 ? "-" : with_commas(tally.skipped) + " skipped";
+  std::string text = with_commas(tally.cases) + " ok";
+  if (tally.failed > 0) {
+    const char* word = "warn";
+    for (const Finding& finding : result.report.findings) {
+      if (finding.severity_of(property) != Severity::violation) continue;
+      word = finding.accepted ? "known" : "FAIL";
+      if (!finding.accepted) break;
+    }
+    text = fmt::format("{} of {} {}", with_commas(tally.failed), with_commas(tally.cases), word);
+  }
+  return tally.skipped == 0 ? text
+                            : fmt::format("{}, {} skipped", text, with_commas(tally.skipped));
+}
+
+std::string indented(const std::string& head, const std::vector<std::string>& lines) {
+  std::string text = head;
+  for (const std::string& line : lines) {
+    if (!line.empty()) text += "\n  " + line;
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string shell_word(const std::string& word) {
+  const auto plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_-./:@,=+").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!word.empty() && std::all_of(word.begin(), word.end(), plain)) return word;
+  return "'" + joined(split(word, '\''), "'\\''") + "'";
+}
+
+std::string format_finding(const TargetResult& result, const Finding& finding, bool with_values) {
+  const Symptom& symptom = finding.symptom;
+  const char* word = finding.accepted ? "KNOWN" : finding.has_violation() ? "FAIL" : "WARN";
+  std::string head = fmt::format("{}  {}   {}", word, result.target, name_of(symptom.property));
+  if (!finding.shrunk_from.empty()) head += fmt::format("   (shrunk from {})", finding.shrunk_from);
+
+  std::vector<std::string> lines = describe(finding.tried);
+  if (finding.from_proof)
+    lines = {describe(shape_of(finding.tried), result.proof && result.proof->in_chunks)};
+  const auto add = [&](const std::vector<std::string>& more) {
+    lines.insert(lines.end(), more.begin(), more.end());
+  };
+  lines.push_back(symptom.message);
+  add(symptom.notes);
+  if (finding.intermittent()) {
+    lines.push_back(fmt::format("intermittent: failed in {} of {} reruns", finding.failed_reruns,
+                                finding.reruns));
+  } else if (finding.needs_fresh_workers) {
+    lines.emplace_back(
+        "depends on what the process has run before: this is the case from its start");
+  }
+  lines.push_back(nearby_line(finding));
+  add(extent_lines(finding, result));
+  for (const Symptom& other : finding.other_symptoms) {
+    lines.push_back(fmt::format("also shows as {}: {}", name_of(other.property), other.message));
+  }
+  if (const auto& seen = finding.beyond_known) {
+    lines.push_back(fmt::format("goes beyond its known finding: {} in {}", name_of(seen->property),
+                                describe(seen->where)));
+  }
+  if (finding.accepted && !finding.accepted->empty())
+    lines.push_back("accepted: " + *finding.accepted);
+  if (!finding.replay.empty()) {
+    lines.push_back("replay: lockstep replay " + shell_word(finding.replay) +
+                    (with_values ? result.replay_flags.typed : result.replay_flags.stored));
+  }
+  return indented(head, lines);
+}
+
+std::string format_summary(const TargetResult& result, bool strict) {
+  const CheckReport& report = result.report;
+  std::map<std::string, std::size_t> findings;
+  for (const Finding& finding : report.findings) {
+    ++findings[finding.accepted ? "known finding" : name_of(finding.symptom.severity)];
+  }
+  std::vector<std::string> facts{counted(report.cases, "case")};
+  for (const auto& [kind, count] : findings) facts.push_back(counted(count, kind));
+  if (report.skipped_cases() > 0) facts.push_back(with_commas(report.skipped_cases()) + " skipped");
+
+  std::vector<std::string> lines{result.describe_gaps()};
+  if (report.cases > 0 && !report.coverage.stages.empty()) {
+    for (const std::string& line : coverage_lines(report.coverage)) lines.push_back(line);
+  }
+  if (!report.traffic.empty()) lines.push_back(traffic_line(report.traffic.back()));
+  if (result.proof && result.proof->cases > 0) {
+    const bool alone = report.coverage.stages.empty();
+    if (!alone) lines.push_back("and the prover, in " + counted(result.proof->cases, "case") + ":");
+    for (const std::string& line : proof_lines(*result.proof))
+      lines.push_back(alone ? line : "  " + line);
+  }
+  if (result.gpus.count > 0 && !result.spread && !report.coverage.worlds.empty())
+    lines.push_back(describe_gpus(result.gpus, *report.coverage.worlds.rbegin()));
+  for (const auto& [reason, count] : report.skips)
+    lines.push_back(fmt::format("skipped {}: {}", with_commas(count), reason));
+  for (const std::string& stale : result.stale_known_findings) {
+    lines.push_back("a known finding no longer occurs, so it can be taken off the list: " + stale);
+  }
+  constexpr std::array words{"PASS", "FAIL", "SKIP"};
+  return indented(fmt::format("{}  {}   {} in {:.1f} s{}",
+                              words.at(static_cast<std::size_t>(result.standing(strict))),
+                              result.target, joined(facts), report.seconds,
+                              result.library.empty() ? "" : " on " + result.library),
+                  lines);
+}
+
+std::string format_properties(const std::vector<TargetResult>& results) {
+  constexpr std::size_t most_columns = 100;
+  std::vector<std::string> tables;
+  Table table;
+  for (const TargetResult& result : results) {
+    const auto with_column = [&](Table rows) {
+      if (rows.empty()) {
+        rows = {{"property"}};
+        for (const Property property : every<Property>()) rows.push_back({name_of(property)});
+      }
+      rows[0].push_back(result.target);
+      for (const Property property : every<Property>()) {
+        rows[static_cast<std::size_t>(property) + 1].push_back(cell(result, property));
+      }
+      return rows;
+    };
+    const auto lines = split(format_table(with_column(table)), '\n');
+    if (!table.empty() && std::any_of(lines.begin(), lines.end(), [](const std::string& line) {
+          return line.size() > most_columns;
+        })) {
+      tables.push_back(format_table(table));
+      table.clear();
+    }
+    table = with_column(table);
+  }
+  tables.push_back(format_table(table));
+  return joined(tables, "\n\n");
+}
+
+}  // namespace lockstep

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "harness/results/results_file.hpp"
+#include "harness/results/speed_results.hpp"
+
+namespace lockstep {
+
+/// Adds `measurements`, `sweeps` and the rest to a `bench` or `import` document.
+void add_to(Json& document, const SpeedResults& results);
+
+/// Of such a document. Only `measurements` is required, so another tool can write one.
+SpeedResults read_speed(const JsonField& document);
+
+}  // namespace lockstep

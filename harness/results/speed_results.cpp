@@ -1,0 +1,97 @@
+#include "harness/results/speed_results.hpp"
+
+#include <fmt/core.h>
+
+namespace lockstep {
+namespace {
+
+std::optional<Speedup> speedup_of(const Sweep& first, const Sweep& other) {
+  std::vector<Speedup::AtSize> sizes;
+  std::vector<double> ratios;
+  std::vector<std::vector<double>> by_repetition;
+  for (const Measurement& ours : first.measurements) {
+    for (const Measurement& theirs : other.measurements) {
+      if (ours.bytes != theirs.bytes || ours.in_place != theirs.in_place) continue;
+      std::vector<double> paired(std::min(ours.samples.size(), theirs.samples.size()));
+      if (paired.empty()) continue;
+      by_repetition.resize(std::max(by_repetition.size(), paired.size()));
+      for (std::size_t i = 0; i < paired.size(); ++i)
+        by_repetition[i].push_back(paired[i] = theirs.samples[i] / ours.samples[i]);
+      sizes.push_back({&ours, ratios.emplace_back(median(paired)), interval_of_median(paired)});
+    }
+  }
+  if (sizes.empty()) return std::nullopt;
+  std::vector<double> means(by_repetition.size());
+  std::transform(by_repetition.begin(), by_repetition.end(), means.begin(), geometric_mean);
+  return Speedup{&first, &other, sizes, median(means), interval_of_median(means)};
+}
+
+}  // namespace
+
+double bus_factor(std::string_view collective, int ranks) {
+  const double others = (ranks - 1.0) / ranks;
+  if (collective == "all_reduce") return 2 * others;
+  const bool whole =
+      collective == "broadcast" || collective == "reduce" || collective == "sendrecv";
+  return whole ? 1 : others;
+}
+
+Measurement& Sweep::add(std::uint64_t bytes, bool in_place, double seconds) {
+  const double algbw = bytes == 0 ? 0 : static_cast<double>(bytes) / seconds;
+  return measurements.emplace_back(
+      Measurement{bytes, in_place, seconds, algbw, algbw * bus_factor(collective, ranks)});
+}
+
+std::optional<Fit> Sweep::fit() const {
+  std::vector<double> bytes;
+  std::vector<double> seconds;
+  for (const Measurement& measurement : measurements) {
+    // A call with no data may return at once.
+    if (measurement.bytes == 0) continue;
+    bytes.push_back(static_cast<double>(measurement.bytes));
+    seconds.push_back(measurement.seconds);
+  }
+  return fit_line(bytes, seconds);
+}
+
+std::string Sweep::describe() const {
+  return fmt::format("{}  {}{}  {}", collective, dtype, op == "none" ? "" : " " + op,
+                     counted(static_cast<std::size_t>(ranks), "rank"));
+}
+
+std::size_t TrainingMeasurement::slowest_rank() const {
+  return static_cast<std::size_t>(std::max_element(working_seconds.begin(), working_seconds.end()) -
+                                  working_seconds.begin());
+}
+
+std::string TrainingMeasurement::describe() const {
+  return fmt::format("train {}  {}  {}  batch {} in {}  buckets of {}", strategy, study,
+                     counted(static_cast<std::size_t>(ranks), "rank"), batch,
+                     counted(accumulate, "part"), byte_size(bucket_bytes));
+}
+
+bool SpeedResults::is_wrong() const {
+  const auto failed = [](const auto& any) { return any.verdict == Standing::fail; };
+  return shows_wrong_results || std::any_of(sweeps.begin(), sweeps.end(), failed) ||
+         std::any_of(training.begin(), training.end(), failed);
+}
+
+bool SpeedResults::is_complete() const {
+  const auto ran = [](const auto& any) { return any.verdict != Standing::skipped; };
+  return !lost_runs && std::all_of(sweeps.begin(), sweeps.end(), ran) &&
+         std::all_of(training.begin(), training.end(), ran);
+}
+
+std::vector<Speedup> speedups(const SpeedResults& results) {
+  std::vector<Speedup> all;
+  for (const Sweep& first : results.sweeps) {
+    if (first.target != results.sweeps[0].target) continue;
+    for (const Sweep& other : results.sweeps) {
+      if (other.target == first.target || other.describe() != first.describe()) continue;
+      if (auto speedup = speedup_of(first, other)) all.push_back(*std::move(speedup));
+    }
+  }
+  return all;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,292 @@
+#include "harness/supervisor/launch.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/statvfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <list>
+#include <map>
+#include <random>
+
+#include <fmt/core.h>
+
+#include "collectives/support/stopwatch.hpp"
+#include "harness/supervisor/interrupt.hpp"
+#include "harness/targets/installation.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr std::size_t most_output_bytes = 16 << 10;
+/// Connections that have not shown the token, beyond one for each rank.
+constexpr std::size_t most_strangers = 256;
+
+std::string random_word() {
+  std::random_device device;
+  return fmt::format("{:08x}{:08x}{:08x}", device(), device(), device());
+}
+
+/// In memory where there is room, since MPI maps its shared segments from files there.
+std::string temporary_folder(int ranks) {
+  struct statvfs space {};
+  const std::uint64_t needed = std::uint64_t{6 << 20} * static_cast<std::uint64_t>(ranks);
+  if (::access("/dev/shm", W_OK) == 0 && ::statvfs("/dev/shm", &space) == 0 &&
+      space.f_bavail * space.f_bsize > needed) {
+    return "/dev/shm";
+  }
+  std::error_code error;
+  const auto folder = std::filesystem::temp_directory_path(error);
+  return error ? "/tmp" : folder.string();
+}
+
+std::vector<char*> pointers_to(std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> environment_for(const LaunchPlan& plan) {
+  std::map<std::string, std::string> variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    const bool allocates =
+        text.starts_with("SLURM_") || text.starts_with("PBS_") || text.starts_with("LSB_");
+    if (!allocates || !plan.leaves_allocation) variables[text.substr(0, text.find('='))] = text;
+  }
+  for (const auto& [name, value] : plan.environment)
+    variables[name] = fmt::format("{}={}", name, value);
+  std::vector<std::string> entries;
+  entries.reserve(variables.size());
+  for (const auto& [name, text] : variables) entries.push_back(text);
+  return entries;
+}
+
+void wait_for(std::vector<pollfd>& sources, double seconds) {
+  throw_if_interrupted();
+  ::poll(sources.data(), sources.size(), static_cast<int>(seconds * 1000));
+  throw_if_interrupted();
+}
+
+}  // namespace
+
+void Launch::Keeper::start(const LaunchPlan& plan) {
+  std::array<int, 2> line{};
+  std::array<int, 2> pipe{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line.data()) != 0 ||
+      ::pipe2(pipe.data(), O_CLOEXEC) != 0) {
+    throw EnvironmentError("cannot start workers: " + last_error());
+  }
+  lifeline = Descriptor(line[0]);
+  output = Descriptor(pipe[0]);
+  const Descriptor their_line(line[1]);
+  const Descriptor their_output(pipe[1]);
+  ::fcntl(output.get(), F_SETFL, O_NONBLOCK);
+
+  std::vector<std::string> words{module_path("lockstep-keeper"), folder,
+                                 std::to_string(plan.copies),
+                                 std::to_string(plan.grace_milliseconds)};
+  words.insert(words.end(), plan.command.begin(), plan.command.end());
+  std::vector<std::string> environment = environment_for(plan);
+  posix_spawn_file_actions_t files;
+  posix_spawnattr_t attributes;
+  ::posix_spawn_file_actions_init(&files);
+  ::posix_spawn_file_actions_adddup2(&files, their_line.get(), STDIN_FILENO);
+  ::posix_spawn_file_actions_adddup2(&files, their_output.get(), STDOUT_FILENO);
+  ::posix_spawn_file_actions_adddup2(&files, their_output.get(), STDERR_FILENO);
+  // A session of its own, so that Ctrl-C reaches the supervisor alone and looks like no crash.
+  ::posix_spawnattr_init(&attributes);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+  const int error = ::posix_spawn(&pid, words[0].c_str(), &files, &attributes,
+                                  pointers_to(words).data(), pointers_to(environment).data());
+  ::posix_spawn_file_actions_destroy(&files);
+  ::posix_spawnattr_destroy(&attributes);
+  if (error != 0) {
+    pid = 0;
+    throw EnvironmentError(
+        fmt::format("cannot run {}: {}", words[0], std::generic_category().message(error)));
+  }
+}
+
+Launch::Keeper::~Keeper() {
+  lifeline = Descriptor();
+  output = Descriptor();
+  if (pid == 0) return;
+  ::kill(pid, SIGCONT);
+  int status = 0;
+  while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+  }
+  if (!WIFSIGNALED(status)) return;
+  // It was killed, so its work falls to us. The launch is still in its process group.
+  ::kill(-pid, SIGKILL);
+  std::error_code ignored;
+  std::filesystem::remove_all(folder, ignored);
+}
+
+Launch::Launch(Assignment assignment, const LaunchOptions& options, bool monitored)
+    : verbose_(options.verbose), channels_(static_cast<std::size_t>(assignment.ranks)) {
+  const bool remote = assignment.launched && !options.control_address.empty();
+  const Listener listener =
+      listen_at(remote ? options.control_address : "@lockstep-" + random_word());
+  assignment.address = listener.address;
+  assignment.token = random_word();
+  keeper_.folder = temporary_folder(assignment.ranks) + "/lockstep-" + random_word().substr(0, 12);
+  assignment.folder = keeper_.folder;
+  const LaunchPlan plan = plan_launch(assignment, options, monitored);
+  keeper_.start(plan);
+  await_ranks(listener, assignment.token, plan.command[0], options.launch_timeout);
+}
+
+void Launch::await_ranks(const Listener& listener, const std::string& token,
+                         const std::string& program, double seconds) {
+  const auto failure = [&](const std::string& what) {
+    // A launcher says the cause first, and then gives general advice.
+    const std::string output = recent_output(true);
+    return EnvironmentError(fmt::format("the launch of {} failed: {} {}{}{}",
+                                        counted(channels_.size(), "rank"), program, what,
+                                        output.empty() ? "" : "\n", output));
+  };
+  const Stopwatch watch;
+  struct Stranger {
+    Channel channel;
+    bool trusted = false;
+  };
+  std::list<Stranger> strangers;
+  for (std::size_t connected = 0; connected < channels_.size();) {
+    std::vector<pollfd> sources{{keeper_.lifeline.get(), POLLIN, 0},
+                                {listener.socket.get(), POLLIN, 0},
+                                {keeper_.output.get(), POLLIN, 0}};
+    for (const Stranger& stranger : strangers)
+      sources.push_back({stranger.channel.descriptor(), POLLIN, 0});
+    wait_for(sources, 0.1);
+    read_output();
+    for (std::size_t taken = 0; taken < most_strangers; ++taken) {
+      Descriptor socket = listener.accept();
+      if (!socket) break;
+      strangers.push_back({Channel(std::move(socket))});
+    }
+
+    for (auto stranger = strangers.begin(); stranger != strangers.end();) {
+      bool open = stranger->channel.fill(false);
+      // Nothing is decoded before the token has been shown.
+      if (const auto shown = stranger->trusted ? std::nullopt : stranger->channel.shows(token))
+        open = stranger->trusted = *shown;
+      const std::optional<Message> message =
+          stranger->trusted ? stranger->channel.take() : std::nullopt;
+      if (const Hello* hello = message ? std::get_if<Hello>(&*message) : nullptr) {
+        const auto rank = static_cast<std::size_t>(hello->rank);
+        if (hello->world != ranks() || rank >= channels_.size() || channels_[rank]) {
+          throw failure(fmt::format(
+              "started rank {} of a world of {}; is it the launcher of another MPI library?",
+              hello->rank, hello->world));
+        }
+        channels_[rank] = std::move(stranger->channel);
+        whereabouts_.push_back(hello->whereabouts);
+        ++connected;
+      }
+      stranger = message || !open ? strangers.erase(stranger) : std::next(stranger);
+    }
+    while (strangers.size() > channels_.size() + most_strangers) strangers.pop_front();
+
+    if (connected < channels_.size() && sources[0].revents != 0) {
+      std::array<char, 512> report{};
+      ::recv(keeper_.lifeline.get(), report.data(), report.size() - 1, 0);
+      throw failure(report[0] != 0 ? split(report.data(), '\n')[0] : "lost its keeper");
+    }
+    if (watch.seconds() > seconds) {
+      throw failure(fmt::format("had started {} of them after {} s; --launch-timeout allows more",
+                                connected, seconds));
+    }
+  }
+}
+
+void Launch::send_to_all(const Message& message) {
+  const std::string bytes = encode(message);
+  // A rank that is gone shows itself when its socket is read.
+  for (auto& channel : channels_) {
+    if (channel) channel->send(std::string_view(bytes));
+  }
+}
+
+void Launch::poll(double seconds, const Handler& handler) {
+  const auto deliver = [&](std::size_t rank) {
+    for (;;) {
+      std::optional<Message> message;
+      try {
+        message = channels_[rank]->take();
+      } catch (const std::exception&) {
+        return false;  // Its memory is damaged, so it is as good as gone.
+      }
+      if (!message) return true;
+      if (const Refusal* refusal = std::get_if<Refusal>(&*message)) {
+        if (refusal->usage) throw UsageError(refusal->message);
+        throw EnvironmentError(refusal->message);
+      }
+      handler(static_cast<int>(rank), std::move(message));
+    }
+  };
+
+  std::vector<pollfd> sources;
+  sources.reserve(channels_.size() + 1);
+  for (const auto& channel : channels_)
+    sources.push_back({channel ? channel->descriptor() : -1, POLLIN, 0});
+  sources.push_back({keeper_.output.get(), POLLIN, 0});
+  wait_for(sources, seconds);
+  if (sources.back().revents != 0) read_output();
+  for (std::size_t rank = 0; rank < channels_.size(); ++rank) {
+    if (!channels_[rank]) continue;
+    const bool open = sources[rank].revents == 0 || channels_[rank]->fill(false);
+    if (deliver(rank) && open) continue;
+    channels_[rank].reset();
+    handler(static_cast<int>(rank), std::nullopt);
+  }
+}
+
+bool Launch::quit(double seconds) {
+  send_to_all(Quit{});
+  const Stopwatch watch;
+  while (std::any_of(channels_.begin(), channels_.end(),
+                     [](const auto& channel) { return channel.has_value(); })) {
+    if (watch.seconds() > seconds) return false;
+    poll(0.02, [](int, const auto&) {});
+  }
+  if (verbose_) recent_output();
+  return true;
+}
+
+void Launch::read_output() {
+  std::array<char, 4096> block{};
+  // Bounded, so that a target that prints without end cannot hold up the watchdog.
+  for (int blocks = 0; blocks < 64 && keeper_.output; ++blocks) {
+    const ssize_t length = ::read(keeper_.output.get(), block.data(), block.size());
+    if (length == 0) keeper_.output = Descriptor();
+    if (length <= 0) break;
+    if (verbose_) std::fwrite(block.data(), 1, static_cast<std::size_t>(length), stderr);
+    output_.append(block.data(), static_cast<std::size_t>(length));
+  }
+  if (output_.size() > most_output_bytes) output_.erase(0, output_.size() - most_output_bytes);
+}
+
+std::string Launch::recent_output(bool first) {
+  std::vector<pollfd> source{{keeper_.output.get(), POLLIN, 0}};
+  wait_for(source, 0.02);
+  read_output();
+  constexpr std::size_t most_lines = 8;
+  std::vector<std::string> lines = split(printable(output_), '\n');
+  std::erase_if(lines, [](const std::string& line) {
+    return line.find_first_not_of("- =") == std::string::npos;
+  });
+  if (lines.size() > most_lines && first) lines.resize(most_lines);
+  if (lines.size() > most_lines) lines.erase(lines.begin(), lines.end() - most_lines);
+  for (std::string& line : lines) line = printable(line.substr(0, 300));
+  return joined(lines, "\n");
+}
+
+}  // namespace lockstep

@@ -1,0 +1,193 @@
+#include "harness/supervisor/launch_plan.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "harness/control/cores.hpp"
+#include "harness/targets/installation.hpp"
+
+namespace lockstep {
+namespace {
+
+/// Open MPI's settings go by the environment, so that they reach it under any launcher.
+class OpenMpiSettings {
+ public:
+  OpenMpiSettings(const std::vector<Setting>& given, std::vector<Setting>& environment)
+      : environment_(environment) {
+    for (const auto& [name, value] : given) set(name, value);
+    // Without this, a forced algorithm is ignored in silence.
+    std::vector<Setting> all = inherited_settings();
+    all.insert(all.end(), environment.begin(), environment.end());
+    const bool forces = std::any_of(all.begin(), all.end(), [](const Setting& one) {
+      return one.first.starts_with("OMPI_MCA_coll_tuned_") &&
+             one.first.find("_algorithm") != std::string::npos;
+    });
+    if (forces) suggest("coll_tuned_use_dynamic_rules", "1");
+  }
+
+  std::optional<std::string> get(const std::string& name) const {
+    for (auto entry = environment_.rbegin(); entry != environment_.rend(); ++entry) {
+      if (entry->first == prefix + name) return entry->second;
+    }
+    const char* value = std::getenv((prefix + name).c_str());
+    return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+  }
+
+  void set(const std::string& name, const std::string& value) {
+    environment_.emplace_back(prefix + name, value);
+  }
+
+  /// Yields to the user's own.
+  void suggest(const std::string& name, const std::string& value) {
+    if (!get(name)) set(name, value);
+  }
+
+ private:
+  static constexpr const char* prefix = "OMPI_MCA_";
+  std::vector<Setting>& environment_;
+};
+
+void configure_open_mpi(LaunchPlan& plan, const LaunchOptions& options, const std::string& folder,
+                        bool monitored, bool spins) {
+  OpenMpiSettings settings(options.mca, plan.environment);
+  settings.suggest("mpi_yield_when_idle", spins ? "0" : "1");
+  if (!options.control_address.empty()) return;  // The folder is on this machine alone.
+  // A killed launch cannot remove its own files, so they go where the keeper will.
+  for (const char* name : {"orte_tmpdir_base", "btl_vader_backing_directory",
+                           "osc_sm_backing_directory", "osc_rdma_backing_directory"}) {
+    settings.suggest(name, folder);
+  }
+  if (!options.has_launcher()) {
+    // On one machine shared memory is all there is, and probing for more doubles the launch time.
+    if (!settings.get("pml") && !settings.get("mtl")) {
+      settings.set("pml", "ob1");
+      settings.suggest("btl", "self,vader");
+    }
+    settings.suggest("oob_tcp_if_include", "lo");
+  }
+  if (!monitored) return;
+  if (const auto pml = settings.get("pml"); pml && !pml->starts_with('^'))
+    settings.set("pml", *pml + ",monitoring");
+  // Its monitoring of windows comes on too, and breaks those in shared memory.
+  if (const std::string osc = settings.get("osc").value_or("^"); osc.empty() || osc[0] == '^')
+    settings.set("osc", osc.size() > 1 ? osc + ",monitoring" : "^monitoring");
+  settings.set("pml_monitoring_enable", "2");
+  settings.set("pml_monitoring_enable_output", "3");
+  settings.set("pml_monitoring_filename", folder + "/traffic");
+}
+
+std::vector<std::string> users_launcher(const std::string& launcher, int ranks) {
+  std::vector<std::string> words = split_command(launcher);
+  constexpr std::string_view mark = "{ranks}";
+  for (std::string& word : words) {
+    for (std::size_t at = 0; (at = word.find(mark, at)) != std::string::npos;) {
+      word.replace(at, mark.size(), std::to_string(ranks));
+    }
+  }
+  return words;
+}
+
+std::vector<std::string> own_launcher(const LaunchOptions& options, int ranks) {
+  const MpiBuild& mpi = find_mpi(options.mpi);
+  const bool open_mpi = mpi.flavour == "openmpi";
+  // An installation may have been built on another machine.
+  const bool there = ::access(mpi.launcher.c_str(), X_OK) == 0;
+  std::vector<std::string> words{there ? mpi.launcher : split(mpi.launcher, '/').back()};
+  const auto add = [&](const std::vector<std::string>& more) {
+    words.insert(words.end(), more.begin(), more.end());
+  };
+  if (open_mpi && ::geteuid() == 0) add({"--allow-run-as-root"});
+  if (open_mpi) add({"--oversubscribe", "--bind-to", "none"});
+  if (!options.hostfile.empty()) add({open_mpi ? "--hostfile" : "-f", options.hostfile});
+  if (!options.hostfile.empty() && open_mpi) {
+    // Or small worlds would never leave the first machine.
+    add({"--map-by", "node"});
+    if (std::getenv("LD_LIBRARY_PATH") != nullptr) add({"-x", "LD_LIBRARY_PATH"});
+  }
+  add({"-n", std::to_string(ranks)});
+  return words;
+}
+
+std::string worker_for(const Assignment& assignment, const LaunchOptions& options) {
+  const bool proves = assignment.role == Assignment::Role::prove;
+  if (!proves && assignment.target.uses_mpi())
+    return module_path("lockstep-worker-" + find_mpi(options.mpi).flavour);
+  if (proves || !assignment.target.uses_gpu()) return module_path("lockstep-worker");
+  std::string path = module_path("lockstep-worker-cuda");
+  if (::access(path.c_str(), F_OK) == 0) return path;
+  throw EnvironmentError("no GPU backend: this Lockstep was built where there was no nvcc");
+}
+
+}  // namespace
+
+std::vector<Setting> inherited_settings() {
+  std::vector<Setting> settings;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string text = *entry;
+    settings.emplace_back(text.substr(0, text.find('=')), text.substr(text.find('=') + 1));
+  }
+  return settings;
+}
+
+std::vector<std::string> split_command(std::string_view command) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (std::size_t i = 0; i < command.size(); ++i) {
+    const char letter = command[i];
+    const bool space = quote == 0 && std::isspace(static_cast<unsigned char>(letter)) != 0;
+    if (!space && !in_word) words.emplace_back();
+    in_word = !space;
+    if (space) continue;
+    if (letter == '\\' && quote != '\'' && i + 1 < command.size()) {
+      words.back() += command[++i];
+    } else if (quote != 0 ? letter == quote : letter == '\'' || letter == '"') {
+      quote = quote != 0 ? '\0' : letter;
+    } else {
+      words.back() += letter;
+    }
+  }
+  if (quote != 0) throw UsageError("--launcher: a quote is not closed");
+  return words;
+}
+
+LaunchPlan plan_launch(Assignment assignment, const LaunchOptions& options, bool monitored) {
+  const Target& target = assignment.target;
+  LaunchPlan plan{.environment = options.environment};
+  plan.environment.insert(plan.environment.end(), target.settings.begin(), target.settings.end());
+  // A library can be loaded without starting MPI, so only a run needs a launcher.
+  const bool on_mpi = target.uses_mpi() && assignment.role == Assignment::Role::run;
+  if (assignment.launched && !options.launcher.empty()) {
+    plan.command = users_launcher(options.launcher, assignment.ranks);
+  } else if (assignment.launched || on_mpi) {
+    plan.command = own_launcher(options, assignment.ranks);
+  } else if (!assignment.one_process) {
+    plan.copies = assignment.ranks;
+  }
+  plan.command.push_back(worker_for(assignment, options));
+  plan.grace_milliseconds = assignment.launched ? 3000 : 0;
+  plan.leaves_allocation = !assignment.launched;
+
+  const bool open_mpi = target.uses_mpi() && find_mpi(options.mpi).flavour == "openmpi";
+  if (target.uses_mpi() && !open_mpi && !options.mca.empty())
+    throw UsageError("--mca sets Open MPI's parameters, but this check runs on MPICH");
+  const bool spins =
+      options.timed && (assignment.ranks <= usable_cores() || !options.control_address.empty());
+  if (on_mpi && open_mpi) configure_open_mpi(plan, options, assignment.folder, monitored, spins);
+  if (on_mpi && !open_mpi && spins) plan.environment.emplace_back("LOCKSTEP_SPIN", "1");
+  if (on_mpi && !open_mpi && !assignment.launched && std::getenv("UCX_TLS") == nullptr)
+    plan.environment.emplace_back("UCX_TLS", "self,sm");
+
+  if (assignment.launched) {
+    for (const Setting& setting : inherited_settings()) {
+      if (setting.first.starts_with("NCCL_")) assignment.environment.push_back(setting);
+    }
+    assignment.environment.insert(assignment.environment.end(), plan.environment.begin(),
+                                  plan.environment.end());
+  }
+  plan.environment.emplace_back(Assignment::variable, encode(assignment));
+  return plan;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,121 @@
+#include "harness/supervisor/outer_launcher.hpp"
+
+#include <sched.h>
+
+#include <array>
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "collectives/support/leading_number.hpp"
+#include "collectives/support/names.hpp"
+#include "harness/supervisor/launch_plan.hpp"
+
+namespace lockstep {
+namespace {
+
+int number_in(const char* variable, int otherwise) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? leading_number(text) : otherwise;
+}
+
+struct Launcher {
+  const char* rank;
+  const char* world;
+  const char* local_world;
+};
+
+/// The innermost first. A batch script has SLURM_PROCID too, but no step.
+constexpr std::array<Launcher, 3> launchers{
+    {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+     {"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
+     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", ""}}};
+
+/// Or the next mpirun would refuse to start, and its ranks would join the old world.
+void forget_launch() {
+  for (const auto& [name, value] : inherited_settings()) {
+    const bool users = (is_tuning(name) && name != "OMPI_MCA_mpi_oversubscribe") ||
+                       name.starts_with("OMPI_ALLOW_");
+    for (const char* prefix : {"OMPI_", "PMI_", "PMIX_", "PRTE_", "HYDI_", "MPI_LOCAL",
+                               "SLURM_CPU_BIND", "SLURM_MEM_BIND"}) {
+      if (name.starts_with(prefix) && !users) ::unsetenv(name.c_str());
+    }
+  }
+  // Or the next srun would wait for the resources that this copy holds.
+  ::setenv("SLURM_OVERLAP", "1", 1);
+}
+
+void use_all_cores() {
+  // The launcher gave this copy one rank's share of the cores.
+  cpu_set_t all;
+  std::memset(&all, 0xff, sizeof all);
+  ::sched_setaffinity(0, sizeof all, &all);
+}
+
+/// What this process is among the launcher's copies. That is a fact of the process, so it is
+/// global.
+struct Copy {
+  int number = 0;
+  int copies = 1;
+  std::string obstacle{};  ///< Why even the first cannot launch the ranks.
+} this_copy;
+
+}  // namespace
+
+void take_over_launch(std::vector<std::string>& arguments) {
+  const auto* launcher = std::find_if(launchers.begin(), launchers.end(), [](const Launcher& one) {
+    return number_in(one.rank, -1) >= 0 && number_in(one.world, 0) > 0;
+  });
+  // One task of srun is how a shell or a job script is started, and needs no help.
+  if (launcher == launchers.end() ||
+      (number_in(launcher->world, 0) == 1 && launcher != launchers.begin()))
+    return;
+  const int number = number_in(launcher->rank, 0);
+  const int world = number_in(launcher->world, 0);
+  const bool spread = number_in(launcher->local_world,
+                                number_in("SLURM_STEP_NUM_NODES", 1) > 1 ? 0 : world) < world;
+  const bool by_srun = std::getenv(launcher->local_world) == nullptr &&
+                       number_in("SLURM_STEP_NUM_TASKS", 0) == world;
+  forget_launch();
+  use_all_cores();
+  if (world == 1 || arguments.empty() || std::getenv("LOCKSTEP_EVERY_COPY") != nullptr) return;
+
+  this_copy = {number, world};
+  const auto given = [&](std::string_view flag) {
+    return std::any_of(arguments.begin(), arguments.end(), [&](const std::string& word) {
+      return std::string_view(word).substr(0, word.find('=')) == flag;
+    });
+  };
+  const bool takes_ranks = contains(std::array{"check", "bench", "train"}, arguments[0]);
+  if (takes_ranks && !given("--ranks"))
+    arguments.insert(arguments.begin() + 1, {"--ranks", std::to_string(world)});
+  if (given("--launcher") || given("--hostfile")) return;
+  if ((takes_ranks || arguments[0] == "replay") && by_srun && given("--control-address")) {
+    arguments.insert(arguments.begin() + 1, {"--launcher", "srun --ntasks {ranks}"});
+  } else if (takes_ranks && spread) {
+    this_copy.obstacle = fmt::format(
+        "Lockstep restarts its ranks after a hang or crash, so it must launch them itself. For "
+        "several machines, {}",
+        by_srun ? "give --control-address, by which the others reach the first"
+                : "start it once, with --control-address and --hostfile or --launcher");
+  }
+}
+
+void leave_ranks_to_first_copy() {
+  const Copy copy = std::exchange(this_copy, {});
+  if (copy.copies == 1) return;
+  if (copy.number != 0) {
+    throw LeftToFirstCopy{fmt::format(
+        "copy {} of {} has judged nothing: copy 0 launches the ranks and gives the verdict",
+        copy.number, copy.copies)};
+  }
+  if (!copy.obstacle.empty()) throw UsageError(copy.obstacle);
+  std::fputs(
+      fmt::format("lockstep: {} copies were started; this one launches the ranks\n", copy.copies)
+          .c_str(),
+      stderr);
+}
+
+}  // namespace lockstep

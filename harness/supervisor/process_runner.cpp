@@ -1,0 +1,342 @@
+#include "harness/supervisor/process_runner.hpp"
+
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <sstream>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "collectives/support/stopwatch.hpp"
+#include "harness/control/cores.hpp"
+
+namespace lockstep {
+namespace {
+
+/// At a rate slow enough for any machine.
+double seconds_to_move(std::size_t bytes, int ranks) {
+  constexpr double least_bytes_per_second = 100e6;
+  return static_cast<double>(bytes) * ranks / least_bytes_per_second;
+}
+
+std::string signal_name(int signal) {
+  static const std::map<int, std::string> names{{SIGSEGV, "SIGSEGV"}, {SIGBUS, "SIGBUS"},
+                                                {SIGFPE, "SIGFPE"},   {SIGILL, "SIGILL"},
+                                                {SIGABRT, "SIGABRT"}, {SIGTRAP, "SIGTRAP"}};
+  const auto found = names.find(signal);
+  return fmt::format("{} ({})", found != names.end() ? found->second : std::to_string(signal),
+                     ::strsignal(signal));
+}
+
+Stop stop_of(int rank, const Crash& crash) {
+  const std::string call(crash.call.data(), ::strnlen(crash.call.data(), crash.call.size()));
+  const std::string where = call.empty() ? "" : " in " + printable(call);
+  Stop stop{.kind = crash.sent_by_another ? Stop::Kind::vanished : Stop::Kind::crash,
+            .rank = rank,
+            .moment = crash.moment};
+  if (crash.in_guard) {
+    stop.kind = Stop::Kind::guard;
+    stop.detail = fmt::format(
+        "{} {}{}",
+        crash.access == 'w'   ? "wrote"
+        : crash.access == 'r' ? "read"
+                              : "touched",
+        describe_place(crash.hit.offset, crash.hit.size, crash.hit.input ? "input" : "output"),
+        where);
+    return stop;
+  }
+  stop.error_kind = signal_name(crash.signal);
+  stop.detail = fmt::format("was the first to die, of {}{}", signal_name(crash.signal), where);
+  if (crash.signal == SIGSEGV && crash.address != 0)
+    stop.detail += fmt::format(", at address {:#x}", crash.address);
+  return stop;
+}
+
+/// Open MPI's lines for the user's messages (E) and its own (I): kind, from, to, bytes, messages.
+std::optional<Traffic> read_monitoring(const std::string& path, int ranks) {
+  std::ifstream file(path);
+  if (!file) return std::nullopt;
+  Traffic sent(static_cast<std::size_t>(ranks));
+  for (std::string line; std::getline(file, line);) {
+    std::istringstream fields(line);
+    std::string kind;
+    std::string unit;
+    std::size_t from = 0;
+    std::size_t to = 0;
+    Flow flow;
+    fields >> kind >> from >> to >> flow.bytes >> unit >> flow.messages;
+    if (fields && (kind == "E" || kind == "I") && to != from && to < sent.size()) sent[to] += flow;
+  }
+  return sent;
+}
+
+}  // namespace
+
+ProcessRunner::ProcessRunner(Target target, LaunchOptions options)
+    : target_(std::move(target)), options_(std::move(options)) {
+  describe();
+  if (target_.kind != Target::Kind::plugin) return;
+  if (description_.schedule) {
+    target_.kind = description_.schedule->is_kernel ? Target::Kind::kernel : Target::Kind::schedule;
+    target_.backend = Target::Backend::threads;
+  } else if (capabilities().on_gpu) {
+    target_.backend = Target::Backend::cuda;
+    describe();
+  }
+}
+
+void ProcessRunner::describe() {
+  Assignment orders = assignment(1);
+  orders.role = Assignment::Role::describe;
+  Launch launch(orders, options_);
+  const Stopwatch watch;
+  for (bool described = false; !described;) {
+    launch.poll(0.02, [&](int, const std::optional<Message>& message) {
+      if (const auto* description = message ? std::get_if<Description>(&*message) : nullptr) {
+        description_ = *description;
+        described = true;
+      } else if (!described && !(message && std::holds_alternative<Heartbeat>(*message))) {
+        throw UsageError(fmt::format("'{}' ends its process while it loads\n{}", target_.spelling,
+                                     launch.recent_output()));
+      }
+    });
+    const double limit = (target_.uses_gpu() ? 2 : 1) * options_.launch_timeout + options_.timeout;
+    if (watch.seconds() > limit) {
+      throw UsageError(fmt::format("'{}' has not loaded after {:g} s; --launch-timeout allows more",
+                                   target_.spelling, limit));
+    }
+  }
+}
+
+ProcessRunner::~ProcessRunner() {
+  try {
+    retire();
+  } catch (const std::exception&) {
+    launch_.reset();  // Interrupted: there is no time for good order.
+  }
+}
+
+Assignment ProcessRunner::assignment(int ranks) const {
+  // Kernels that wait for each other on one GPU must be in one launch.
+  const bool cooperative =
+      target_.kind == Target::Kind::kernel && target_.uses_gpu() && ranks > description_.gpus.count;
+  std::vector<Setting> mca = options_.mca;
+  for (const auto& [name, value] : target_.settings) {
+    if (name.starts_with("OMPI_MCA_")) mca.emplace_back(name.substr(9), value);
+  }
+  return {.target = target_,
+          .ranks = ranks,
+          .wide_count = options_.wide_count,
+          .timed = options_.timed,
+          .pinned = options_.pinned && ranks <= usable_cores() && !is_launched(),
+          .mca = mca,
+          .timeout = options_.timeout,
+          .one_process = target_.backend == Target::Backend::threads || cooperative};
+}
+
+bool ProcessRunner::monitors() const {
+  return target_.uses_mpi() && options_.control_address.empty() &&
+         library().starts_with("Open MPI");
+}
+
+std::size_t ProcessRunner::free_memory() const {
+  if (target_.uses_gpu()) return gpus().bytes / 10 * 9 * static_cast<std::size_t>(gpus().count);
+  std::size_t available = SIZE_MAX;
+  std::ifstream memory("/proc/meminfo");
+  for (std::string word; memory >> word;) {
+    if (word == "MemAvailable:" && memory >> available) available <<= 10;
+  }
+  std::size_t limit = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> limit ? std::min(available, limit)
+                                                             : available;
+}
+
+void ProcessRunner::retire() {
+  const auto launch = std::move(launch_);
+  if (launch) launch->quit(0.5);
+}
+
+void ProcessRunner::discard() {
+  const Stopwatch watch;
+  launch_.reset();
+  start_up_seconds_ += watch.seconds();
+}
+
+void ProcessRunner::prepare(int ranks, bool monitored, Assignment::Role role) {
+  if (launch_ && launch_->ranks() == ranks && role_ == role && !monitored) return;
+  const Stopwatch watch;
+  retire();
+  Assignment orders = assignment(ranks);
+  orders.role = role_ = role;
+  orders.launched = is_launched() && role == Assignment::Role::run;
+  launch_ = std::make_unique<Launch>(orders, options_, monitored);
+  if (orders.launched) spreads_[ranks] = launch_->spread();
+  started_ = role != Assignment::Role::run;
+  start_up_seconds_ += watch.seconds();
+}
+
+Outcome ProcessRunner::run(const Case& tried, const RunOptions& options) {
+  prepare(tried.ranks, tried.monitored);
+  Outcome outcome = supervise(RunCase{tried, options.capture},
+                              seconds_to_move(tried.bytes(), tried.ranks), options);
+  if (tried.monitored && launch_) {
+    // The library writes its totals as it ends, and this case is all that it has run.
+    const Stopwatch watch;
+    auto launch = std::move(launch_);
+    launch->quit(10);
+    for (int rank = 0; rank < tried.ranks; ++rank) {
+      outcome.ranks[static_cast<std::size_t>(rank)]->sent =
+          read_monitoring(fmt::format("{}/traffic.{}.prof", launch->folder(), rank), tried.ranks);
+    }
+    launch.reset();
+    start_up_seconds_ += watch.seconds();
+  }
+  return outcome;
+}
+
+Outcome ProcessRunner::train(int ranks, const TrainingRun& run, const StepListener& listener,
+                             const RunOptions& options) {
+  prepare(ranks, false);
+  StepCollector steps(ranks, listener);
+  return supervise(
+      run, seconds_to_move(run.job.weights.size() * sizeof(double), ranks), options,
+      [&](int rank, Message report) { steps.add(rank, std::get<StepReport>(std::move(report))); });
+}
+
+Outcome ProcessRunner::time(const Message& order, int ranks, std::size_t bytes,
+                            double expected_seconds, Timing& slowest) {
+  prepare(ranks, false);
+  const auto merge = [](std::vector<double>& ours, const std::vector<double>& theirs) {
+    ours.resize(std::max(ours.size(), theirs.size()));
+    for (std::size_t i = 0; i < theirs.size(); ++i) ours[i] = std::max(ours[i], theirs[i]);
+  };
+  const double allowance = 4 * (seconds_to_move(bytes, ranks) + expected_seconds);
+  return supervise(order, allowance, {}, [&](int, const Message& report) {
+    const auto& timing = std::get<Timing>(report);
+    merge(slowest.batches, timing.batches);
+    merge(slowest.calls, timing.calls);
+    merge(slowest.yardstick_batches, timing.yardstick_batches);
+  });
+}
+
+ProofAnswer ProcessRunner::prove(const ProofOrder& order) {
+  prepare(1, false, Assignment::Role::prove);
+  // Proving one shape shows no progress, and takes longer in a larger world.
+  const double world = order.shapes.at(0).world;
+  const double allowance = 10 + world * world * 3e-5;
+  ProofAnswer answer;
+  const Outcome outcome = supervise(order, allowance, {}, [&](int, Message report) {
+    answer = std::get<ProofAnswer>(std::move(report));
+  });
+  answer.stop = outcome.stop;
+  return answer;
+}
+
+/// A first call may set up a whole library, so it gets as long as a launch does. Once it is known
+/// how long that takes in this world, or that a first call can hang, a few times the longest is
+/// enough.
+double ProcessRunner::first_call_allowance(int ranks) const {
+  const auto known = longest_first_calls_.find(ranks);
+  if (known != longest_first_calls_.end())
+    return std::min(4 * known->second, options_.launch_timeout);
+  if (!waited_out_first_call_) return options_.launch_timeout;
+  double longest = 0;
+  for (const auto& [world, seconds] : longest_first_calls_) longest = std::max(longest, seconds);
+  return std::min(4 * longest, options_.launch_timeout);
+}
+
+Patience ProcessRunner::patience_for(int ranks, const RunOptions& options, double allowance) const {
+  Patience patience{options_.timeout, 1};
+  // A GPU's start-up is too uneven for haste, and its ranks keep deadlines of their own.
+  if (options.hasty && !target_.uses_gpu() && !is_spread())
+    patience = {std::min(options_.timeout, std::max(0.3, 4 * longest_pause_)), 0.06};
+  // Only on our own shared memory does a transfer that stands still prove anything.
+  if (is_launched()) patience.deadlock_seconds = patience.quiet_seconds;
+  patience.quiet_seconds += allowance;
+  patience.deadlock_seconds += allowance;
+  if (!started_) patience.start_up_seconds = first_call_allowance(ranks);
+  return patience;
+}
+
+Outcome ProcessRunner::supervise(const Message& order, double allowance, const RunOptions& options,
+                                 const ReportListener& listener) {
+  // Held here, so that an exception ends the workers rather than leaving them in mid-case.
+  auto launch = std::move(launch_);
+  const int ranks = launch->ranks();
+
+  Watchdog watchdog(ranks, patience_for(ranks, options, allowance));
+  Outcome outcome;
+  outcome.ranks.resize(static_cast<std::size_t>(ranks));
+  std::map<int, std::string> gathering;
+  int unfinished = ranks;
+  const auto handle = [&](int rank, std::optional<Message> message) {
+    if (outcome.stop) return;
+    if (!message) {
+      outcome.stop = {.kind = Stop::Kind::vanished,
+                      .rank = rank,
+                      .detail = "was the first to die, with no report: killed, or ended by _exit" +
+                                std::string(is_spread() ? ", or its link was cut" : "")};
+    } else if (auto* observation = std::get_if<Observation>(&*message)) {
+      outcome.ranks[static_cast<std::size_t>(rank)] = std::move(*observation);
+      watchdog.finished(rank);
+      --unfinished;
+    } else if (const auto* heartbeat = std::get_if<Heartbeat>(&*message)) {
+      watchdog.heard(rank, *heartbeat);
+    } else if (const auto* crash = std::get_if<Crash>(&*message)) {
+      outcome.stop = stop_of(rank, *crash);
+    } else if (const auto* stop = std::get_if<Stop>(&*message)) {
+      outcome.stop = *stop;
+    } else if (auto* part = std::get_if<Gather>(&*message)) {
+      gathering[rank] = std::move(part->bytes);
+      if (std::ssize(gathering) < ranks) return;
+      Gather all;
+      for (const auto& [from, theirs] : std::exchange(gathering, {})) all.bytes += theirs;
+      launch->send_to_all(all);
+    } else if (listener) {
+      watchdog.progressed();
+      listener(rank, *std::move(message));
+    }
+  };
+
+  const Stopwatch watch;
+  launch->forget_output();
+  launch->send_to_all(order);
+  double first_call_seconds = 0;
+  for (double looked = watch.seconds(); unfinished > 0 && !outcome.stop;) {
+    const bool starting = watchdog.is_starting();
+    launch->poll(options_.timed ? 0.2 : 0.02, handle);
+    const double now = watch.seconds();
+    if (starting) first_call_seconds = now;
+    if (unfinished > 0 && !outcome.stop) outcome.stop = watchdog.advance(now - looked);
+    looked = now;
+  }
+  outcome.seconds = watch.seconds();
+
+  start_up_seconds_ += first_call_seconds;
+  const auto has_started = [](const auto& rank) { return rank && rank->started; };
+  if (!started_ &&
+      (outcome.stop ? !watchdog.is_starting()
+                    : std::all_of(outcome.ranks.begin(), outcome.ranks.end(), has_started))) {
+    started_ = true;
+    longest_first_calls_[ranks] = std::max(longest_first_calls_[ranks], first_call_seconds);
+  }
+  if (outcome.stop && outcome.stop->in_start_up &&
+      outcome.stop->waited_seconds >= options_.launch_timeout)
+    waited_out_first_call_ = true;
+
+  if (!outcome.stop) {
+    longest_pause_ = std::max(longest_pause_, watchdog.longest_pause() - allowance);
+    launch_ = std::move(launch);
+  } else if (is_spread() && outcome.stop->kind == Stop::Kind::hang) {
+    outcome.stop->maybe_network = true;
+  } else if (outcome.stop->kind != Stop::Kind::hang) {
+    outcome.stop->output = launch->recent_output();
+  }
+  launch.reset();
+  start_up_seconds_ += watch.seconds() - outcome.seconds;
+  return outcome;
+}
+
+}  // namespace lockstep

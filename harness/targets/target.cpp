@@ -1,0 +1,208 @@
+#include "harness/targets/target.hpp"
+
+#include <array>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "collectives/kernels/kernel.hpp"
+#include "collectives/schedules/algorithm.hpp"
+#include "harness/targets/installation.hpp"
+#include "properties/selftest/planted.hpp"
+
+namespace lockstep {
+namespace {
+
+using Kind = Target::Kind;
+using Backend = Target::Backend;
+
+const std::vector<ListedTarget> gloo_targets{
+    {"gloo", "Gloo's present collectives, through the example plug-in"},
+    {"gloo-legacy-ring", "Gloo's AllreduceRing class"},
+    {"gloo-legacy-bcube", "Gloo's AllreduceBcube class"}};
+
+Target planted(const std::string& spelling, const std::string& name, const std::string& mpi) {
+  const auto function = [&] {
+    return Target{spelling, Kind::function, Backend::mpi, symbol_of(name),
+                  module_path("planted-" + find_mpi(mpi).flavour + ".so")};
+  };
+  if (contains(sound_mpi_functions(), name)) return function();
+  switch (find_planted(name).kind) {
+    case Planted::Kind::in_mpi: return function();
+    case Planted::Kind::in_trainer: return {.spelling = spelling, .name = "ring", .mistake = name};
+    case Planted::Kind::in_schedule: return {.spelling = spelling, .name = spelling};
+    case Planted::Kind::in_kernel: return {spelling, Kind::kernel, Backend::threads, spelling};
+    default: return {spelling, Kind::sabotage, Backend::threads, name};
+  }
+}
+
+/// Splits "LIB.so:NAME" at the colon after the library's name. Paths and C++ names hold colons too.
+std::pair<std::string, std::string> library_and_name(const std::string& text) {
+  const std::size_t slash = text.rfind('/');
+  const std::size_t colon = text.find(':', slash == std::string::npos ? 0 : slash);
+  if (colon == std::string::npos) return {text, ""};
+  return {text.substr(0, colon), text.substr(colon + 1)};
+}
+
+/// Takes each "+NAME=VALUE" off the end.
+std::vector<Setting> cut_settings(std::string& spelling) {
+  std::vector<Setting> settings;
+  for (std::size_t plus = 0; (plus = spelling.rfind('+')) != std::string::npos;) {
+    const std::size_t equals = spelling.find('=', plus);
+    if (equals == std::string::npos) break;
+    const std::string name = spelling.substr(plus + 1, equals - plus - 1);
+    if (name.empty() || name.find('/') != std::string::npos) break;
+    if (is_mca_parameter(name)) {
+      throw UsageError(
+          fmt::format("Open MPI would ignore a variable '{0}'; write +OMPI_MCA_{0}={1}", name,
+                      spelling.substr(equals + 1)));
+    }
+    settings.emplace(settings.begin(), name, spelling.substr(equals + 1));
+    spelling.resize(plus);
+  }
+  return settings;
+}
+
+Target library_or_function(const std::string& spelling, Backend backend) {
+  const std::size_t colon = spelling.find(':');
+  if (colon == std::string::npos) return {spelling, Kind::library, backend};
+  const auto [library, symbol] = library_and_name(spelling.substr(colon + 1));
+  if (library.empty() || (symbol.empty() && backend == Backend::mpi)) {
+    throw UsageError(fmt::format("'{}' lacks {}; write {}:LIB.so:SYMBOL", spelling,
+                                 library.empty() ? "a library" : "a function's name",
+                                 spelling.substr(0, colon)));
+  }
+  return {spelling, symbol.empty() ? Kind::library : Kind::function, backend, symbol, library};
+}
+
+Target gloo(const std::string& spelling) {
+  const std::string library = module_path("gloo.so");
+  if (!std::filesystem::exists(library)) {
+    throw EnvironmentError(
+        "this Lockstep was built without Gloo; install libgloo-dev and build again");
+  }
+  return {spelling, Kind::plugin, Backend::processes, spelling, library};
+}
+
+/// A schedule, a kernel or a plug-in, with or without a backend. Empty if it is none of them.
+std::optional<Target> placed(const std::string& spelling) {
+  Target target{spelling};
+  std::string what = spelling;
+  std::optional<Kind> wanted;
+  for (const auto& [suffix, kind, backend] :
+       {std::tuple{std::string("@mpi"), Kind::schedule, Backend::mpi},
+        {"@nccl", Kind::schedule, Backend::nccl},
+        {"@shm", Kind::kernel, Backend::processes},
+        {"@cuda", Kind::kernel, Backend::cuda}}) {
+    if (!spelling.ends_with(suffix)) continue;
+    what.resize(what.size() - suffix.size());
+    wanted = kind;
+    target.backend = backend;
+  }
+  if (is_schedule_file(what)) {
+    target.library = what;
+  } else if (contains(algorithm_names(), what) || what.starts_with("hierarchical:")) {
+    target.name = find_algorithm(what).name;
+  } else if (find_kernel(what) != nullptr) {
+    target.kind = Kind::kernel;
+    target.name = what;
+  } else if (what.find(".so") != std::string::npos || what.find('/') != std::string::npos) {
+    std::tie(target.library, target.name) = library_and_name(what);
+    target.kind = wanted.value_or(Kind::plugin);
+    if (!wanted) target.backend = Backend::processes;
+    if (target.backend == Backend::cuda) {
+      throw UsageError(
+          "a kernel plug-in runs on threads or @shm; for GPUs, write a plug-in on device memory");
+    }
+  } else {
+    return std::nullopt;
+  }
+  if (wanted.value_or(target.kind) == target.kind) return target;
+  throw UsageError(fmt::format("'{}' is {}", what,
+                               target.kind == Kind::kernel
+                                   ? "a kernel, which runs on threads, @shm or @cuda"
+                                   : "a schedule, which runs on threads, @mpi or @nccl"));
+}
+
+Target parse_bare(const std::string& spelling, const std::string& mpi) {
+  const std::string prefix = spelling.substr(0, spelling.find(':'));
+  if (prefix == "mpi") return library_or_function(spelling, Backend::mpi);
+  if (prefix == "nccl") return library_or_function(spelling, Backend::nccl);
+  if (spelling.starts_with("planted:")) return planted(spelling, spelling.substr(8), mpi);
+  for (const ListedTarget& listed : gloo_targets) {
+    if (spelling == listed.spelling) return gloo(spelling);
+  }
+  if (const auto target = placed(spelling)) return *target;
+  std::vector<std::string> spellings;
+  for (const ListedTarget& target : listed_targets()) spellings.push_back(target.spelling);
+  throw UsageError(fmt::format("unknown target '{}'{} (`lockstep list` shows them all)",
+                               spelling.substr(0, 200), did_you_mean(spelling, spellings)));
+}
+
+}  // namespace
+
+bool is_tuning(std::string_view variable) {
+  const auto has = [&](const char* part) { return variable.find(part) != std::string::npos; };
+
+  if (variable.starts_with("NCCL_")) return !has("PLUGIN") && !has("FILE") && !has("PATH");
+  for (const std::string framework : {"coll", "btl", "pml", "mtl", "osc", "op_", "mpi_"}) {
+    if (variable.starts_with("OMPI_MCA_" + framework)) return true;
+  }
+  return variable == "OMPI_MCA_op";
+}
+
+bool is_mca_parameter(std::string_view name) {
+  return contains(std::array{"coll", "btl", "pml", "mtl", "osc", "op", "mpi"},
+                  name.substr(0, name.find('_')));
+}
+
+std::string Target::slug() const {
+  std::string words =
+      library.empty() || name.empty() ? std::filesystem::path(spelling).filename().string() : name;
+  for (char& letter : words) {
+    if (std::isalnum(static_cast<unsigned char>(letter)) == 0 && letter != '_') letter = '-';
+  }
+  return words.substr(0, 100);
+}
+
+void set_ranks_per_node(std::vector<std::string>& spellings, int ranks_per_node) {
+  constexpr std::string_view name = "hierarchical";
+  bool used = false;
+  for (std::string& spelling : spellings) {
+    if (spelling.substr(0, spelling.find_first_of("@+")) != name) continue;
+    spelling.insert(name.size(), fmt::format(":{}", ranks_per_node));
+    used = true;
+  }
+  if (!used)
+    throw UsageError("--ranks-per-node is for the target hierarchical, which is not named");
+}
+
+std::vector<ListedTarget> listed_targets() {
+  std::vector<ListedTarget> targets;
+  for (const Algorithm& algorithm : built_in_algorithms())
+    targets.push_back({algorithm.name, algorithm.summary});
+  for (const Kernel& kernel : built_in_kernels()) targets.push_back({kernel.name, kernel.summary});
+  for (const Kernel& kernel : built_in_kernels())
+    targets.push_back({kernel.name + "@shm", "the same kernel, between processes"});
+  for (const std::string& name : algorithm_names())
+    targets.push_back({name + "@mpi", "the same schedule, over MPI point-to-point"});
+  targets.push_back({"mpi", "the MPI library's own collectives"});
+  targets.insert(targets.end(), gloo_targets.begin(), gloo_targets.end());
+  targets.push_back({"nccl", "NCCL's own collectives"});
+  for (const std::string& name : algorithm_names())
+    targets.push_back({name + "@nccl", "the same schedule, over NCCL's send and receive"});
+  for (const Kernel& kernel : built_in_kernels())
+    targets.push_back({kernel.name + "@cuda", "the same kernel, between GPUs"});
+  return targets;
+}
+
+Target parse_target(const std::string& spelling, const std::string& mpi) {
+  std::string bare = spelling;
+  std::vector<Setting> settings = cut_settings(bare);
+  Target target = parse_bare(bare, mpi);
+  target.spelling = spelling;
+  target.settings = std::move(settings);
+  return target;
+}
+
+}  // namespace lockstep

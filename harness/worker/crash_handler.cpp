@@ -1,0 +1,76 @@
+#include "harness/worker/crash_handler.hpp"
+
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "harness/worker/rank_server.hpp"
+
+namespace lockstep {
+namespace {
+
+// A signal handler can be given nothing, so these are global.
+thread_local RankServer* own_server = nullptr;
+std::atomic<RankServer*> first_server = nullptr;
+pid_t rank_process = 0;
+
+/// A child that the target has forked inherits our handlers, but its end is not the rank's.
+bool is_forked_child() { return ::getpid() != rank_process; }
+
+RankServer& server() { return own_server != nullptr ? *own_server : *first_server; }
+
+int access_of([[maybe_unused]] const void* context) {
+#ifdef __x86_64__
+  constexpr greg_t write_fault = 2;
+  return (static_cast<const ucontext_t*>(context)->uc_mcontext.gregs[REG_ERR] & write_fault) != 0
+             ? 'w'
+             : 'r';
+#else
+  return 0;
+#endif
+}
+
+void on_signal(int signal, siginfo_t* info, void* context) {
+  if (is_forked_child()) {
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+    return;
+  }
+  const bool faulted = info->si_code > 0;
+  server().report_crash({.signal = signal,
+                         .sent_by_another = !faulted && info->si_pid != ::getpid(),
+                         .address = faulted && signal == SIGSEGV
+                                        ? reinterpret_cast<std::uintptr_t>(info->si_addr)
+                                        : 0,
+                         .access = access_of(context)});
+}
+
+void on_call_of_exit(int status, void* /*unused*/) {
+  if (is_forked_child() || !server().busy()) return;
+  const std::string call = "exit(" + std::to_string(status) + ")";
+  server().give_up(Stop::Kind::exit, "called " + call, call);
+}
+
+}  // namespace
+
+void report_deaths_to(RankServer& own) {
+  own_server = &own;
+  // A stack of its own, since the thread's may be what overflowed.
+  thread_local std::array<char, 1 << 16> spare_stack;
+  const stack_t stack{.ss_sp = spare_stack.data(), .ss_size = spare_stack.size()};
+  ::sigaltstack(&stack, nullptr);
+
+  RankServer* none = nullptr;
+  if (!first_server.compare_exchange_strong(none, &own)) return;
+  rank_process = ::getpid();
+  struct sigaction action {};
+  action.sa_sigaction = on_signal;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP})
+    ::sigaction(signal, &action, nullptr);
+  ::on_exit(on_call_of_exit, nullptr);
+}
+
+}  // namespace lockstep

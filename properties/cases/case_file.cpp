@@ -1,0 +1,185 @@
+#include "properties/cases/case_file.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "collectives/prover/prover.hpp"
+#include "trainers/files/job_file.hpp"
+#include "trainers/job/batch_plan.hpp"
+#include "trainers/model/model.hpp"
+
+namespace lockstep {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::size_t most_calls = 100'000;
+constexpr std::size_t most_executions = 10'000'000;
+constexpr std::size_t most_call_bytes = std::size_t{64} << 30;
+constexpr std::size_t most_offset = 256;
+
+Json call_to_json(const Call& call) {
+  Json json{{"collective", name_of(call.collective)}, {"dtype", name_of(call.type.dtype)}};
+  if (!call.type.name.empty()) json["type_name"] = call.type.name;
+  json.update({{"op", name_of(call.op)},
+               {"count", call.count},
+               {"in_place", call.in_place},
+               {"inputs", name_of(call.family)},
+               {"seed", call.seed}});
+  const auto unless_zero = [&](const char* key, auto value) {
+    if (value != decltype(value){}) json[key] = value;
+  };
+  unless_zero("root", call.root);
+  unless_zero("first_column", call.first_column);
+  if (call.group != Group::world) json["communicator"] = name_of(call.group);
+  if (call.layout.edge != Edge::front) json["edge"] = name_of(call.layout.edge);
+  unless_zero("input_offset", call.layout.input_offset);
+  unless_zero("output_offset", call.layout.output_offset);
+  unless_zero("read_only_input", call.layout.read_only_input);
+  if (call.repeat > 1) json["repeat"] = call.repeat;
+  unless_zero("late_rank", call.late_rank);
+  unless_zero("late_microseconds", call.late_microseconds);
+  return json;
+}
+
+Call call_from_json(const JsonField& field, int ranks) {
+  field.allow_only({"collective", "dtype", "type_name", "op", "count", "in_place", "inputs", "seed",
+                    "root", "first_column", "communicator", "edge", "input_offset", "output_offset",
+                    "read_only_input", "repeat", "late_rank", "late_microseconds"});
+  Call call{.type = {field["dtype"].choice<DType>()},
+            .count = field["count"].whole(0, most_call_bytes)};
+  Layout& layout = call.layout;
+  if (const auto f = field.find("collective")) call.collective = f->choice<Collective>();
+  if (const auto f = field.find("type_name")) call.type.name = printable(f->text());
+  if (const auto f = field.find("op")) call.op = f->choice<Op>();
+  if (const auto f = field.find("in_place")) call.in_place = f->boolean();
+  if (const auto f = field.find("inputs")) call.family = f->choice<Family>();
+  if (const auto f = field.find("seed")) call.seed = f->whole(0, UINT64_MAX);
+  if (const auto f = field.find("root")) call.root = f->integer(0, ranks - 1);
+  if (const auto f = field.find("first_column")) call.first_column = f->whole(0, most_call_bytes);
+  if (const auto f = field.find("communicator")) call.group = f->choice<Group>();
+  if (const auto f = field.find("edge")) layout.edge = f->choice<Edge>();
+  if (const auto f = field.find("input_offset")) layout.input_offset = f->whole(0, most_offset);
+  if (const auto f = field.find("output_offset")) layout.output_offset = f->whole(0, most_offset);
+  if (const auto f = field.find("read_only_input")) layout.read_only_input = f->boolean();
+  if (const auto f = field.find("repeat")) call.repeat = f->whole(1, most_executions);
+  if (const auto f = field.find("late_rank")) call.late_rank = f->integer(0, ranks - 1);
+  if (const auto f = field.find("late_microseconds"))
+    call.late_microseconds = f->integer(0, 50'000);
+  if (call.bytes(ranks) > most_call_bytes) {
+    field["count"].fail("makes a buffer larger than the limit of " + byte_size(most_call_bytes));
+  }
+  return call;
+}
+
+Json training_to_json(const TrainingCase& training) {
+  const auto& [job, settings] = training;
+  Json json = job_fields(job.dtype, job.model, job.optimizer, job.sampler);
+  json.update({{"rows", job.rows},
+               {"positions", job.positions},
+               {"seed", job.seed},
+               {"strategy", name_of(settings.strategy)},
+               {"accumulate", settings.accumulate},
+               {"bucket_bytes", settings.bucket_bytes},
+               {"weighting", name_of(settings.weighting)},
+               {"shards", settings.shards},
+               {"run_out", settings.run_out}});
+  return json;
+}
+
+std::vector<std::size_t> sizes(const JsonField& field) {
+  std::vector<std::size_t> values;
+  for (const JsonField& item : field.items()) values.push_back(item.whole(0, INT32_MAX));
+  return values;
+}
+
+TrainingCase training_from_json(const JsonField& field, int ranks) {
+  field.allow_only({"dtype", "model", "optimizer", "clip_norm", "warmup_steps", "sampler", "rows",
+                    "positions", "seed", "strategy", "accumulate", "bucket_bytes", "weighting",
+                    "shards", "run_out"});
+  TrainingCase training{{.dtype = read_precision(field),
+                         .model = read_model(field),
+                         .optimizer = read_optimizer(field),
+                         .sampler = read_sampler(field),
+                         .rows = field["rows"].whole(1, 10'000),
+                         .positions = field["positions"].whole(1, 100),
+                         .seed = field["seed"].whole(0, UINT64_MAX)},
+                        {.strategy = field["strategy"].choice<Strategy>(),
+                         .accumulate = field["accumulate"].whole(1, 1024),
+                         .bucket_bytes = field["bucket_bytes"].whole(1, SIZE_MAX),
+                         .weighting = field["weighting"].choice<Weighting>(),
+                         .shards = sizes(field["shards"]),
+                         .run_out = sizes(field["run_out"])}};
+  const SyntheticJob& job = training.job;
+  const std::size_t widest = *std::max_element(job.model.widths.begin(), job.model.widths.end());
+  if (job.rows * job.positions * widest > most_parameters)
+    field["rows"].fail("makes too much data");
+  try {
+    const Job built = job.build();
+    const BatchPlan plan(built, training.settings, ranks);
+  } catch (const UsageError& error) {
+    field.fail(error.what());
+  }
+  return training;
+}
+
+}  // namespace
+
+Json case_to_json(const Case& tried) {
+  Json json{{"ranks", tried.ranks}, {"calls", Json::array()}};
+  for (const Call& call : tried.calls) json["calls"].push_back(call_to_json(call));
+  if (tried.strict) json["strict"] = true;
+  if (tried.delays) json["delays"] = true;
+  if (tried.monitored) json["monitored"] = true;
+  if (tried.training) {
+    // For readers of `calls`: the gradients, as one reduction.
+    const SyntheticJob& job = tried.training->job;
+    json["calls"].push_back({{"dtype", name_of(job.dtype)},
+                             {"op", name_of(Op::sum)},
+                             {"count", Model(job.model).count},
+                             {"in_place", true}});
+    json["training"] = training_to_json(*tried.training);
+  }
+  return json;
+}
+
+Case proved_case_from_json(const JsonField& field) {
+  Case tried{.ranks = field["ranks"].integer(1, most_proved_world)};
+  if (field["calls"].size() != 1) field["calls"].fail("needs just one call");
+  const JsonField call = field["calls"].at(0);
+  const auto root = call.find("root");
+  tried.calls = {{.collective = call["collective"].choice<Collective>(),
+                  .count = call["count"].whole(0, most_proved_count),
+                  .in_place = call["in_place"].boolean(),
+                  .root = root ? root->integer(0, tried.ranks - 1) : 0}};
+  return tried;
+}
+
+void require_runnable(const Case& tried) {
+  if (tried.ranks > max_world || tried.bytes() > most_call_bytes)
+    throw UsageError("this case is too large to run; it can only be proved, of a schedule");
+}
+
+Case case_from_json(const JsonField& field) {
+  field.allow_only({"ranks", "calls", "strict", "delays", "monitored", "training"});
+  Case tried{.ranks = field["ranks"].integer(1, max_world)};
+  if (const auto f = field.find("strict")) tried.strict = f->boolean();
+  if (const auto f = field.find("delays")) tried.delays = f->boolean();
+  if (const auto f = field.find("monitored")) tried.monitored = f->boolean();
+  if (const auto training = field.find("training")) {
+    tried.training = training_from_json(*training, tried.ranks);
+    return tried;
+  }
+  const JsonField calls = field["calls"];
+  if (calls.size() == 0 || calls.size() > most_calls) {
+    calls.fail("needs from 1 to " + counted(most_calls, "call"));
+  }
+  for (const JsonField& call : calls.items())
+    tried.calls.push_back(call_from_json(call, tried.ranks));
+  if (tried.executions() > most_executions) {
+    calls.fail("with their repeats, these are more than the limit of " +
+               with_commas(most_executions));
+  }
+  return tried;
+}
+
+}  // namespace lockstep

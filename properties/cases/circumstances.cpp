@@ -1,0 +1,83 @@
+#include "properties/cases/circumstances.hpp"
+
+namespace lockstep {
+namespace {
+
+bool holds(Condition condition, const Case& tried, const Call& call) {
+  const Layout& layout = call.layout;
+  switch (condition) {
+    case Condition::in_place: return call.in_place;
+    case Condition::inexact_inputs: return call.family != Family::exact;
+    case Condition::special_inputs: return call.family == Family::special;
+    case Condition::uneven_count:
+      // With an odd world, the two halves differ in size.
+      return call.count % static_cast<std::size_t>(Membership(call.group, tried.ranks, 0).size) +
+                 call.count %
+                     static_cast<std::size_t>(
+                         Membership(call.group, tried.ranks, tried.ranks > 1 ? 1 : 0).size) >
+             0;
+    case Condition::other_communicator:
+      return std::any_of(tried.calls.begin(), tried.calls.end(),
+                         [](const Call& any) { return any.group != Group::world; });
+    case Condition::offset_buffers: return layout.input_offset + layout.output_offset > 0;
+    case Condition::end_of_page: return layout.edge == Edge::back;
+    case Condition::read_only_input: return layout.read_only_input;
+    case Condition::strict_mpi: return tried.strict;
+    case Condition::several_calls: return tried.calls.size() > 1 || call.repeat > 1;
+  }
+  return false;
+}
+
+}  // namespace
+
+const Spellings& spellings(Condition) {
+  static const Spellings known{
+      "condition",
+      {"in-place", "inexact-inputs", "special-inputs", "uneven-count", "other-communicator",
+       "offset-buffers", "end-of-page", "read-only-input", "strict-mpi", "several-calls"}};
+  return known;
+}
+
+Circumstances::Circumstances(const Case& tried, const Call& call)
+    : training(tried.training.has_value()), world(tried.ranks) {
+  if (training) {
+    type = {tried.training->job.dtype};
+    return;
+  }
+  collective = call.collective;
+  type = call.type;
+  op = reduces(collective) ? call.op : Op::sum;
+  count = call.count;
+  static const std::vector<Condition> all = every<Condition>();
+  for (const Condition condition : all) {
+    if (holds(condition, tried, call)) conditions |= 1U << static_cast<int>(condition);
+  }
+}
+
+Circumstances::Circumstances(const Case& tried, const Symptom& symptom)
+    : Circumstances(tried, tried.training ? Call{} : call_at(tried, symptom)) {}
+
+std::vector<Circumstances> Circumstances::all_of(const Case& tried) {
+  if (tried.training) return {{tried, Call{}}};
+  std::vector<Circumstances> all;
+  for (const Call& call : tried.calls) all.emplace_back(tried, call);
+  return all;
+}
+
+std::string describe(const Circumstances& call) {
+  const std::string ranks = counted(static_cast<std::size_t>(call.world), "rank");
+  if (call.training) return "training in " + describe(call.type) + ", " + ranks;
+  std::vector<std::string> parts{name_of(call.collective) + " " + describe(call.type) +
+                                     (reduces(call.collective) ? " " + name_of(call.op) : ""),
+                                 ranks, counted(call.count, "element")};
+  for (const Condition condition : every<Condition>()) {
+    if (call.has(condition)) parts.push_back(name_of(condition));
+  }
+  return joined(parts);
+}
+
+const Call& call_at(const Case& tried, const Symptom& symptom) {
+  return tried.calls.at(std::min(symptom.moment.call, tried.calls.size() - 1));
+}
+
+}  // namespace lockstep

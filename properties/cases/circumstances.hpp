@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "properties/cases/case.hpp"
+#include "properties/symptoms/symptom.hpp"
+
+namespace lockstep {
+
+/// A way in which a call differs from the plainest one.
+enum class Condition : std::uint8_t {
+  in_place,
+  inexact_inputs,
+  special_inputs,
+  uneven_count,
+  other_communicator,
+  offset_buffers,
+  end_of_page,
+  read_only_input,
+  strict_mpi,
+  several_calls
+};
+const Spellings& spellings(Condition);
+
+/// All that a fault is likely to depend on in one call, apart from values and timing.
+struct Circumstances {
+  Circumstances(const Case& tried, const Call& call);
+  /// Of the call at which the symptom showed, or of a training run as a whole.
+  Circumstances(const Case& tried, const Symptom& symptom);
+  /// One for each call, or one for a training run.
+  static std::vector<Circumstances> all_of(const Case& tried);
+
+  bool has(Condition condition) const {
+    return (conditions >> static_cast<int>(condition) & 1) != 0;
+  }
+  std::size_t bytes() const { return count * size_of(type.dtype); }
+  auto operator<=>(const Circumstances&) const = default;
+
+  /// A training run has only a world and a type, since its calls are of many kinds.
+  bool training = false;
+  int world = 1;
+  Collective collective = Collective::all_reduce;
+  NamedType type{};
+  Op op = Op::sum;
+  std::size_t count = 0;
+  unsigned conditions = 0;  ///< A bit for each.
+};
+
+/// "all_reduce f32 sum, 3 ranks, 7 elements, in-place"
+std::string describe(const Circumstances& call);
+
+/// The calls that ran to their end, each with the properties that held in it every time.
+using CompletedCalls = std::map<Circumstances, std::set<Property>>;
+
+/// The call at which the symptom showed.
+const Call& call_at(const Case& tried, const Symptom& symptom);
+
+}  // namespace lockstep

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "properties/cases/scope.hpp"
+
+// RapidCheck's generators, behind plain functions. The same seed gives the same case.
+namespace lockstep {
+
+/// Calls or a training run from the menu; empty if it offers neither.
+std::optional<Case> random_case(const Menu& menu, std::uint64_t seed);
+
+/// Empty if the menu offers no type to train in.
+std::optional<Case> random_training(const Menu& menu, std::uint64_t seed,
+                                    std::optional<Strategy> strategy = {});
+
+}  // namespace lockstep

@@ -1,0 +1,47 @@
+#include "properties/cases/named.hpp"
+
+namespace lockstep {
+
+void Judged::add(const Call& call, int world) {
+  if (call.moves_data(world) || (world == 1 && call.count > 0))
+    kinds_.insert({call.collective, world, call.type.dtype, call.op});
+}
+
+std::vector<std::string> Judged::missing(const Named& named) const {
+  std::set<int> worlds;
+  std::set<DType> dtypes;
+  std::set<Op> ops;
+  std::set<Collective> collectives;
+  for (const Kind& kind : kinds_) {
+    if (!named.collectives.empty() && !contains(named.collectives, kind.collective)) continue;
+    worlds.insert(kind.world);
+    // One rank only copies, which shows nothing of the rest unless no more ranks were asked for.
+    if (kind.world == 1 && named.worlds != std::vector{1}) continue;
+    collectives.insert(kind.collective);
+    dtypes.insert(kind.dtype);
+    if (reduces(kind.collective)) ops.insert(kind.op);
+  }
+
+  std::vector<std::string> words;
+  const auto add_missing = [&](const auto& wanted, const auto& judged, const auto& describe) {
+    for (const auto& item : wanted) {
+      if (!judged.contains(item)) words.push_back(describe(item));
+    }
+  };
+  add_missing(named.collectives, collectives, [](Collective c) { return name_of(c); });
+  add_missing(named.worlds, worlds,
+              [](int world) { return counted(static_cast<std::size_t>(world), "rank"); });
+  add_missing(named.dtypes, dtypes, [](DType dtype) { return "type " + name_of(dtype); });
+  add_missing(named.ops, ops, [](Op op) { return "operator " + name_of(op); });
+  return words;
+}
+
+bool Judged::needs(const Case& tried, const Named& named) const {
+  const std::size_t before = missing(named).size();
+  if (before == 0) return false;
+  Judged after = *this;
+  for (const Call& call : tried.calls) after.add(call, tried.ranks);
+  return after.missing(named).size() < before;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,72 @@
+#include "properties/cases/scope.hpp"
+
+namespace lockstep {
+namespace {
+
+Reduction reduction_of(const Call& call) {
+  return {call.type, reduces(call.collective) ? call.op : Op::sum};
+}
+
+}  // namespace
+
+std::vector<NamedType> types_in(const Scope& scope, const Capabilities& capabilities) {
+  using enum DType;
+  std::vector<NamedType> types;
+  for (const DType dtype : {f32, i32, f64, i64, u32, u64, i16, u16, i8, u8, f16, bf16}) {
+    if (!contains(scope.dtypes, dtype)) continue;
+    types.push_back({dtype});
+    for (const NamedType& type : capabilities.types) {
+      if (type.dtype == dtype && !type.name.empty()) types.push_back(type);
+    }
+  }
+  return types;
+}
+
+Menu::Menu(const Scope& scope, const Capabilities& capabilities, int world)
+    : scope_(&scope), capabilities_(&capabilities), world_(world) {
+  const bool fits = world >= capabilities.least_world && world <= capabilities.most_world;
+  for (const Collective collective : every<Collective>()) {
+    std::vector<Reduction>& choices = choices_[collective];
+    if (!fits || !contains(capabilities.collectives, collective)) continue;
+    for (const Op op : reduces(collective) ? every<Op>() : std::vector{Op::sum}) {
+      if (reduces(collective) && !(contains(scope.ops, op) && contains(capabilities.ops, op)))
+        continue;
+      for (const NamedType& type : types()) choices.emplace_back(type, op);
+    }
+    if (contains(scope.collectives, collective) && !choices.empty())
+      collectives_.push_back(collective);
+  }
+}
+
+std::vector<NamedType> Menu::types() const {
+  std::vector<NamedType> all = types_in(*scope_, *capabilities_);
+  std::erase_if(all, [&](const NamedType& type) { return !contains(capabilities_->types, type); });
+  return all;
+}
+
+void Menu::decline(const Call& call) {
+  std::vector<Reduction>& choices = choices_[call.collective];
+  std::erase(choices, reduction_of(call));
+  if (choices.empty()) std::erase(collectives_, call.collective);
+}
+
+bool Menu::offers(Group group) const {
+  if (group == Group::world) return true;
+  if (!capabilities_->splits) return false;
+  return group != Group::halves ||
+         (contains(scope_->worlds, world_ / 2) && contains(scope_->worlds, (world_ + 1) / 2));
+}
+
+bool Menu::offers(const Call& call) const {
+  return contains(collectives_, call.collective) && offers(call.group) &&
+         call.count <= capabilities_->most_count &&
+         contains(choices(call.collective), reduction_of(call));
+}
+
+bool Menu::trains(DType dtype) const {
+  return scope_->training && is_float(dtype) &&
+         contains(choices(Collective::all_reduce), Reduction{{dtype}, Op::sum}) &&
+         contains(capabilities_->types, NamedType{compute_dtype_for(dtype)});
+}
+
+}  // namespace lockstep

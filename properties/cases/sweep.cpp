@@ -1,0 +1,364 @@
+#include "properties/cases/sweep.hpp"
+
+#include <array>
+#include <climits>
+#include <set>
+#include <utility>
+
+#include "collectives/support/random.hpp"
+#include "properties/cases/generators.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr std::size_t kib = 1 << 10;
+constexpr std::size_t mib = 1 << 20;
+
+class Sweeper {
+ public:
+  Sweeper(const Menu& menu, std::uint64_t stream)
+      : menu_(menu),
+        world_(static_cast<std::size_t>(menu.world())),
+        random_(menu.scope().seed, stream << 32 | world_),
+        turn_(random_.up_to(1000)) {}
+
+  std::vector<Planned> take() { return std::move(cases_); }
+
+  void add_probes() {
+    const Scope& scope = menu_.scope();
+    // The first is probed even if the target does not list it, so that the report counts a skip.
+    bool first = true;
+    for (const Collective collective : scope.collectives) {
+      if (!reduces(collective) ||
+          (!std::exchange(first, false) && !contains(menu_.collectives(), collective)))
+        continue;
+      for (const Op op : scope.ops) {
+        for (const NamedType& type : types_in(scope, menu_.capabilities())) {
+          // Several elements for each rank, so that a first failure has values to diagnose from.
+          Call probe = call(collective, {type, op}, 3 * world_ + 8, false);
+          probe.layout = {};
+          add(Stage::types, {probe}, cases_.size() % 2 == 0);
+        }
+      }
+    }
+  }
+
+  void add_sweep() {
+    for (const Collective collective : menu_.collectives()) {
+      collective_ = collective;
+      // All-reduce is what we are for; the others get a lighter sweep, unless they are alone.
+      thorough_ = collective == menu_.collectives()[0];
+      choices_ = menu_.choices(collective);
+      add_types();
+      add_sizes();
+      add_layouts();
+      add_sequences();
+      add_communicators();
+      if (!thorough_) continue;
+      add_latecomers();
+      add_big_sizes();
+      add_long_runs();
+      add_traffic();
+      add_large();
+    }
+    for (std::size_t i = 0; i < 12; ++i) {
+      if (auto training = random_training(menu_, random_.next(), static_cast<Strategy>(i % 4))) {
+        cases_.push_back({Stage::training, *std::move(training)});
+      }
+    }
+  }
+
+ private:
+  Call call(Collective collective, const Reduction& reduction, std::size_t count, bool in_place,
+            Family family = Family::exact) {
+    return {.collective = collective,
+            .type = reduction.first,
+            .op = reduction.second,
+            .count = count,
+            .in_place = in_place,
+            .root = collective == Collective::broadcast ? random_.between(0, menu_.world() - 1) : 0,
+            .family = family == Family::rounding && !is_float(reduction.first.dtype) ? Family::exact
+                                                                                     : family,
+            .seed = random_.up_to(UINT32_MAX),
+            .layout = {.edge = random_.one_in(2) ? Edge::back : Edge::front}};
+  }
+
+  Call call(const Reduction& reduction, std::size_t count, bool in_place,
+            Family family = Family::exact) {
+    return call(collective_, reduction, count, in_place, family);
+  }
+
+  /// A count that makes the larger buffer at least so many bytes.
+  std::size_t count_for(const Reduction& reduction, std::size_t bytes) const {
+    const std::size_t each =
+        Call{.collective = collective_, .type = reduction.first}.bytes(menu_.world());
+    return (bytes + each - 1) / each;
+  }
+
+  void add(Stage stage, std::vector<Call> calls, bool strict, bool delays = false) {
+    const bool can = menu_.capabilities().strict_mode;
+    cases_.push_back({stage, {menu_.world(), std::move(calls), can && strict, can && delays}});
+  }
+
+  void add(Stage stage, const Call& only) { add(stage, {only}, coin(), random_.one_in(4)); }
+
+  void add_in_both_modes(Stage stage, const Call& only) {
+    add(stage, {only}, false);
+    if (menu_.capabilities().strict_mode) add(stage, {only}, true, random_.one_in(4));
+  }
+
+  bool coin() { return random_.one_in(2); }
+  const Reduction& simplest() const { return choices_[0]; }
+  /// Goes round all types and operators.
+  const Reduction& next() { return choices_[turn_++ % choices_.size()]; }
+  /// A sum, where there is one, since it shows every lost or doubled input.
+  const Reduction& next_sum() {
+    const auto sums = std::count_if(choices_.begin(), choices_.end(), [&](const Reduction& r) {
+      return r.second == simplest().second;
+    });
+    return choices_[turn_++ % static_cast<std::size_t>(sums)];
+  }
+
+  /// Every type and operator in both placements and every family, past the widest vector.
+  void add_types() {
+    for (const Reduction& reduction : choices_) {
+      const bool in_place = coin();
+      add(Stage::types, call(reduction, thorough_ ? 131 : 19, in_place));
+      const bool rounds = is_float(reduction.first.dtype) && reduces(collective_);
+      if (!thorough_ && !rounds) continue;
+      add(Stage::types,
+          call(reduction, (thorough_ ? 263 : 37) + (coin() ? 1 : 0), coin(), Family::special));
+      if (!thorough_) continue;
+      add(Stage::types, call(reduction, 16 * world_, !in_place));
+      // The shortest calls often have a path of their own, and it takes many to meet enough values.
+      const auto add_short = [&](std::size_t count, Family family, std::size_t repeat) {
+        Call short_call = call(reduction, count, coin(), family);
+        short_call.repeat = repeat;
+        add(Stage::types, {short_call}, coin());
+      };
+      add_short(1 + random_.up_to(1), Family::exact, 3);
+      if (rounds || reduction.second == Op::sum) add_short(1, Family::special, rounds ? 30 : 12);
+      if (!rounds) continue;
+      add_short(1 + random_.up_to(world_), Family::rounding, 6);
+      // Whole periods of inputs, for the faults that few values meet.
+      const int rounds_of_each =
+          size_of(reduction.first.dtype) == 2 && reduction.second == Op::sum ? 6 : 1;
+      for (int i = 0; i < 2 * rounds_of_each; ++i) {
+        add(Stage::types, call(reduction, 1500, i % 2 == 0, Family::rounding));
+      }
+    }
+  }
+
+  std::set<std::size_t> awkward_counts() const {
+    std::set<std::size_t> counts;
+    const auto around = [&](std::size_t count) { counts.insert({count - 1, count, count + 1}); };
+    for (std::size_t count = 0; count <= (thorough_ ? 34U : 4U); ++count) counts.insert(count);
+    around(world_);
+    counts.insert({17, 64, 1023, 1025, 4099});
+    if (!thorough_) return counts;
+    for (const std::size_t multiple : {2U, 3U, 4U, 8U, 16U, 32U, 64U, 256U, 1024U})
+      around(multiple * world_);
+    for (std::size_t power = 64; power <= 16 * kib; power *= 2) around(power);
+    counts.insert({48, 96, 100, 255 * world_, 1000, 3000, 10'007});
+    return counts;
+  }
+
+  void add_sizes() {
+    for (const std::size_t count : awkward_counts()) {
+      for (const bool in_place : {false, true})
+        add_in_both_modes(Stage::sizes, call(simplest(), count, in_place));
+      if (!thorough_) continue;
+      add(Stage::sizes, call(count % 2 == 0 ? next() : next_sum(), count, coin()));
+      if (count > 0 && count % 4 == 1)
+        add(Stage::sizes, call(simplest(), count, coin(), Family::rounding));
+    }
+    if (!thorough_)
+      add(Stage::sizes, call(next_sum(), count_for(simplest(), 300 * kib) + 1, coin()));
+  }
+
+  /// Past the sizes at which libraries change protocol, algorithm or pipelining.
+  void add_big_sizes() {
+    for (const Reduction& reduction : choices_) {
+      const std::size_t bytes = random_.pick(std::array{10 * kib, 20 * kib, 70 * kib, 140 * kib});
+      add(Stage::sizes, call(reduction, count_for(reduction, bytes) + random_.up_to(99), coin(),
+                             static_cast<Family>(random_.up_to(2))));
+    }
+    for (std::size_t bytes = 128 * kib; bytes <= mib; bytes *= 2) {
+      const std::size_t count = count_for(simplest(), bytes);
+      const bool in_place = coin();
+      add(Stage::sizes, call(simplest(), count, in_place));
+      add(Stage::sizes, call(simplest(), count + 1, !in_place));
+      add(Stage::sizes, call(simplest(), count - 1, coin(), Family::rounding));
+    }
+    const Reduction& other = next();
+    add(Stage::sizes, call(other, count_for(other, mib + mib / 3) + 1, coin()));
+    const bool in_place = coin();
+    const std::size_t most = world_ <= 3 ? 16 * mib : world_ <= 16 ? 4 * mib : mib;
+    add(Stage::sizes,
+        call(simplest(), count_for(simplest(), most / 2) * 3 / 2 / world_ * world_, in_place));
+    add(Stage::sizes, call(simplest(), count_for(simplest(), most) + 1031, !in_place));
+  }
+
+  void add_layouts() {
+    const std::vector<std::size_t> counts =
+        thorough_ ? std::vector<std::size_t>{1, 17, 16 * world_, 1031, 8192}
+                  : std::vector<std::size_t>{17};
+    for (const std::size_t count : counts) {
+      for (const Edge edge : every<Edge>()) {
+        for (const Layout& layout :
+             {Layout{edge, 1, 1}, {edge, 0, 3}, {edge, 5, 0}, {edge, 0, 0, true}}) {
+          const bool in_place =
+              layout.input_offset == layout.output_offset && !layout.read_only_input && coin();
+          Call placed = call(coin() ? simplest() : next_sum(), count, in_place);
+          placed.layout = layout;
+          add(Stage::layouts, placed);
+        }
+      }
+    }
+  }
+
+  /// The same calls three times: alone, with a late rank, and under the harshest conditions.
+  void add_sequence(std::vector<Call> calls) {
+    add(Stage::sequences, calls, false);
+    for (const bool strict : {false, true}) {
+      if (strict && !menu_.capabilities().strict_mode) continue;
+      const int late =
+          random_.pick(std::array{0, menu_.world() - 1, random_.between(0, menu_.world() - 1)});
+      for (std::size_t i = 0; i < calls.size(); ++i) {
+        calls[i].late_rank = coin() ? late : random_.between(0, menu_.world() - 1);
+        calls[i].late_microseconds = i % 2 == 0 ? random_.between(50, 400) : 0;
+      }
+      add(Stage::sequences, calls, strict, true);
+    }
+  }
+
+  void add_sequences() {
+    const auto of_counts = [&](std::initializer_list<std::size_t> counts) {
+      const bool in_place = coin();
+      const Layout layout{.edge = coin() ? Edge::back : Edge::front};
+      std::vector<Call> calls;
+      for (const std::size_t count : counts)
+        calls.emplace_back(call(simplest(), count, in_place)).layout = layout;
+      add_sequence(std::move(calls));
+    };
+    for (const std::size_t n : {world_ + 1, 30 * world_, std::size_t{5000}}) {
+      of_counts({n, n, n, n, n, n});
+      if (!thorough_) return;
+      of_counts({n, n + 1, 2 * n, 3 * n + 1, 5 * n});
+      of_counts({5 * n, 3 * n + 1, 2 * n, n, 1});
+      of_counts({n, n - 1, n + 1, n, 0, n});
+      // Scratch that is sized in elements, or state that one kind of call leaves for another.
+      std::vector<Call> mixed;
+      for (std::size_t i = 0; i < 6; ++i) {
+        const Collective collective =
+            reduces(collective_) && i % 3 == 2 ? random_.pick(menu_.collectives()) : collective_;
+        mixed.push_back(
+            call(collective, i % 2 == 0 ? next_sum() : random_.pick(choices_), n, coin()));
+      }
+      add_sequence(std::move(mixed));
+      add_sequence(std::vector<Call>(
+          4, call(simplest(), std::max<std::size_t>(n, 24), coin(), Family::rounding)));
+    }
+  }
+
+  /// Later than any sleep or bounded poll that stands in for real synchronisation.
+  void add_latecomers() {
+    if (world_ == 1) return;
+    for (const int late : {0, menu_.world() - 1}) {
+      std::vector<Call> calls{call(simplest(), 2 * world_, coin()),
+                              call(simplest(), 2 * world_, coin())};
+      calls[1].late_rank = late;
+      calls[1].late_microseconds = 25'000;
+      add(Stage::sequences, calls, false);
+    }
+  }
+
+  void add_communicators() {
+    std::vector<Call> mixed;
+    for (const Group group : {Group::duplicate, Group::reversed, Group::halves}) {
+      if (!menu_.offers(group)) continue;
+      for (const std::size_t count : {2 * world_ + 1, std::size_t{2500}}) {
+        Call grouped = call(simplest(), count, coin());
+        grouped.group = group;
+        add(Stage::communicators, grouped);
+        if (!thorough_) break;
+        grouped.count = 50;
+        mixed.push_back(grouped);
+        mixed.push_back(call(simplest(), 50, coin()));
+      }
+    }
+    if (!mixed.empty()) add_sequence(std::move(mixed));
+  }
+
+  /// Past the counters of 8, 10, 12 and 16 bits. The longest need only few ranks.
+  void add_long_runs() {
+    const auto& worlds = menu_.scope().worlds;
+    const auto smaller = std::count_if(worlds.begin(), worlds.end(),
+                                       [&](int w) { return w > 1 && w < menu_.world(); });
+    for (const std::size_t repeat : {300U, 5000U, 70'000U}) {
+      if (repeat > 300 && (world_ == 1 || smaller > (repeat > 5000 ? 0 : 2))) break;
+      Call repeated = call(simplest(), std::min<std::size_t>(world_ + 1, 9), coin());
+      repeated.repeat = repeat;
+      add(Stage::long_runs, {repeated}, repeat == 300 && coin(), repeat == 300);
+    }
+  }
+
+  void add_traffic() {
+    if (world_ == 1 || collective_ != Collective::all_reduce) return;
+    const std::size_t count = (count_for(simplest(), mib) + world_ - 1) / world_ * world_;
+    add(Stage::traffic, {call(simplest(), count, false)}, false);
+  }
+
+  void add_large() {
+    const auto& worlds = menu_.scope().worlds;
+    const auto several = std::upper_bound(worlds.begin(), worlds.end(), 1);
+    if (!menu_.scope().large || menu_.world() != (several == worlds.end() ? 1 : *several)) return;
+    const auto [narrowest, widest] =
+        std::minmax_element(choices_.begin(), choices_.end(), [&](const auto& a, const auto& b) {
+          return size_of(a.first.dtype) < size_of(b.first.dtype);
+        });
+    const Reduction wide{widest->first,
+                         menu_.offers(call({widest->first, simplest().second}, 1, false))
+                             ? simplest().second
+                             : widest->second};
+    constexpr std::size_t two_gib = std::size_t{1} << 31;
+    for (const Call& large :
+         {call(simplest(), count_for(simplest(), two_gib) + 1031, false),
+          call(*narrowest, INT_MAX, true), call(*narrowest, two_gib + 1031, true),
+          call(wide, count_for(wide, 2 * two_gib) + 1031, true)}) {
+      add(Stage::large, {large}, false);
+    }
+  }
+
+  const Menu& menu_;
+  std::size_t world_;
+  Random random_;
+  std::size_t turn_;
+  Collective collective_ = Collective::all_reduce;
+  bool thorough_ = true;
+  std::vector<Reduction> choices_;
+  std::vector<Planned> cases_;
+};
+
+}  // namespace
+
+const Spellings& spellings(Stage) {
+  static const Spellings known{"stage",
+                               {"types", "sizes", "layouts", "sequences", "communicators",
+                                "long runs", "traffic", "large", "training", "random"}};
+  return known;
+}
+
+std::vector<Planned> probes(const Menu& menu) {
+  Sweeper sweeper(menu, 1);
+  sweeper.add_probes();
+  return sweeper.take();
+}
+
+std::vector<Planned> sweep(const Menu& menu) {
+  Sweeper sweeper(menu, 2);
+  sweeper.add_sweep();
+  return sweeper.take();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,99 @@
+#include "properties/findings/case_runner.hpp"
+
+#include "properties/judges/diagnosis.hpp"
+#include "properties/judges/training_judge.hpp"
+
+namespace lockstep {
+namespace {
+
+double work_of(const Case& tried) {
+  double for_each_rank = tried.training ? 1e-3 : 50e-6;
+  for (const Call& call : tried.calls) {
+    for_each_rank += static_cast<double>(call.repeat) *
+                     (5e-6 + static_cast<double>(call.bytes(tried.ranks)) / 2e9);
+  }
+  return for_each_rank * tried.ranks;
+}
+
+}  // namespace
+
+Lab::Lab(Runner& runner, std::string traffic_limit, std::string mistake)
+    : runner_(runner),
+      terms_{runner.capabilities(), std::move(traffic_limit)},
+      mistake_(std::move(mistake)) {}
+
+Verdict Lab::run(const Case& tried, const Trial& trial) {
+  Verdict verdict = tried.monitored ? run_monitored(tried, trial) : run_once(tried, trial);
+  limit_error_kinds(verdict);
+  if (listener) listener(tried, trial, verdict);
+  if (!trial.explain) return verdict;
+  // Other inputs are tried only while the workers last, since each try would then take a launch.
+  explain_wrong_value(tried, verdict, [&](const Case& other) {
+    return ranks_ == 0 ? std::nullopt : run(other, {}).wrong;
+  });
+  return verdict;
+}
+
+/// A function that returns rubbish, as one declared void does, would get a finding for each value.
+void Lab::limit_error_kinds(Verdict& verdict) {
+  constexpr std::size_t most_kinds = 8;
+  for (Symptom& symptom : verdict.symptoms) {
+    if (symptom.error_kind.empty()) continue;
+    if (error_kinds_.size() < most_kinds) error_kinds_.insert(symptom.error_kind);
+    if (!error_kinds_.contains(symptom.error_kind)) symptom.error_kind = "other";
+  }
+}
+
+/// Monitoring is our doing and changes the library, so only the traffic is taken from it.
+Verdict Lab::run_monitored(const Case& tried, const Trial& trial) {
+  const auto is_traffic = [](const Symptom& symptom) {
+    return symptom.property == Property::traffic;
+  };
+  try {
+    Verdict verdict = run_once(tried, trial);
+    if (std::all_of(verdict.symptoms.begin(), verdict.symptoms.end(), is_traffic)) return verdict;
+  } catch (const EnvironmentError&) {
+    ranks_ = 0;  // If monitoring is not the trouble, the next launch fails too.
+  }
+  Case unmonitored = tried;
+  unmonitored.monitored = false;
+  return run_once(unmonitored, trial);
+}
+
+Verdict Lab::run_once(const Case& tried, const Trial& trial) {
+  constexpr std::size_t most_history = 20'000;
+  if (trial.fresh) runner_.discard();
+  if (trial.fresh || ranks_ != tried.ranks) {
+    history_.clear();
+    ++effort_.restarts;
+  } else {
+    history_.insert(history_.end(), last_calls_.begin(), last_calls_.end());
+  }
+  if (history_.size() > 2 * most_history)
+    history_.erase(history_.begin(), history_.end() - most_history);
+  last_calls_ = tried.calls;
+  ranks_ = tried.ranks;
+
+  const RunOptions options{.capture = trial.explain, .hasty = trial.hasty};
+  Outcome outcome;
+  Verdict verdict;
+  if (tried.training) {
+    TrainingRun run{tried.training->job.build(), tried.training->settings, {}, mistake_};
+    run.start = initial_state(run.job);
+    TrainingJudge judge(run, tried.ranks, terms_);
+    outcome = runner_.train(
+        tried.ranks, run, [&](const auto& reports) { judge.step(reports); }, options);
+    verdict = judge.finish(outcome);
+  } else {
+    outcome = runner_.run(tried, options);
+    verdict = judge(tried, outcome, terms_);
+  }
+  effort_.work += work_of(tried);
+  if (verdict.spoils() || tried.monitored) {
+    runner_.discard();
+    ranks_ = 0;
+  }
+  return verdict;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,88 @@
+#include "properties/judges/diagnosis.hpp"
+
+#include <map>
+
+#include "properties/judges/suspects.hpp"
+
+namespace lockstep {
+namespace {
+
+/// A cause is stated if an innocent one would fit so well less than once in 2^14 times.
+constexpr double bits_of_proof = 14;
+constexpr int most_reruns = 300;
+constexpr int most_failing_reruns = 30;
+/// Where several mistakes fit, so many more failures get the chance to tell them apart.
+constexpr int failing_reruns_among_rivals = 8;
+
+bool is_proved(const Suspect& suspect) {
+  return suspect.evidence - suspect.rivals >= bits_of_proof;
+}
+
+/// Keeps those that are in both, with the evidence of both.
+void intersect(std::vector<Suspect>& suspects, const std::vector<Suspect>& others) {
+  std::map<std::string, double> evidence;
+  for (const Suspect& other : others) evidence[other.diagnosis.explanation] = other.evidence;
+  std::erase_if(suspects, [&](const Suspect& suspect) {
+    return !evidence.contains(suspect.diagnosis.explanation);
+  });
+  for (Suspect& suspect : suspects) suspect.evidence += evidence[suspect.diagnosis.explanation];
+}
+
+/// Elsewhere, one fault may show as another mistake: each rank misses another's input, say.
+bool at_same_place(const WrongOutput& a, const WrongOutput& b) {
+  return a.world_rank == b.world_rank && a.mismatch.moment == b.mismatch.moment &&
+         a.mismatch.samples[0].element == b.mismatch.samples[0].element;
+}
+
+/// An output that was added to looks as if it was never written, since it starts out so large. With
+/// infinities and NaNs among the inputs, the two differ.
+bool stays_unwritten(Case tried, const WrongOutput& wrong, const Rerun& rerun) {
+  for (int reruns = 0; reruns < 16; ++reruns) {
+    for (Call& call : tried.calls) {
+      call.family = Family::special;
+      call.seed += tried.executions();
+    }
+    const std::optional<WrongOutput> again = rerun(tried);
+    if (again && at_same_place(*again, wrong) && !is_unwritten(tried, *again)) return false;
+  }
+  return true;
+}
+
+Diagnosis diagnose(const Case& tried, const WrongOutput& wrong, const Rerun& rerun) {
+  std::vector<Suspect> suspects = find_suspects(tried, wrong);
+  const bool reruns_are_cheap =
+      rerun && tried.executions() <= 64 && tried.executions() * tried.bytes() <= 1 << 20;
+  if (reruns_are_cheap && is_unwritten(tried, wrong) && !stays_unwritten(tried, wrong, rerun))
+    return {unknown_cause, ""};
+
+  Case other = tried;
+  int failing = 0;
+  for (int reruns = 0; reruns_are_cheap && reruns < most_reruns && failing < most_failing_reruns;
+       ++reruns) {
+    const bool has_no_rival = suspects.size() == 1 || failing >= failing_reruns_among_rivals;
+    if (suspects.empty() || (is_proved(suspects[0]) && has_no_rival)) break;
+    for (Call& call : other.calls) call.seed += tried.executions();
+    const std::optional<WrongOutput> again = rerun(other);
+    if (!again || !at_same_place(*again, wrong)) continue;
+    ++failing;
+    intersect(suspects, find_suspects(other, *again));
+  }
+  // While a likelier mistake is neither proved nor ruled out, no other is named in its place.
+  if (!suspects.empty() && is_proved(suspects[0])) return suspects[0].diagnosis;
+  const bool special = tried.calls[wrong.mismatch.moment.call].family == Family::special;
+  return {special ? "special-value" : unknown_cause, ""};
+}
+
+}  // namespace
+
+void explain_wrong_value(const Case& tried, Verdict& verdict, const Rerun& rerun) {
+  if (!verdict.wrong) return;
+  const Diagnosis diagnosis = diagnose(tried, *verdict.wrong, rerun);
+  for (Symptom& symptom : verdict.symptoms) {
+    if (!symptom.is_wrong_value()) continue;
+    symptom.cause = diagnosis.cause;
+    if (!diagnosis.explanation.empty()) symptom.message += ": " + diagnosis.explanation;
+  }
+}
+
+}  // namespace lockstep

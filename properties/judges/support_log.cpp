@@ -1,0 +1,42 @@
+#include "properties/judges/support_log.hpp"
+
+#include <fmt/core.h>
+
+namespace lockstep {
+
+std::optional<std::pair<Case, Symptom>> SupportLog::note(const Case& tried,
+                                                         const Verdict& verdict) {
+  const auto said_so = [](const Symptom& symptom) { return symptom.cause == changed_answer_cause; };
+  if (verdict.spoils()) return std::nullopt;
+  const bool reported = std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(), said_so);
+  for (std::size_t index = 0; index < tried.calls.size(); ++index) {
+    Call call = tried.calls[index];
+    call.repeat = 1;
+    const bool declined = verdict.declined.contains(index);
+    // A half is another world. And an empty call may return before it looks at its type.
+    if (call.group == Group::halves || call.count > most_count_ || (call.count == 0 && !declined))
+      continue;
+    const Op op = reduces(call.collective) ? call.op : Op::sum;
+    const Answer& first =
+        answers_.try_emplace({call.collective, call.type, op, tried.ranks}, Answer{call, declined})
+            .first->second;
+    if (first.declined == declined || reported) continue;
+    Case both = tried;
+    both.calls.insert(both.calls.begin(), first.call);
+    return std::pair{both, Symptom{.property = Property::protocol,
+                                   .cause = changed_answer_cause,
+                                   .message = fmt::format("call {}, the target {}", index + 2,
+                                                          describe_changed_answer(call, declined)),
+                                   .moment = {index + 1, 0}}};
+  }
+  return std::nullopt;
+}
+
+std::string describe_changed_answer(const Call& call, bool declined_now) {
+  const std::string what = fmt::format("{} of {}{}", name_of(call.collective), describe(call.type),
+                                       reduces(call.collective) ? " " + name_of(call.op) : "");
+  return declined_now ? "declined " + what + " as unsupported, though it has done such a call"
+                      : "did " + what + ", though it has declined such a call as unsupported";
+}
+
+}  // namespace lockstep

@@ -1,0 +1,110 @@
+#include "properties/judges/traffic_judge.hpp"
+
+#include <numeric>
+
+#include <fmt/core.h>
+
+#include "collectives/schedules/algorithm.hpp"
+
+namespace lockstep {
+namespace {
+
+Flow claimed(const Algorithm& algorithm, const Case& tried, int rank) {
+  Flow flow;
+  for (const Call& call : tried.calls) {
+    const Membership who(call.group, tried.ranks, rank);
+    const Claim claim = algorithm.claim(
+        {call.collective, who.size, call.count, call.root % who.size, call.in_place}, who.rank);
+    flow += {claim.elements * size_of(call.type.dtype) * call.repeat, claim.messages * call.repeat};
+  }
+  return flow;
+}
+
+/// The busiest rank's bytes, at a count padded to whole chunks: any way of cutting chunks fits.
+std::uint64_t limit(const Algorithm& algorithm, const Case& tried, int rank) {
+  std::uint64_t bytes = 0;
+  for (const Call& call : tried.calls) {
+    const int world = Membership(call.group, tried.ranks, rank).size;
+    const auto chunks = static_cast<std::size_t>(world);
+    const Shape shape{.world = world, .count = (call.count + chunks - 1) / chunks * chunks};
+    std::uint64_t most = 0;
+    for (int other = 0; other < world; ++other)
+      most = std::max(most, algorithm.claim(shape, other).elements);
+    bytes += most * size_of(call.type.dtype) * call.repeat;
+  }
+  return bytes;
+}
+
+/// No all-reduce can move less than 2(W-1) buffers in all. Less than that means that data went
+/// by a way that the counters do not see.
+bool implausibly_low(const Case& tried, const std::vector<std::uint64_t>& sent) {
+  std::uint64_t least = 0;
+  for (const Call& call : tried.calls) {
+    const int groups = call.group == Group::halves ? std::min(tried.ranks, 2) : 1;
+    least += 2 * static_cast<std::uint64_t>(tried.ranks - groups) * call.bytes(1) * call.repeat;
+  }
+  return std::accumulate(sent.begin(), sent.end(), std::uint64_t{0}) < least;
+}
+
+}  // namespace
+
+void judge_traffic(const Case& tried, const Outcome& outcome, const Terms& terms,
+                   Verdict& verdict) {
+  const std::string& promised = terms.capabilities.algorithm;
+  const bool claims = !promised.empty() || outcome.ranks[0]->claimed;
+  const bool all_reduces =
+      std::all_of(tried.calls.begin(), tried.calls.end(),
+                  [](const Call& call) { return call.collective == Collective::all_reduce; });
+  for (const auto& seen : outcome.ranks) {
+    if (seen->sent) verdict.sent_bytes.push_back(total(*seen->sent).bytes);
+  }
+  if (verdict.sent_bytes.size() < outcome.ranks.size() ||
+      (!claims && all_reduces && implausibly_low(tried, verdict.sent_bytes))) {
+    verdict.sent_bytes.clear();
+  }
+  if (!verdict.sent_bytes.empty() && tried.calls.size() == 1 && tried.bytes() >= 1 << 20) {
+    for (const auto& seen : outcome.ranks) verdict.sent.push_back(*seen->sent);
+  }
+  const bool limited = !terms.traffic_limit.empty() && all_reduces;
+  if (verdict.sent_bytes.empty() || (!claims && !limited)) {
+    verdict.unchecked.insert(Property::traffic);
+    return;
+  }
+  // Sending nothing where nothing need be sent would pass for a target whose traffic is unseen.
+  verdict.traffic_limit_checked =
+      limited && std::any_of(tried.calls.begin(), tried.calls.end(),
+                             [&](const Call& call) { return call.moves_data(tried.ranks); });
+  if (claims || verdict.traffic_limit_checked) verdict.checked.insert(Property::traffic);
+
+  const auto report = [&](const char* cause, std::string message) {
+    std::vector<std::string> bytes;
+    for (const std::uint64_t sent : verdict.sent_bytes) bytes.push_back(std::to_string(sent));
+    verdict.symptoms.push_back({.property = Property::traffic,
+                                .cause = cause,
+                                .message = std::move(message),
+                                .moment = {tried.calls.size() - 1, tried.calls.back().repeat - 1},
+                                .notes = {"bytes sent by rank: " + joined(bytes)}});
+  };
+  for (int rank = 0; rank < tried.ranks; ++rank) {
+    const Observation& seen = *outcome.ranks[static_cast<std::size_t>(rank)];
+    const Flow sent = total(*seen.sent);
+    const Flow claim = promised.empty() ? seen.claimed.value_or(sent)
+                                        : claimed(find_algorithm(promised), tried, rank);
+    if (sent != claim) {
+      return report("not-as-claimed",
+                    fmt::format("rank {} sent {} in {}, but {} claims {} in {}", rank,
+                                counted(sent.bytes, "byte"), counted(sent.messages, "message"),
+                                promised.empty() ? "its algorithm" : promised,
+                                with_commas(claim.bytes), with_commas(claim.messages)));
+    }
+    if (!limited) continue;
+    if (const auto most = limit(find_algorithm(terms.traffic_limit), tried, rank);
+        sent.bytes > most) {
+      return report("above-limit", fmt::format("rank {} sent {}, where {} needs at most {}", rank,
+                                               counted(sent.bytes, "byte"), terms.traffic_limit,
+                                               with_commas(most)));
+    }
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,323 @@
+#include "properties/judges/training_judge.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "collectives/schedules/algorithm.hpp"
+#include "properties/cases/training_calls.hpp"
+#include "properties/judges/gradient_diagnosis.hpp"
+#include "properties/oracle/number_format.hpp"
+
+namespace lockstep {
+namespace {
+
+/// Infinite where just one is a NaN, so that a maximum cannot lose it.
+double distance(double a, double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isnan(a - b) ? HUGE_VAL : std::abs(a - b);
+}
+
+double largest_distance(std::span<const double> a, std::span<const double> b) {
+  double largest = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) largest = std::max(largest, distance(a[i], b[i]));
+  return largest;
+}
+
+std::optional<std::size_t> first_difference(std::span<const double> a, std::span<const double> b) {
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    if (distance(a[i], b[i]) != 0) return i;
+  }
+  return std::nullopt;
+}
+
+Rows sorted(Rows rows) {
+  std::sort(rows.begin(), rows.end());
+  return rows;
+}
+
+}  // namespace
+
+TrainingJudge::TrainingJudge(const TrainingRun& run, int world, const Terms& terms)
+    : run_(run),
+      job_(run.job),
+      world_(world),
+      terms_(terms),
+      model_(job_.model),
+      plan_(job_, run.settings, world),
+      follower_(job_, run.start,
+                terms.capabilities.on_gpu ? Arithmetic::portable : Arithmetic::native),
+      free_(job_, run.start),
+      state_{.step = run.start.step, .weights = follower_.weights(), .updates = run.start.updates} {
+}
+
+void TrainingJudge::report(Property property, std::string cause, const std::string& message) {
+  if (!verdict_.symptoms.empty()) return;
+  verdict_.symptoms.push_back({.property = property,
+                               .cause = std::move(cause),
+                               .message = fmt::format("step {}: {}", state_.step, message)});
+}
+
+std::string TrainingJudge::name_element(std::size_t element) const {
+  const Parameter& parameter = model_.parameter_at(element);
+  return fmt::format("{}[{}]", parameter.name, element - parameter.offset);
+}
+
+void TrainingJudge::step(const std::vector<StepReport>& reports) {
+  verdict_.checked.insert(Property::training_equivalence);
+  if (world_ > 1 && !run_.settings.shards_weights())
+    verdict_.checked.insert(Property::replica_identity);
+  if (state_.step == run_.start.step) judge_start(reports);
+  judge_rows(reports);
+
+  const Rows batch = plan_.batch(state_.step);
+  follower_.set_weights(state_.weights);
+  const Gradient wanted =
+      follower_.gradient(batch, mean_scale(static_cast<double>(job_.terms(batch))), true);
+  const std::vector<double> gradient = assemble(reports, &StepReport::gradient, "the gradient of");
+  gradient_error = std::max(gradient_error, largest_distance(gradient, wanted.values));
+  judge_gradient(reports, wanted, gradient);
+  judge_update(reports, wanted, gradient);
+  judge_volume(reports);
+
+  free_.step(batch);
+  parameter_error = largest_distance(state_.weights, free_.weights());
+  const bool moments = run_.reports_moments(state_.step);
+  state_.first_moment.clear();
+  state_.second_moment.clear();
+  if (moments && has_first_moment(job_.optimizer)) {
+    state_.first_moment = assemble(reports, &StepReport::first_moment, "the optimizer state of");
+  }
+  if (moments && has_second_moment(job_.optimizer)) {
+    state_.second_moment = assemble(reports, &StepReport::second_moment, "the optimizer state of");
+  }
+  state_.updates = reports[0].updates;
+  ++state_.step;
+}
+
+std::vector<double> TrainingJudge::assemble(const std::vector<StepReport>& reports,
+                                            Pieces StepReport::*pieces, const char* what) {
+  std::vector<double> whole(model_.count, NAN);
+  std::vector<bool> filled(model_.count);
+  for (std::size_t rank = 0; rank < reports.size(); ++rank) {
+    for (const Piece& piece : reports[rank].*pieces) {
+      for (std::size_t i = 0; i < piece.values.size(); ++i) {
+        const std::size_t at = piece.offset + i;
+        const double value = piece.values[i];
+        if (!filled.at(at)) whole[at] = value;
+        filled[at] = true;
+        if (std::bit_cast<Bits>(whole[at]) == std::bit_cast<Bits>(value) ||
+            (std::isnan(whole[at]) && std::isnan(value))) {
+          continue;
+        }
+        replica_difference = std::max(replica_difference, distance(whole[at], value));
+        if (!verdict_.symptoms.empty()) continue;
+        const Diagnosis why = trainer_is_suspect()
+                                  ? diagnose_parting(job_, reports, rank, at, pieces)
+                                  : Diagnosis{"ranks-differ", ""};
+        report(Property::replica_identity, why.cause,
+               fmt::format("{} {} is {} on rank 0 and {} on rank {}{}{}", what, name_element(at),
+                           format_real(job_.compute_dtype(), whole[at]),
+                           format_real(job_.compute_dtype(), value), rank,
+                           why.explanation.empty() ? "" : ": ", why.explanation));
+      }
+    }
+  }
+  return whole;
+}
+
+void TrainingJudge::judge_start(const std::vector<StepReport>& reports) {
+  const auto weights = assemble(reports, &StepReport::starting_weights, "the initial weight");
+  if (const auto at = first_difference(weights, state_.weights)) {
+    const bool blamed = trainer_is_suspect();
+    report(Property::training_equivalence,
+           blamed ? "no-initial-broadcast" : "wrong-initial-weights",
+           fmt::format("the ranks start with {} = {}, where rank 0 had {}{}", name_element(*at),
+                       weights[*at], state_.weights[*at],
+                       blamed ? ": the broadcast of rank 0's weights is missing or wrong" : ""));
+  }
+}
+
+void TrainingJudge::judge_rows(const std::vector<StepReport>& reports) {
+  Rows used;
+  for (const StepReport& report : reports)
+    used.insert(used.end(), report.rows.begin(), report.rows.end());
+  used = sorted(used);
+  const Rows batch = sorted(plan_.batch(state_.step));
+  if (used == batch) return;
+
+  Diagnosis why{"wrong-rows", ""};
+  if (world_ > 1 && reports[0].rows == reports[1].rows) {
+    why = {"no-sampler", ": every rank took the same rows, so there is no distributed sampler"};
+  } else if (used == sorted(plan_.batch(state_.step % plan_.steps_per_epoch()))) {
+    why = {"no-new-shuffle",
+           ": they are those of the first epoch, so the data was not shuffled anew"};
+  }
+  Rows missing;
+  std::set_difference(batch.begin(), batch.end(), used.begin(), used.end(),
+                      std::back_inserter(missing));
+  report(Property::training_equivalence, why.cause,
+         fmt::format("the ranks used {} for a batch of {}, missing {} and adding {}{}",
+                     counted(used.size(), "row"), batch.size(), missing.size(),
+                     used.size() + missing.size() - batch.size(), why.explanation));
+}
+
+void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const Gradient& wanted,
+                                   const std::vector<double>& gradient) {
+  const bool unequal = std::any_of(reports.begin(), reports.end(), [&](const StepReport& report) {
+    return job_.terms(report.rows) != job_.terms(reports[0].rows);
+  });
+  // A rank with no loss terms adds zeros, which round nothing.
+  const auto contributors = static_cast<std::size_t>(
+      std::count_if(reports.begin(), reports.end(),
+                    [&](const StepReport& report) { return job_.terms(report.rows) > 0; }));
+
+  // Both sides add the same terms, to the bit, in different orders. No term passes more additions
+  // than there are terms, micro-batches and ranks.
+  const FloatFormat compute(job_.compute_dtype());
+  const FloatFormat wire(job_.dtype);
+  const std::size_t positions = plan_.batch(state_.step).size() * job_.data.positions;
+  const std::size_t parts = run_.settings.accumulate * static_cast<std::size_t>(world_);
+  const double relative = 2 * compute.growth(positions + parts + 2) +
+                          (job_.dtype == compute.dtype ? 0 : wire.growth(contributors));
+  const double absolute =
+      static_cast<double>(positions) * compute.smallest() +
+      2 * static_cast<double>(parts) *
+          (terms_.capabilities.exact_arithmetic ? wire.smallest() : wire.smallest_normal());
+
+  double worst = 0;
+  std::size_t at = 0;
+  bool bounded = false;
+  for (std::size_t i = 0; i < gradient.size(); ++i) {
+    // A job that overflows by itself says nothing about the ranks.
+    if (!(wanted.magnitudes[i] * (1 + relative) <= wire.largest())) continue;
+    const double error = distance(gradient[i], wanted.values[i]);
+    const double bound = relative * wanted.magnitudes[i] + absolute;
+    bounded = bounded || bound < std::abs(wanted.values[i]);
+    if (error > bound && error > worst) {
+      worst = error;
+      at = i;
+    }
+  }
+  bounded_steps += bounded ? 1 : 0;
+  std::set<Property>& judged = bounded ? verdict_.checked : verdict_.unchecked;
+  judged.insert(Property::gradient_equivalence);
+  if (unequal) judged.insert(Property::shard_weighting);
+  if (worst > 0 && verdict_.symptoms.empty()) {
+    const auto [property, why] =
+        diagnose_gradient(run_, plan_, follower_, reports, wanted, gradient);
+    report(property, why.cause,
+           fmt::format(
+               "the gradient is off by {:.3g} at {}: got {:.6g}, where one process has {:.6g}{}{}",
+               worst, name_element(at), gradient[at], wanted.values[at],
+               why.explanation.empty() ? "" : ": ", why.explanation));
+  }
+
+  // The loss is a sum of terms that are not negative.
+  const double loss_bound =
+      2 * compute.growth(positions * job_.model.widths.back() + parts + 2) * wanted.loss;
+  for (const StepReport& theirs : reports) {
+    if (wanted.loss <= compute.largest() &&
+        distance(theirs.loss, wanted.loss) > loss_bound + absolute) {
+      report(Property::training_equivalence, "wrong-loss",
+             fmt::format("the loss is {}, where one process has {}", theirs.loss, wanted.loss));
+    }
+  }
+}
+
+void TrainingJudge::judge_update(const std::vector<StepReport>& reports, const Gradient& wanted,
+                                 const std::vector<double>& gradient) {
+  // Squares are added in doubles, and only each rank's total is rounded to the job's type.
+  const FloatFormat compute(job_.compute_dtype());
+  const double norm = norm_of(gradient);
+  const double bound = norm * (FloatFormat(DType::f64).growth(2 * model_.count + 4) +
+                               compute.growth(static_cast<std::size_t>(world_))) +
+                       std::sqrt(2 * world_ * compute.smallest_normal());
+  for (std::size_t rank = 0; job_.optimizer.clip_norm > 0 && rank < reports.size(); ++rank) {
+    if (!(norm * norm * 2 < compute.largest()) || distance(reports[rank].norm, norm) <= bound)
+      continue;
+    double own = 0;
+    for (const Piece& piece : reports[rank].gradient) own = std::hypot(own, norm_of(piece.values));
+    const bool shard = trainer_is_suspect() && distance(reports[rank].norm, own) <= bound;
+    report(
+        Property::training_equivalence, shard ? "clipped-by-shard-norm" : "wrong-norm",
+        fmt::format("rank {} clips by a norm of {:.6g}, but the gradient's is {:.6g}{}", rank,
+                    reports[rank].norm, norm, shard ? ": it uses the norm of its own shard" : ""));
+  }
+
+  follower_.update(gradient, wanted.used, reports[0].norm);
+  const std::vector<double> expected = follower_.weights();
+  std::vector<double> weights = assemble(reports, &StepReport::weights, "the updated weight");
+  if (const auto at = first_difference(weights, expected); at && verdict_.symptoms.empty()) {
+    const bool skipped = trainer_is_suspect() && weights[*at] == state_.weights[*at];
+    const Diagnosis why = diagnose_update(job_, reports, *at, skipped);
+    report(Property::training_equivalence, why.cause,
+           fmt::format("{} becomes {}, but that gradient gives {}{}{}", name_element(*at),
+                       format_real(compute.dtype, weights[*at]),
+                       format_real(compute.dtype, expected[*at]),
+                       why.explanation.empty() ? "" : ": ", why.explanation));
+  }
+  state_.weights = std::move(weights);
+}
+
+std::optional<std::uint64_t> TrainingJudge::claimed_bytes(int rank) const {
+  if (terms_.capabilities.algorithm.empty()) return std::nullopt;
+  const Algorithm algorithm = find_algorithm(terms_.capabilities.algorithm);
+  std::uint64_t bytes = 0;
+  for (const Call& call : payload_calls(job_, run_.settings, world_)) {
+    bytes += algorithm.claim({call.collective, world_, call.count, 0, true}, rank).elements *
+             size_of(call.type.dtype);
+  }
+  return bytes;
+}
+
+void TrainingJudge::judge_volume(const std::vector<StepReport>& reports) {
+  const std::size_t needed = payload_calls(job_, run_.settings, world_).size();
+  for (int rank = 0; rank < world_; ++rank) {
+    const Volume& volume = reports[static_cast<std::size_t>(rank)].payload;
+    if (volume.collectives != needed) {
+      const bool each = volume.collectives == needed * run_.settings.accumulate;
+      report(Property::traffic, each ? "synchronised-every-micro-batch" : "not-as-claimed",
+             fmt::format("rank {} ran {}, where the step needs {}{}", rank,
+                         counted(volume.collectives, "collective"), needed,
+                         each ? ": it synchronises after every micro-batch" : ""));
+    }
+    const auto claimed = claimed_bytes(rank);
+    (claimed && volume.sent_bytes ? verdict_.checked : verdict_.unchecked)
+        .insert(Property::traffic);
+    if (claimed && volume.sent_bytes && *claimed != *volume.sent_bytes) {
+      report(Property::traffic, "not-as-claimed",
+             fmt::format("rank {} sent {}, but the formula gives {}", rank,
+                         counted(*volume.sent_bytes, "byte"), with_commas(*claimed)));
+    }
+  }
+}
+
+Verdict TrainingJudge::so_far() const {
+  Verdict verdict = verdict_;
+  // After a first symptom no more are reported, so the other properties have not been judged.
+  if (!holds()) verdict.unchecked.merge(std::exchange(verdict.checked, {}));
+  return verdict;
+}
+
+Verdict TrainingJudge::finish(const Outcome& outcome) {
+  const Verdict ending = judge_ending(outcome);
+  if (ending.symptoms.empty() && !ending.declined.empty()) {
+    if (holds()) return {.unsupported = true};
+  } else if (ending.symptoms.empty() && state_.step != plan_.steps()) {
+    report(Property::training_equivalence, "ended-early", "the ranks ended before the job did");
+  }
+  Verdict verdict = so_far();
+  if (!ending.symptoms.empty()) verdict.unchecked.merge(std::exchange(verdict.checked, {}));
+  verdict.checked.insert(ending.checked.begin(), ending.checked.end());
+  verdict.unchecked.insert(Property::gradient_equivalence);
+  for (const Property property : verdict.checked) verdict.unchecked.erase(property);
+  for (Symptom symptom : ending.symptoms) {
+    symptom.message = fmt::format("step {}: {}", state_.step, symptom.message);
+    verdict.symptoms.push_back(std::move(symptom));
+  }
+  return verdict;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,119 @@
+#include "properties/observe/guarded_buffer.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include "collectives/support/files.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr std::size_t guard_bytes = 64 << 20;  // Address space only, so it may be generous.
+constexpr std::size_t least_usable_bytes = 32 << 20;
+constexpr std::size_t huge_page_bytes = 2 << 20;
+constexpr std::size_t canary_bytes = 4096;
+
+/// Not one repeated byte, so that canaries copied or combined with each other show too.
+constexpr auto canary = [] {
+  std::array<std::byte, canary_bytes> bytes{};
+  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(0x41 + i % 23);
+  return bytes;
+}();
+
+std::size_t page_bytes() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+
+}  // namespace
+
+GuardedBuffer::~GuardedBuffer() {
+  if (!mapping_.empty()) ::munmap(mapping_.data(), mapping_.size());
+}
+
+void GuardedBuffer::reserve(std::size_t bytes) {
+  if (!mapping_.empty()) ::munmap(mapping_.data(), mapping_.size());
+  mapping_ = usable_ = {};
+  const std::size_t usable = (bytes / least_usable_bytes + 1) * least_usable_bytes;
+  if (memory_ != &host_memory()) {
+    on_device_.reset();
+    on_device_ = memory_->allocate(usable);
+    usable_ = {on_device_.get(), usable};
+    return;
+  }
+  const std::size_t whole = usable + 2 * guard_bytes;
+  void* start = ::mmap(nullptr, whole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start != MAP_FAILED) mapping_ = {static_cast<std::byte*>(start), whole};
+  if (start == MAP_FAILED ||
+      ::mprotect(&mapping_[guard_bytes], usable, PROT_READ | PROT_WRITE) != 0) {
+    throw EnvironmentError(fmt::format("cannot allocate {}: {}", byte_size(bytes), last_error()));
+  }
+  usable_ = mapping_.subspan(guard_bytes, usable);
+  // Page faults would dominate a big case. The ends, where small cases lie, are cheaper without.
+  ::madvise(&usable_[huge_page_bytes], usable - 2 * huge_page_bytes, MADV_HUGEPAGE);
+}
+
+Bytes GuardedBuffer::place(std::size_t bytes, Edge edge, std::size_t gap, Memory& memory) {
+  memory_ = &memory;
+  if (memory_ != &host_memory()) gap += canary_bytes;
+  // Untouched pages beyond the far canary would hide a stray write, but a case with the other
+  // edge catches it.
+  if (usable_.size() < bytes + gap + canary_bytes) reserve(bytes + gap + canary_bytes);
+  const std::size_t start = edge == Edge::front ? gap : usable_.size() - gap - bytes;
+  buffer_ = usable_.subspan(start, bytes);
+  before_ = usable_.first(start).last(std::min(start, canary_bytes));
+  after_ = usable_.subspan(start + bytes);
+  after_ = after_.first(std::min(after_.size(), canary_bytes));
+  for (const Bytes side : {before_, after_}) memory.fill(side, canary);
+  return buffer_;
+}
+
+Bytes GuardedBuffer::pages() const {
+  const std::size_t page = page_bytes();
+  const auto start = static_cast<std::size_t>(buffer_.data() - usable_.data());
+  const std::size_t first = start / page * page;
+  return usable_.subspan(first, (start + buffer_.size() + page - 1) / page * page - first);
+}
+
+void GuardedBuffer::set_read_only(bool read_only) {
+  if (on_device_) return;
+  if (::mprotect(pages().data(), pages().size(), PROT_READ | (read_only ? 0 : PROT_WRITE)) != 0) {
+    throw EnvironmentError("cannot protect a buffer: " + last_error());
+  }
+}
+
+std::optional<std::ptrdiff_t> GuardedBuffer::damage() const {
+  const ConstBytes after = memory_->view(after_);
+  if (std::memcmp(after.data(), canary.data(), after.size()) != 0) {
+    const auto changed = std::mismatch(after.begin(), after.end(), canary.begin()).first;
+    return std::ssize(buffer_) + (changed - after.begin());
+  }
+  const ConstBytes before = memory_->view(before_);
+  if (std::memcmp(before.data(), canary.data(), before.size()) == 0) return std::nullopt;
+  std::size_t last = before.size() - 1;
+  while (before[last] == canary[last]) --last;
+  return static_cast<std::ptrdiff_t>(last) - std::ssize(before);
+}
+
+std::optional<std::ptrdiff_t> GuardedBuffer::locate(const void* address) const {
+  const auto at = reinterpret_cast<std::uintptr_t>(address);
+  if (at - reinterpret_cast<std::uintptr_t>(mapping_.data()) >= mapping_.size())
+    return std::nullopt;
+  return static_cast<std::ptrdiff_t>(at - reinterpret_cast<std::uintptr_t>(buffer_.data()));
+}
+
+std::string describe_place(std::ptrdiff_t offset, std::size_t size, std::string_view buffer) {
+  if (offset < 0) {
+    return fmt::format("{} before the start of the {}",
+                       counted(static_cast<std::size_t>(-offset), "byte"), buffer);
+  }
+  const auto at = static_cast<std::size_t>(offset);
+  if (at < size) return fmt::format("byte {} of the read-only {}", at, buffer);
+  return fmt::format("past the end of the {}, at byte {} of {}", buffer, with_commas(at),
+                     with_commas(size));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+
+#include "collectives/core/memory.hpp"
+#include "properties/cases/case.hpp"
+
+namespace lockstep {
+
+/// Memory between two regions that fault when touched. A buffer lies against one of them, which
+/// catches reads and writes on that side. Known bytes on both sides catch the remaining writes.
+/// Device memory has only those bytes.
+class GuardedBuffer {
+ public:
+  GuardedBuffer() = default;
+  GuardedBuffer(const GuardedBuffer&) = delete;
+  GuardedBuffer& operator=(const GuardedBuffer&) = delete;
+  ~GuardedBuffer();
+
+  /// A buffer `gap` bytes from the given edge. It replaces the one before.
+  Bytes place(std::size_t bytes, Edge edge, std::size_t gap, Memory& memory = host_memory());
+  void set_read_only(bool read_only);
+
+  /// Both give offsets from the start of the buffer, which are negative before it.
+  /// The nearest byte outside the buffer that was changed.
+  std::optional<std::ptrdiff_t> damage() const;
+  /// Where the address lies, if in this memory or its guards. Safe in a signal handler.
+  std::optional<std::ptrdiff_t> locate(const void* address) const;
+
+  std::size_t size() const { return buffer_.size(); }
+
+ private:
+  void reserve(std::size_t bytes);
+  Bytes pages() const;
+
+  Memory* memory_ = &host_memory();
+  std::shared_ptr<std::byte[]> on_device_;
+  Bytes mapping_;
+  Bytes usable_;
+  Bytes buffer_;
+  Bytes before_;
+  Bytes after_;
+};
+
+/// "past the end of the output, at byte 16 of 16", from an offset as above.
+std::string describe_place(std::ptrdiff_t offset, std::size_t size, std::string_view buffer);
+
+}  // namespace lockstep

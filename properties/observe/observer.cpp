@@ -1,0 +1,336 @@
+#include "properties/observe/observer.hpp"
+
+#include <array>
+#include <cfenv>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "collectives/support/random.hpp"
+#include "properties/judges/support_log.hpp"
+#include "properties/oracle/output_check.hpp"
+#include "properties/selftest/trainer_faults.hpp"
+
+namespace lockstep {
+namespace {
+
+/// Only the start of a long run is slowed down.
+constexpr std::size_t most_delayed_repetitions = 40;
+constexpr std::size_t most_captured_bytes = 32 << 20;
+
+/// A library built with -ffast-math makes the whole process flush subnormals. The target keeps its
+/// own floating-point modes, and for as long as this lives the oracle gets the standard ones.
+class StandardArithmetic {
+ public:
+  StandardArithmetic() { enter(); }
+  StandardArithmetic(const StandardArithmetic&) = delete;
+  StandardArithmetic& operator=(const StandardArithmetic&) = delete;
+  ~StandardArithmetic() { std::fesetenv(&targets_); }
+
+  template <class Run>
+  Completion run_target(Run run) {
+    std::fesetenv(&targets_);
+    Completion completion = run();
+    enter();
+    return completion;
+  }
+
+ private:
+  void enter() {
+    std::fegetenv(&targets_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+
+  std::fenv_t targets_{};
+};
+
+/// What a completion shows by itself. The messages have no subject yet.
+std::vector<Symptom> symptoms_in(const Completion& completion) {
+  using enum Completion::Status;
+  std::vector<Symptom> symptoms;
+  if (completion.broke()) {
+    const auto [property, cause] =
+        completion.status == timed_out ? std::pair{Property::termination, "hang"}
+        : completion.status == faulted ? std::pair{Property::memory, "illegal-access"}
+                                       : std::pair{Property::protocol, "error-returned"};
+    symptoms.push_back({.property = property,
+                        .cause = cause,
+                        .message = printable(completion.error),
+                        .spoils = true,
+                        .error_kind = printable(completion.error_kind)});
+  }
+  for (const Breach& breach : completion.breaches) {
+    symptoms.push_back({.property = Property::protocol,
+                        .cause = breach.rule,
+                        .message = printable(breach.message),
+                        .severity = breach.warning ? Severity::warning : Severity::violation,
+                        .spoils = breach.spoils});
+  }
+  return symptoms;
+}
+
+/// For a call that ended a training run.
+void record_failure(const CollectiveFailure& failure, int rank, Observation& seen) {
+  const Completion& completion = failure.completion;
+  seen.symptoms = symptoms_in(completion);
+  if (completion.declined() && failure.done_before) {
+    seen.symptoms.push_back({Property::protocol, changed_answer_cause,
+                             "declined as unsupported, though it has done such a call"});
+  } else if (completion.status == Completion::Status::unsupported) {
+    seen.unsupported.push_back(0);
+    seen.refusal = failure.what() + (completion.error.empty() ? "" : ": " + completion.error);
+  }
+  for (Symptom& symptom : seen.symptoms) {
+    symptom.message = fmt::format("rank {}: {}: {}", rank, failure.what(), symptom.message);
+    symptom.spoils = true;  // The other ranks may be left in a call.
+  }
+}
+
+}  // namespace
+
+/// One execution of one call: lay out the buffers, run, and look at everything.
+class Observer::Execution {
+ public:
+  Execution(Observer& observer, const Case& tried, Communicator& world, Observation& seen)
+      : observer_(observer),
+        case_(tried),
+        moment_(observer.moment()),
+        call_(tried.calls[moment_.call]),
+        world_rank_(world.rank()),
+        member_(call_.group, tried.ranks, world_rank_),
+        check_(call_, moment_.repetition, member_, world.capabilities().prescales_average),
+        memory_(world.memory()),
+        seen_(seen) {}
+
+  // Both return false if the case cannot go on.
+  bool rehearse(const Rehearsal& rehearsal) {
+    const Operation operation = prepare();
+    const Completion completion = arithmetic_.run_target([&] { return rehearsal(operation); });
+    if (!survives(completion)) return false;
+    if (completion.status == Completion::Status::done && !call_.in_place) check_output();
+    return true;
+  }
+
+  bool run(Communicator& communicator, bool capture) {
+    const Operation operation = prepare();
+    const bool sealed = call_.layout.read_only_input && !call_.in_place;
+    if (sealed) observer_.input_.set_read_only(true);
+    if (call_.late_rank == world_rank_ && moment_.repetition < most_delayed_repetitions) {
+      std::this_thread::sleep_for(std::chrono::microseconds(call_.late_microseconds));
+    }
+    const Completion completion =
+        arithmetic_.run_target([&] { return communicator.run(operation); });
+    if (sealed) observer_.input_.set_read_only(false);
+    if (!survives(completion)) return false;
+
+    check_input();
+    record(completion);
+    seen_.digests.push_back(completion.status == Completion::Status::done ? check_output() : 0);
+    if (capture && moment_.repetition + 1 == call_.repeat) {
+      const std::size_t room = most_captured_bytes / case_.calls.size() / 8 * 8;
+      const ConstBytes kept = memory_.view(output_.first(std::min(output_.size(), room)));
+      seen_.outputs.emplace_back(reinterpret_cast<const char*>(kept.data()), kept.size());
+    }
+    // The caller may reuse both buffers at once. A peer that still reads them now gets rubbish.
+    spoil(output_);
+    check_guard(observer_.output_, "output");
+    if (!call_.in_place) check_guard(observer_.input_, "input");
+    return true;
+  }
+
+ private:
+  void spoil(Bytes buffer) {
+    constexpr std::size_t most_bytes = 256 << 10;
+    memory_.fill(buffer.first(std::min(buffer.size(), most_bytes)), std::array{std::byte{0x5a}});
+  }
+
+  /// After a failure, a GPU's memory can no longer be read.
+  bool survives(const Completion& completion) {
+    for (Symptom& symptom : symptoms_in(completion)) report(std::move(symptom));
+    note_answer(completion);
+    return !completion.broke() ||
+           (completion.status == Completion::Status::failed && &memory_ == &host_memory());
+  }
+
+  void note_answer(const Completion& completion) {
+    // An empty call may return before it looks at its type, or sets anything up.
+    const bool done = completion.status == Completion::Status::done && call_.count > 0;
+    if (done) observer_.started_ = true;
+    if (!done && !completion.declined()) return;
+    const Op op = reduces(call_.collective) ? call_.op : Op::sum;
+    const bool declined_first =
+        observer_.answers_.try_emplace({call_.collective, call_.type, op, member_.size}, !done)
+            .first->second;
+    if (declined_first == done)
+      report({Property::protocol, changed_answer_cause, describe_changed_answer(call_, !done)});
+  }
+
+  Operation prepare() {
+    const std::size_t size = size_of(call_.type.dtype);
+    const Layout& layout = call_.layout;
+    const std::size_t input_bytes = input_count(call_.collective, call_.count, member_.size) * size;
+    const std::size_t output_bytes =
+        output_count(call_.collective, call_.count, member_.size) * size;
+    output_ = observer_.output_.place(call_.in_place ? call_.bytes(member_.size) : output_bytes,
+                                      layout.edge, layout.output_offset * size, memory_);
+    if (call_.in_place) {
+      const std::size_t share = static_cast<std::size_t>(member_.rank) * call_.count * size;
+      input_ = output_.subspan(output_bytes > input_bytes ? share : 0, input_bytes);
+      output_ = output_.subspan(input_bytes > output_bytes ? share : 0, output_bytes);
+    } else {
+      input_ =
+          observer_.input_.place(input_bytes, layout.edge, layout.input_offset * size, memory_);
+    }
+    if (!call_.in_place || output_bytes > input_bytes) {
+      memory_.fill(output_, std::array{check_.inputs().poison()});
+    }
+    check_.inputs().fill(member_.rank, input_, memory_);
+
+    const bool delays = case_.delays && moment_.repetition < most_delayed_repetitions;
+    return {call_.collective,
+            call_.type,
+            call_.op,
+            call_.count,
+            call_.root % member_.size,
+            call_.in_place,
+            input_,
+            output_,
+            {case_.strict, delays, Random(call_.seed, seen_.digests.size()).next()}};
+  }
+
+  void report(Symptom symptom) {
+    for (const Symptom& known : seen_.symptoms) {
+      if (alike(known, symptom)) return;
+    }
+    symptom.message = fmt::format("rank {} {}", member_.rank, symptom.message);
+    symptom.moment = moment_;
+    seen_.symptoms.push_back(std::move(symptom));
+  }
+
+  void check_input() {
+    if (call_.in_place) return;
+    if (const auto element = check_.inputs().first_change(member_.rank, input_, memory_)) {
+      report({Property::memory, "input-changed",
+              fmt::format("changed its input, from element {}", *element)});
+    }
+    spoil(input_);
+  }
+
+  void check_guard(const GuardedBuffer& buffer, std::string_view name) {
+    if (const auto offset = buffer.damage()) {
+      report({Property::memory, "out-of-bounds",
+              "wrote " + describe_place(*offset, buffer.size(), name)});
+    }
+  }
+
+  void record(const Completion& completion) {
+    if (completion.status == Completion::Status::unsupported &&
+        !contains(seen_.unsupported, moment_.call)) {
+      seen_.unsupported.push_back(moment_.call);
+    }
+    if (!completion.sent) seen_.sent.reset();
+    if (!completion.claimed) seen_.claimed.reset();
+    if (seen_.claimed) *seen_.claimed += *completion.claimed;
+    if (completion.ledger.empty()) seen_.ledger.clear();
+    for (int peer = 0; peer < member_.size; ++peer) {
+      const auto theirs = static_cast<std::size_t>(peer);
+      const auto ours = static_cast<std::size_t>(member_.world_rank(peer));
+      if (seen_.sent) (*seen_.sent)[ours] += (*completion.sent)[theirs];
+      if (seen_.ledger.empty()) continue;
+      seen_.ledger[ours].first += completion.ledger[theirs].first;
+      seen_.ledger[ours].second += completion.ledger[theirs].second;
+    }
+  }
+
+  std::uint64_t check_output() {
+    OutputCheck::Result result = check_.check(output_, memory_);
+    result.wrong.moment = result.tolerated.moment = moment_;
+    if (seen_.wrong.count == 0) seen_.wrong = std::move(result.wrong);
+    if (seen_.tolerated.count == 0) seen_.tolerated = std::move(result.tolerated);
+    seen_.bounded = seen_.bounded || result.bounded;
+    return result.digest;
+  }
+
+  StandardArithmetic arithmetic_;
+  Observer& observer_;
+  const Case& case_;
+  Moment moment_;
+  const Call& call_;
+  int world_rank_;
+  Membership member_;
+  OutputCheck check_;
+  Memory& memory_;
+  Observation& seen_;
+  Bytes input_;
+  Bytes output_;
+};
+
+Observation Observer::observe(const Case& tried, Communicator& world, bool capture,
+                              const Rehearsal& rehearsal) {
+  call_ = repetition_ = 0;
+  answers_.clear();
+  // Made first, since splitting is a barrier, and anew for each case, so that a cache keyed by a
+  // freed communicator shows.
+  std::map<Group, std::unique_ptr<Communicator>> groups;
+  for (const Call& call : tried.calls) {
+    if (call.group == Group::world || groups.contains(call.group)) continue;
+    const Membership member(call.group, tried.ranks, world.rank());
+    groups[call.group] = world.split(member.colour, member.rank);
+  }
+
+  const auto ranks = static_cast<std::size_t>(tried.ranks);
+  Observation seen{.sent = Traffic(ranks), .claimed = Flow{}};
+  seen.ledger.resize(ranks);
+  for (std::size_t index = 0; index < tried.calls.size(); ++index) {
+    const Call& call = tried.calls[index];
+    for (std::size_t repetition = 0; repetition < call.repeat; ++repetition) {
+      call_ = index;
+      repetition_ = repetition;
+      Execution execution(*this, tried, world, seen);
+      if ((rehearsal && !execution.rehearse(rehearsal)) ||
+          !execution.run(call.group == Group::world ? world : *groups[call.group], capture)) {
+        return seen;
+      }
+      ++progress_;
+    }
+  }
+  return seen;
+}
+
+Observation Observer::train(const TrainingRun& run, Communicator& world, Device& device,
+                            const std::function<void(StepReport)>& on_step) {
+  call_ = repetition_ = 0;
+  Observation seen;
+  try {
+    const auto replica = make_replica(run.mistake, run.job, run.settings, world, device);
+    TrainingState state = run.start;
+    // As when each process seeds itself: only the broadcast makes the replicas equal.
+    if (world.rank() != 0)
+      state.weights = random_weights(run.job.model, ~static_cast<std::uint64_t>(world.rank()));
+    replica->load(state);
+    started_ = true;
+    std::vector<StepReport> held_back;
+    while (!replica->finished()) {
+      repetition_ = replica->next_step();
+      if (run.timed) {
+        held_back.push_back(replica->step(Detail::figures));
+      } else {
+        on_step(
+            replica->step(run.reports_moments(repetition_) ? Detail::moments : Detail::tensors));
+      }
+      ++progress_;
+    }
+    std::for_each(held_back.begin(), held_back.end(), on_step);
+  } catch (const CollectiveFailure& failure) {
+    record_failure(failure, world.rank(), seen);
+  }
+  return seen;
+}
+
+std::optional<Observer::GuardHit> Observer::locate(const void* address) const {
+  if (const auto offset = input_.locate(address)) return GuardHit{true, *offset, input_.size()};
+  if (const auto offset = output_.locate(address)) return GuardHit{false, *offset, output_.size()};
+  return std::nullopt;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+
+#include "properties/observe/guarded_buffer.hpp"
+#include "properties/observe/observation.hpp"
+#include "properties/observe/training_run.hpp"
+
+namespace lockstep {
+
+/// Runs one rank's part of cases, and watches what the target does.
+class Observer {
+ public:
+  /// A touch of forbidden memory.
+  struct GuardHit {
+    bool input = false;
+    std::ptrdiff_t offset = 0;
+    std::size_t size = 0;
+  };
+
+  /// Runs a call any number of times on its buffers, before the one time that is watched.
+  using Rehearsal = std::function<Completion(const Operation&)>;
+
+  /// `capture` also returns the outputs themselves. Out of place, what a rehearsal leaves in the
+  /// output is checked too.
+  Observation observe(const Case& tried, Communicator& world, bool capture = false,
+                      const Rehearsal& rehearsal = {});
+  Observation train(const TrainingRun& run, Communicator& world, Device& device,
+                    const std::function<void(StepReport)>& on_step);
+
+  /// For other work than cases: tells a watchdog that its part `index` begins.
+  void begin_part(std::size_t index) {
+    call_ = index;
+    repetition_ = 0;
+    ++progress_;
+  }
+
+  // These are for a watchdog or a signal handler.
+  /// Rises with each call or step that ends.
+  std::uint64_t progress() const { return progress_; }
+  /// Whether the target has done a call with data in it, and so has set itself up.
+  bool started() const { return started_; }
+  Moment moment() const { return {call_, repetition_}; }
+  std::optional<GuardHit> locate(const void* address) const;
+
+ private:
+  class Execution;
+
+  GuardedBuffer input_;
+  GuardedBuffer output_;
+  /// In the present case, by collective, type, operator and ranks: whether the target declined.
+  std::map<std::tuple<Collective, NamedType, Op, int>, bool> answers_;
+  std::atomic<bool> started_ = false;
+  std::atomic<std::uint64_t> progress_ = 0;
+  std::atomic<std::size_t> call_ = 0;
+  std::atomic<std::size_t> repetition_ = 0;
+};
+
+}  // namespace lockstep

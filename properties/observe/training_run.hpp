@@ -1,0 +1,25 @@
+#pragma once
+
+#include "trainers/job/settings.hpp"
+#include "trainers/model/optimizer.hpp"
+#include "trainers/parallel/step_report.hpp"
+
+namespace lockstep {
+
+/// All that the ranks need in order to train.
+struct TrainingRun {
+  Job job{};
+  Settings settings{};
+  TrainingState start{};
+  std::string mistake{};  ///< The name of a planted one, or empty.
+  /// The ranks report their optimizer state every so many steps and after `last_step`; 0 for never.
+  std::size_t checkpoint_every = 0;
+  std::size_t last_step = 0;
+  bool timed = false;  ///< The ranks report no tensors, and nothing until the last step is done.
+
+  bool reports_moments(std::size_t step) const {
+    return checkpoint_every > 0 && ((step + 1) % checkpoint_every == 0 || step == last_step);
+  }
+};
+
+}  // namespace lockstep

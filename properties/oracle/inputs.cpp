@@ -1,0 +1,201 @@
+#include "properties/oracle/inputs.hpp"
+
+#include <array>
+
+#include "collectives/support/random.hpp"
+
+namespace lockstep {
+namespace {
+
+using Column = std::span<Bits>;
+
+int bit_length(Bits value) { return 64 - std::countl_zero(value); }
+Bits negated(DType dtype, Bits bits) { return (0 - bits) & mask_of(dtype); }
+
+/// A column is all positive, all negative or mixed, so that a wrong identity element shows.
+class Signs {
+ public:
+  Signs(DType dtype, Random& random)
+      : style_(is_unsigned(dtype) ? 0 : random.up_to(3)), flips_(random.next()) {}
+  bool negative(std::size_t rank) const {
+    return style_ < 2 ? style_ == 1 : (flips_ >> rank % 64 & 1) != 0;
+  }
+
+ private:
+  std::uint64_t style_;
+  std::uint64_t flips_;
+};
+
+/// Magnitudes that add up to at most `budget`. None is zero while the budget lasts, and one may
+/// take all that the others leave.
+void share_out(Bits budget, Random& random, Column column) {
+  const Bits even = budget / column.size();
+  for (Bits& share : column) {
+    share = even > 0 ? 1 + random.up_to(even - 1) : std::min<Bits>(random.up_to(1), budget);
+    budget -= share;
+  }
+  if (random.one_in(2)) column[random.up_to(column.size() - 1)] += random.up_to(budget);
+}
+
+/// Factors whose product is at most `budget`.
+void factor_out(Bits budget, Random& random, Column column) {
+  const std::size_t first = random.up_to(column.size() - 1);
+  for (std::size_t i = 0; i < column.size(); ++i) {
+    const auto remaining = static_cast<int>(column.size() - i);
+    const int bits = std::max(2, bit_length(budget) / remaining);
+    const Bits most = remaining == 1 ? budget : std::min(budget, (Bits{1} << bits) - 1);
+    const Bits factor = 1 + random.up_to(most - 1);
+    column[(first + i) % column.size()] = factor;
+    budget /= factor;
+  }
+}
+
+/// The whole range. Some columns differ only in their last bits, which a narrowed comparison loses.
+void any_values(DType dtype, Random& random, Column column) {
+  const bool close = random.one_in(4);
+  const Signs signs(dtype, random);
+  const Bits base = random.next();
+  for (std::size_t rank = 0; rank < column.size(); ++rank) {
+    Bits bits = (close ? base ^ random.up_to(15) : random.next()) & mask_of(dtype);
+    if (!is_unsigned(dtype)) {
+      bits = (bits & ~sign_bit(dtype)) | (signs.negative(rank) ? sign_bit(dtype) : 0);
+    }
+    if (is_float(dtype)) {
+      const FloatFormat format(dtype);
+      const Bits field = bits & format.infinity();
+      if (field == 0 || field == format.infinity()) bits ^= sign_bit(dtype) >> 1;
+    }
+    column[rank] = bits;
+  }
+}
+
+/// No partial result, in any order, overflows or rounds.
+void exact_column(DType dtype, Op op, Random& random, Column column) {
+  if (op == Op::min || op == Op::max) return any_values(dtype, random, column);
+  const FloatFormat format(is_float(dtype) ? dtype : DType::f64);
+  const Bits budget = is_float(dtype) ? 2 * format.fraction_mask() + 1 : largest_integer(dtype);
+  (op == Op::prod ? factor_out : share_out)(budget, random, column);
+  const Signs signs(dtype, random);
+  const int exponent = is_float(dtype) && random.one_in(2) ? random.between(-10, 4) : 0;
+  const std::size_t scaled_factor = random.up_to(column.size() - 1);
+  for (std::size_t rank = 0; rank < column.size(); ++rank) {
+    if (is_float(dtype)) {
+      const bool scaled = op != Op::prod || rank == scaled_factor;
+      column[rank] = format.scaled(signs.negative(rank), column[rank], scaled ? exponent : 0);
+    } else if (signs.negative(rank)) {
+      column[rank] = negated(dtype, column[rank]);
+    }
+  }
+}
+
+void rounding_column(DType dtype, Op op, Random& random, Column column) {
+  if (op == Op::min || op == Op::max) return any_values(dtype, random, column);
+  const FloatFormat format(dtype);
+  const Signs signs(dtype, random);
+  // Half of the columns lie near 1 and half anywhere in the range, short of overflow.
+  const int highest = std::max(0, format.max_exponent - bit_length(column.size() - 1));
+  const int top = op == Op::prod     ? 0
+                  : random.one_in(2) ? random.between(0, std::min(4, highest))
+                                     : random.between(format.min_exponent(), highest);
+  const int spread = op == Op::prod || random.one_in(2) ? 1 : format.precision + 2;
+  for (std::size_t rank = 0; rank < column.size(); ++rank) {
+    const int exponent = std::max(top - random.between(0, spread), format.min_exponent());
+    column[rank] = format.normal(signs.negative(rank), exponent, random.next());
+  }
+  if (op != Op::prod && column.size() > 1 && random.one_in(3)) {
+    const std::size_t rank = random.up_to(column.size() - 1);
+    const std::size_t other = (rank + 1 + random.up_to(column.size() - 2)) % column.size();
+    column[other] = column[rank] ^ sign_bit(dtype) ^ random.up_to(1);
+  }
+}
+
+/// Beside the limits of each type, patterns that code likes to use for "nothing here".
+Bits special_value(DType dtype, Random& random) {
+  const Bits all = mask_of(dtype);
+  const Bits sign = sign_bit(dtype);
+  if (random.one_in(8)) {
+    constexpr std::array<Bits, 4> markers{0xdeadbeefdeadbeef, 0xaaaaaaaaaaaaaaaa,
+                                          0x5555555555555555, 0xcdcdcdcdcdcdcdcd};
+    return random.pick(markers) & all;
+  }
+  if (!is_float(dtype))
+    return random.pick(std::array<Bits, 7>{0, 1, all, all - 1, sign, sign - 1, sign + 1});
+  const FloatFormat format(dtype);
+  const Bits payload = random.next() & format.fraction_mask();
+  const std::array<Bits, 12> magnitudes{0,
+                                        0,
+                                        format.infinity(),
+                                        format.quiet_nan(),
+                                        format.quiet_nan() | payload,
+                                        sign - 1,
+                                        1,
+                                        payload,
+                                        format.fraction_mask(),
+                                        format.fraction_mask() + 1,
+                                        format.infinity() - 1,
+                                        format.normal(false, 0, 0)};
+  return random.pick(magnitudes) | (random.one_in(2) ? sign : 0);
+}
+
+void special_column(DType dtype, Op op, Random& random, Column column) {
+  if (!is_float(dtype) && random.one_in(2)) return any_values(dtype, random, column);
+  exact_column(dtype, op, random, column);
+  const Bits special = special_value(dtype, random);
+  const auto somewhere = [&]() -> Bits& { return column[random.up_to(column.size() - 1)]; };
+  switch (random.up_to(5)) {
+    case 0: std::fill(column.begin(), column.end(), special); break;
+    case 1:
+      for (Bits& bits : column) bits = special ^ (random.one_in(2) ? sign_bit(dtype) : 0);
+      break;
+    case 2: std::fill(column.begin(), column.end(), 0); [[fallthrough]];
+    case 3: somewhere() = special_value(dtype, random); [[fallthrough]];
+    default: somewhere() = special;
+  }
+}
+
+}  // namespace
+
+Inputs::Inputs(const Call& call, std::size_t repetition, const Membership& member)
+    : size_(size_of(call.type.dtype)), world_(static_cast<std::size_t>(member.size)) {
+  Random choices(call.seed + repetition, static_cast<std::uint64_t>(member.colour));
+  period_ = choices.pick(std::array<std::size_t, 4>{757, 1009, 1201, 1499});
+  poison_ = choices.one_in(2) ? std::byte{0x7b} : std::byte{0xfb};
+  const std::uint64_t seed = choices.next();
+
+  const DType dtype = call.type.dtype;
+  const Op op = reduces(call.collective) ? call.op : Op::max;
+  const auto generate = call.family == Family::special                       ? special_column
+                        : call.family == Family::rounding && is_float(dtype) ? rounding_column
+                                                                             : exact_column;
+  table_.resize(std::min(period_, input_count(call.collective, call.count, member.size)) * world_);
+  for (std::size_t i = 0; i < columns(); ++i) {
+    Random random(seed, (call.first_column + i) % period_);
+    generate(dtype, op, random, std::span(table_).subspan(i * world_, world_));
+  }
+}
+
+std::vector<std::byte> Inputs::tile(int rank) const {
+  std::vector<std::byte> bytes(columns() * size_);
+  for (std::size_t i = 0; i < columns(); ++i) {
+    store(&bytes[i * size_], size_, table_[i * world_ + static_cast<std::size_t>(rank)]);
+  }
+  return bytes;
+}
+
+void Inputs::fill(int rank, Bytes buffer, Memory& memory) const { memory.fill(buffer, tile(rank)); }
+
+std::optional<std::size_t> Inputs::first_change(int rank, ConstBytes buffer, Memory& memory) const {
+  const std::vector<std::byte> bytes = tile(rank);
+  const std::vector<std::uint8_t> changes = memory.changes(buffer, bytes.size());
+  for (std::size_t at = 0; at < buffer.size(); at += bytes.size()) {
+    if (changes[at / bytes.size()] == 0) continue;
+    const ConstBytes part =
+        memory.view(buffer.subspan(at, std::min(bytes.size(), buffer.size() - at)));
+    if (std::memcmp(part.data(), bytes.data(), part.size()) == 0) continue;
+    const auto changed = std::mismatch(part.begin(), part.end(), bytes.begin()).first;
+    return (at + static_cast<std::size_t>(changed - part.begin())) / size_;
+  }
+  return std::nullopt;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+
+#include "collectives/core/memory.hpp"
+#include "properties/cases/case.hpp"
+#include "properties/oracle/number_format.hpp"
+
+namespace lockstep {
+
+/// The inputs of one execution of a call, as a pure function of seed, rank and index. Saved cases
+/// depend on that function, so it must not change.
+///
+/// A column is all ranks' values at one index. Columns repeat with a prime period, chosen by the
+/// seed, so that large buffers are filled and checked at the speed of memory.
+class Inputs {
+ public:
+  Inputs(const Call& call, std::size_t repetition, const Membership& member);
+
+  std::size_t period() const { return period_; }
+  /// Takes any index of the call's input.
+  std::span<const Bits> column(std::size_t index) const {
+    return std::span(table_).subspan(index % period_ * world_, world_);
+  }
+  /// The number of different columns that the input holds.
+  std::size_t columns() const { return table_.size() / world_; }
+
+  void fill(int rank, Bytes buffer, Memory& memory = host_memory()) const;
+  /// The first element that is not the rank's input, if any.
+  std::optional<std::size_t> first_change(int rank, ConstBytes buffer, Memory& memory) const;
+
+  /// The byte that an output holds before the call: huge as a float, so that rounding cannot hide
+  /// it, and of either sign, so that neither min nor max can.
+  std::byte poison() const { return poison_; }
+
+ private:
+  std::vector<std::byte> tile(int rank) const;
+
+  std::size_t size_;
+  std::size_t world_;
+  std::size_t period_;
+  std::byte poison_;
+  std::vector<Bits> table_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <bit>
+#include <cstring>
+#include <string>
+
+#include "collectives/types/element.hpp"
+
+// The oracle's own view of the element types, from their definitions. It shares no code with the
+// reductions under test. An element is its bit pattern, in the low bits of a `Bits`.
+namespace lockstep {
+
+using Bits = std::uint64_t;
+
+constexpr int width_of(DType dtype) { return 8 * static_cast<int>(size_of(dtype)); }
+constexpr Bits mask_of(DType dtype) { return ~Bits{0} >> (64 - width_of(dtype)); }
+constexpr Bits sign_bit(DType dtype) { return Bits{1} << (width_of(dtype) - 1); }
+
+/// Of an integer type.
+constexpr Bits largest_integer(DType dtype) {
+  return is_unsigned(dtype) ? mask_of(dtype) : mask_of(dtype) >> 1;
+}
+
+constexpr std::int64_t signed_value(DType dtype, Bits bits) {
+  return static_cast<std::int64_t>(bits << (64 - width_of(dtype))) >> (64 - width_of(dtype));
+}
+
+/// 2^exponent, for the exponents of normal doubles.
+constexpr double power_of_two(int exponent) {
+  return std::bit_cast<double>(static_cast<Bits>(exponent + 1023) << 52);
+}
+
+struct FloatFormat {
+  constexpr explicit FloatFormat(DType type)
+      : dtype(type),
+        precision(type == DType::f16    ? 11
+                  : type == DType::bf16 ? 8
+                  : type == DType::f32  ? 24
+                                        : 53),
+        max_exponent((1 << (width_of(type) - precision - 1)) - 1) {}
+
+  constexpr int min_exponent() const { return 1 - max_exponent; }
+  constexpr double unit_roundoff() const { return power_of_two(-precision); }
+  constexpr double smallest_normal() const { return power_of_two(min_exponent()); }
+  constexpr double smallest() const { return smallest_normal() * 2 * unit_roundoff(); }
+  constexpr double largest() const {
+    return power_of_two(max_exponent) * (2 - 2 * unit_roundoff());
+  }
+  constexpr Bits fraction_mask() const { return (Bits{1} << (precision - 1)) - 1; }
+  constexpr Bits infinity() const { return (sign_bit(dtype) - 1) & ~fraction_mask(); }
+  constexpr Bits quiet_nan() const { return infinity() | Bits{1} << (precision - 2); }
+  constexpr bool is_nan(Bits bits) const { return (bits & ~sign_bit(dtype)) > infinity(); }
+
+  /// The normal number ±1.fraction x 2^exponent.
+  constexpr Bits normal(bool negative, int exponent, Bits fraction) const {
+    return (negative ? sign_bit(dtype) : 0) |
+           static_cast<Bits>(exponent + max_exponent) << (precision - 1) |
+           (fraction & fraction_mask());
+  }
+
+  /// ±magnitude x 2^exponent, which must be zero or exactly a normal number.
+  constexpr Bits scaled(bool negative, Bits magnitude, int exponent) const {
+    if (magnitude == 0) return 0;
+    const int top = 63 - std::countl_zero(magnitude);
+    return normal(negative, exponent + top, magnitude << (63 - top) >> (64 - precision));
+  }
+
+  double value(Bits bits) const {
+    if (dtype == DType::f64) return std::bit_cast<double>(bits);
+    return dtype == DType::f32 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
+                               : decode(bits);
+  }
+  /// From the fields, for the types that C++ lacks.
+  double decode(Bits bits) const;
+
+  /// The bound on the relative error of n roundings, n u / (1 - n u); infinite from n u = 1.
+  double growth(std::size_t roundings) const;
+
+  DType dtype;
+  int precision;  ///< Bits of significand, the hidden one included.
+  int max_exponent;
+};
+
+inline Bits load(const std::byte* element, std::size_t size) {
+  Bits bits = 0;
+  // Constant sizes, so that each copy is one instruction.
+  switch (size) {
+    case 1: std::memcpy(&bits, element, 1); break;
+    case 2: std::memcpy(&bits, element, 2); break;
+    case 4: std::memcpy(&bits, element, 4); break;
+    default: std::memcpy(&bits, element, 8);
+  }
+  return bits;
+}
+
+inline void store(std::byte* element, std::size_t size, Bits bits) {
+  switch (size) {
+    case 1: std::memcpy(element, &bits, 1); break;
+    case 2: std::memcpy(element, &bits, 2); break;
+    case 4: std::memcpy(element, &bits, 4); break;
+    default: std::memcpy(element, &bits, 8);
+  }
+}
+
+/// With enough digits to tell it from its neighbours.
+std::string format_element(DType dtype, Bits bits);
+std::string format_real(DType dtype, double value);
+
+}  // namespace lockstep

@@ -1,0 +1,215 @@
+#include "properties/oracle/oracle.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include <fmt/core.h>
+
+namespace lockstep {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+static_assert(std::numeric_limits<long double>::digits >= 64, "the oracle needs 11 spare bits");
+/// Covers the oracle's own rounding in long double, and a target that adds in a wider type and
+/// rounds again: each adds at most 2^-11 of the bound.
+constexpr double margin = 1 + 0x1p-9;
+
+__extension__ using Wide = __int128;
+
+Wide integer_value(DType dtype, Bits bits) {
+  return is_unsigned(dtype) ? Wide{bits} : Wide{signed_value(dtype, bits)};
+}
+
+}  // namespace
+
+Expectation Expectation::of_copy(DType dtype, Bits bits) {
+  Expectation expected(dtype);
+  expected.may_be_nan_ = is_float(dtype) && FloatFormat(dtype).is_nan(bits);
+  expected.by_bits_ = true;
+  expected.bits_ = bits;
+  if (is_float(dtype)) expected.ideal_ = FloatFormat(dtype).value(bits);
+  return expected;
+}
+
+Expectation Expectation::of_reduction(DType dtype, Op op, std::span<const Bits> values, bool exact,
+                                      std::size_t world) {
+  Expectation expected(dtype);
+  if (!is_float(dtype)) {
+    expected.integer(op, values, world);
+  } else if (op == Op::min || op == Op::max) {
+    expected.extreme(op, values);
+  } else if (op == Op::prod) {
+    expected.product(values, exact);
+  } else if (dtype == DType::f64 && !(exact && op == Op::sum)) {
+    expected.sum<long double>(values, exact, op == Op::avg ? world : 1);
+  } else {
+    expected.sum<double>(values, exact, op == Op::avg ? world : 1);
+  }
+  return expected;
+}
+
+void Expectation::integer(Op op, std::span<const Bits> values, std::size_t world) {
+  const Wide largest = largest_integer(dtype_);
+  by_bits_ = true;
+  if (op == Op::min || op == Op::max) {
+    const auto less = [&](Bits a, Bits b) {
+      return integer_value(dtype_, a) < integer_value(dtype_, b);
+    };
+    bits_ = *(op == Op::min ? std::min_element(values.begin(), values.end(), less)
+                            : std::max_element(values.begin(), values.end(), less));
+  } else if (op == Op::prod) {
+    Bits size = 1;  // Of the factors other than zero, which may come last.
+    bits_ = 1;
+    for (const Bits bits : values) {
+      const Wide value = integer_value(dtype_, bits);
+      bits_ = bits_ * bits & mask_of(dtype_);
+      if (value != 0) {
+        overflows_ |=
+            __builtin_mul_overflow(size, static_cast<Bits>(value < 0 ? -value : value), &size);
+      }
+    }
+    overflows_ = values.size() > 1 && (overflows_ || size > largest);
+  } else {
+    Wide above = 0;
+    Wide below = 0;
+    for (const Bits bits : values) {
+      const Wide value = integer_value(dtype_, bits);
+      (value < 0 ? below : above) += value;
+    }
+    overflows_ = above > largest || below < -largest - 1;
+    Wide result = integer_value(dtype_, static_cast<Bits>(above + below) & mask_of(dtype_));
+    if (op == Op::avg) result /= Wide{world};
+    bits_ = static_cast<Bits>(result) & mask_of(dtype_);
+  }
+}
+
+void Expectation::extreme(Op op, std::span<const Bits> values) {
+  const FloatFormat format(dtype_);
+  ideal_ = op == Op::min ? infinity : -infinity;
+  for (const Bits bits : values) {
+    const double value = format.value(bits);
+    may_be_nan_ |= std::isnan(value);
+    if (op == Op::min ? value < ideal_ : value > ideal_) ideal_ = value;
+  }
+  low_ = high_ = ideal_;
+  if (may_be_nan_) {  // What a NaN does here is free.
+    low_ = -infinity;
+    high_ = infinity;
+  }
+  if (std::abs(ideal_) < format.smallest_normal()) flush_ = 2 * format.smallest_normal();
+}
+
+template <class Real>
+void Expectation::sum(std::span<const Bits> values, bool exact, std::size_t divisor) {
+  const FloatFormat format(dtype_);
+  const auto count = static_cast<double>(values.size());
+  const auto parts = static_cast<double>(divisor);
+  // Below this a value has bits that, left alone by cancellation, are subnormal.
+  const double tiny = exact ? 0 : format.smallest_normal() / format.unit_roundoff() * parts;
+  Real total = 0;
+  Real size = 0;
+  double unbounded = 0;  // The sum of the NaNs and infinities.
+  for (const Bits bits : values) {
+    const double value = format.value(bits);
+    if (!std::isfinite(value)) {
+      unbounded += value;
+      continue;
+    }
+    total += value;
+    size += std::abs(value);
+    if (std::abs(value) < tiny && value != 0) flush_ = 2 * count * format.smallest_normal();
+  }
+
+  // An average rounds twice more: 1 / W, and the product with it.
+  const std::size_t roundings = (exact ? 0 : values.size() - 1) + (divisor > 1 ? 2 : 0);
+  const Real growth = roundings == 0 ? 0 : format.growth(roundings) * margin;
+  // The values of the one sign add up to (size + |total|) / 2, and those of the other to the rest.
+  const auto overflows = [&](Real twice) {
+    return values.size() > 1 && twice / 2 * (1 + growth) > format.largest();
+  };
+  const bool may_overflow = overflows(size + std::abs(total));
+  if (unbounded != 0) {
+    ideal_ = unbounded;
+    may_be_nan_ = std::isnan(unbounded) || may_overflow;
+    if (!std::isnan(unbounded)) low_ = high_ = unbounded;
+    return;
+  }
+  const Real error = size > 0 ? growth * size : 0;
+  if (divisor == 1) {
+    within(total, error);
+  } else {
+    within(total / parts, error / parts + format.smallest() * count);
+  }
+  may_be_infinite_ = may_overflow;
+  may_be_nan_ = may_overflow && overflows(size - std::abs(total));
+}
+
+void Expectation::product(std::span<const Bits> values, bool exact) {
+  const FloatFormat format(dtype_);
+  long double product = 1;
+  long double most = 1;  // The largest and smallest partial products of finite, non-zero factors.
+  long double least = 1;
+  for (const Bits bits : values) {
+    const double value = format.value(bits);
+    product *= value;
+    if (value != 0 && std::isfinite(value)) (std::abs(value) > 1 ? most : least) *= std::abs(value);
+  }
+
+  const long double growth = exact ? 0 : format.growth(values.size() - 1) * margin;
+  const bool may_overflow = values.size() > 1 && most * (1 + growth) > format.largest();
+  const bool may_underflow = least < format.smallest_normal() * (1 + growth);
+  const bool has_nan =
+      std::any_of(values.begin(), values.end(), [&](Bits b) { return format.is_nan(b); });
+  ideal_ = static_cast<double>(product);
+  if (!has_nan && values.size() > 2 && (may_overflow || may_underflow)) {
+    // The order decides whether a partial product leaves the range, and then anything can follow.
+    low_ = -infinity;
+    high_ = infinity;
+    may_be_nan_ = true;
+    return;
+  }
+  if (may_underflow) flush_ = infinity;  // A flushed factor makes the whole product zero or NaN.
+  if (std::isnan(product)) {
+    may_be_nan_ = true;
+    flush_ = 0;
+  } else if (std::isinf(product)) {
+    low_ = high_ = ideal_;
+  } else {
+    const long double underflow = may_underflow && values.size() > 1 ? format.smallest() : 0;
+    within(product, growth * std::abs(product) + underflow);
+    may_be_infinite_ = may_overflow;
+  }
+}
+
+template <class Real>
+void Expectation::within(Real centre, Real radius) {
+  ideal_ = static_cast<double>(centre);
+  // Rounded inward, so that the interval holds just the doubles that the true one does.
+  low_ = static_cast<double>(centre - radius);
+  high_ = static_cast<double>(centre + radius);
+  if (low_ < centre - radius) low_ = std::nextafter(low_, infinity);
+  if (high_ > centre + radius) high_ = std::nextafter(high_, -infinity);
+}
+
+Match Expectation::match(Bits got) const {
+  if (by_bits_) {
+    if (got == bits_ || (may_be_nan_ && FloatFormat(dtype_).is_nan(got))) return Match::right;
+    return overflows_ ? Match::tolerated : Match::wrong;
+  }
+  const double value = FloatFormat(dtype_).value(got);
+  if (std::isnan(value) ? may_be_nan_ : value >= low_ && value <= high_) return Match::right;
+  if (std::isinf(value) && may_be_infinite_) return Match::right;
+  const bool flushed = flush_ == infinity ? value == 0 || (std::isnan(value) && std::isinf(ideal_))
+                                          : flush_ > 0 && low_ <= high_ && value >= low_ - flush_ &&
+                                                value <= high_ + flush_;
+  return flushed ? Match::tolerated : Match::wrong;
+}
+
+std::string Expectation::describe() const {
+  if (by_bits_) return format_element(dtype_, bits_);
+  const std::string ideal = format_real(dtype_, ideal_);
+  return high_ > low_ ? fmt::format("{} within {:.2g}", ideal, high_ / 2 - low_ / 2) : ideal;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,94 @@
+#include "properties/oracle/output_check.hpp"
+
+#include <xxhash.h>
+
+namespace lockstep {
+namespace {
+
+constexpr std::size_t most_samples = 8;
+
+void note(Mismatch& mismatch, std::size_t element, Bits got) {
+  ++mismatch.count;
+  mismatch.last = element;
+  if (mismatch.samples.size() < most_samples) mismatch.samples.push_back({element, got});
+}
+
+}  // namespace
+
+std::size_t OutputCheck::source_index(std::size_t element) const {
+  if (call_.collective == Collective::all_gather) return element % call_.count;
+  const bool scattered = call_.collective == Collective::reduce_scatter;
+  return element + (scattered ? static_cast<std::size_t>(member_.rank) * call_.count : 0);
+}
+
+Expectation OutputCheck::expectation(std::size_t element) const {
+  const auto column = inputs_.column(source_index(element));
+  const DType dtype = call_.type.dtype;
+  if (reduces(call_.collective)) {
+    // Scaling by a power of two keeps exact inputs exact.
+    const bool rescaled =
+        prescales_average_ && call_.op == Op::avg && !std::has_single_bit(column.size());
+    return Expectation::of_reduction(dtype, call_.op, column,
+                                     call_.family == Family::exact && !rescaled, column.size());
+  }
+  const bool gathered = call_.collective == Collective::all_gather;
+  return Expectation::of_copy(
+      dtype, column[gathered ? element / call_.count
+                             : static_cast<std::size_t>(call_.root % member_.size)]);
+}
+
+OutputCheck::Result OutputCheck::check(ConstBytes output, Memory& memory) const {
+  Result result;
+  // An all-gather's output is one periodic run for each rank.
+  const std::size_t count = output.size() / size_of(call_.type.dtype);
+  for (std::size_t first = 0; first < count; first += call_.count) {
+    check_run(output, first, call_.count, memory, result);
+  }
+  return result;
+}
+
+void OutputCheck::check_run(ConstBytes output, std::size_t first, std::size_t count, Memory& memory,
+                            Result& result) const {
+  const DType dtype = call_.type.dtype;
+  const std::size_t size = size_of(dtype);
+  const std::size_t period = std::min(inputs_.period(), count);
+  std::vector<Expectation> expected;
+  expected.reserve(period);
+  for (std::size_t i = 0; i < period; ++i) expected.push_back(expectation(first + i));
+  result.bounded =
+      result.bounded || std::any_of(expected.begin(), expected.end(),
+                                    [](const Expectation& one) { return one.is_bounded(); });
+
+  const FloatFormat format(is_float(dtype) ? dtype : DType::f64);
+  std::vector<std::byte> canonical(period * size);
+  // A tile with the same bytes as the one before has the same verdicts, so it needs no more work.
+  const auto changes = memory.changes(output.subspan(first * size, count * size), period * size);
+  std::uint64_t digest = 0;
+  std::uint64_t refused = 0;
+  std::uint64_t wrong = 0;
+  for (std::size_t at = first; at < first + count; at += period) {
+    const std::size_t length = std::min(period, first + count - at);
+    const bool same = length == period && changes[(at - first) / period] == 0;
+    if (same && refused == wrong && (wrong == 0 || result.wrong.samples.size() == most_samples)) {
+      result.wrong.count += wrong;
+      if (wrong > 0) result.wrong.last += period;
+    } else {
+      const ConstBytes tile = memory.view(output.subspan(at * size, length * size));
+      refused = wrong = 0;
+      for (std::size_t i = 0; i < length; ++i) {
+        const Bits got = load(&tile[i * size], size);
+        store(&canonical[i * size], size,
+              is_float(dtype) && format.is_nan(got) ? format.quiet_nan() : got);
+        const Match match = expected[i].match(got);
+        if (match == Match::right) continue;
+        note(match == Match::wrong ? result.wrong : result.tolerated, at + i, got);
+        ++refused;
+        if (match == Match::wrong) ++wrong;
+      }
+      digest = XXH3_64bits(canonical.data(), tile.size());
+    }
+    result.digest = XXH3_64bits_withSeed(&digest, sizeof digest, result.digest);
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "properties/observe/observation.hpp"
+#include "properties/oracle/inputs.hpp"
+#include "properties/oracle/oracle.hpp"
+
+namespace lockstep {
+
+/// The oracle's view of one rank's output in one execution of a call.
+class OutputCheck {
+ public:
+  OutputCheck(const Call& call, std::size_t repetition, const Membership& member,
+              bool prescales_average = false)
+      : call_(call),
+        member_(member),
+        inputs_(call, repetition, member),
+        prescales_average_(prescales_average) {}
+
+  const Inputs& inputs() const { return inputs_; }
+  /// The index in the inputs that an element of the output comes from.
+  std::size_t source_index(std::size_t element) const;
+  Expectation expectation(std::size_t element) const;
+
+  struct Result {
+    std::uint64_t digest = 0;  ///< Of the output, with all NaNs alike.
+    Mismatch wrong{};
+    Mismatch tolerated{};
+    bool bounded = false;  ///< Some element could have been wrong.
+  };
+  Result check(ConstBytes output, Memory& memory = host_memory()) const;
+
+ private:
+  void check_run(ConstBytes output, std::size_t first, std::size_t count, Memory& memory,
+                 Result& result) const;
+
+  Call call_;
+  Membership member_;
+  Inputs inputs_;
+  bool prescales_average_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,77 @@
+#include "properties/selftest/audit.hpp"
+
+#include <array>
+
+#include <fmt/core.h>
+
+namespace lockstep {
+namespace {
+
+/// These say only that a value is wrong, which the oracle or the reference process has shown.
+bool states_no_cause(const Symptom& symptom) {
+  return contains(
+      std::array{"wrong-value", "special-value", "ranks-differ", "varies", "wrong-gradient",
+                 "wrong-loss", "wrong-norm", "wrong-update", "wrong-rows", "wrong-initial-weights"},
+      symptom.cause);
+}
+
+bool gives_wrong_values(const Planted& fault) {
+  return !contains(
+      std::array{Property::traffic, Property::memory, Property::termination, Property::protocol},
+      fault.property);
+}
+
+bool is_true_of(const Planted& fault, const Symptom& symptom) {
+  if (symptom.cause == fault.cause) return symptom.message.find(fault.detail) != std::string::npos;
+  return contains(fault.also, symptom.cause) ||
+         (states_no_cause(symptom) &&
+          (gives_wrong_values(fault) || contains(fault.also, "wrong-value")));
+}
+
+/// With any of a few sets of inputs.
+bool fails(Lab& lab, const Finding& finding, Case tried) {
+  make_valid(tried);
+  for (int sets = finding.needs_fresh_workers || tried.training ? 1 : 12; sets > 0; --sets) {
+    const Lab::Trial trial{.fresh = finding.needs_fresh_workers,
+                           .hasty = finding.symptom.is_hang()};
+    if (lab.run(tried, trial).find(finding.symptom) != nullptr) return true;
+    for (Call& call : tried.calls) ++call.seed;
+  }
+  return false;
+}
+
+void try_cases_again(const Finding& finding, Lab& lab, std::vector<std::string>& untrue) {
+  if (!fails(lab, finding, finding.tried)) untrue.emplace_back("its case passes");
+  for (const bool failing : {true, false}) {
+    for (const std::size_t count : failing ? finding.failing_counts : finding.passing_counts) {
+      Case near = finding.tried;
+      near.calls[0].count = count;
+      if (fails(lab, finding, near) != failing)
+        untrue.push_back(fmt::format("it {} at count {}", failing ? "passes" : "fails", count));
+    }
+  }
+  for (const int world : finding.passing_worlds) {
+    Case elsewhere = finding.tried;
+    elsewhere.ranks = world;
+    if (fails(lab, finding, elsewhere))
+      untrue.push_back(fmt::format("it fails in a world of {}", world));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> untrue_statements(const Planted& fault, const Finding& finding, Lab* lab) {
+  std::vector<std::string> untrue;
+  std::vector<Symptom> symptoms = finding.other_symptoms;
+  symptoms.push_back(finding.symptom);
+  for (const Symptom& symptom : symptoms) {
+    if (!is_true_of(fault, symptom))
+      untrue.push_back(fmt::format("the fault is not {}: {}", symptom.cause, symptom.message));
+  }
+  if (finding.intermittent() && !fault.is_race)
+    untrue.emplace_back("the fault is not intermittent");
+  if (lab != nullptr && !fault.is_race) try_cases_again(finding, *lab, untrue);
+  return untrue;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,101 @@
+#include "properties/selftest/kernel_faults.hpp"
+
+namespace lockstep {
+namespace {
+
+using namespace kernel;
+
+enum class Fault {
+  none,
+  no_entry_barrier,
+  no_exit_barrier,
+  relaxed_signal,
+  relaxed_wait,
+  reused_flag,
+  reset_flag,
+  early_signal,
+  early_read,
+  own_first,
+  idle_rank_leaves,
+  blocks_overlap,
+  whole_lanes
+};
+
+/// One-shot on a single slot, with a barrier on each side.
+template <Fault fault>
+void one_slot(Block& p) {
+  const auto meet = [&](std::uint64_t epoch) {
+    if (fault != Fault::early_signal) p.sync();
+    p.signal(0, epoch, fault == Fault::relaxed_signal ? Order::relaxed : Order::strong);
+    for (int peer = 0; peer < p.world(); ++peer)
+      p.wait_at_least(peer, 0, epoch,
+                      fault == Fault::relaxed_wait ? Order::relaxed : Order::strong);
+    if (fault != Fault::early_read) p.sync();
+  };
+  std::uint64_t round_of_launch = 0;
+  for_each_piece(p, [&](Span piece, std::uint64_t round) {
+    if (fault == Fault::reset_flag) round = ++round_of_launch;
+    if (fault == Fault::blocks_overlap && piece.first > 0) piece.first -= 1;
+    if (fault == Fault::whole_lanes) piece.count += piece.count % 2;
+    const bool idle = share(piece.count, p.rank(), p.world(), 1).count == 0;
+    p.copy(p.stage(p.rank(), 0), p.input() + piece.first, piece.count);
+    if (fault != Fault::no_entry_barrier) meet(2 * round);
+    const int first = fault == Fault::own_first ? p.rank() : 0;
+    p.reduce(
+        1, [&](int) { return p.output() + piece.first; }, p.world(),
+        [&](int k) { return p.stage((first + k) % p.world(), 0); }, piece.count);
+    if (fault == Fault::no_exit_barrier || (fault == Fault::idle_rank_leaves && idle)) return;
+    meet(2 * round + (fault == Fault::reused_flag ? 0 : 1));
+  });
+}
+
+const std::vector<std::pair<Planted, Kernel::Body>>& variants() {
+  using enum Property;
+  using enum Fault;
+  static const std::vector<std::pair<Planted, Kernel::Body>> all{
+      {{"kernel-no-entry-barrier", "reads stages that may not be written yet", memory, "race"},
+       one_slot<no_entry_barrier>},
+      {{"kernel-no-exit-barrier", "rewrites its stage while peers read it", memory, "race"},
+       one_slot<no_exit_barrier>},
+      {{"kernel-relaxed-signal", "raises its flag with no release", memory, "race"},
+       one_slot<relaxed_signal>},
+      {{"kernel-relaxed-wait", "polls flags with no acquire", memory, "race"},
+       one_slot<relaxed_wait>},
+      {{"kernel-reused-flag", "gives both barriers the same epoch", memory, "race"},
+       one_slot<reused_flag>},
+      {{"kernel-reset-flag", "counts its epochs anew in each launch", memory, "flag-lowered"},
+       one_slot<reset_flag>},
+      {{"kernel-early-signal", "signals before all threads have written", memory, "race"},
+       one_slot<early_signal>},
+      {{"kernel-early-read", "reads while one thread still waits", memory, "race"},
+       one_slot<early_read>},
+      {Planted{"kernel-blocks-overlap", "two blocks write the same element", memory, "race"}
+           .showing({"unwritten"}),
+       one_slot<blocks_overlap>},
+      {{"kernel-whole-lanes", "rounds the tail up to a whole vector", memory, "out-of-bounds"},
+       one_slot<whole_lanes>},
+      {{"kernel-idle-rank-leaves", "a rank with no chunk skips a barrier", termination, "deadlock"},
+       one_slot<idle_rank_leaves>},
+      {{"kernel-own-first", "each rank starts its sum from itself", replica_identity,
+        "ranks-differ"},
+       one_slot<own_first>}};
+  return all;
+}
+
+}  // namespace
+
+std::vector<Planted> kernel_faults() {
+  std::vector<Planted> faults;
+  for (const auto& [planted, body] : variants())
+    faults.emplace_back(planted).kind = Planted::Kind::in_kernel;
+  return faults;
+}
+
+Kernel faulty_kernel(std::string_view name) {
+  for (const auto& [planted, body] : variants()) {
+    if (planted.name == name) return {planted.name, planted.summary, body};
+  }
+  return {"one-slot", "", one_slot<Fault::none>};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,184 @@
+#include "properties/selftest/trainer_faults.hpp"
+
+#include <cmath>
+
+#include "trainers/model/single_process.hpp"
+
+namespace lockstep {
+namespace {
+
+double real(std::size_t number) { return static_cast<double>(number); }
+
+struct PlainMean : Replica {
+  using Replica::Replica;
+  double loss_scale(const Rows& rows) override {
+    return mean_scale(real(job_.terms(rows)) * links_.world());
+  }
+};
+
+struct MissingWorldScale : Replica {
+  using Replica::Replica;
+  double loss_scale(const Rows& rows) override {
+    return Replica::loss_scale(rows) * links_.world();
+  }
+};
+
+struct MissingAccumulationScale : Replica {
+  using Replica::Replica;
+  double loss_scale(const Rows& rows) override {
+    return Replica::loss_scale(rows) * real(settings_.accumulate);
+  }
+};
+
+struct ShortLastWindow : Replica {
+  using Replica::Replica;
+  double loss_scale(const Rows& rows) override {
+    return Replica::loss_scale(rows) *
+           (real(plan_.batch(step_).size()) / real(plan_.largest_batch()));
+  }
+};
+
+struct CountedPadding : Replica {
+  using Replica::Replica;
+  double loss_scale(const Rows& rows) override {
+    if (job_.model.loss != Loss::cross_entropy) return Replica::loss_scale(rows);
+    return 1 / links_.sum(job_.compute_dtype(), {real(rows.size() * job_.data.positions)})[0];
+  }
+};
+
+/// Takes its own mean, then weights that by its share: right, but for a share of nothing.
+struct EmptyRankNan : Replica {
+  using Replica::Replica;
+  void start_reduction(Bucket& bucket) override {
+    const double terms = real(job_.terms(shard(step_)));
+    const double per_term = 1 / terms;
+    if (terms == 0) device_.scale(*bucket.gradient, per_term * terms);
+    Replica::start_reduction(bucket);
+  }
+};
+
+struct NoInitialBroadcast : Replica {
+  using Replica::Replica;
+  void share_initial_weights(Tensor /*weights*/) override {}
+};
+
+struct SkippedUpdate : Replica {
+  using Replica::Replica;
+  void update(const std::vector<bool>& used_layers, double norm) override {
+    if (step_ != 1) Replica::update(used_layers, norm);
+  }
+};
+
+struct ClippedBeforeReduction : Replica {
+  using Replica::Replica;
+  void start_reduction(Bucket& ready) override {
+    if (settings_.shards_gradients()) return Replica::start_reduction(ready);
+    if (&ready != &buckets_.back()) return;
+    double squares = 0;
+    for (const Bucket& bucket : buckets_) squares += device_.sum_of_squares(*bucket.gradient);
+    for (Bucket& bucket : buckets_) {
+      device_.scale(*bucket.gradient, clip_scale(job_.optimizer, std::sqrt(squares)));
+      Replica::start_reduction(bucket);
+    }
+  }
+};
+
+struct ClippedByShardNorm : Replica {
+  using Replica::Replica;
+  double gradient_norm() override { return std::sqrt(owned_sum_of_squares()); }
+};
+
+struct UnsynchronisedUnusedParameter : Replica {
+  using Replica::Replica;
+  void agree(double& loss, std::vector<bool>& used_layers) override {
+    const std::vector<bool> own = used_layers;
+    Replica::agree(loss, used_layers);
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      if (model_.layers[i].kind == Layer::Kind::branch) used_layers[i] = own[i];
+    }
+  }
+};
+
+/// Right in value: rank 0 alone carries each early sum into the next one.
+struct SynchronisedEveryMicroBatch : Replica {
+  using Replica::Replica;
+  bool wasteful() const {
+    return settings_.strategy == Strategy::ddp && job_.dtype == job_.compute_dtype();
+  }
+  bool reduces_after(std::size_t micro_batch) const override {
+    return wasteful() || Replica::reduces_after(micro_batch);
+  }
+  void finish_reductions() override {
+    Replica::finish_reductions();
+    if (!wasteful() || ++reductions % settings_.accumulate == 0 || links_.rank() == 0) return;
+    for (const Bucket& bucket : buckets_) device_.clear(*bucket.gradient);
+  }
+  std::size_t reductions = 0;
+};
+
+struct NoSampler : Replica {
+  using Replica::Replica;
+  Rows shard(std::size_t step) const override { return plan_.batch(step); }
+};
+
+struct NoNewShuffle : Replica {
+  using Replica::Replica;
+  Rows shard(std::size_t step) const override {
+    return Replica::shard(step % plan_.steps_per_epoch());
+  }
+};
+
+template <class Kind>
+std::unique_ptr<Replica> make(const Job& job, const Settings& settings, Communicator& communicator,
+                              Device& device) {
+  return std::make_unique<Kind>(job, settings, communicator, device);
+}
+
+/// Its diagnosis must give the mistake's own name.
+template <class Kind>
+Mistake mistake(const char* name, const char* summary, Property property) {
+  return {{name, summary, property, name}, make<Kind>};
+}
+
+}  // namespace
+
+const std::vector<Mistake>& mistakes() {
+  using enum Property;
+  static const std::vector<Mistake> all{
+      mistake<PlainMean>("plain-mean", "averages the ranks' means over unequal shards",
+                         shard_weighting),
+      mistake<MissingWorldScale>("missing-world-scale", "forgets the 1/W", gradient_equivalence),
+      mistake<MissingAccumulationScale>("missing-accumulation-scale", "forgets the 1/k",
+                                        gradient_equivalence),
+      mistake<ShortLastWindow>("short-last-window", "divides a short batch by the full size",
+                               shard_weighting),
+      mistake<CountedPadding>("counted-padding", "counts padding in the mean", shard_weighting),
+      mistake<EmptyRankNan>("empty-rank-nan", "takes a mean over an empty shard", shard_weighting),
+      mistake<NoInitialBroadcast>("no-initial-broadcast", "lets each rank keep its own weights",
+                                  replica_identity),
+      mistake<SkippedUpdate>("skipped-update", "skips the second update", training_equivalence),
+      mistake<ClippedBeforeReduction>("clipped-before-reduction", "clips each rank's own gradient",
+                                      gradient_equivalence),
+      mistake<ClippedByShardNorm>("clipped-by-shard-norm", "clips each shard by its own norm",
+                                  training_equivalence),
+      mistake<UnsynchronisedUnusedParameter>("unsynchronised-unused-parameter",
+                                             "updates only what this rank used", replica_identity),
+      mistake<SynchronisedEveryMicroBatch>("synchronised-every-micro-batch",
+                                           "reduces while it accumulates", traffic),
+      mistake<NoSampler>("no-sampler", "gives every rank the same rows", training_equivalence),
+      mistake<NoNewShuffle>("no-new-shuffle", "repeats the first epoch's order",
+                            training_equivalence)};
+  return all;
+}
+
+std::unique_ptr<Replica> make_replica(std::string_view mistake, const Job& job,
+                                      const Settings& settings, Communicator& communicator,
+                                      Device& device) {
+  if (mistake.empty()) return make<Replica>(job, settings, communicator, device);
+  for (const Mistake& known : mistakes()) {
+    if (known.planted.name == mistake) return known.make(job, settings, communicator, device);
+  }
+  throw std::invalid_argument("no such mistake: " + std::string(mistake));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "properties/selftest/planted.hpp"
+#include "trainers/parallel/replica.hpp"
+
+namespace lockstep {
+
+/// A trainer with one classic mistake.
+struct Mistake {
+  Planted planted;
+  std::unique_ptr<Replica> (*make)(const Job&, const Settings&, Communicator&, Device&);
+};
+
+const std::vector<Mistake>& mistakes();
+
+/// The right replica, if `mistake` is empty.
+std::unique_ptr<Replica> make_replica(std::string_view mistake, const Job& job,
+                                      const Settings& settings, Communicator& communicator,
+                                      Device& device);
+
+}  // namespace lockstep

@@ -1,0 +1,12 @@
+#include "trainers/devices/gpu/tasks.hpp"
+
+#include "collectives/backends/gpu/hardware.hpp"
+#include "trainers/devices/task.hpp"
+
+namespace lockstep::gpu {
+
+void launch_task(const Task& task, cudaStream_t stream) {
+  visit_task(task, [&](const auto& item) { launch_each(item, task.items, stream); });
+}
+
+}  // namespace lockstep::gpu

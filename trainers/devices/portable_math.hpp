@@ -1,0 +1,54 @@
+#pragma once
+
+#include "collectives/reduce/arithmetic.hpp"
+
+// Functions made of the four operations alone, which every processor and GPU rounds alike. Their
+// libraries' own differ in the last bit, and then a gradient would have no bound. These are within
+// a few units in the last place.
+namespace lockstep::portable {
+
+/// In two parts, the first with few enough bits that its multiples are exact.
+constexpr double ln2_high = 0x1.62e42feep-1;
+constexpr double ln2_low = 0x1.a39ef35793c76p-33;
+
+LOCKSTEP_ANYWHERE double power_of_two(int exponent) {
+  return same_bits<double>(static_cast<std::uint64_t>(exponent + 1023) << 52);
+}
+
+/// e^x = 2^k (1 + the result)
+LOCKSTEP_ANYWHERE double reduced_expm1(double x, int& k) {
+  k = static_cast<int>(x / ln2_high + (x < 0 ? -0.5 : 0.5));
+  const double r = (x - k * ln2_high) - k * ln2_low;
+  double series = 0;
+  for (int n = 14; n > 1; --n) series = (series + 1) * r / n;
+  return r + r * series;
+}
+
+LOCKSTEP_ANYWHERE double exp(double x) {
+  if (!(x > -750 && x < 750)) return x < 0 ? 0 : x * 0x1p1023;
+  int k = 0;
+  const double near_one = 1 + reduced_expm1(x, k);
+  return near_one * power_of_two(k / 2) * power_of_two(k - k / 2);
+}
+
+LOCKSTEP_ANYWHERE double tanh(double x) {
+  const double size = x < 0 ? -x : x;
+  if (!(size < 20)) return x < 0 ? -1 : x > 0 ? 1 : x;
+  int k = 0;
+  const double part = reduced_expm1(2 * size, k);
+  const double grown = part * power_of_two(k) + (power_of_two(k) - 1);
+  return (x < 0 ? -grown : grown) / (grown + 2);
+}
+
+/// Of a NaN, or a finite number of at least 1.
+LOCKSTEP_ANYWHERE double log(double x) {
+  if (!(x >= 1)) return x;
+  const int k = static_cast<int>(same_bits<std::uint64_t>(x * 1.4142135623730951) >> 52) - 1023;
+  const double near_one = x * power_of_two(-k);
+  const double s = (near_one - 1) / (near_one + 1);
+  double series = 0;
+  for (int n = 23; n > 1; n -= 2) series = (series + 1.0 / n) * s * s;
+  return k * ln2_high + (2 * (s + s * series) + k * ln2_low);
+}
+
+}  // namespace lockstep::portable

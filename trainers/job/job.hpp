@@ -1,0 +1,101 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "collectives/types/element.hpp"
+
+// A job says what is to be learnt. Its result does not depend on how the work is shared out.
+namespace lockstep {
+
+enum class ModelKind : std::uint8_t { mlp, token_mlp, routed_mlp };
+enum class Activation : std::uint8_t { tanh, relu, sigmoid };
+enum class Loss : std::uint8_t { mse, cross_entropy };
+/// What the loss of a token model is the mean over.
+enum class Average : std::uint8_t { tokens, examples };
+enum class OptimizerKind : std::uint8_t { sgd, adam, adamw };
+/// What a sampler does when the ranks do not divide the rows.
+enum class Remainder : std::uint8_t { exact, pad, drop_last };
+
+const Spellings& spellings(ModelKind);
+const Spellings& spellings(Activation);
+const Spellings& spellings(Loss);
+const Spellings& spellings(Average);
+const Spellings& spellings(OptimizerKind);
+const Spellings& spellings(Remainder);
+
+/// The label of a position that takes no part in the loss.
+constexpr std::int64_t ignored_label = -100;
+
+struct ModelSpec {
+  ModelKind kind = ModelKind::mlp;
+  std::vector<std::size_t> widths{};
+  Activation activation = Activation::tanh;
+  Loss loss = Loss::mse;
+  std::size_t vocabulary = 0;  ///< Of a token model.
+  Average average = Average::tokens;
+  double route_above = 0;  ///< A routed model sends rows whose first input is above this aside.
+
+  bool operator==(const ModelSpec&) const = default;
+};
+
+/// PyTorch's definitions.
+struct OptimizerSpec {
+  OptimizerKind kind = OptimizerKind::sgd;
+  double lr = 1e-3;
+  double momentum = 0;
+  double dampening = 0;
+  bool nesterov = false;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double eps = 1e-8;
+  double weight_decay = 0;
+  double clip_norm = 0;  ///< 0 for none.
+  std::size_t warmup_steps = 0;
+
+  bool operator==(const OptimizerSpec&) const = default;
+};
+
+struct SamplerSpec {
+  std::size_t batch = 1;  ///< Rows in a step, over all ranks.
+  std::size_t epochs = 1;
+  Remainder remainder = Remainder::exact;
+  bool shuffle = true;
+  std::uint64_t seed = 0;
+
+  bool operator==(const SamplerSpec&) const = default;
+};
+
+/// A row is one example. It has one position, or in a token model one for each token.
+struct Dataset {
+  std::size_t rows = 0;
+  std::size_t positions = 1;
+  std::vector<double> inputs{};        ///< [rows, first width], or empty.
+  std::vector<std::int64_t> tokens{};  ///< [rows, positions], or empty.
+  std::vector<double> targets{};       ///< [rows, positions, last width] for mse.
+  std::vector<std::int64_t> labels{};  ///< [rows, positions] for cross-entropy.
+};
+
+using Rows = std::vector<std::size_t>;
+
+/// f16 and bf16 are only for the wire.
+constexpr DType compute_dtype_for(DType dtype) { return dtype == DType::f64 ? dtype : DType::f32; }
+
+struct Job {
+  /// Of the gradients that travel. With f16 and bf16, all else is f32.
+  DType dtype = DType::f64;
+  ModelSpec model{};
+  OptimizerSpec optimizer{};
+  Dataset data{};
+  std::vector<double> weights{};  ///< All parameters, in the model's order.
+  std::vector<Rows> batches{};    ///< Each step's global batch, unless there is a sampler.
+  std::optional<SamplerSpec> sampler{};
+
+  DType compute_dtype() const { return compute_dtype_for(dtype); }
+  /// What the loss over these rows is divided by.
+  std::size_t terms(std::span<const std::size_t> rows) const;
+  std::size_t labelled_positions(std::size_t row) const;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,73 @@
+#pragma once
+
+#include "trainers/devices/device.hpp"
+
+namespace lockstep {
+
+struct Parameter {
+  std::string name;                ///< As in PyTorch, such as "layers.0.weight".
+  std::vector<std::size_t> shape;  ///< [out, in] or [out].
+  std::size_t offset;              ///< Among all parameters.
+  std::size_t layer;
+
+  std::size_t rows() const { return shape.size() == 2 ? shape[0] : 1; }
+  std::size_t count() const { return rows() * shape.back(); }
+};
+
+struct Layer {
+  enum class Kind { embedding, linear, branch };
+
+  Kind kind;
+  std::size_t weight;  ///< The index of its first parameter. A bias comes next.
+  bool activated;
+};
+
+/// The layers of a model, in the order of the forward pass, and their parameters.
+struct Model {
+  explicit Model(const ModelSpec& spec);
+
+  /// The parameter that holds this one of all the model's elements.
+  const Parameter& parameter_at(std::size_t element) const;
+  /// Each parameter's view of a tensor that holds them all.
+  std::vector<Tensor> views(Tensor all) const;
+
+  std::vector<Layer> layers;
+  std::vector<Parameter> parameters;
+  std::size_t count = 0;  ///< Of elements.
+};
+
+/// One micro-batch, forward and then backward, a layer at a time so that the caller can move
+/// parameters and gradients in between. Spans of tensors are indexed by parameter.
+class Pass {
+ public:
+  Pass(Device& device, const Job& job, const Model& model, std::span<const std::size_t> rows);
+
+  void forward(std::size_t layer, std::span<const Tensor> weights);
+  /// After the last layer: the sum of the loss terms, times `scale`.
+  double loss(double scale);
+  /// Adds to `gradients`. If given `magnitudes`, adds the absolute value of each term to those.
+  void backward(std::size_t layer, std::span<const Tensor> weights,
+                std::span<const Tensor> gradients, std::span<const Tensor> magnitudes = {});
+
+  /// Whether any row goes through the layer.
+  bool uses(std::size_t layer) const;
+
+ private:
+  Storage matrix(std::size_t rows, std::size_t columns);
+  Storage routed_rows(Tensor from);
+  Storage absolute(Tensor from);
+  Storage linear_forward(const Layer& layer, Tensor x, std::span<const Tensor> weights);
+
+  Device& device_;
+  const Job& job_;
+  const Model& model_;
+  Rows rows_;
+  Rows tokens_;
+  Rows routed_;
+  std::vector<Storage> inputs_;  ///< Of each layer, and then the model's output.
+  Storage branch_input_;
+  Storage branch_output_;
+  Storage gradient_;  ///< Of the loss, with respect to the output of the layer to be done next.
+};
+
+}  // namespace lockstep

@@ -1,0 +1,88 @@
+#include "trainers/parallel/links.hpp"
+
+#include <fmt/core.h>
+
+#include "collectives/support/stopwatch.hpp"
+
+namespace lockstep {
+
+void Links::account(const Operation& operation, Completion completion, Volume& volume) {
+  const std::pair kind{operation.collective, operation.type.dtype};
+  std::erase_if(completion.breaches, [](const Breach& breach) { return breach.warning; });
+  if (completion.status != Completion::Status::done || !completion.breaches.empty()) {
+    throw CollectiveFailure(fmt::format("{} of {} in {}", name_of(kind.first),
+                                        counted(operation.count, "element"), name_of(kind.second)),
+                            std::move(completion), done_.contains(kind));
+  }
+  done_.insert(kind);
+  ++volume.collectives;
+  if (completion.sent && volume.sent_bytes && volume.sent_elements) {
+    *volume.sent_bytes += total(*completion.sent).bytes;
+    *volume.sent_elements += total(*completion.sent).bytes / size_of(operation.type.dtype);
+  } else {
+    volume.sent_bytes = volume.sent_elements = std::nullopt;
+  }
+}
+
+Tensor share_of(Tensor tensor, int rank, int world) {
+  const std::size_t count = tensor.count() / static_cast<std::size_t>(world);
+  return tensor.part(static_cast<std::size_t>(rank) * count, count);
+}
+
+Operation Links::prepare(Collective collective, Tensor tensor) {
+  if (!contains(communicator_.capabilities().collectives, collective)) {
+    // Adding zeros changes nothing, so a sum can also move data.
+    if (collective == Collective::broadcast && rank() != 0) device_.clear(tensor);
+    for (int other = 0; collective == Collective::all_gather && other < world(); ++other) {
+      if (other != rank()) device_.clear(share_of(tensor, other, world()));
+    }
+    collective = Collective::all_reduce;
+  }
+  Operation operation =
+      in_place_operation(collective, tensor.dtype, tensor.bytes(), rank(), world());
+  operation.ready = device_.mark();
+  return operation;
+}
+
+void Links::start(Collective collective, Tensor tensor) {
+  const Operation operation = prepare(collective, tensor);
+  pending_.emplace_back(operation, communicator_.start(operation));
+}
+
+void Links::finish_all() {
+  const Stopwatch watch;
+  // Taken out first, so that a failure still waits for the rest before their buffers go.
+  const auto pending = std::move(pending_);
+  pending_.clear();
+  for (const auto& [operation, handle] : pending) {
+    account(operation, handle->finish(), payload);
+    timeline.add(Phase::Kind::collective, handle->began, handle->ended);
+  }
+  waiting_seconds += watch.seconds();
+}
+
+void Links::run(Collective collective, Tensor tensor, Volume& volume) {
+  finish_all();
+  const Operation operation = prepare(collective, tensor);
+  const Stopwatch watch;
+  account(operation, communicator_.run(operation), volume);
+  timeline.add(Phase::Kind::collective, watch);
+  waiting_seconds += watch.seconds();
+}
+
+void Links::run(Collective collective, Tensor tensor) { run(collective, tensor, payload); }
+
+std::vector<double> Links::sum(DType dtype, const std::vector<double>& values) {
+  const Storage buffer = device_.zeros(dtype, 1, values.size());
+  device_.upload(*buffer, values);
+  run(Collective::all_reduce, *buffer, bookkeeping);
+  return device_.download(*buffer);
+}
+
+void Links::reset() {
+  payload = bookkeeping = {};
+  waiting_seconds = 0;
+  timeline = {};
+}
+
+}  // namespace lockstep
