@@ -26,14 +26,14 @@ class Checker {
       : scope_(scope),
         report_(report),
         progress_(progress),
-        lab_(runner, scope.traffic_limit, scope.mistake),
+        case_runner_(runner, scope.traffic_limit, scope.mistake),
         earlier_start_up_(runner.start_up_seconds()) {}
 
   Checker(const Checker&) = delete;
   Checker& operator=(const Checker&) = delete;
 
   ~Checker() {
-    for (Finding& finding : casebook_.findings()) report_.findings.push_back(std::move(finding));
+    for (Finding& finding : findings_.findings()) report_.findings.push_back(std::move(finding));
     report_.seconds = watch_.seconds();
   }
 
@@ -47,8 +47,8 @@ class Checker {
       weight_left -= weight(world);
     }
     report_.coverage.whole_sweep = !left_out_;
-    casebook_.survey(menus_);
-    casebook_.file_strays(menus_);
+    findings_.survey(supported_by_world_);
+    findings_.file_strays(supported_by_world_);
   }
 
  private:
@@ -71,12 +71,12 @@ class Checker {
 
   /// Without start-up, or one slow launch would use up the limit and leave a world unchecked.
   double working_seconds() {
-    return watch_.seconds() - (lab_.runner().start_up_seconds() - earlier_start_up_);
+    return watch_.seconds() - (case_runner_.runner().start_up_seconds() - earlier_start_up_);
   }
   /// Nor is looking into one failure paid for by the search for others.
   double seconds_spent() { return working_seconds() - investigating_seconds_; }
 
-  bool is_stopping() const { return scope_.stop_at && casebook_.has_finding(*scope_.stop_at); }
+  bool is_stopping() const { return scope_.stop_at && findings_.has_finding(*scope_.stop_at); }
 
   bool reached(const Limit& limit) {
     return report_.cases >= limit.cases || seconds_spent() >= limit.seconds || is_stopping();
@@ -109,8 +109,9 @@ class Checker {
   void check_world(int world, double share) {
     left_out_ = left_out_ || is_stopping();
     if (is_stopping()) return;
-    Menu& menu =
-        menus_.try_emplace(world, scope_, lab_.runner().capabilities(), world).first->second;
+    SupportedCases& supported =
+        supported_by_world_.try_emplace(world, scope_, case_runner_.runner().capabilities(), world)
+            .first->second;
     Random random(scope_.seed, static_cast<std::uint64_t>(world));
     const bool limited = scope_.cases || scope_.seconds;
     const Limit limit = share_of_limit(share);
@@ -119,16 +120,16 @@ class Checker {
 
     // Under a limit the order is shuffled, so that what does run is an even sample of the sweep.
     std::vector<Planned> rest;
-    std::vector<Planned> planned = probes(menu);
+    std::vector<Planned> planned = probes(supported);
     if (limited) random.shuffle(planned);
     for (Planned& probe : planned) {
       if (reached(probe_limit)) {
         rest.push_back(std::move(probe));
       } else {
-        attempt(probe, menu);
+        attempt(probe, supported);
       }
     }
-    planned = sweep(menu);
+    planned = sweep(supported);
     planned.insert(planned.end(), rest.begin(), rest.end());
     if (limited) {
       const auto long_runs =
@@ -140,28 +141,29 @@ class Checker {
       std::stable_partition(others.begin(), others.end(),
                             [](const Planned& p) { return p.stage == Stage::traffic; });
     }
-    run_planned(planned, menu, limit);
+    run_planned(planned, supported, limit);
 
     std::size_t idle = 0;
     for (std::size_t drawn = 0;
          (limited || drawn < default_random_cases) && idle < most_idle_draws && !reached(limit);
          ++drawn) {
-      const auto tried = random_case(menu, random.next());
+      const auto tried = random_case(supported, random.next());
       const Stage stage = tried && tried->training ? Stage::training : Stage::random;
-      idle = tried && attempt({stage, *tried}, menu, false) ? 0 : idle + 1;
+      idle = tried && attempt({stage, *tried}, supported, false) ? 0 : idle + 1;
     }
   }
 
-  void run_planned(const std::vector<Planned>& planned, Menu& menu, const Limit& limit) {
+  void run_planned(const std::vector<Planned>& planned, SupportedCases& supported,
+                   const Limit& limit) {
     // What the user named comes first, so that the rest cannot use up a small number of cases.
     std::vector<bool> done(planned.size());
-    const Named named = named_in(menu.world());
+    const Named named = named_in(supported.world());
     const auto is_all_judged = [&] { return report_.coverage.judged.missing(named).empty(); };
     bool all_judged = is_all_judged();
     for (std::size_t i = 0; (scope_.cases || scope_.seconds) && i < planned.size(); ++i) {
       if (!is_needed(planned[i], named, all_judged)) continue;
       done[i] = true;
-      if (attempt(planned[i], menu)) all_judged = is_all_judged();
+      if (attempt(planned[i], supported)) all_judged = is_all_judged();
     }
     const std::size_t stride = planned.size() / cases_after_stop + 1;
     for (std::size_t i = 0; i < planned.size(); ++i) {
@@ -170,7 +172,7 @@ class Checker {
       const bool in_last_sample = is_stopping() && stage != Stage::long_runs &&
                                   (i % stride == 0 || stage == Stage::training);
       if (!reached(limit) || in_last_sample) {
-        attempt(planned[i], menu);
+        attempt(planned[i], supported);
       } else {
         left_out_ = true;
       }
@@ -178,41 +180,42 @@ class Checker {
   }
 
   /// False if the case did not run.
-  bool attempt(const Planned& planned, Menu& menu, bool in_sweep = true) {
+  bool attempt(const Planned& planned, SupportedCases& supported, bool in_sweep = true) {
     Case tried = planned.tried;
-    if (const char* reason = reason_to_skip(planned, menu)) {
+    if (const char* reason = reason_to_skip(planned, supported)) {
       left_out_ = left_out_ || (in_sweep && reason != unsupported);
       skip(tried, reason);
       return false;
     }
-    Verdict verdict = run_and_file(tried, menu);
+    Verdict verdict = run_and_file(tried, supported);
     if (planned.stage == Stage::traffic && verdict.sent_bytes.empty() && verdict.symptoms.empty() &&
-        !verdict.unsupported && lab_.runner().monitors()) {
+        !verdict.unsupported && case_runner_.runner().monitors()) {
       tried.monitored = true;
-      verdict = run_and_file(tried, menu);
+      verdict = run_and_file(tried, supported);
     }
-    if (planned.stage == Stage::large) lab_.runner().discard();  // To give its memory back.
+    if (planned.stage == Stage::large) case_runner_.runner().discard();  // To give its memory back.
     if (verdict.unsupported) {
       for (const Call& call : tried.calls) {
-        if (call.group != Group::halves && call.count > 0) menu.decline(call);
+        if (call.group != Group::halves && call.count > 0) supported.decline(call);
       }
       skip(tried, unsupported);
       return false;
     }
     tally(planned.stage, tried, verdict);
-    casebook_.file_strays(menus_);
+    findings_.file_strays(supported_by_world_);
     return true;
   }
 
   static constexpr const char* unsupported = "unsupported by the target";
 
-  const char* reason_to_skip(const Planned& planned, const Menu& menu) {
+  const char* reason_to_skip(const Planned& planned, const SupportedCases& supported) {
     const Case& tried = planned.tried;
     for (const Call& call : tried.calls) {
-      if (!menu.offers(call)) return unsupported;
+      if (!supported.offers(call)) return unsupported;
     }
-    if (casebook_.avoids(tried) || (tried.training && casebook_.has_finding(Severity::violation) &&
-                                    casebook_.avoids(calls_behind(tried, menu.capabilities())))) {
+    if (findings_.avoids(tried) ||
+        (tried.training && findings_.has_finding(Severity::violation) &&
+         findings_.avoids(calls_behind(tried, supported.capabilities())))) {
       return "set aside, as they would repeat a hang, crash or error";
     }
     if (planned.stage == Stage::long_runs && scope_.seconds &&
@@ -224,7 +227,7 @@ class Checker {
       // The buffers, and as much again for the target's own scratch.
       const std::size_t buffers = tried.calls[0].in_place ? 2 : 3;
       if (buffers * tried.bytes() * static_cast<std::size_t>(tried.ranks) >
-          lab_.runner().free_memory()) {
+          case_runner_.runner().free_memory()) {
         return "too large for the free memory";
       }
     }
@@ -233,44 +236,46 @@ class Checker {
 
   /// Once the check has failed, and one hang has been waited out in this world, the likes of it are
   /// given less time.
-  Verdict run_case(const Case& tried, const Menu& menu) {
-    const bool hasty = casebook_.has_failed() && worlds_with_hangs_.contains(tried.ranks);
-    Verdict verdict = lab_.run(tried, {.hasty = hasty});
-    if (hasty && verdict.hang() != nullptr && !casebook_.expects(tried, *verdict.hang(), menu))
-      verdict = lab_.run(tried, {});
+  Verdict run_case(const Case& tried, const SupportedCases& supported) {
+    const bool short_timeout = findings_.has_failed() && worlds_with_hangs_.contains(tried.ranks);
+    Verdict verdict = case_runner_.run(tried, {.short_timeout = short_timeout});
+    if (short_timeout && verdict.hang() != nullptr &&
+        !findings_.expects(tried, *verdict.hang(), supported))
+      verdict = case_runner_.run(tried, {});
     if (verdict.hang() != nullptr) worlds_with_hangs_.insert(tried.ranks);
     return verdict;
   }
 
-  Verdict run_and_file(const Case& tried, const Menu& menu) {
+  Verdict run_and_file(const Case& tried, const SupportedCases& supported) {
     if (progress_) progress_(report_, tried.ranks, false);
     const double began = working_seconds();
-    Verdict verdict = run_case(tried, menu);
+    Verdict verdict = run_case(tried, supported);
     const double ended = working_seconds();
     if (tried.executions() >= 100)
       seconds_per_call_ = (ended - began) / static_cast<double>(tried.executions());
 
     if (progress_ && !verdict.symptoms.empty()) progress_(report_, tried.ranks, true);
     if (tried.training && scope_.mistake.empty()) {
-      file_training(tried, verdict, menu);
+      file_training(tried, verdict, supported);
     } else {
-      file_calls(tried, verdict, menu);
+      file_calls(tried, verdict, supported);
     }
     if (!verdict.symptoms.empty()) investigating_seconds_ += working_seconds() - ended;
     return verdict;
   }
 
   /// Adds a change in what the target supports to the verdict. Returns the finding of each symptom.
-  std::vector<Finding*> file_calls(const Case& tried, Verdict& verdict, const Menu& menu) {
+  std::vector<Finding*> file_calls(const Case& tried, Verdict& verdict,
+                                   const SupportedCases& supported) {
     note_completed(tried, verdict);
     const auto changed = support_.note(tried, verdict);
     if (verdict.symptoms.empty() && !changed) return {};
-    const std::vector<Call> history = lab_.history();
+    const std::vector<Call> history = case_runner_.history();
     std::vector<Finding*> findings;
     for (const Symptom& symptom : verdict.symptoms)
-      findings.push_back(&casebook_.file({tried, symptom, history}, menu));
+      findings.push_back(&findings_.file({tried, symptom, history}, supported));
     if (changed) {
-      findings.push_back(&casebook_.file({changed->first, changed->second, history}, menu));
+      findings.push_back(&findings_.file({changed->first, changed->second, history}, supported));
       verdict.symptoms.push_back(changed->second);
       verdict.unsupported = false;
     }
@@ -278,36 +283,36 @@ class Checker {
   }
 
   /// The trainer is right, so its calls are tried alone. If they fail, that is the finding.
-  void file_training(const Case& tried, const Verdict& verdict, const Menu& menu) {
+  void file_training(const Case& tried, const Verdict& verdict, const SupportedCases& supported) {
     note_completed(tried, verdict);
     if (verdict.symptoms.empty() && !verdict.unsupported) return;
-    Case plain = calls_behind(tried, menu.capabilities());
-    std::erase_if(plain.calls, [&](const Call& call) { return !menu.offers(call); });
-    Verdict alone = plain.calls.empty() ? Verdict{} : run_case(plain, menu);
-    const std::vector<Finding*> findings = file_calls(plain, alone, menu);
+    Case plain = calls_behind(tried, supported.capabilities());
+    std::erase_if(plain.calls, [&](const Call& call) { return !supported.offers(call); });
+    Verdict alone = plain.calls.empty() ? Verdict{} : run_case(plain, supported);
+    const std::vector<Finding*> findings = file_calls(plain, alone, supported);
     for (const Symptom& symptom : verdict.symptoms) {
       const auto behind =
           std::find_if(alone.symptoms.begin(), alone.symptoms.end(), [&](const Symptom& first) {
             const bool of_values =
                 first.is_wrong_value() || first.property == Property::replica_identity;
             // After a stop or a stray write, anything can happen.
-            return alike(first, symptom) || (of_values && !symptom.spoils) || first.spoils ||
-                   first.cause == "out-of-bounds";
+            return alike(first, symptom) || (of_values && !symptom.needs_restart) ||
+                   first.needs_restart || first.cause == "out-of-bounds";
           });
       if (behind == alone.symptoms.end() || symptom.maybe_external) {
-        casebook_.file({tried, symptom, {}}, menu);
+        findings_.file({tried, symptom, {}}, supported);
       } else {
-        casebook_.file_consequence(
+        findings_.file_consequence(
             *findings[static_cast<std::size_t>(behind - alone.symptoms.begin())], tried, symptom);
       }
     }
   }
 
   void note_completed(const Case& tried, const Verdict& verdict) {
-    if (verdict.spoils() || verdict.unsupported || !verdict.declined.empty()) return;
+    if (verdict.needs_restart() || verdict.unsupported || !verdict.declined.empty()) return;
     std::set<Property> held = verdict.checked;
     for (const Symptom& symptom : verdict.symptoms) held.erase(symptom.property);
-    for (const Circumstances& call : Circumstances::all_of(tried)) {
+    for (const CallProfile& call : CallProfile::all_of(tried)) {
       std::set<Property>& always = report_.coverage.completed.try_emplace(call, held).first->second;
       std::erase_if(always, [&](Property property) { return !held.contains(property); });
     }
@@ -331,7 +336,7 @@ class Checker {
   void tally(Stage stage, const Case& tried, const Verdict& verdict) {
     report_.count(verdict);
     const bool alone = tried.ranks == 1 && scope_.worlds.back() > 1;
-    if (!alone && (tried.training || tried.bytes() > 0)) ++report_.telling_cases;
+    if (!alone && (tried.training || tried.bytes() > 0)) ++report_.nontrivial_cases;
     if (stage == Stage::traffic && !verdict.sent_bytes.empty()) {
       report_.traffic.push_back({tried.bytes(), verdict.sent_bytes, tried.monitored, verdict.sent});
     }
@@ -361,10 +366,10 @@ class Checker {
   CheckReport& report_;
   const CheckProgress& progress_;
   Stopwatch watch_;
-  Lab lab_;
-  Casebook casebook_{lab_, scope_, report_.coverage.completed};
-  SupportLog support_{lab_.runner().capabilities()};
-  std::map<int, Menu> menus_;  ///< Of the worlds so far.
+  CaseRunner case_runner_;
+  FindingSet findings_{case_runner_, scope_, report_.coverage.completed};
+  SupportLog support_{case_runner_.runner().capabilities()};
+  std::map<int, SupportedCases> supported_by_world_;  ///< Of the worlds so far.
   std::set<int> worlds_with_hangs_;
   bool left_out_ = false;  ///< Some of the sweep that the target supports has not run.
   double earlier_start_up_;
@@ -391,7 +396,7 @@ void CheckReport::count(const Verdict& verdict) {
 
 std::vector<std::string> CheckReport::unjudged(const Scope& scope) const {
   std::vector<std::string> missing = coverage.judged.missing(scope.named);
-  if (missing.empty() && telling_cases == 0) missing.emplace_back("anything that was asked for");
+  if (missing.empty() && nontrivial_cases == 0) missing.emplace_back("anything that was asked for");
   if (!scope.traffic_limit.empty() && !coverage.traffic_limit_checked)
     missing.emplace_back("--expect-traffic (no all-reduce's traffic was observed)");
   if (scope.large && !coverage.stages.contains(Stage::large)) missing.emplace_back("--large");

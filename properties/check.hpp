@@ -46,7 +46,7 @@ struct CheckReport {
   std::size_t cases = 0;
   /// Those that moved data between ranks, or on one rank if no more were asked for. With none, the
   /// check has shown nothing.
-  std::size_t telling_cases = 0;
+  std::size_t nontrivial_cases = 0;
   std::map<std::string, std::size_t> skips{};  ///< By reason.
   std::map<Property, Tally> properties{};
   Coverage coverage{};

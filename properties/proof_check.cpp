@@ -142,7 +142,7 @@ class ProofChecker {
     if (whole) return true;
     ++report_.skips["too many steps at so large a count"];
     if (is_optional(first.count)) return true;
-    report_.shortfall =
+    report_.incomplete_reason =
         fmt::format("at {} its steps name more than the limit of {} ranges; does a loop never end?",
                     where, with_commas(order.operand_limit));
     return false;
@@ -150,11 +150,11 @@ class ProofChecker {
 
   bool file_stop(const ProofOrder& order, const ProofAnswer& answer, const std::string& where) {
     const Symptom symptom = symptoms_of(answer)[0];
-    report_.shortfall = "the proof stopped at " + where;
+    report_.incomplete_reason = "the proof stopped at " + where;
     for (auto& [obligation, status] : report_.obligations)
       status = std::max(status, Status::not_reached);
     if (symptom.maybe_external) {
-      report_.shortfall += ": the prover was killed or stopped, perhaps for lack of memory";
+      report_.incomplete_reason += ": the prover was killed or stopped, perhaps for lack of memory";
     } else {
       const Shape& shape =
           order.shapes[std::min(answer.stop->moment.call, order.shapes.size() - 1)];

@@ -55,8 +55,8 @@ struct ProofReport {
   std::map<std::string, std::size_t> skips{};  ///< By reason.
   std::vector<Traffic> traffic{};              ///< One sample for each world.
   std::vector<Finding> findings{};
-  std::string refusal{};    ///< Why a file is for nothing that was asked.
-  std::string shortfall{};  ///< Why the proof stopped early.
+  std::string refusal{};            ///< Why a file is for nothing that was asked.
+  std::string incomplete_reason{};  ///< Why the proof stopped early.
   double seconds = 0;
 };
 const Spellings& spellings(ProofReport::Status);

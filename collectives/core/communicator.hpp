@@ -35,11 +35,11 @@ struct Operation {
 };
 
 /// A rule of the transport that the target broke.
-struct Breach {
+struct ProtocolError {
   std::string rule;  ///< Stable, such as "leaked-request".
   std::string message;
-  bool spoils = false;   ///< Later calls on these ranks cannot be trusted.
-  bool warning = false;  ///< It is legal, but often a mistake.
+  bool needs_restart = false;  ///< Later calls on these ranks cannot be trusted.
+  bool warning = false;        ///< It is legal, but often a mistake.
 };
 
 struct Completion {
@@ -52,7 +52,7 @@ struct Completion {
   std::string error{};
   /// What tells this error from others, whatever the call: its code, for example.
   std::string error_kind{};
-  std::vector<Breach> breaches{};
+  std::vector<ProtocolError> protocol_errors{};
   std::optional<Traffic> sent{};  ///< Empty when the backend cannot see all that was sent.
   std::optional<Flow> claimed{};  ///< By a formula that only the target itself has.
   /// By peer, the messages sent to it and those received from it. Empty when not tracked.

@@ -29,12 +29,12 @@ struct Half {
   std::uint16_t bits;
 };
 
-struct Brain {
+struct BFloat16 {
   std::uint16_t bits;
 };
 
 template <class T>
-constexpr bool is_short_float = std::is_same_v<T, Half> || std::is_same_v<T, Brain>;
+constexpr bool is_short_float = std::is_same_v<T, Half> || std::is_same_v<T, BFloat16>;
 
 /// The type that a reduction accumulates in.
 template <class T>
@@ -42,7 +42,7 @@ using Widened = std::conditional_t<is_short_float<T>, float, T>;
 
 template <class T>
 LOCKSTEP_ANYWHERE Widened<T> widen(T value) {
-  if constexpr (std::is_same_v<T, Brain>) {
+  if constexpr (std::is_same_v<T, BFloat16>) {
     return same_bits<float>(std::uint32_t{value.bits} << 16);
   } else if constexpr (std::is_same_v<T, Half>) {
 #ifdef __CUDA_ARCH__
@@ -74,10 +74,10 @@ LOCKSTEP_ANYWHERE T narrow(Widened<T> value) {
     };
     // Added to a half, a value is rounded to the last place of an f16 subnormal.
     const std::uint32_t result =
-        size > 0x7f800000          ? 0x7fff
-        : std::is_same_v<T, Brain> ? rounded(size, 16)
-        : size >= 0x47800000       ? 0x7c00
-        : size >= 0x38800000       ? rounded(size - 0x38000000, 13)
+        size > 0x7f800000             ? 0x7fff
+        : std::is_same_v<T, BFloat16> ? rounded(size, 16)
+        : size >= 0x47800000          ? 0x7c00
+        : size >= 0x38800000          ? rounded(size - 0x38000000, 13)
                              : same_bits<std::uint32_t>(same_bits<float>(size) + 0.5F) - 0x3f000000;
     return {static_cast<std::uint16_t>((bits >> 16 & 0x8000) | result)};
 #endif
@@ -132,7 +132,7 @@ auto visit_type(DType dtype, Visitor visitor) {
     case DType::i64: return visitor(std::int64_t{});
     case DType::u64: return visitor(std::uint64_t{});
     case DType::f16: return visitor(Half{});
-    case DType::bf16: return visitor(Brain{});
+    case DType::bf16: return visitor(BFloat16{});
     case DType::f32: return visitor(float{});
     default: return visitor(double{});
   }

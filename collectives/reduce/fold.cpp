@@ -39,7 +39,7 @@ HWY_INLINE Vector<T> load(const std::byte* from, std::size_t at) {
   if constexpr (std::is_same_v<T, Half>) {
     const auto* halves = reinterpret_cast<const hwy::float16_t*>(from) + at;
     return hn::PromoteTo(d, hn::LoadU(hn::Rebind<hwy::float16_t, Tag<T>>(), halves));
-  } else if constexpr (std::is_same_v<T, Brain>) {
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
     const auto* halves = reinterpret_cast<const std::uint16_t*>(from) + at;
     const auto bits = hn::PromoteTo(hn::RebindToUnsigned<Tag<T>>(),
                                     hn::LoadU(hn::Rebind<std::uint16_t, Tag<T>>(), halves));
@@ -54,7 +54,7 @@ HWY_INLINE void store(Vector<T> value, std::byte* to, std::size_t at, bool strea
   if constexpr (std::is_same_v<T, Half>) {
     const hn::Rebind<hwy::float16_t, Tag<T>> d;
     hn::StoreU(hn::DemoteTo(d, value), d, reinterpret_cast<hwy::float16_t*>(to) + at);
-  } else if constexpr (std::is_same_v<T, Brain>) {
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
     // Highway's own conversion truncates.
     const hn::RebindToUnsigned<Tag<T>> du;
     const hn::Rebind<std::uint16_t, Tag<T>> d;

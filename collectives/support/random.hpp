@@ -26,8 +26,8 @@ class Random {
 
   /// From 0 to `most`, both included.
   std::uint64_t up_to(std::uint64_t most) {
-    __extension__ using Wide = unsigned __int128;
-    return static_cast<std::uint64_t>(next() * (Wide{most} + 1) >> 64);
+    __extension__ using UInt128 = unsigned __int128;
+    return static_cast<std::uint64_t>(next() * (UInt128{most} + 1) >> 64);
   }
 
   int between(int least, int most) {

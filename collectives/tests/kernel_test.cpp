@@ -12,14 +12,14 @@ namespace lockstep {
 namespace {
 
 template <class Body>
-void on_threads(const Kernel& kernel, int world, Body body, double patience = 600) {
+void on_threads(const Kernel& kernel, int world, Body body, double limits = 600) {
   const SharedStages stages(world);
   std::vector<std::jthread> ranks;
   ranks.reserve(static_cast<std::size_t>(world));
   for (int rank = 0; rank < world; ++rank) {
     ranks.emplace_back([&, rank] {
       Activity activity;
-      body(*connect_on_host(kernel, stages, rank, activity, {.seconds = patience}));
+      body(*connect_on_host(kernel, stages, rank, activity, {.seconds = limits}));
     });
   }
 }
@@ -60,9 +60,9 @@ TEST(Kernels, AccumulateShortFloatsInF32) {
   for (const Kernel& kernel : built_in_kernels()) {
     on_threads(kernel, 5, [](Communicator& target) {
       // In bf16, 256 + 1 is 256.
-      std::vector values(100, narrow<Brain>(target.rank() == 0 ? 256 : 1));
+      std::vector values(100, narrow<BFloat16>(target.rank() == 0 ? 256 : 1));
       sum(target, DType::bf16, values);
-      for (const Brain value : values) EXPECT_EQ(widen(value), 260);
+      for (const BFloat16 value : values) EXPECT_EQ(widen(value), 260);
     });
   }
 }

@@ -72,7 +72,7 @@ void expect_conversions_like_eigens() {
 
 TEST(Arithmetic, ShortFloatsConvertAsInEigen) {
   expect_conversions_like_eigens<Half, Eigen::half>();
-  expect_conversions_like_eigens<Brain, Eigen::bfloat16>();
+  expect_conversions_like_eigens<BFloat16, Eigen::bfloat16>();
 }
 
 TEST(Fold, VectorsAndStreamingGiveTheBitsOfSingleElements) {

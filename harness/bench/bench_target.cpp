@@ -7,13 +7,13 @@
 
 namespace lockstep {
 
-Contender::Contender(ProcessRunner& runner, const KnownFindings& known)
+BenchTarget::BenchTarget(ProcessRunner& runner, const KnownFindings& known)
     : runner_(runner),
       known_(known),
       result_(runner.new_result()),
       support_(runner.capabilities()) {}
 
-bool Contender::accept(const Case& tried, Verdict verdict) {
+bool BenchTarget::accept(const Case& tried, Verdict verdict) {
   CheckReport& report = result_.report;
   const auto changed = support_.note(tried, verdict);
   if (changed) {
@@ -25,7 +25,7 @@ bool Contender::accept(const Case& tried, Verdict verdict) {
     return false;
   }
   report.count(verdict);
-  ++report.telling_cases;
+  ++report.nontrivial_cases;
   // A trainer sums its gradients.
   report.coverage.judged.add(
       tried.training ? Call{.type = {tried.training->job.dtype}} : tried.calls[0], tried.ranks);
@@ -41,28 +41,28 @@ bool Contender::accept(const Case& tried, Verdict verdict) {
     finding->accepted.reset();
     known_.apply(result_);
     // A wrong result has no speed, however well it is known.
-    if (symptom.property == Property::result || symptom.spoils || !verdict.declined.empty())
+    if (symptom.property == Property::result || symptom.needs_restart || !verdict.declined.empty())
       finding->accepted.reset();
   }
-  if (verdict.spoils() || is_out()) runner_.discard();
-  return !is_out() && !verdict.spoils();
+  if (verdict.needs_restart() || is_out()) runner_.discard();
+  return !is_out() && !verdict.needs_restart();
 }
 
-std::optional<double> Contender::attempt(const std::function<std::optional<double>()>& work) {
+std::optional<double> BenchTarget::attempt(const std::function<std::optional<double>()>& work) {
   if (is_out()) return std::nullopt;
   const Stopwatch watch;
   std::optional<double> seconds;
   try {
     seconds = work();
   } catch (const EnvironmentError& error) {
-    result_.shortfall = std::string("could not run: ") + error.what();
+    result_.incomplete_reason = std::string("could not run: ") + error.what();
     runner_.discard();
   }
   result_.report.seconds += watch.seconds();
   return seconds;
 }
 
-Machine Contender::machine(int ranks) const {
+Machine BenchTarget::machine(int ranks) const {
   if (runner_.is_spread()) {
     const std::string& gpu = runner_.gpus().name;
     const Spread spread = runner_.spread(ranks);

@@ -8,25 +8,24 @@
 namespace lockstep {
 
 /// A target in a benchmark, and whether it has been right so far.
-class Contender {
+class BenchTarget {
  public:
   /// Both must outlive it.
-  Contender(ProcessRunner& runner, const KnownFindings& known);
+  BenchTarget(ProcessRunner& runner, const KnownFindings& known);
 
   ProcessRunner& runner() const { return runner_; }
   TargetResult& result() { return result_; }
   const std::string& name() const { return result_.target; }
-  Standing standing() const { return result_.standing(false); }
+  Status status() const { return result_.status(false); }
   /// It has been wrong, or cannot run.
-  bool is_out() const { return standing() != Standing::pass; }
+  bool is_out() const { return status() != Status::pass; }
 
   /// What it runs on, with so many ranks. Under a launcher, that is known once they have run.
   Machine machine(int ranks) const;
 
   /// Empty on a GPU or a network, whose speed this processor's does not explain.
-  std::optional<Control> control(std::size_t bytes) const {
-    return runner_.target().uses_gpu() || runner_.is_spread() ? std::nullopt
-                                                              : measure_control(bytes);
+  std::optional<MachineProbe> probe(std::size_t bytes) const {
+    return runner_.target().uses_gpu() || runner_.is_spread() ? std::nullopt : probe_machine(bytes);
   }
 
   /// Takes in a case's verdict. False if its time may not be used.

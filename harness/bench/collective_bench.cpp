@@ -20,22 +20,22 @@ constexpr std::size_t most_clocked_calls = 300;
 
 /// One target at one size and placement.
 struct Point {
-  std::size_t contender;
+  std::size_t bench_target;
   std::size_t sweep;
   Call call;
   std::size_t calls = 0;  ///< In a batch; 0 until it has run.
   double estimate = 0;    ///< Of one call.
   std::vector<double> samples{};
-  std::vector<Control> controls{};
+  std::vector<MachineProbe> probes{};
   std::vector<double> laps{};
-  std::vector<double> yardstick_ratios{};
+  std::vector<double> reference_ratios{};
   std::optional<std::uint64_t> sent_bytes{};
 };
 
 class CollectiveBench {
  public:
-  CollectiveBench(std::deque<Contender>& contenders, const SweepPlan& plan, int ranks)
-      : contenders_(contenders), plan_(plan), ranks_(ranks), links_(contenders.size()) {
+  CollectiveBench(std::deque<BenchTarget>& bench_targets, const SweepPlan& plan, int ranks)
+      : bench_targets_(bench_targets), plan_(plan), ranks_(ranks), links_(bench_targets.size()) {
     for (const Collective collective : plan.collectives) {
       for (const DType dtype : plan.dtypes) {
         for (const Op op : reduces(collective) ? plan.ops : std::vector{Op::sum}) {
@@ -66,10 +66,10 @@ class CollectiveBench {
   }
 
   void repeat(std::size_t repetition, const BenchProgress& progress) {
-    for (Contender& contender : contenders_) contender.runner().retire();
-    for (std::size_t index = 0; index < contenders_.size(); ++index) probe_link(index);
+    for (BenchTarget& bench_target : bench_targets_) bench_target.runner().retire();
+    for (std::size_t index = 0; index < bench_targets_.size(); ++index) probe_link(index);
     std::vector<Benchmark> benchmarks;
-    const std::size_t turns = contenders_.size();
+    const std::size_t turns = bench_targets_.size();
     for (std::size_t index = 0; index < points_.size(); ++index) {
       // Each target gets to go first.
       Point& point = points_[index / turns * turns + (index + repetition) % turns];
@@ -93,27 +93,28 @@ class CollectiveBench {
   void report(std::size_t repetitions, SpeedResults& results) {
     for (const Point& point : points_) {
       Sweep& sweep = sweeps_[point.sweep];
-      const Contender& contender = contenders_[point.contender];
+      const BenchTarget& bench_target = bench_targets_[point.bench_target];
       if (point.samples.size() < repetitions) sweep.complete = false;
-      sweep.verdict = contender.standing();
-      sweep.machine = contender.machine(ranks_);
+      sweep.verdict = bench_target.status();
+      sweep.machine = bench_target.machine(ranks_);
       sweep.link_bandwidth = plan_.link_bandwidth;
-      sweep.link_source = plan_.link_bandwidth ? "given" : link_source(point.contender);
-      if (!links_[point.contender].empty()) sweep.link_bandwidth = median(links_[point.contender]);
+      sweep.link_source = plan_.link_bandwidth ? "given" : link_source(point.bench_target);
+      if (!links_[point.bench_target].empty())
+        sweep.link_bandwidth = median(links_[point.bench_target]);
       if (point.samples.empty()) continue;
       Measurement& m =
           sweep.add(point.call.bytes(ranks_), point.call.in_place, median(point.samples));
       m.wrong = 0;
       m.samples = point.samples;
-      m.controls = point.controls;
+      m.probes = point.probes;
       m.p99 = quantile(point.laps, 0.99);
       m.sent_bytes = point.sent_bytes;
-      if (point.yardstick_ratios.empty()) continue;
-      (yardstick_for(point) == Yardstick::bare_loop ? m.bare_seconds : m.local_add_seconds) =
-          m.seconds * median(point.yardstick_ratios);
+      if (point.reference_ratios.empty()) continue;
+      (reference_for(point) == Reference::bare_loop ? m.bare_seconds : m.local_add_seconds) =
+          m.seconds * median(point.reference_ratios);
     }
     for (Sweep& sweep : sweeps_) {
-      if (sweep.verdict == Standing::pass && !sweep.complete) sweep.verdict = Standing::skipped;
+      if (sweep.verdict == Status::pass && !sweep.complete) sweep.verdict = Status::skipped;
       results.sweeps.push_back(std::move(sweep));
     }
   }
@@ -122,8 +123,8 @@ class CollectiveBench {
   /// Points lie side by side for all targets.
   void add_sweeps(Call call) {
     const std::size_t first = sweeps_.size();
-    for (const Contender& contender : contenders_) {
-      sweeps_.push_back({.target = contender.name(),
+    for (const BenchTarget& bench_target : bench_targets_) {
+      sweeps_.push_back({.target = bench_target.name(),
                          .collective = name_of(call.collective),
                          .ranks = ranks_,
                          .dtype = name_of(call.type.dtype),
@@ -137,7 +138,7 @@ class CollectiveBench {
       call.count = size / bytes_for_one;
       for (const bool in_place : plan_.placements) {
         call.in_place = in_place;
-        for (std::size_t index = 0; index < contenders_.size(); ++index)
+        for (std::size_t index = 0; index < bench_targets_.size(); ++index)
           points_.push_back({index, first + index, call});
       }
     }
@@ -154,7 +155,7 @@ class CollectiveBench {
 
   std::string label(const Point& point) const {
     return fmt::format("{}: {}", byte_size(point.call.bytes(ranks_)),
-                       contenders_[point.contender].name());
+                       bench_targets_[point.bench_target].name());
   }
 
   TimedCall order_for(const Point& point, std::size_t calls) const {
@@ -165,21 +166,21 @@ class CollectiveBench {
             .batches = std::clamp(static_cast<std::size_t>(visit_seconds / batch), least_batches,
                                   most_batches),
             .clocked_calls = point.estimate < long_call_seconds ? most_clocked_calls : 0,
-            .yardstick = yardstick_for(point)};
+            .reference = reference_for(point)};
   }
 
-  Yardstick yardstick_for(const Point& point) const {
-    if (point.call.collective != Collective::all_reduce) return Yardstick::none;
-    if (plan_.bare_loop && contenders_[point.contender].name() == "mpi")
-      return Yardstick::bare_loop;
-    return plan_.local_add ? Yardstick::local_add : Yardstick::none;
+  Reference reference_for(const Point& point) const {
+    if (point.call.collective != Collective::all_reduce) return Reference::none;
+    if (plan_.bare_loop && bench_targets_[point.bench_target].name() == "mpi")
+      return Reference::bare_loop;
+    return plan_.local_add ? Reference::local_add : Reference::none;
   }
 
   /// Returns the median batch.
   std::optional<double> visit(Point& point, Family family, TimedCall order) {
-    Contender& contender = contenders_[point.contender];
-    return contender.attempt([&]() -> std::optional<double> {
-      ProcessRunner& runner = contender.runner();
+    BenchTarget& bench_target = bench_targets_[point.bench_target];
+    return bench_target.attempt([&]() -> std::optional<double> {
+      ProcessRunner& runner = bench_target.runner();
       order.tried = {ranks_, {point.call}};
       order.tried.calls[0].family = family;
       order.tried.calls[0].seed = random_.up_to(UINT32_MAX);
@@ -192,15 +193,15 @@ class CollectiveBench {
           runner.time(order, ranks_, order.tried.bytes(), calls * point.estimate, timing);
       Verdict verdict = judge(order.tried, outcome, {runner.capabilities()});
       explain_wrong_value(order.tried, verdict);
-      if (!contender.accept(order.tried, verdict)) return std::nullopt;
+      if (!bench_target.accept(order.tried, verdict)) return std::nullopt;
 
       if (point.calls > 0) {
         point.laps.insert(point.laps.end(), timing.calls.begin(), timing.calls.end());
-        if (const auto control = contender.control(order.tried.bytes()))
-          point.controls.push_back(*control);
+        if (const auto probe = bench_target.probe(order.tried.bytes()))
+          point.probes.push_back(*probe);
       }
-      if (order.yardstick != Yardstick::none)
-        point.yardstick_ratios.push_back(median(timing.yardstick_batches) / median(timing.batches));
+      if (order.reference != Reference::none)
+        point.reference_ratios.push_back(median(timing.reference_batches) / median(timing.batches));
       if (!verdict.sent_bytes.empty())
         point.sent_bytes = *std::max_element(verdict.sent_bytes.begin(), verdict.sent_bytes.end());
       return median(timing.batches);
@@ -211,7 +212,7 @@ class CollectiveBench {
   void require_memory(const ProcessRunner& runner, const Case& tried) {
     if (tried.bytes() <= largest_bytes_) return;
     const std::size_t more = 3 * (tried.bytes() - largest_bytes_) *
-                             static_cast<std::size_t>(ranks_) * contenders_.size();
+                             static_cast<std::size_t>(ranks_) * bench_targets_.size();
     if (more > runner.free_memory()) {
       throw EnvironmentError(fmt::format("buffers of {} do not fit in the free memory; lower -e",
                                          byte_size(tried.bytes())));
@@ -220,7 +221,7 @@ class CollectiveBench {
   }
 
   std::string link_source(std::size_t index) const {
-    const Target& target = contenders_[index].runner().target();
+    const Target& target = bench_targets_[index].runner().target();
     return target.uses_mpi()   ? "MPI send and receive"
            : target.uses_gpu() ? "NCCL send and receive"
                                : "memory copy";
@@ -229,19 +230,20 @@ class CollectiveBench {
   /// The best rate at any of a few sizes.
   void probe_link(std::size_t index) {
     if (plan_.link_bandwidth || ranks_ == 1) return;
-    Contender& contender = contenders_[index];
-    const bool gpu = contender.runner().target().uses_gpu();
+    BenchTarget& bench_target = bench_targets_[index];
+    const bool gpu = bench_target.runner().target().uses_gpu();
     // The only link between GPUs that can be measured is NCCL's.
-    if (gpu && (contender.runner().library().empty() || contender.machine(ranks_).oversubscribed))
+    if (gpu &&
+        (bench_target.runner().library().empty() || bench_target.machine(ranks_).oversubscribed))
       return;
     const std::vector<LinkProbe> probes =
         gpu ? std::vector<LinkProbe>{{256 << 20, 5}}
             : std::vector<LinkProbe>{{256 << 10, 40}, {1 << 20, 15}, {8 << 20, 5}};
-    const auto best = contender.attempt([&]() -> std::optional<double> {
+    const auto best = bench_target.attempt([&]() -> std::optional<double> {
       double rate = 0;
       for (const LinkProbe probe : probes) {
         Timing timing;
-        if (contender.runner().time(probe, ranks_, probe.bytes, 0, timing).stop)
+        if (bench_target.runner().time(probe, ranks_, probe.bytes, 0, timing).stop)
           throw EnvironmentError("a worker stopped while the link was measured");
         rate = std::max(rate, static_cast<double>(probe.bytes) / median(timing.batches));
       }
@@ -250,7 +252,7 @@ class CollectiveBench {
     if (best) links_[index].push_back(*best);
   }
 
-  std::deque<Contender>& contenders_;
+  std::deque<BenchTarget>& bench_targets_;
   const SweepPlan& plan_;
   int ranks_;
   Random random_{plan_.seed};
@@ -262,10 +264,10 @@ class CollectiveBench {
 
 }  // namespace
 
-void bench_collectives(std::deque<Contender>& contenders, const SweepPlan& plan, int ranks,
+void bench_collectives(std::deque<BenchTarget>& bench_targets, const SweepPlan& plan, int ranks,
                        std::size_t repetitions, SpeedResults& results,
                        const BenchProgress& progress) {
-  CollectiveBench bench(contenders, plan, ranks);
+  CollectiveBench bench(bench_targets, plan, ranks);
   try {
     bench.calibrate(progress);
     for (std::size_t repetition = 0; repetition < repetitions; ++repetition)

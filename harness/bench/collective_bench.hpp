@@ -23,7 +23,7 @@ struct SweepPlan {
 
 /// Times every target at one world size. Each repetition has fresh workers, and within it the
 /// targets take turns at each size. If this throws, `results` has what was measured until then.
-void bench_collectives(std::deque<Contender>& contenders, const SweepPlan& plan, int ranks,
+void bench_collectives(std::deque<BenchTarget>& bench_targets, const SweepPlan& plan, int ranks,
                        std::size_t repetitions, SpeedResults& results,
                        const BenchProgress& progress);
 

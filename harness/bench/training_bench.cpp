@@ -17,7 +17,7 @@ constexpr std::size_t warmup_steps = 2;
 constexpr std::size_t timed_steps = 7;
 
 struct TrainingPoint {
-  Contender* contender;
+  BenchTarget* bench_target;
   TrainingMeasurement measurement;
   bool judged = false;
   std::vector<std::vector<double>> working{};  ///< By rank and step.
@@ -26,9 +26,9 @@ struct TrainingPoint {
 
 class TrainingBench {
  public:
-  TrainingBench(std::deque<Contender>& contenders, const TrainingPlan& plan,
+  TrainingBench(std::deque<BenchTarget>& bench_targets, const TrainingPlan& plan,
                 const std::vector<int>& worlds)
-      : contenders_(contenders), plan_(plan) {
+      : bench_targets_(bench_targets), plan_(plan) {
     const auto rows = [&](int world) {
       return plan.rows_per_rank * static_cast<std::size_t>(world);
     };
@@ -48,14 +48,14 @@ class TrainingBench {
   }
 
   void repeat(std::size_t repetition, const BenchProgress& progress) {
-    for (Contender& contender : contenders_) contender.runner().retire();
+    for (BenchTarget& bench_target : bench_targets_) bench_target.runner().retire();
     std::vector<Benchmark> benchmarks;
     for (TrainingPoint& point : points_) {
       benchmarks.push_back(
           {[&, repetition](std::size_t steps) {
              progress(fmt::format("repetition {}, {}: {}", repetition + 1,
-                                  point.measurement.describe(), point.contender->name()));
-             return point.contender->attempt([&] { return time(point, steps); });
+                                  point.measurement.describe(), point.bench_target->name()));
+             return point.bench_target->attempt([&] { return time(point, steps); });
            },
            timed_steps,
            [&](std::size_t, double seconds) { point.measurement.samples.push_back(seconds); }});
@@ -66,9 +66,9 @@ class TrainingBench {
   void report(SpeedResults& results) {
     for (TrainingPoint& point : points_) {
       TrainingMeasurement& m = point.measurement;
-      m.machine = point.contender->machine(m.ranks);
+      m.machine = point.bench_target->machine(m.ranks);
       if (m.samples.empty()) {
-        m.verdict = Standing::skipped;
+        m.verdict = Status::skipped;
         continue;
       }
       m.seconds = median(m.samples);
@@ -78,7 +78,7 @@ class TrainingBench {
         m.waiting_seconds = std::min(m.waiting_seconds, median(steps));
     }
     for (TrainingPoint& point : points_) {
-      if (point.measurement.verdict == Standing::pass) derive(point.measurement);
+      if (point.measurement.verdict == Status::pass) derive(point.measurement);
       results.training.push_back(point.measurement);
     }
   }
@@ -86,9 +86,9 @@ class TrainingBench {
  private:
   void add(const char* study, int ranks, std::size_t batch, std::size_t accumulate,
            std::size_t bucket_bytes) {
-    for (Contender& contender : contenders_) {
-      points_.push_back({&contender,
-                         {contender.name(), study, name_of(plan_.strategy), ranks, batch,
+    for (BenchTarget& bench_target : bench_targets_) {
+      points_.push_back({&bench_target,
+                         {bench_target.name(), study, name_of(plan_.strategy), ranks, batch,
                           accumulate, bucket_bytes}});
     }
   }
@@ -109,11 +109,12 @@ class TrainingBench {
 
   /// Returns the median step, times `steps`.
   std::optional<double> time(TrainingPoint& point, std::size_t steps) {
-    Contender& contender = *point.contender;
-    const std::string& mistake = contender.runner().target().mistake;
+    BenchTarget& bench_target = *point.bench_target;
+    const std::string& mistake = bench_target.runner().target().mistake;
     if (!point.judged) {
       const Case tried = case_for(point.measurement, judged_steps);
-      point.judged = contender.accept(tried, Lab(contender.runner(), "", mistake).run(tried, {}));
+      point.judged =
+          bench_target.accept(tried, CaseRunner(bench_target.runner(), "", mistake).run(tried, {}));
       if (!point.judged) return std::nullopt;
     }
 
@@ -138,14 +139,14 @@ class TrainingBench {
         same_loss = same_loss && report.loss == reports[0].loss;
       }
     };
-    Verdict verdict = judge_ending(contender.runner().train(tried.ranks, run, on_step, {}));
+    Verdict verdict = judge_ending(bench_target.runner().train(tried.ranks, run, on_step, {}));
     if (!same_loss) {
       verdict.symptoms.push_back({Property::replica_identity, "ranks-differ",
                                   "the ranks disagree on the loss of a timed step"});
     }
-    if (!contender.accept(tried, verdict) || slowest.empty()) return std::nullopt;
-    if (const auto control = contender.control(layers * usual_bucket_bytes))
-      point.measurement.controls.push_back(*control);
+    if (!bench_target.accept(tried, verdict) || slowest.empty()) return std::nullopt;
+    if (const auto probe = bench_target.probe(layers * usual_bucket_bytes))
+      point.measurement.probes.push_back(*probe);
     return median(slowest) * static_cast<double>(steps);
   }
 
@@ -153,7 +154,7 @@ class TrainingBench {
                                   int ranks) const {
     for (const TrainingPoint& point : points_) {
       const TrainingMeasurement& m = point.measurement;
-      if (m.target == target && m.study == study && m.ranks == ranks && m.verdict == Standing::pass)
+      if (m.target == target && m.study == study && m.ranks == ranks && m.verdict == Status::pass)
         return &m;
     }
     return nullptr;
@@ -170,17 +171,17 @@ class TrainingBench {
           std::clamp((serial->seconds - m.seconds) / serial->waiting_seconds, 0.0, 1.0);
   }
 
-  std::deque<Contender>& contenders_;
+  std::deque<BenchTarget>& bench_targets_;
   const TrainingPlan& plan_;
   std::vector<TrainingPoint> points_;
 };
 
 }  // namespace
 
-void bench_training(std::deque<Contender>& contenders, const TrainingPlan& plan,
+void bench_training(std::deque<BenchTarget>& bench_targets, const TrainingPlan& plan,
                     const std::vector<int>& worlds, std::size_t repetitions, SpeedResults& results,
                     const BenchProgress& progress) {
-  TrainingBench bench(contenders, plan, worlds);
+  TrainingBench bench(bench_targets, plan, worlds);
   try {
     for (std::size_t repetition = 0; repetition < repetitions; ++repetition)
       bench.repeat(repetition, progress);

@@ -14,7 +14,7 @@ struct TrainingPlan {
 
 /// Weak and strong scaling over `worlds`, which ascend from 1. At the largest, also with no
 /// overlap, and over bucket sizes and accumulation. Each setting is first held to one process.
-void bench_training(std::deque<Contender>& contenders, const TrainingPlan& plan,
+void bench_training(std::deque<BenchTarget>& bench_targets, const TrainingPlan& plan,
                     const std::vector<int>& worlds, std::size_t repetitions, SpeedResults& results,
                     const BenchProgress& progress);
 

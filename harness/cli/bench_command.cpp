@@ -82,10 +82,10 @@ class BenchCommand {
       signal = interrupted.signal;
     }
     std::vector<TargetResult> results = left_out_;
-    for (Contender& contender : contenders_) {
-      if (signal) contender.result().shortfall = "interrupted";
-      settle(contender);
-      results.push_back(contender.result());
+    for (BenchTarget& bench_target : bench_targets_) {
+      if (signal) bench_target.result().incomplete_reason = "interrupted";
+      settle(bench_target);
+      results.push_back(bench_target.result());
     }
     print(results);
 
@@ -114,7 +114,7 @@ class BenchCommand {
     runners_ = load_targets(options_.targets, options_.launch,
                             options_.allow_skips ? &left_out_ : nullptr);
     for (ProcessRunner& runner : runners_) {
-      contenders_.emplace_back(runner, known_);
+      bench_targets_.emplace_back(runner, known_);
       if (options_.worlds.empty() && own_world(runner)) options_.worlds = {*own_world(runner)};
     }
     if (options_.worlds.empty()) options_.worlds = {2};
@@ -131,48 +131,49 @@ class BenchCommand {
   }
 
   /// A file that fails its proof may have no order in which to run.
-  void prove_file(Contender& contender) {
-    const std::optional<int> world = own_world(contender.runner());
+  void prove_file(BenchTarget& bench_target) {
+    const std::optional<int> world = own_world(bench_target.runner());
     if (!world) return;
-    prove_target(contender.runner(), {{*world}}, contender.result(), console_);
-    known_.apply(contender.result());
+    prove_target(bench_target.runner(), {{*world}}, bench_target.result(), console_);
+    known_.apply(bench_target.result());
   }
 
   void measure() {
-    if (contenders_.empty()) return;
+    if (bench_targets_.empty()) return;
     const auto progress = [&](const std::string& line) {
       if (console_.wants_progress()) console_.progress(line);
     };
-    for (Contender& contender : contenders_) prove_file(contender);
+    for (BenchTarget& bench_target : bench_targets_) prove_file(bench_target);
     for (const int world : options_.collectives ? options_.worlds : std::vector<int>())
-      bench_collectives(contenders_, options_.sweep, world, options_.repetitions, speed_, progress);
+      bench_collectives(bench_targets_, options_.sweep, world, options_.repetitions, speed_,
+                        progress);
     if (!options_.training) return;
-    bench_training(contenders_, options_.trainer, scaling_worlds(options_.worlds),
+    bench_training(bench_targets_, options_.trainer, scaling_worlds(options_.worlds),
                    options_.repetitions, speed_, progress);
   }
 
   /// A target that was wrong anywhere has no speed anywhere.
-  void settle(Contender& contender) {
-    const bool wrong = contender.result().standing(options_.outputs.strict) == Standing::fail;
+  void settle(BenchTarget& bench_target) {
+    const bool wrong = bench_target.result().status(options_.outputs.strict) == Status::fail;
     bool timed = false;
     bool trained = false;
     for (Sweep& sweep : speed_.sweeps) {
-      if (sweep.target != contender.name()) continue;
+      if (sweep.target != bench_target.name()) continue;
       timed = timed || !sweep.measurements.empty();
       if (!wrong) continue;
-      sweep.verdict = Standing::fail;
+      sweep.verdict = Status::fail;
       sweep.measurements.clear();
       sweep.link_bandwidth.reset();
     }
     for (TrainingMeasurement& measurement : speed_.training) {
-      if (measurement.target != contender.name()) continue;
-      trained = trained || (measurement.verdict == Standing::pass &&
+      if (measurement.target != bench_target.name()) continue;
+      trained = trained || (measurement.verdict == Status::pass &&
                             measurement.ranks == options_.worlds.back());
-      if (wrong) measurement.verdict = Standing::fail;
+      if (wrong) measurement.verdict = Status::fail;
     }
-    TargetResult& result = contender.result();
+    TargetResult& result = bench_target.result();
     result.skips_allowed = options_.allow_skips;
-    if (contender.is_out()) return;
+    if (bench_target.is_out()) return;
     Named named = options_.named;
     // As in nccl-tests, a collective that does not reduce ignores the operator.
     const std::vector<Collective>& collectives = options_.sweep.collectives;
@@ -198,7 +199,7 @@ class BenchCommand {
       for (const Finding& finding : result.report.findings)
         console_.print(format_finding(result, finding) + "\n");
       console_.print(format_summary(result, options_.outputs.strict));
-      if (result.standing(options_.outputs.strict) != Standing::fail) continue;
+      if (result.status(options_.outputs.strict) != Status::fail) continue;
       console_.print(
           fmt::format("  no speed is reported; `lockstep check {}` finds the smallest case",
                       shell_word(result.target)));
@@ -210,7 +211,7 @@ class BenchCommand {
   KnownFindings known_;
   std::vector<TargetResult> left_out_;
   std::list<ProcessRunner> runners_;
-  std::deque<Contender> contenders_;
+  std::deque<BenchTarget> bench_targets_;
   SpeedResults speed_;
 };
 

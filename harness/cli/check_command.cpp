@@ -57,7 +57,8 @@ class CheckCommand {
     for (; !runners.empty(); runners.pop_front()) {
       TargetResult& result = results_.emplace_back(runners.front().new_result());
       result.skips_allowed = options_.allow_skips;
-      attempt(result.shortfall, signal, [&] { examine(runners.front(), result, runners.size()); });
+      attempt(result.incomplete_reason, signal,
+              [&] { examine(runners.front(), result, runners.size()); });
       if (options_.targets.empty()) share_judging(results_);
       known_.apply(result);
       save_cases(runners.front().target(), result);
@@ -115,7 +116,7 @@ class CheckCommand {
       scope.cases = cases_in_a_bare_check / targets_;
     scope.maps_findings = !options_.write_known.empty();
     scope.is_known = [this, name = runner.target().spelling](const Finding& finding,
-                                                             const Sighting& seen) {
+                                                             const Occurrence& seen) {
       return known_.accepts(name, finding, seen);
     };
     return scope;
@@ -131,9 +132,9 @@ class CheckCommand {
       TargetResult judged = result;
       known_.apply(judged);
       if (scope.maps_findings) judged.report.findings.clear();
-      if (judged.standing(false) != Standing::pass || !judged.unjudged.empty()) return;
+      if (judged.status(false) != Status::pass || !judged.unjudged.empty()) return;
       if (scope.worlds.back() > max_world) {
-        result.shortfall =
+        result.incomplete_reason =
             fmt::format("it is proved, but no more than {} ranks can run", max_world);
         return;
       }
@@ -168,7 +169,7 @@ class CheckCommand {
       if (finding.symptom.property != Property::result || !finding.needs_type) continue;
       ProcessRunner library(parse_target("mpi", ""), options_.launch);
       for (const Symptom& symptom :
-           Lab(library, "", "").run(finding.tried, {.explain = true}).symptoms) {
+           CaseRunner(library, "", "").run(finding.tried, {.explain = true}).symptoms) {
         if (!alike(symptom, finding.symptom) || symptom.cause != finding.symptom.cause) continue;
         finding.symptom.notes.push_back(
             result.library +

@@ -62,7 +62,7 @@ int run_import(ImportOptions options) {
   console.print(format_table(table) + "\n");
   for (const std::string& warning : results.warnings) console.print("WARN  " + warning);
   for (const Sweep& sweep : results.sweeps) {
-    if (sweep.verdict == Standing::fail) print_wrong_rows(console, sweep);
+    if (sweep.verdict == Status::fail) print_wrong_rows(console, sweep);
   }
   console.print(fmt::format("imported {} from {} in {}", counted(measurements, "measurement"),
                             counted(results.sweeps.size(), "run"),

@@ -70,7 +70,7 @@ int run_prove(ProveOptions options) {
   for (; !runners.empty(); runners.pop_front()) {
     ProcessRunner& runner = runners.front();
     TargetResult& result = results.emplace_back(TargetResult{runner.target().spelling});
-    attempt(result.shortfall, signal,
+    attempt(result.incomplete_reason, signal,
             [&] { prove_target(runner, scope_for(runner, options.scope), result, console); });
     if (result.proof && result.unjudged.empty()) result.unjudged = unproved(*result.proof, options);
     result.skips_allowed = options.allow_skips;

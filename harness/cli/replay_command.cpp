@@ -63,17 +63,18 @@ Verdict prove_again(ProcessRunner& runner, const Case& tried) {
 }
 
 /// A race may need several tries, and a pass must hold for all of them.
-Verdict run_again(Lab& lab, const SavedCase& saved, CheckReport& report) {
+Verdict run_again(CaseRunner& case_runner, const SavedCase& saved, CheckReport& report) {
   const std::size_t most_tries = saved.intermittent ? 500 : 5;
   const double most_work = saved.intermittent ? 10 : 1;
   Case tried = saved.tried;
   Verdict verdict;
-  while (verdict.symptoms.empty() && report.cases < most_tries && lab.effort().work < most_work) {
-    verdict = lab.run(tried, {.explain = true});
+  while (verdict.symptoms.empty() && report.cases < most_tries &&
+         case_runner.effort().work < most_work) {
+    verdict = case_runner.run(tried, {.explain = true});
     if (verdict.unsupported) break;
     const bool unseen = saved.property == Property::traffic && verdict.sent_bytes.empty();
     if (verdict.symptoms.empty() && unseen && !tried.monitored && !tried.training &&
-        lab.runner().monitors()) {
+        case_runner.runner().monitors()) {
       tried.monitored = true;
       continue;
     }
@@ -84,8 +85,8 @@ Verdict run_again(Lab& lab, const SavedCase& saved, CheckReport& report) {
 }
 
 /// Why a replay with no symptom is still no pass; empty if it is one.
-std::string shortfall_of(const Verdict& verdict, const SavedCase& saved,
-                         const std::vector<std::string>& lacking) {
+std::string incomplete_reason_of(const Verdict& verdict, const SavedCase& saved,
+                                 const std::vector<std::string>& lacking) {
   if (verdict.unsupported || !verdict.declined.empty())
     return "the target does not support this case";
   const bool needs_limit = saved.property == Property::traffic && !saved.traffic_limit.empty() &&
@@ -105,7 +106,7 @@ int run_replay(const ReplayOptions& options) {
   LaunchOptions launch = options.launch;
   saved.add_settings_to(launch);
   ProcessRunner runner(target_of(saved, options, launch.mpi), launch);
-  Lab lab(runner, saved.traffic_limit, runner.target().mistake);
+  CaseRunner case_runner(runner, saved.traffic_limit, runner.target().mistake);
   const bool proves = saved.from_proof && runner.schedule();
   if (!proves) {
     require_runnable(saved.tried);
@@ -126,14 +127,15 @@ int run_replay(const ReplayOptions& options) {
     verdict = prove_again(runner, saved.tried);
     if (!verdict.unsupported) report.count(verdict);
   } else if (fit(saved.tried, runner)) {
-    verdict = run_again(lab, saved, report);
+    verdict = run_again(case_runner, saved, report);
   }
   report.seconds = watch.seconds();
   const auto is_violation = [](const Symptom& symptom) { return symptom.is_violation(); };
   const auto is_saved = [&](const Symptom& symptom) { return symptom.property == saved.property; };
   if (std::none_of(verdict.symptoms.begin(), verdict.symptoms.end(), is_violation) &&
       std::none_of(verdict.symptoms.begin(), verdict.symptoms.end(), is_saved)) {
-    result.shortfall = shortfall_of(verdict, saved, saved.lacking(runner.target(), launch));
+    result.incomplete_reason =
+        incomplete_reason_of(verdict, saved, saved.lacking(runner.target(), launch));
   }
   for (const Symptom& symptom : verdict.symptoms) {
     report.findings.push_back({.symptom = symptom,
@@ -147,7 +149,7 @@ int run_replay(const ReplayOptions& options) {
   Console console(options.outputs.takes_stdout());
   for (const Finding& finding : report.findings)
     console.print(format_finding(result, finding, true));
-  if (report.findings.empty() || !result.shortfall.empty()) {
+  if (report.findings.empty() || !result.incomplete_reason.empty()) {
     console.print(format_summary(result, options.outputs.strict));
     for (const std::string& line : describe(saved.tried)) console.print("  " + line);
   }

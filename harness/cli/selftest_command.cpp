@@ -90,7 +90,7 @@ class Selftest {
       if (!scope.mistake.empty()) scope.collectives.clear();
       const bool proves = runner->schedule() && scope.mistake.empty();
       if (proves) prove_target(*runner, {scope.worlds}, result, console_);
-      if (!proves || (result.standing(false) == Standing::pass && !scope.stop_at)) {
+      if (!proves || (result.status(false) == Status::pass && !scope.stop_at)) {
         result.report = {};
         check(*runner, scope, result.report, [&](const CheckReport&, int, bool) {
           if (console_.wants_progress() && console_.is_live()) console_.progress(spelling);
@@ -98,7 +98,7 @@ class Selftest {
       }
       if (audit) audit(*runner, result);
     } catch (const EnvironmentError& error) {
-      result.shortfall = split(error.what(), '\n')[0];
+      result.incomplete_reason = split(error.what(), '\n')[0];
       // A backend that this build lacks is a skip, but one that is there must run.
       had_trouble_ = had_trouble_ || runner.has_value();
     }
@@ -108,10 +108,10 @@ class Selftest {
   void try_fault(const Planted& fault) {
     std::vector<std::string> untrue;
     const auto audit = [&](ProcessRunner& runner, const TargetResult& checked) {
-      Lab lab(runner, fault.traffic_limit, runner.target().mistake);
+      CaseRunner case_runner(runner, fault.traffic_limit, runner.target().mistake);
       for (const Finding& finding : checked.report.findings) {
         for (std::string& line :
-             untrue_statements(fault, finding, finding.from_proof ? nullptr : &lab))
+             untrue_statements(fault, finding, finding.from_proof ? nullptr : &case_runner))
           untrue.push_back(std::move(line));
       }
     };
@@ -124,10 +124,10 @@ class Selftest {
       return finding.severity_of(fault.property) == fault.severity &&
              (fault.cause.empty() || finding.symptom.cause == fault.cause);
     });
-    const std::string outcome = !result.shortfall.empty() ? "skipped"
-                                : named && untrue.empty() ? "caught"
-                                : findings.empty()        ? "SURVIVED"
-                                                          : "MISNAMED";
+    const std::string outcome = !result.incomplete_reason.empty() ? "skipped"
+                                : named && untrue.empty()         ? "caught"
+                                : findings.empty()                ? "SURVIVED"
+                                                                  : "MISNAMED";
     print_row(fault.name, result, outcome, fault.summary, "faults");
     for (const std::string& line : untrue) console_.print("  untrue: " + line);
     document_["faults"].back()["untrue"] = untrue;
@@ -136,7 +136,7 @@ class Selftest {
   void try_sound(const std::string& spelling) {
     const TargetResult result =
         run_check_of(spelling, {.worlds = {1, 2, 3, 5, 8}, .cases = cases_for_a_sound_target});
-    const bool ran = result.shortfall.empty() && result.report.telling_cases > 0;
+    const bool ran = result.incomplete_reason.empty() && result.report.nontrivial_cases > 0;
     print_row(spelling, result,
               !result.report.findings.empty() ? "BLAMED"
               : ran                           ? "clean"
@@ -145,8 +145,8 @@ class Selftest {
   }
 
   void try_mutants() {
-    const MutationScore score =
-        cross_examine(mutants, options_.seed, [](const Algorithm& algorithm, const Shape& shape) {
+    const MutationScore score = run_mutation_test(
+        mutants, options_.seed, [](const Algorithm& algorithm, const Shape& shape) {
           throw_if_interrupted();
           return prove(algorithm, shape);
         });
@@ -182,8 +182,9 @@ class Selftest {
       }
       marks += {mark, ' '};
     }
-    console_.print(fmt::format("{:{}}{} {:9}{}", name, name_width, marks, outcome,
-                               result.shortfall.empty() ? summary : result.shortfall));
+    console_.print(
+        fmt::format("{:{}}{} {:9}{}", name, name_width, marks, outcome,
+                    result.incomplete_reason.empty() ? summary : result.incomplete_reason));
     if (outcome == "MISNAMED" || outcome == "BLAMED") {
       for (const Finding& finding : result.report.findings)
         console_.print(format_finding(result, finding));

@@ -63,7 +63,7 @@ void share_judging(std::vector<TargetResult>& results) {
   TargetResult& last = results.back();
   const auto judged_elsewhere = [&](const std::string& named) {
     return std::any_of(results.begin(), results.end(), [&](const TargetResult& other) {
-      return other.report.telling_cases > 0 && !contains(other.unjudged, named);
+      return other.report.nontrivial_cases > 0 && !contains(other.unjudged, named);
     });
   };
   if (std::all_of(last.unjudged.begin(), last.unjudged.end(), judged_elsewhere))
@@ -88,12 +88,12 @@ void prove_target(ProcessRunner& runner, const ProofScope& scope, TargetResult& 
   ProofReport& proof = result.proof.emplace();
   const auto publish = [&] {
     result.report = {.cases = proof.cases,
-                     .telling_cases = proof.cases,
+                     .nontrivial_cases = proof.cases,
                      .skips = proof.skips,
                      .properties = proof.properties,
                      .findings = proof.findings,
                      .seconds = proof.seconds};
-    result.shortfall = proof.shortfall;
+    result.incomplete_reason = proof.incomplete_reason;
     if (!proof.refusal.empty()) result.unjudged = {"this file (" + proof.refusal + ")"};
   };
   try {
@@ -113,16 +113,16 @@ void prove_target(ProcessRunner& runner, const ProofScope& scope, TargetResult& 
   publish();
 }
 
-void attempt(std::string& shortfall, std::optional<int>& signal,
+void attempt(std::string& incomplete_reason, std::optional<int>& signal,
              const std::function<void()>& work) {
   try {
     throw_if_interrupted();
     work();
   } catch (const Interrupted& interrupted) {
     signal = interrupted.signal;
-    shortfall = "interrupted";
+    incomplete_reason = "interrupted";
   } catch (const EnvironmentError& error) {
-    shortfall = std::string("could not run: ") + error.what();
+    incomplete_reason = std::string("could not run: ") + error.what();
   }
 }
 
@@ -133,16 +133,16 @@ void print_result(Console& console, const TargetResult& result, bool strict) {
 }
 
 std::string format_total(const std::vector<TargetResult>& results, bool strict, double seconds) {
-  std::map<Standing, std::size_t> standings;
+  std::map<Status, std::size_t> statuses;
   std::size_t cases = 0;
   for (const TargetResult& result : results) {
-    ++standings[result.standing(strict)];
+    ++statuses[result.status(strict)];
     cases += result.report.cases;
   }
   return fmt::format("{}: {} passed, {} failed, {} could not run; {} in {:.1f} s",
-                     counted(results.size(), "target"), standings[Standing::pass],
-                     standings[Standing::fail], standings[Standing::skipped],
-                     counted(cases, "case"), seconds);
+                     counted(results.size(), "target"), statuses[Status::pass],
+                     statuses[Status::fail], statuses[Status::skipped], counted(cases, "case"),
+                     seconds);
 }
 
 }  // namespace lockstep

@@ -33,7 +33,8 @@ void prove_target(ProcessRunner& runner, const ProofScope& scope, TargetResult& 
 
 /// Runs `work`, and makes a shortfall of an interrupt or of trouble with the machine. `signal` is
 /// set by an interrupt.
-void attempt(std::string& shortfall, std::optional<int>& signal, const std::function<void()>& work);
+void attempt(std::string& incomplete_reason, std::optional<int>& signal,
+             const std::function<void()>& work);
 
 void print_result(Console& console, const TargetResult& result, bool strict);
 /// "3 targets: 2 passed, 1 failed, 0 could not run; 120 cases in 1.5 s"

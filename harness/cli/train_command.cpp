@@ -110,10 +110,10 @@ struct Ending {
   bool was_finished = false;  ///< The checkpoint was already at the end of the job.
   std::optional<int> signal{};
 
-  std::string shortfall() const { return trouble.empty() ? unjudged : trouble; }
-  Standing standing() const {
-    if (!verdict.symptoms.empty()) return Standing::fail;
-    return shortfall().empty() ? Standing::pass : Standing::skipped;
+  std::string incomplete_reason() const { return trouble.empty() ? unjudged : trouble; }
+  Status status() const {
+    if (!verdict.symptoms.empty()) return Status::fail;
+    return incomplete_reason().empty() ? Status::pass : Status::skipped;
   }
   int exit_code(bool allow_skips) const {
     if (!verdict.symptoms.empty()) return exit_violation;
@@ -163,8 +163,8 @@ void print_verdict(Console& console, const TrainOptions& options, const Ending& 
     console.print(fmt::format("  `lockstep check {} --ranks {}` looks for the smallest case",
                               shell_word(options.target), ranks_of(options)));
   }
-  if (!ending.shortfall().empty()) {
-    console.print(fmt::format("SKIP  {}   {}", options.target, ending.shortfall()));
+  if (!ending.incomplete_reason().empty()) {
+    console.print(fmt::format("SKIP  {}   {}", options.target, ending.incomplete_reason()));
   } else if (verdict.symptoms.empty()) {
     console.print(fmt::format("PASS  {}   {}", options.target, joined(names_of(verdict.checked))));
   }
@@ -233,7 +233,7 @@ int run_train(const TrainOptions& options) {
     console.print(figures + "\n");
   print_verdict(console, options, ending);
   if (const std::size_t steps = judge.state().step - run.start.step;
-      ending.standing() == Standing::pass && judge.bounded_steps < steps) {
+      ending.status() == Status::pass && judge.bounded_steps < steps) {
     console.print(fmt::format(
         "  the gradient was judged in {} of {}; in the others it lay within rounding of zero",
         with_commas(judge.bounded_steps), counted(steps, "step")));
@@ -243,9 +243,9 @@ int run_train(const TrainOptions& options) {
   document["device"] = runner.target().uses_gpu() ? "cuda" : "cpu";
   document.update({{"job", options.job},
                    {"target", options.target},
-                   {"verdict", name_of(ending.standing())},
+                   {"verdict", name_of(ending.status())},
                    {"findings", Json::array()}});
-  if (!ending.shortfall().empty()) document["shortfall"] = ending.shortfall();
+  if (!ending.incomplete_reason().empty()) document["shortfall"] = ending.incomplete_reason();
   for (const Symptom& symptom : ending.verdict.symptoms)
     document["findings"].push_back(to_json(symptom));
   summary.add_to(document);

@@ -16,7 +16,7 @@ struct Series {
   std::string work{};  ///< The description, but for the world.
   int ranks = 0;
   std::string description{};
-  Standing verdict = Standing::pass;
+  Status verdict = Status::pass;
   Machine machine{};
   bool imported = false;
   const Sweep* sweep = nullptr;
@@ -36,14 +36,14 @@ std::vector<Series> series_of(const SpeedResults& results, const std::string& fi
       // A call with no data may return at once, and times nothing but the loop.
       if (m.bytes > 0)
         series.readings.push_back(
-            {{m.in_place, m.bytes}, {m.seconds, m.samples, m.controls, m.rounding}});
+            {{m.in_place, m.bytes}, {m.seconds, m.samples, m.probes, m.rounding}});
     }
   }
   for (const TrainingMeasurement& m : results.training) {
     Series& series = all.emplace_back(Series{m.target, m.describe(), m.ranks, m.describe(),
                                              m.verdict, m.machine, false, nullptr, file});
-    if (m.verdict == Standing::pass)
-      series.readings.push_back({{}, {m.seconds, m.samples, m.controls}});
+    if (m.verdict == Status::pass)
+      series.readings.push_back({{}, {m.seconds, m.samples, m.probes}});
   }
   return all;
 }
@@ -81,7 +81,7 @@ class Comparer {
         result_{.rules = rules, .cut_off = !candidate.is_complete()} {
     for (const auto& [name, results] : baselines) {
       for (Series& series : series_of(results, name)) {
-        if (series.verdict == Standing::fail) {
+        if (series.verdict == Status::fail) {
           warn(fmt::format("{}: {} has wrong results, so it is no baseline", name, series.name()));
         } else if (!series.readings.empty()) {
           old_.push_back(std::move(series));
@@ -91,7 +91,7 @@ class Comparer {
     for (const Series& series : old_) old_by_work_[series.work].push_back(&series);
     for (const Series& series : new_) {
       new_by_work_[series.work].push_back(&series);
-      if (series.verdict == Standing::fail && !contains(result_.wrong, series.name()))
+      if (series.verdict == Status::fail && !contains(result_.wrong, series.name()))
         result_.wrong.push_back(series.name());
     }
     if (candidate.is_wrong() && result_.wrong.empty()) result_.wrong.emplace_back("the new run");
@@ -223,15 +223,15 @@ class Comparer {
     std::size_t open = tests.size();
     bool significant = true;
     std::map<double, double> critical;  // By degrees of freedom.
-    for (const auto& [chance, size] : tests) {
+    for (const auto& [p_value, size] : tests) {
       const double level = result_.rules.false_alarms / static_cast<double>(open);
-      significant = significant && chance <= level;
+      significant = significant && p_value <= level;
       const Noise& noise = size->noise;
       const bool unknown = noise.source == Noise::Source::none;
-      const auto [t, is_new] = critical.try_emplace(noise.freedom, 0);
+      const auto [t, is_new] = critical.try_emplace(noise.dof, 0);
       if (is_new && !unknown) {
-        t->second = t_with_tail(result_.rules.false_alarms / static_cast<double>(tests.size()),
-                                noise.freedom);
+        t->second =
+            t_with_tail(result_.rules.false_alarms / static_cast<double>(tests.size()), noise.dof);
       }
       size->detectable = std::max(
           least,
@@ -251,7 +251,7 @@ class Comparer {
     const double change = std::log(size.seconds / size.baseline_seconds / size.machine);
     if (size.noise.source == Noise::Source::none || size.noise.variance == 0)
       return change > 0 ? 0 : 1;
-    return t_tail(change / std::sqrt(size.noise.variance), size.noise.freedom);
+    return t_tail(change / std::sqrt(size.noise.variance), size.noise.dof);
   }
 
   std::vector<Series> old_;

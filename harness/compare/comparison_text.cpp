@@ -30,11 +30,11 @@ const char* label_of(Change change) {
   }
 }
 
-Standing standing_of(const Comparison& comparison, bool strict) {
+Status status_of(const Comparison& comparison, bool strict) {
   const int code = comparison.exit_code(strict);
-  return code == exit_ok && !comparison.with_itself ? Standing::pass
-         : code == exit_violation                   ? Standing::fail
-                                                    : Standing::skipped;
+  return code == exit_ok && !comparison.with_itself ? Status::pass
+         : code == exit_violation                   ? Status::fail
+                                                    : Status::skipped;
 }
 
 Table table_of(const ComparedRun& run, bool all) {
@@ -125,10 +125,10 @@ std::vector<std::string> format_comparison(const Comparison& comparison, bool st
     parts.push_back((strict ? "FAIL" : "WARN") + ("  missing from the new run: " + what));
   for (const std::string& what : comparison.wrong)
     parts.push_back("FAIL  " + what + " has wrong results");
-  const Standing standing = standing_of(comparison, strict);
-  parts.push_back((standing == Standing::pass   ? "PASS  "
-                   : standing == Standing::fail ? "FAIL  "
-                                                : "SKIP  ") +
+  const Status status = status_of(comparison, strict);
+  parts.push_back((status == Status::pass   ? "PASS  "
+                   : status == Status::fail ? "FAIL  "
+                                            : "SKIP  ") +
                   headline(comparison));
   if (comparison.count() > 0 && !comparison.with_itself)
     parts.push_back("  " + sensitivity(comparison));
@@ -136,11 +136,11 @@ std::vector<std::string> format_comparison(const Comparison& comparison, bool st
 }
 
 std::string format_markdown(const Comparison& comparison, bool strict) {
-  const Standing standing = standing_of(comparison, strict);
+  const Status status = status_of(comparison, strict);
   std::string text = fmt::format("### Lockstep: {}\n\n**{}.** {}\n\n",
-                                 standing == Standing::pass   ? "no regression"
-                                 : standing == Standing::fail ? "failed"
-                                                              : "incomplete",
+                                 status == Status::pass   ? "no regression"
+                                 : status == Status::fail ? "failed"
+                                                          : "incomplete",
                                  headline(comparison), sensitivity(comparison));
   bool shortened = false;
   const auto append = [&](const std::string& more) {
@@ -181,7 +181,7 @@ void add_to(Json& document, const Comparison& comparison, bool strict) {
       all.push_back(std::move(json));
     }
   }
-  document.update({{"verdict", name_of(standing_of(comparison, strict))},
+  document.update({{"verdict", name_of(status_of(comparison, strict))},
                    {"least_effect", comparison.rules.least_effect},
                    {"regressions", comparison.count(Change::slower)},
                    {"comparisons", std::move(all)},

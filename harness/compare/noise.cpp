@@ -12,19 +12,19 @@ namespace {
 
 constexpr std::size_t neighbours_each_side = 2;
 /// The most that neighbours count for, since they are only alike.
-constexpr double most_borrowed_freedom = 12;
+constexpr double most_borrowed_dof = 12;
 /// Of the median's variance to the mean's, and of a deviation to its median, for normal values.
 constexpr double median_penalty = std::numbers::pi / 2;
 constexpr double deviation_per_median = 1.4826;
 
 struct Scatter {
   double squares = 0;
-  double freedom = 0;
+  double dof = 0;
 
-  double variance() const { return freedom > 0 ? squares / freedom : 0; }
+  double variance() const { return dof > 0 ? squares / dof : 0; }
   void add(const Scatter& other) {
     squares += other.squares;
-    freedom += other.freedom;
+    dof += other.dof;
   }
 };
 
@@ -76,10 +76,10 @@ Scatter with_neighbours(const std::vector<Scatter>& curve, std::size_t at) {
        i < std::min(curve.size(), at + neighbours_each_side + 1); ++i) {
     if (i != at) around.add(curve[i]);
   }
-  const double borrowed = std::min(around.freedom, most_borrowed_freedom);
+  const double borrowed = std::min(around.dof, most_borrowed_dof);
   Scatter pooled = curve[at];
   pooled.add({around.variance() * borrowed, borrowed});
-  pooled.squares = std::max(pooled.squares, curve[at].variance() * pooled.freedom);
+  pooled.squares = std::max(pooled.squares, curve[at].variance() * pooled.dof);
   return pooled;
 }
 
@@ -94,8 +94,8 @@ Noise from_steps(const std::vector<Readings>& curve, std::size_t at) {
   if (steps.size() < 5) return {};
   const double deviation = deviation_per_median * median(steps);
   // A median tells less than a sum of squares would.
-  const double freedom = 0.6 * static_cast<double>(steps.size());
-  return {deviation * deviation / 2, freedom, Noise::Source::neighbours};
+  const double dof = 0.6 * static_cast<double>(steps.size());
+  return {deviation * deviation / 2, dof, Noise::Source::neighbours};
 }
 
 double rounding_variance(const std::vector<Reading>& runs) {
@@ -110,42 +110,42 @@ double repetitions(const std::vector<Reading>& runs) {
   return static_cast<double>(std::max<std::size_t>(fewest, 1));
 }
 
-Control typical_control(const std::vector<Reading>& runs) {
+MachineProbe typical_probe(const std::vector<Reading>& runs) {
   std::vector<double> hops;
   std::vector<double> sums;
   std::vector<double> reads;
   for (const Reading& run : runs) {
-    for (const Control& control : run.controls) {
-      hops.push_back(control.hop_seconds);
-      sums.push_back(control.compute_seconds);
-      reads.push_back(control.memory_seconds);
+    for (const MachineProbe& probe : run.probes) {
+      hops.push_back(probe.hop_seconds);
+      sums.push_back(probe.compute_seconds);
+      reads.push_back(probe.memory_seconds);
     }
   }
   return {median(hops), median(sums), median(reads)};
 }
 
-double slowdown(const Control& from, const Control& to) {
+double slowdown(const MachineProbe& from, const MachineProbe& to) {
   return std::max({1.0, to.hop_seconds / from.hop_seconds,
                    to.compute_seconds / from.compute_seconds,
                    from.memory_seconds > 0 ? to.memory_seconds / from.memory_seconds : 1});
 }
 
 /// The cores were about as far apart, and about as busy with others' work.
-bool same_state(const Control& a, const Control& b) {
+bool same_state(const MachineProbe& a, const MachineProbe& b) {
   const auto apart = [](double x, double y) { return std::max(x / y, y / x); };
   return apart(a.hop_seconds, b.hop_seconds) <= 2 &&
          apart(a.compute_seconds, b.compute_seconds) <= 1.2;
 }
 
 /// The repetitions in that state, of the runs that have several.
-std::vector<Reading> parts_in(const std::vector<Reading>& runs, const Control& state) {
+std::vector<Reading> parts_in(const std::vector<Reading>& runs, const MachineProbe& state) {
   std::vector<Reading> parts;
   for (const Reading& run : runs) {
     Reading part;
-    for (std::size_t i = 0; i < run.controls.size(); ++i) {
-      if (!same_state(run.controls[i], state)) continue;
+    for (std::size_t i = 0; i < run.probes.size(); ++i) {
+      if (!same_state(run.probes[i], state)) continue;
       part.samples.push_back(run.samples[i]);
-      part.controls.push_back(run.controls[i]);
+      part.probes.push_back(run.probes[i]);
     }
     if (part.samples.size() < 2) continue;
     part.seconds = run.seconds * median(part.samples) / median(run.samples);
@@ -157,23 +157,23 @@ std::vector<Reading> parts_in(const std::vector<Reading>& runs, const Control& s
 }  // namespace
 
 double match_machine(Readings& size) {
-  std::vector<Control> states = size.candidates.at(0).controls;
+  std::vector<MachineProbe> states = size.candidates.at(0).probes;
   if (states.empty()) return 1;
-  std::sort(states.begin(), states.end(), [](const Control& a, const Control& b) {
+  std::sort(states.begin(), states.end(), [](const MachineProbe& a, const MachineProbe& b) {
     return a.hop_seconds * a.compute_seconds < b.hop_seconds * b.compute_seconds;
   });
   const double whole_change = change_of(size);
-  for (const Control& state : states) {
+  for (const MachineProbe& state : states) {
     Readings alike{parts_in(size.baselines, state), parts_in(size.candidates, state)};
     if (alike.baselines.empty() || alike.candidates.empty()) continue;
     size = std::move(alike);
     break;
   }
   // What the baselines have met is already in their scatter.
-  const Control now = typical_control(size.candidates);
+  const MachineProbe now = typical_probe(size.candidates);
   double least = HUGE_VAL;
   for (const Reading& run : size.baselines) {
-    if (!run.controls.empty()) least = std::min(least, slowdown(typical_control({run}), now));
+    if (!run.probes.empty()) least = std::min(least, slowdown(typical_probe({run}), now));
   }
   // A few repetitions can differ by luck, so the whole runs must show the slowdown too.
   return std::max(least < HUGE_VAL ? least : 1, std::exp(change_of(size) - whole_change));
@@ -197,23 +197,23 @@ std::vector<Noise> estimate_noise(const std::vector<Readings>& curve) {
     // Repetitions share the machine's mood, so they average out only as far as controls or
     // several baselines vouch for it.
     const auto of_one_run = [&](const Scatter& samples, const std::vector<Reading>& side) {
-      const double vouched = side[0].controls.empty() ? count(baselines) : HUGE_VAL;
+      const double vouched = side[0].probes.empty() ? count(baselines) : HUGE_VAL;
       const double independent = std::min(repetitions(side) / median_penalty, vouched);
       return std::max(runs.variance(), samples.variance() / std::max(independent, 1.0));
     };
     const double old_run = of_one_run(old_samples, baselines);
-    const double new_run = new_samples.freedom > 0 ? of_one_run(new_samples, candidates) : old_run;
-    const double freedom = old_samples.freedom + new_samples.freedom;
-    const bool by_runs = runs.freedom > 0 && runs.variance() >= std::max(old_run, new_run);
-    Noise noise{old_run / count(baselines) + new_run, freedom, Noise::Source::repetitions};
+    const double new_run = new_samples.dof > 0 ? of_one_run(new_samples, candidates) : old_run;
+    const double dof = old_samples.dof + new_samples.dof;
+    const bool by_runs = runs.dof > 0 && runs.variance() >= std::max(old_run, new_run);
+    Noise noise{old_run / count(baselines) + new_run, dof, Noise::Source::repetitions};
     if (by_runs) {
       // As far as the repetitions explain the scatter of a few runs, they also vouch for it.
       const double explained = old_samples.variance() * median_penalty / repetitions(baselines);
       const double share = explained < runs.variance() ? explained / runs.variance() : 1;
-      noise.freedom = runs.freedom + share * freedom;
+      noise.dof = runs.dof + share * dof;
       noise.source = Noise::Source::baselines;
     }
-    if (noise.freedom == 0) noise = from_steps(curve, at);
+    if (noise.dof == 0) noise = from_steps(curve, at);
     noise.variance += rounding_variance(baselines) + rounding_variance(candidates);
     all.push_back(noise);
   }

@@ -12,7 +12,7 @@ namespace lockstep {
 struct Reading {
   double seconds = 0;
   std::vector<double> samples{};  ///< Its repetitions, if it has any.
-  std::vector<Control> controls{};
+  std::vector<MachineProbe> probes{};
   double rounding = 0;  ///< In seconds.
 };
 
@@ -31,7 +31,7 @@ struct Noise {
   enum class Source { baselines, repetitions, neighbours, none };
 
   double variance = 0;
-  double freedom = 0;
+  double dof = 0;
   Source source = Source::none;
 };
 

@@ -41,7 +41,7 @@ struct Assignment {
 struct Hello {
   int rank = 0;
   int world = 0;
-  Whereabouts whereabouts{};
+  RankLocation location{};
 };
 
 struct Description {

@@ -102,8 +102,8 @@ Descriptor Listener::accept() const {
     Descriptor other(::accept4(socket.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!other) return other;
     // A stopped worker must not block the supervisor for good.
-    const timeval patience{.tv_sec = silent_seconds};
-    ::setsockopt(other.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    const timeval limits{.tv_sec = silent_seconds};
+    ::setsockopt(other.get(), SOL_SOCKET, SO_SNDTIMEO, &limits, sizeof limits);
     if (!address.starts_with('@')) {
       watch_link(other);
       return other;

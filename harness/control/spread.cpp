@@ -9,20 +9,20 @@
 
 namespace lockstep {
 
-Whereabouts own_whereabouts() {
-  Whereabouts own{host_name(), host_name(), own_processors()};
+RankLocation own_location() {
+  RankLocation own{host_name(), host_name(), own_processors()};
   std::ifstream("/proc/sys/kernel/random/boot_id") >> own.kernel;
   return own;
 }
 
-Spread spread_of(const std::vector<Whereabouts>& ranks) {
+Spread spread_of(const std::vector<RankLocation>& ranks) {
   struct Load {
     std::size_t ranks = 0;
     std::set<std::size_t> processors{};
   };
   std::set<std::string> hosts;
   std::map<std::string, Load> kernels;
-  for (const Whereabouts& rank : ranks) {
+  for (const RankLocation& rank : ranks) {
     hosts.insert(rank.host);
     Load& load = kernels[rank.kernel];
     ++load.ranks;

@@ -6,13 +6,13 @@
 namespace lockstep {
 
 /// Where a launcher has put one rank.
-struct Whereabouts {
+struct RankLocation {
   std::string host{};
   std::string kernel{};  ///< Containers have names of their own, but share this and its processors.
   std::vector<std::size_t> processors{};
 };
 
-Whereabouts own_whereabouts();
+RankLocation own_location();
 
 /// Where it has put them all.
 struct Spread {
@@ -20,6 +20,6 @@ struct Spread {
   bool shares_cores = false;
 };
 
-Spread spread_of(const std::vector<Whereabouts>& ranks);
+Spread spread_of(const std::vector<RankLocation>& ranks);
 
 }  // namespace lockstep

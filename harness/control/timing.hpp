@@ -6,7 +6,7 @@
 namespace lockstep {
 
 /// What follows each batch: as many bare calls of MPI_Allreduce, or adds of two local buffers.
-enum class Yardstick { none, bare_loop, local_add };
+enum class Reference { none, bare_loop, local_add };
 
 /// Times a case's one call, and then runs it once more to be judged.
 struct TimedCall {
@@ -16,7 +16,7 @@ struct TimedCall {
   std::size_t batches = 1;
   /// Calls that are timed one by one, after the batches; 0 to time those of the batches.
   std::size_t clocked_calls = 0;
-  Yardstick yardstick = Yardstick::none;
+  Reference reference = Reference::none;
 };
 
 /// Every rank moves so many bytes at once: to the next rank on MPI or NCCL, or else within its
@@ -30,7 +30,7 @@ struct LinkProbe {
 struct Timing {
   std::vector<double> batches{};
   std::vector<double> calls{};
-  std::vector<double> yardstick_batches{};
+  std::vector<double> reference_batches{};
 };
 
 }  // namespace lockstep

@@ -72,11 +72,11 @@ class Interpreter {
       for (const NcclFigures& figures : row.figures) add(row, figures);
     }
     const bool located = std::any_of(sweeps_.begin(), sweeps_.end(),
-                                     [](const Sweep& s) { return s.verdict == Standing::fail; });
+                                     [](const Sweep& s) { return s.verdict == Status::fail; });
     if (run_.footer_failed && !located) {
       log_.warn(run_.line, "the footer says that results were wrong, though no row shows it");
       for (Sweep& sweep : sweeps_) {
-        sweep.verdict = Standing::fail;
+        sweep.verdict = Status::fail;
         for (Measurement& measurement : sweep.measurements) measurement.wrong.reset();
       }
     }
@@ -106,7 +106,7 @@ class Interpreter {
     sweep.ranks = identity_.ranks;
     std::tie(sweep.dtype, sweep.op) = key;
     sweep.complete = run_.has_footer;
-    sweep.verdict = run_.has_footer ? Standing::pass : Standing::skipped;
+    sweep.verdict = run_.has_footer ? Status::pass : Status::skipped;
     sweep.machine = machine_;
     return sweep;
   }
@@ -114,7 +114,7 @@ class Interpreter {
   void add(const NcclRow& row, const NcclFigures& figures) {
     Sweep& sweep = sweep_for(row);
     const std::optional<std::uint64_t> wrong = wrong_elements(row, figures);
-    if (wrong.value_or(0) > 0) sweep.verdict = Standing::fail;
+    if (wrong.value_or(0) > 0) sweep.verdict = Status::fail;
     const double bus_bytes =
         static_cast<double>(row.bytes) * bus_factor(sweep.collective, sweep.ranks);
     Printed time{figures.time.value * unit_, figures.time.rounding * unit_};

@@ -157,7 +157,7 @@ void OsuLog::start_table(const LogLine& line, std::size_t hash) {
 void OsuLog::take_row(const LogLine& line) {
   if (!table_) return;
   Sweep& sweep = table_->sweep;
-  if (line.text.find("DATA VALIDATION ERROR") != std::string::npos) sweep.verdict = Standing::fail;
+  if (line.text.find("DATA VALIDATION ERROR") != std::string::npos) sweep.verdict = Status::fail;
   const std::vector<std::string_view> words = words_of(line.text);
   const std::vector<std::string>& columns = table_->columns;
   const auto fields = std::span(words).subspan(std::min(table_->prefix_words, words.size()));
@@ -179,7 +179,7 @@ void OsuLog::take_row(const LogLine& line) {
   const double seconds = number_in(time).value_or(0) * microsecond;
   if (cut || seconds > 1e9 || seconds < 1e-12 || *size > UINT64_MAX >> 24) {
     if (line.unfinished) sweep.complete = false;
-    if (line.unfinished && sweep.verdict == Standing::pass) sweep.verdict = Standing::skipped;
+    if (line.unfinished && sweep.verdict == Status::pass) sweep.verdict = Status::skipped;
     return log_.warn(
         line.number,
         fmt::format("the row for {} bytes is cut off or damaged, and is left out", *size));
@@ -206,7 +206,7 @@ void OsuLog::take_row(const LogLine& line) {
     if (fields[i] == "Pass") m.wrong = 0;
     if (fields[i].starts_with("F")) m.wrong = 1;
   }
-  if (m.wrong == 1) sweep.verdict = Standing::fail;
+  if (m.wrong == 1) sweep.verdict = Status::fail;
 }
 
 }  // namespace lockstep

@@ -61,7 +61,7 @@ bool is_allowed(const Allowed& allowed, const Item& item) {
 /// Only a finding's own case gets a full diagnosis. Its other wrong values pass for the same fault,
 /// unless a quick look can tell that they are not.
 bool has_cause(const std::vector<std::string>& causes, const Finding& finding,
-               const Sighting& seen) {
+               const Occurrence& seen) {
   const Symptom& first = finding.symptom;
   if (causes.empty()) return true;
   if (seen.property != first.property)
@@ -129,8 +129,8 @@ bool KnownEntry::allows(const NamedType& type) const {
   return types.empty() || contains(types, name_of(type.dtype)) || contains(types, type.name);
 }
 
-bool KnownEntry::accepts(const Finding& finding, const Sighting& seen) const {
-  const Circumstances& where = seen.where;
+bool KnownEntry::accepts(const Finding& finding, const Occurrence& seen) const {
+  const CallProfile& where = seen.where;
   // A proof holds for every type and operator, so an entry for only some cannot cover its finding.
   if (finding.from_proof && !(types.empty() && ops.empty())) return false;
   if (!contains(properties, seen.property) || severity.value_or(seen.severity) != seen.severity ||

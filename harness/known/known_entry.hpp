@@ -30,7 +30,7 @@ struct KnownEntry {
 
   bool allows(const NamedType& type) const;
   /// Whether this one failure of the finding is the known fault.
-  bool accepts(const Finding& finding, const Sighting& seen) const;
+  bool accepts(const Finding& finding, const Occurrence& seen) const;
 };
 
 /// How an entry spells the type.

@@ -13,7 +13,7 @@ constexpr const char* kind = "known-findings";
 bool was_looked_for(const KnownEntry& entry, const Coverage& coverage) {
   const Symptom symptom{entry.properties[0], entry.causes.empty() ? "" : entry.causes[0]};
   const Finding imagined{symptom};
-  Sighting seen({.calls = {Call{}}}, symptom);
+  Occurrence seen({.calls = {Call{}}}, symptom);
   seen.severity = entry.severity.value_or(Severity::violation);
   seen.guess = symptom.cause;
   return coverage.whole_sweep &&
@@ -26,8 +26,8 @@ bool was_looked_for(const KnownEntry& entry, const Coverage& coverage) {
 /// A fault that has spread beyond its entry is not accepted, but it has not gone away either.
 bool occurs(const KnownEntry& entry, const std::vector<Finding>& findings) {
   return std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) {
-    return std::any_of(finding.sightings.begin(), finding.sightings.end(),
-                       [&](const Sighting& seen) { return entry.accepts(finding, seen); });
+    return std::any_of(finding.occurrences.begin(), finding.occurrences.end(),
+                       [&](const Occurrence& seen) { return entry.accepts(finding, seen); });
   });
 }
 
@@ -53,7 +53,7 @@ void KnownFindings::write(const std::string& path, const std::vector<TargetResul
 }
 
 const KnownEntry* KnownFindings::entry_for(const std::string& target, const Finding& finding,
-                                           const Sighting& seen) const {
+                                           const Occurrence& seen) const {
   const auto found = std::find_if(entries_.begin(), entries_.end(), [&](const KnownEntry& entry) {
     return entry.target == target && entry.accepts(finding, seen);
   });
@@ -61,7 +61,7 @@ const KnownEntry* KnownFindings::entry_for(const std::string& target, const Find
 }
 
 bool KnownFindings::accepts(const std::string& target, const Finding& finding,
-                            const Sighting& seen) const {
+                            const Occurrence& seen) const {
   return entry_for(target, finding, seen) != nullptr;
 }
 
@@ -70,8 +70,8 @@ void KnownFindings::apply(TargetResult& result) const {
     // Warnings that a violation explains stand or fall with it.
     const Severity severity = finding.has_violation() ? Severity::violation : Severity::warning;
     const KnownEntry* known = nullptr;
-    const Sighting* beyond = nullptr;
-    for (const Sighting& seen : finding.sightings) {
+    const Occurrence* beyond = nullptr;
+    for (const Occurrence& seen : finding.occurrences) {
       if (seen.severity != severity) continue;
       const KnownEntry* entry = entry_for(result.target, finding, seen);
       if (known == nullptr) known = entry;
@@ -85,7 +85,7 @@ void KnownFindings::apply(TargetResult& result) const {
 
   result.stale_known_findings.clear();
   for (const KnownEntry& entry : entries_) {
-    if (entry.target != result.target || !result.shortfall.empty() ||
+    if (entry.target != result.target || !result.incomplete_reason.empty() ||
         occurs(entry, result.report.findings) || !was_looked_for(entry, result.report.coverage))
       continue;
     std::vector<std::string> words = names_of(entry.properties);

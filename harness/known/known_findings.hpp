@@ -16,11 +16,11 @@ class KnownFindings {
   /// failure of a finding must be a known one, so that a new fault cannot hide in it.
   void apply(TargetResult& result) const;
 
-  bool accepts(const std::string& target, const Finding& finding, const Sighting& seen) const;
+  bool accepts(const std::string& target, const Finding& finding, const Occurrence& seen) const;
 
  private:
   const KnownEntry* entry_for(const std::string& target, const Finding& finding,
-                              const Sighting& seen) const;
+                              const Occurrence& seen) const;
 
   std::vector<KnownEntry> entries_;
 };

@@ -15,7 +15,7 @@ class EntryWriter {
  public:
   EntryWriter(const TargetResult& result, const Finding& finding)
       : coverage_(result.report.coverage), finding_(finding), entry_{.target = result.target} {
-    for (const Sighting& seen : finding.sightings) {
+    for (const Occurrence& seen : finding.occurrences) {
       if (seen.severity == finding.symptom.severity && !seen.where.training)
         calls_.push_back(&seen);
     }
@@ -43,19 +43,19 @@ class EntryWriter {
     return finding_.from_proof || (!finding_.intermittent() && !finding_.needs_fresh_workers);
   }
 
-  Circumstances own() const { return {finding_.tried, finding_.symptom}; }
+  CallProfile own() const { return {finding_.tried, finding_.symptom}; }
 
   template <class Test>
   bool always(Test test) const {
     return std::all_of(calls_.begin(), calls_.end(),
-                       [&](const Sighting* seen) { return test(seen->where); });
+                       [&](const Occurrence* seen) { return test(seen->where); });
   }
 
   void name_symptoms() {
     entry_.causes = {finding_.symptom.cause};
     for (const std::string& cause : finding_.causes) add_once(entry_.causes, cause);
     entry_.properties = {finding_.symptom.property};
-    for (const Sighting& seen : finding_.sightings) {
+    for (const Occurrence& seen : finding_.occurrences) {
       if (seen.severity != finding_.symptom.severity) continue;
       add_once(entry_.properties, seen.property);
       if (!seen.is_wrong_value() || finding_.from_proof) add_once(entry_.causes, seen.cause);
@@ -63,10 +63,11 @@ class EntryWriter {
     }
     // What a race does to the values differs from run to run. And a comparison is named only if it
     // explains every failure.
-    const bool other_values = std::any_of(calls_.begin(), calls_.end(), [&](const Sighting* seen) {
-      return seen->is_wrong_value() && finding_.symptom.cause.starts_with("compared-as") &&
-             seen->guess != finding_.symptom.cause;
-    });
+    const bool other_values =
+        std::any_of(calls_.begin(), calls_.end(), [&](const Occurrence* seen) {
+          return seen->is_wrong_value() && finding_.symptom.cause.starts_with("compared-as") &&
+                 seen->guess != finding_.symptom.cause;
+        });
     if (finding_.symptom.is_wrong_value() && (!is_steady() || other_values)) entry_.causes.clear();
   }
 
@@ -84,11 +85,10 @@ class EntryWriter {
 
   void limit_arguments() {
     if (finding_.needs_collective || finding_.from_proof) {
-      for (const Sighting* seen : calls_) add_once(entry_.collectives, seen->where.collective);
+      for (const Occurrence* seen : calls_) add_once(entry_.collectives, seen->where.collective);
     }
     const bool in_place = own().has(Condition::in_place);
-    if ((finding_.needs_placement || finding_.from_proof) &&
-        always([&](const Circumstances& where) {
+    if ((finding_.needs_placement || finding_.from_proof) && always([&](const CallProfile& where) {
           return where.has(Condition::in_place) == in_place;
         })) {
       entry_.in_place = in_place;
@@ -98,7 +98,7 @@ class EntryWriter {
       const bool is_shown =
           condition == Condition::uneven_count ? calls_.size() >= 50 : finding_.minimal;
       if (condition != Condition::in_place && is_shown &&
-          always([&](const Circumstances& where) { return where.has(condition); })) {
+          always([&](const CallProfile& where) { return where.has(condition); })) {
         entry_.needs.push_back(condition);
       }
     }
@@ -108,8 +108,8 @@ class EntryWriter {
   /// case has. A count that has ever failed is left out.
   std::map<NamedType, std::map<std::size_t, std::set<int>>> passes() const {
     std::set<std::size_t> failing;
-    for (const Sighting* seen : calls_) failing.insert(seen->where.count);
-    const Circumstances like = own();
+    for (const Occurrence* seen : calls_) failing.insert(seen->where.count);
+    const CallProfile like = own();
     const unsigned needed = like.conditions & ~(1U << static_cast<int>(Condition::uneven_count));
     std::map<NamedType, std::map<std::size_t, std::set<int>>> found;
     for (const auto& [call, held] : coverage_.completed) {
@@ -137,8 +137,8 @@ class EntryWriter {
     }
     std::size_t least = SIZE_MAX;
     std::size_t most = 0;
-    for (const Sighting* seen : calls_) {
-      const Circumstances& where = seen->where;
+    for (const Occurrence* seen : calls_) {
+      const CallProfile& where = seen->where;
       sizes.insert(size_of(where.type.dtype));
       least = std::min(least, finding_.from_proof ? where.count : where.bytes() / *sizes.rbegin());
       most = std::max(most, where.bytes() / *sizes.begin());
@@ -151,7 +151,7 @@ class EntryWriter {
     if (own().has(Condition::several_calls) || !(finding_.minimal || finding_.from_proof)) return;
     auto [least, most] = failing_range();
     const bool one_way =
-        always([&](const Circumstances& where) { return where.collective == own().collective; });
+        always([&](const CallProfile& where) { return where.collective == own().collective; });
     if (finding_.needs_values || finding_.from_proof || !one_way) {
       if (least > 1 && one_way) entry_.counts.add(least, NumberSet::endless);
       return;
@@ -163,7 +163,7 @@ class EntryWriter {
     const auto above = own_passes.upper_bound(most);
     const auto inside = own_passes.lower_bound(least);
     std::set<std::size_t> own_failures;
-    for (const Sighting* seen : calls_) {
+    for (const Occurrence* seen : calls_) {
       if (seen->where.type == own().type) own_failures.insert(seen->where.count);
     }
     // Failures with passes between them may go on in the same way beyond the largest.
@@ -189,7 +189,7 @@ class EntryWriter {
   void limit_wrong_elements() {
     std::uint64_t most = 0;
     std::uint64_t largest_count = 0;
-    for (const Sighting* seen : calls_) {
+    for (const Occurrence* seen : calls_) {
       most = std::max(most, seen->wrong_elements);
       largest_count = std::max<std::uint64_t>(largest_count, seen->where.count);
     }
@@ -202,7 +202,7 @@ class EntryWriter {
   const Coverage& coverage_;
   const Finding& finding_;
   KnownEntry entry_;
-  std::vector<const Sighting*> calls_;  ///< Those of the finding's severity, but for training.
+  std::vector<const Occurrence*> calls_;  ///< Those of the finding's severity, but for training.
 };
 
 }  // namespace

@@ -37,9 +37,9 @@ struct Writer {
     if (value) group.samples.push_back({"lockstep_" + name, std::move(labels), *value});
   }
 
-  void add_verdict(Standing verdict) const {
+  void add_verdict(Status verdict) const {
     add("run_timestamp_seconds", static_cast<double>(group.time));
-    for (const Standing any : every<Standing>())
+    for (const Status any : every<Status>())
       add("verdict", any == verdict ? 1 : 0, {{"verdict", name_of(any)}});
   }
 
@@ -111,7 +111,7 @@ class Translator {
 
   void add_target(const JsonField& target) {
     const Writer out = start(labels_for(target["target"].text(), {}));
-    out.add_verdict(target["verdict"].choice<Standing>());
+    out.add_verdict(target["verdict"].choice<Status>());
     out.add("cases", number_of(target["cases"]));
     out.add("skipped_cases", number_of(target["skipped_cases"]));
     out.add("run_duration_seconds", number_of(target["seconds"]));
@@ -142,7 +142,7 @@ class Translator {
         start(labels_for(document_["target"].text(),
                          {{"ranks", std::to_string(document_["ranks"].integer(1, INT32_MAX))},
                           {"strategy", name_of(document_["strategy"].choice<Strategy>())}}));
-    const auto verdict = document_["verdict"].choice<Standing>();
+    const auto verdict = document_["verdict"].choice<Status>();
     out.add_verdict(verdict);
     out.add_findings(document_["findings"]);
     for (const std::string name : {"gradient_error", "parameter_error", "replica_difference"}) {
@@ -153,7 +153,7 @@ class Translator {
     if (const auto sent = numbers_of(document_["sent_bytes"]); !sent.empty())
       out.add("training_sent_bytes", largest(sent));
     const std::vector<double> steps = numbers_of(document_["step_seconds"]);
-    if (verdict != Standing::pass || steps.empty()) return;
+    if (verdict != Status::pass || steps.empty()) return;
     out.add("training_step_seconds", largest(steps));
     out.add_straggler(numbers_of(document_["working_seconds"]), {});
   }
@@ -173,12 +173,12 @@ class Translator {
     for (const auto& [key, same] : runs) {
       const Writer out = start(key.first);
       out.group.time = key.second;
-      Standing verdict = Standing::pass;
+      Status verdict = Status::pass;
       for (const Sweep* sweep : same) {
-        if (verdict != Standing::fail && sweep->verdict != Standing::pass) verdict = sweep->verdict;
+        if (verdict != Status::fail && sweep->verdict != Status::pass) verdict = sweep->verdict;
       }
       out.add_verdict(verdict);
-      if (verdict != Standing::fail) add_speeds(out, same);
+      if (verdict != Status::fail) add_speeds(out, same);
     }
   }
 
@@ -218,11 +218,11 @@ class Translator {
     for (const auto& [labels, same] : runs) {
       const Writer out = start(labels);
       const auto worst = std::find_if(same.begin(), same.end(),
-                                      [](auto* m) { return m->verdict != Standing::pass; });
-      out.add_verdict(worst == same.end() ? Standing::pass : (*worst)->verdict);
+                                      [](auto* m) { return m->verdict != Status::pass; });
+      out.add_verdict(worst == same.end() ? Status::pass : (*worst)->verdict);
       out.add("oversubscribed", same[0]->machine.oversubscribed ? 1 : 0);
       for (const TrainingMeasurement* m : same) {
-        if (m->verdict != Standing::pass) continue;
+        if (m->verdict != Status::pass) continue;
         const Labels at{{"study", m->study},
                         {"accumulate", std::to_string(m->accumulate)},
                         {"bucket_bytes", std::to_string(m->bucket_bytes)}};

@@ -38,9 +38,9 @@ void add_property(pugi::xml_node suite, const TargetResult& result, Property pro
     pugi::xml_node failure = test.append_child("failure");
     set(failure, "message", message);
     failure.text() = printable(joined(failures, "\n\n")).c_str();
-  } else if (tally.cases == 0 || !result.shortfall.empty()) {
+  } else if (tally.cases == 0 || !result.incomplete_reason.empty()) {
     set(test.append_child("skipped"), "message",
-        tally.cases == 0 ? "no case could check it" : result.shortfall);
+        tally.cases == 0 ? "no case could check it" : result.incomplete_reason);
   }
   test.append_child("system-out").text() = printable(joined(remarks, "\n\n")).c_str();
 }
@@ -71,7 +71,7 @@ std::string format_junit(const std::vector<TargetResult>& results, bool strict) 
                    tally == result.report.properties.end() ? Tally{} : tally->second, strict);
     }
     if (const std::string gaps = result.describe_gaps(); !gaps.empty()) {
-      const bool allowed = result.shortfall.empty() && result.skips_allowed;
+      const bool allowed = result.incomplete_reason.empty() && result.skips_allowed;
       set(add_case(suite, result, "ran").append_child(allowed ? "skipped" : "error"), "message",
           gaps);
     }

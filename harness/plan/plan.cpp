@@ -83,7 +83,7 @@ void fit_link(const SpeedResults& results, const std::string& name, const std::s
   std::vector<const Sweep*> usable;
   std::set<std::string> targets;
   for (const Sweep& sweep : results.sweeps) {
-    if (sweep.collective != "all_reduce" || sweep.ranks < 2 || sweep.verdict == Standing::fail ||
+    if (sweep.collective != "all_reduce" || sweep.ranks < 2 || sweep.verdict == Status::fail ||
         sweep.machine.oversubscribed || (!target.empty() && sweep.target != target)) {
       continue;
     }

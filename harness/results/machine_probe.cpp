@@ -52,7 +52,7 @@ double read_memory(std::size_t bytes) {
   return median(times);
 }
 
-Control take_turns(int side, std::atomic<int>& turn) {
+MachineProbe take_turns(int side, std::atomic<int>& turn) {
   const Pinned pinned(side);
   std::vector<double> hops;
   std::vector<double> sums;
@@ -74,17 +74,17 @@ Control take_turns(int side, std::atomic<int>& turn) {
 
 }  // namespace
 
-std::optional<Control> measure_control(std::size_t bytes) {
+std::optional<MachineProbe> probe_machine(std::size_t bytes) {
   static const bool possible = usable_cores() >= 2;
   if (!possible) return std::nullopt;
   alignas(128) static std::atomic<int> turn;
   turn = 0;
-  Control theirs;
+  MachineProbe theirs;
   std::thread other([&] { theirs = take_turns(1, turn); });
-  const Control ours = take_turns(0, turn);
+  const MachineProbe ours = take_turns(0, turn);
   other.join();
-  return Control{ours.hop_seconds, std::max(ours.compute_seconds, theirs.compute_seconds),
-                 bytes >= 1 << 20 ? read_memory(bytes) : 0};
+  return MachineProbe{ours.hop_seconds, std::max(ours.compute_seconds, theirs.compute_seconds),
+                      bytes >= 1 << 20 ? read_memory(bytes) : 0};
 }
 
 }  // namespace lockstep

@@ -2,7 +2,7 @@
 
 namespace lockstep {
 
-const Spellings& spellings(Standing) {
+const Spellings& spellings(Status) {
   static const Spellings known{"verdict", {"pass", "fail", "skipped"}};
   return known;
 }
@@ -19,18 +19,18 @@ bool fails(const Finding& finding, bool strict) {
   return !finding.accepted && (strict || finding.has_violation());
 }
 
-Standing TargetResult::standing(bool strict) const {
+Status TargetResult::status(bool strict) const {
   const auto failing = [&](const Finding& finding) { return fails(finding, strict); };
   if (std::any_of(report.findings.begin(), report.findings.end(), failing) ||
       (strict && !stale_known_findings.empty())) {
-    return Standing::fail;
+    return Status::fail;
   }
-  const bool judged_enough = unjudged.empty() || (skips_allowed && report.telling_cases > 0);
-  return shortfall.empty() && judged_enough ? Standing::pass : Standing::skipped;
+  const bool judged_enough = unjudged.empty() || (skips_allowed && report.nontrivial_cases > 0);
+  return incomplete_reason.empty() && judged_enough ? Status::pass : Status::skipped;
 }
 
 std::string TargetResult::describe_gaps() const {
-  if (!shortfall.empty() || unjudged.empty()) return shortfall;
+  if (!incomplete_reason.empty() || unjudged.empty()) return incomplete_reason;
   return "not judged in any case that moves data: " + joined(unjudged) +
          (skips_allowed ? "" : " (--allow-skips accepts that)");
 }
@@ -38,8 +38,8 @@ std::string TargetResult::describe_gaps() const {
 ExitCode exit_code(const std::vector<TargetResult>& results, bool strict) {
   ExitCode code = exit_ok;
   for (const TargetResult& result : results) {
-    if (result.standing(strict) == Standing::fail) return exit_violation;
-    if (!result.shortfall.empty() || (!result.unjudged.empty() && !result.skips_allowed))
+    if (result.status(strict) == Status::fail) return exit_violation;
+    if (!result.incomplete_reason.empty() || (!result.unjudged.empty() && !result.skips_allowed))
       code = exit_could_not_run;
   }
   return code;

@@ -5,8 +5,8 @@
 
 namespace lockstep {
 
-enum class Standing : std::uint8_t { pass, fail, skipped };
-const Spellings& spellings(Standing);
+enum class Status : std::uint8_t { pass, fail, skipped };
+const Spellings& spellings(Status);
 
 /// What follows the file in the command that replays a finding, quoted for a shell.
 struct ReplayFlags {
@@ -20,7 +20,7 @@ struct TargetResult {
   std::string library{};  ///< The MPI or NCCL that it ran on, if any.
   CheckReport report{};
   /// The trouble that cut its run short; empty if there was none. Such a target never passes.
-  std::string shortfall{};
+  std::string incomplete_reason{};
   std::vector<std::string> stale_known_findings{};
   std::optional<ProofReport> proof{};  ///< Of a schedule. Its findings are in `report` too.
   Gpus gpus{};
@@ -31,7 +31,7 @@ struct TargetResult {
   ReplayFlags replay_flags{};
 
   /// With `strict`, warnings and stale known findings fail too.
-  Standing standing(bool strict) const;
+  Status status(bool strict) const;
   /// The shortfall, and what was not judged, as a sentence. Empty if all that was asked was done.
   std::string describe_gaps() const;
 };

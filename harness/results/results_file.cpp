@@ -179,7 +179,7 @@ Json to_json(const Symptom& symptom) {
 Json to_json(const TargetResult& result, bool strict) {
   const CheckReport& report = result.report;
   Json json{{"target", result.target},
-            {"verdict", name_of(result.standing(strict))},
+            {"verdict", name_of(result.status(strict))},
             {"cases", report.cases},
             {"skipped_cases", report.skipped_cases()},
             {"seconds", report.seconds},

@@ -4,7 +4,7 @@
 
 #include "collectives/support/json_field.hpp"
 #include "harness/results/results.hpp"
-#include "harness/supervisor/launch_plan.hpp"
+#include "harness/targets/launch_options.hpp"
 
 // The one JSON format of all that Lockstep stores.
 namespace lockstep {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/results/results.hpp"
-#include "harness/supervisor/launch_plan.hpp"
+#include "harness/targets/launch_options.hpp"
 
 namespace lockstep {
 

@@ -30,12 +30,12 @@ Json to_json(const Machine& machine) {
   return json;
 }
 
-void add_controls(Json& json, const std::vector<Control>& controls) {
-  for (const Control& control : controls) {
-    json["controls"]["hop_seconds"].push_back(control.hop_seconds);
-    json["controls"]["compute_seconds"].push_back(control.compute_seconds);
-    if (control.memory_seconds > 0)
-      json["controls"]["memory_seconds"].push_back(control.memory_seconds);
+void add_probes(Json& json, const std::vector<MachineProbe>& probes) {
+  for (const MachineProbe& probe : probes) {
+    json["controls"]["hop_seconds"].push_back(probe.hop_seconds);
+    json["controls"]["compute_seconds"].push_back(probe.compute_seconds);
+    if (probe.memory_seconds > 0)
+      json["controls"]["memory_seconds"].push_back(probe.memory_seconds);
   }
 }
 
@@ -46,7 +46,7 @@ Json to_json(const Sweep& sweep) {
   if (!sweep.source.empty()) json.update({{"source", sweep.source}, {"time", sweep.time}});
   if (sweep.link_bandwidth)
     json["link"] = {{"bandwidth", *sweep.link_bandwidth}, {"source", sweep.link_source}};
-  if (const auto fit = sweep.verdict == Standing::fail ? std::nullopt : sweep.fit()) {
+  if (const auto fit = sweep.verdict == Status::fail ? std::nullopt : sweep.fit()) {
     json["fit"] = {{"latency", fit->latency},
                    {"bandwidth", fit->bandwidth},
                    {"worst_error", fit->worst_error}};
@@ -67,7 +67,7 @@ Json to_json(const Sweep& sweep, const Measurement& m) {
                  {"interval", to_json(interval_of_median(m.samples))},
                  {"oversubscribed", sweep.machine.oversubscribed}});
   }
-  add_controls(json, m.controls);
+  add_probes(json, m.probes);
   if (m.p99) json["p99"] = *m.p99;
   if (sweep.link_bandwidth) json["efficiency"] = m.busbw / *sweep.link_bandwidth;
   if (m.sent_bytes) json["sent_bytes"] = *m.sent_bytes;
@@ -87,7 +87,7 @@ Json to_json(const TrainingMeasurement& m) {
             {"bucket_bytes", m.bucket_bytes},
             {"verdict", name_of(m.verdict)}};
   json.update(to_json(m.machine));
-  if (m.verdict != Standing::pass) return json;
+  if (m.verdict != Status::pass) return json;
   json.update({{"seconds", m.seconds},
                {"samples", m.samples},
                {"interval", to_json(interval_of_median(m.samples))},
@@ -96,7 +96,7 @@ Json to_json(const TrainingMeasurement& m) {
                {"slowest_rank", m.slowest_rank()},
                {"efficiency", or_null(m.efficiency)},
                {"hidden_share", or_null(m.hidden_share)}});
-  add_controls(json, m.controls);
+  add_probes(json, m.probes);
   return json;
 }
 
@@ -131,7 +131,7 @@ std::vector<double> times_in(const JsonField& object, const char* key, double le
   return times;
 }
 
-std::vector<Control> controls_in(const JsonField& object, std::size_t samples) {
+std::vector<MachineProbe> probes_in(const JsonField& object, std::size_t samples) {
   const auto field = object.find("controls");
   if (!field) return {};
   const std::vector<double> hops = times_in(*field, "hop_seconds");
@@ -139,9 +139,9 @@ std::vector<Control> controls_in(const JsonField& object, std::size_t samples) {
   std::vector<double> reads = times_in(*field, "memory_seconds");
   reads.resize(samples);
   if (hops.size() != samples || sums.size() != samples) return {};
-  std::vector<Control> controls(samples);
-  for (std::size_t i = 0; i < samples; ++i) controls[i] = {hops[i], sums[i], reads[i]};
-  return controls;
+  std::vector<MachineProbe> probes(samples);
+  for (std::size_t i = 0; i < samples; ++i) probes[i] = {hops[i], sums[i], reads[i]};
+  return probes;
 }
 
 Machine read_machine(const JsonField& field) {
@@ -160,7 +160,7 @@ Sweep read_identity(const JsonField& field) {
 
 Sweep read_sweep(const JsonField& field) {
   Sweep sweep = read_identity(field);
-  sweep.verdict = field["verdict"].choice<Standing>();
+  sweep.verdict = field["verdict"].choice<Status>();
   sweep.complete = field["complete"].boolean();
   sweep.machine = read_machine(field);
   sweep.source = text_or(field, "source");
@@ -179,9 +179,9 @@ void read_measurement(const JsonField& field, Sweep& sweep) {
   m.algbw = number_if(field, "algbw", 0, fastest).value_or(m.algbw);
   m.busbw = number_if(field, "busbw", 0, fastest).value_or(m.busbw);
   if (const auto wrong = field.find("wrong")) m.wrong = wrong->whole(0, UINT64_MAX);
-  if (m.wrong.value_or(0) > 0) sweep.verdict = Standing::fail;
+  if (m.wrong.value_or(0) > 0) sweep.verdict = Status::fail;
   m.samples = times_in(field, "samples");
-  m.controls = controls_in(field, m.samples.size());
+  m.probes = probes_in(field, m.samples.size());
   m.p99 = number_if(field, "p99", 0, longest);
   if (const auto sent = field.find("sent_bytes")) m.sent_bytes = sent->whole(0, UINT64_MAX);
   m.rounding = number_if(field, "rounding", 0, longest).value_or(0);
@@ -195,12 +195,12 @@ TrainingMeasurement read_training(const JsonField& field) {
                         .batch = field["batch"].whole(1, UINT64_MAX),
                         .accumulate = field["accumulate"].whole(1, UINT64_MAX),
                         .bucket_bytes = field["bucket_bytes"].whole(1, UINT64_MAX),
-                        .verdict = field["verdict"].choice<Standing>(),
+                        .verdict = field["verdict"].choice<Status>(),
                         .machine = read_machine(field)};
-  if (m.verdict != Standing::pass) return m;
+  if (m.verdict != Status::pass) return m;
   m.seconds = field["seconds"].number(shortest, longest);
   m.samples = times_in(field, "samples");
-  m.controls = controls_in(field, m.samples.size());
+  m.probes = probes_in(field, m.samples.size());
   m.working_seconds = times_in(field, "working_seconds", 0);
   m.waiting_seconds = field["waiting_seconds"].number(0, longest);
   m.efficiency = number_if(field, "efficiency", 0, 1e6);

@@ -71,13 +71,13 @@ std::string TrainingMeasurement::describe() const {
 }
 
 bool SpeedResults::is_wrong() const {
-  const auto failed = [](const auto& any) { return any.verdict == Standing::fail; };
+  const auto failed = [](const auto& any) { return any.verdict == Status::fail; };
   return shows_wrong_results || std::any_of(sweeps.begin(), sweeps.end(), failed) ||
          std::any_of(training.begin(), training.end(), failed);
 }
 
 bool SpeedResults::is_complete() const {
-  const auto ran = [](const auto& any) { return any.verdict != Standing::skipped; };
+  const auto ran = [](const auto& any) { return any.verdict != Status::skipped; };
   return !lost_runs && std::all_of(sweeps.begin(), sweeps.end(), ran) &&
          std::all_of(training.begin(), training.end(), ran);
 }

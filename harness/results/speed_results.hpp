@@ -19,7 +19,7 @@ struct Measurement {
   double busbw = 0;
   std::optional<std::uint64_t> wrong{};  ///< Elements; empty if unchecked.
   std::vector<double> samples{};         ///< One for each repetition; `seconds` is their median.
-  std::vector<Control> controls{};       ///< One for each sample, or none.
+  std::vector<MachineProbe> probes{};    ///< One for each sample, or none.
   std::optional<double> p99{};           ///< Of single calls.
   std::optional<std::uint64_t> sent_bytes{};  ///< By the busiest rank.
   std::optional<double> bare_seconds{};       ///< In a bare loop of MPI_Allreduce.
@@ -42,7 +42,7 @@ struct Sweep {
   int ranks = 0;
   std::string dtype{};
   std::string op{};  ///< "none" where nothing is reduced.
-  Standing verdict = Standing::pass;
+  Status verdict = Status::pass;
   bool complete = true;
   Machine machine{};
   std::string source{};  ///< "a.log:12", for one that was imported.
@@ -68,11 +68,11 @@ struct TrainingMeasurement {
   std::uint64_t batch = 0;  ///< Rows in a step, over all ranks.
   std::uint64_t accumulate = 1;
   std::uint64_t bucket_bytes = 0;
-  Standing verdict = Standing::pass;  ///< Only a pass has figures.
+  Status verdict = Status::pass;  ///< Only a pass has figures.
   Machine machine{};
   double seconds = 0;  ///< Of a step, on the slowest rank.
   std::vector<double> samples{};
-  std::vector<Control> controls{};
+  std::vector<MachineProbe> probes{};
   std::vector<double> working_seconds{};  ///< By rank: the step less its waiting.
   double waiting_seconds = 0;             ///< Of the rank that waits least.
   std::optional<double> efficiency{};     ///< Of weak or strong scaling.

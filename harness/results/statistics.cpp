@@ -52,17 +52,17 @@ Interval interval_of_median(std::vector<double> values) {
   return {values.at(outside), values[n - 1 - outside], std::max(0.0, 1 - 2 * tail(outside))};
 }
 
-double t_tail(double t, double freedom) {
-  const double both = Eigen::numext::betainc(freedom / 2, 0.5, freedom / (freedom + t * t));
+double t_tail(double t, double dof) {
+  const double both = Eigen::numext::betainc(dof / 2, 0.5, dof / (dof + t * t));
   return t > 0 ? both / 2 : 1 - both / 2;
 }
 
-double t_with_tail(double chance, double freedom) {
+double t_with_tail(double p_value, double dof) {
   double low = 1e-3;
   double high = 1e12;
   while (high > low * (1 + 1e-6)) {
     const double middle = std::sqrt(low * high);
-    (t_tail(middle, freedom) > chance ? low : high) = middle;
+    (t_tail(middle, dof) > p_value ? low : high) = middle;
   }
   return high;
 }

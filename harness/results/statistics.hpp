@@ -25,8 +25,8 @@ struct Interval {
 Interval interval_of_median(std::vector<double> values);
 
 /// The chance that Student's t exceeds `t`, and its inverse.
-double t_tail(double t, double freedom);
-double t_with_tail(double chance, double freedom);
+double t_tail(double t, double dof);
+double t_with_tail(double p_value, double dof);
 
 /// seconds = latency + bytes / bandwidth
 struct Fit {

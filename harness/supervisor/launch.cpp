@@ -188,7 +188,7 @@ void Launch::await_ranks(const Listener& listener, const std::string& token,
               hello->rank, hello->world));
         }
         channels_[rank] = std::move(stranger->channel);
-        whereabouts_.push_back(hello->whereabouts);
+        locations_.push_back(hello->location);
         ++connected;
       }
       stranger = message || !open ? strangers.erase(stranger) : std::next(stranger);

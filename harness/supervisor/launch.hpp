@@ -22,7 +22,7 @@ class Launch {
 
   int ranks() const { return static_cast<int>(channels_.size()); }
   const std::string& folder() const { return keeper_.folder; }
-  Spread spread() const { return spread_of(whereabouts_); }
+  Spread spread() const { return spread_of(locations_); }
 
   void send_to_all(const Message& message);
   /// Waits up to `seconds` for news, and hands over all that has arrived. A Refusal is thrown.
@@ -56,7 +56,7 @@ class Launch {
 
   bool verbose_;
   std::string output_;
-  std::vector<Whereabouts> whereabouts_;
+  std::vector<RankLocation> locations_;
   Keeper keeper_;
   std::vector<std::optional<Channel>> channels_;  // After the keeper, so that they close first.
 };

@@ -121,15 +121,6 @@ std::string worker_for(const Assignment& assignment, const LaunchOptions& option
 
 }  // namespace
 
-std::vector<Setting> inherited_settings() {
-  std::vector<Setting> settings;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string text = *entry;
-    settings.emplace_back(text.substr(0, text.find('=')), text.substr(text.find('=') + 1));
-  }
-  return settings;
-}
-
 std::vector<std::string> split_command(std::string_view command) {
   std::vector<std::string> words;
   bool in_word = false;

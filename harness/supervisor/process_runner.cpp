@@ -217,7 +217,7 @@ Outcome ProcessRunner::time(const Message& order, int ranks, std::size_t bytes,
     const auto& timing = std::get<Timing>(report);
     merge(slowest.batches, timing.batches);
     merge(slowest.calls, timing.calls);
-    merge(slowest.yardstick_batches, timing.yardstick_batches);
+    merge(slowest.reference_batches, timing.reference_batches);
   });
 }
 
@@ -247,17 +247,18 @@ double ProcessRunner::first_call_allowance(int ranks) const {
   return std::min(4 * longest, options_.launch_timeout);
 }
 
-Patience ProcessRunner::patience_for(int ranks, const RunOptions& options, double allowance) const {
-  Patience patience{options_.timeout, 1};
+HangLimits ProcessRunner::hang_limits_for(int ranks, const RunOptions& options,
+                                          double allowance) const {
+  HangLimits limits{options_.timeout, 1};
   // A GPU's start-up is too uneven for haste, and its ranks keep deadlines of their own.
-  if (options.hasty && !target_.uses_gpu() && !is_spread())
-    patience = {std::min(options_.timeout, std::max(0.3, 4 * longest_pause_)), 0.06};
+  if (options.short_timeout && !target_.uses_gpu() && !is_spread())
+    limits = {std::min(options_.timeout, std::max(0.3, 4 * longest_pause_)), 0.06};
   // Only on our own shared memory does a transfer that stands still prove anything.
-  if (is_launched()) patience.deadlock_seconds = patience.quiet_seconds;
-  patience.quiet_seconds += allowance;
-  patience.deadlock_seconds += allowance;
-  if (!started_) patience.start_up_seconds = first_call_allowance(ranks);
-  return patience;
+  if (is_launched()) limits.deadlock_seconds = limits.quiet_seconds;
+  limits.quiet_seconds += allowance;
+  limits.deadlock_seconds += allowance;
+  if (!started_) limits.start_up_seconds = first_call_allowance(ranks);
+  return limits;
 }
 
 Outcome ProcessRunner::supervise(const Message& order, double allowance, const RunOptions& options,
@@ -266,7 +267,7 @@ Outcome ProcessRunner::supervise(const Message& order, double allowance, const R
   auto launch = std::move(launch_);
   const int ranks = launch->ranks();
 
-  Watchdog watchdog(ranks, patience_for(ranks, options, allowance));
+  Watchdog watchdog(ranks, hang_limits_for(ranks, options, allowance));
   Outcome outcome;
   outcome.ranks.resize(static_cast<std::size_t>(ranks));
   std::map<int, std::string> gathering;

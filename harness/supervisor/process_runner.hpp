@@ -59,7 +59,7 @@ class ProcessRunner final : public Runner {
   void describe();
   Assignment assignment(int ranks) const;
   void prepare(int ranks, bool monitored, Assignment::Role role = Assignment::Role::run);
-  Patience patience_for(int ranks, const RunOptions& options, double allowance) const;
+  HangLimits hang_limits_for(int ranks, const RunOptions& options, double allowance) const;
   double first_call_allowance(int ranks) const;
   /// Gets what ranks send before their observations.
   using ReportListener = std::function<void(int rank, Message)>;

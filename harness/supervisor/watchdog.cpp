@@ -44,22 +44,22 @@ void Watchdog::heard(int rank, const Heartbeat& heartbeat) {
 
 std::optional<Stop> Watchdog::advance(double seconds) {
   now_ += std::min(seconds, longest_tick);
-  double grace = starting_ ? *patience_.start_up_seconds : 0;
+  double grace = starting_ ? *limits_.start_up_seconds : 0;
   for (const Rank& rank : ranks_) {
     if (!rank.finished && rank.last) grace = std::max(grace, rank.last->grace);
     if (!rank.finished && (!rank.last || now_ - rank.heard_at > stale_heartbeat))
       unblocked_at_ = now_;
   }
   const double quiet = now_ - progress_at_;
-  if (now_ - unblocked_at_ < patience_.deadlock_seconds &&
-      now_ - transfer_at_ < patience_.quiet_seconds + grace &&
-      quiet < busy_timeouts * patience_.quiet_seconds + grace) {
+  if (now_ - unblocked_at_ < limits_.deadlock_seconds &&
+      now_ - transfer_at_ < limits_.quiet_seconds + grace &&
+      quiet < busy_timeouts * limits_.quiet_seconds + grace) {
     return std::nullopt;
   }
 
   using State = Stop::Rank::State;
   Stop stop{.kind = Stop::Kind::hang, .waited_seconds = quiet};
-  stop.in_start_up = starting_ && *patience_.start_up_seconds > 1;
+  stop.in_start_up = starting_ && *limits_.start_up_seconds > 1;
   const bool moving =
       now_ - transfer_at_ < stale_heartbeat && now_ - unblocked_at_ < stale_heartbeat;
   for (const Rank& rank : ranks_) {

@@ -5,7 +5,7 @@
 namespace lockstep {
 
 /// How long a case may stand still.
-struct Patience {
+struct HangLimits {
   double quiet_seconds;     ///< With no rank finishing a call or step.
   double deadlock_seconds;  ///< With every rank polling for a transfer, and none moving.
   /// For workers that have not yet done a call: how much longer than `quiet_seconds` that may take.
@@ -16,10 +16,10 @@ struct Patience {
 /// advances, so that a pause of the whole machine is blamed on nobody.
 class Watchdog {
  public:
-  Watchdog(int ranks, Patience patience)
-      : patience_(patience),
+  Watchdog(int ranks, HangLimits limits)
+      : limits_(limits),
         ranks_(static_cast<std::size_t>(ranks)),
-        starting_(patience.start_up_seconds) {}
+        starting_(limits.start_up_seconds) {}
 
   void heard(int rank, const Heartbeat& heartbeat);
   void progressed();
@@ -40,7 +40,7 @@ class Watchdog {
     double heard_at = 0;
   };
 
-  Patience patience_;
+  HangLimits limits_;
   std::vector<Rank> ranks_;
   bool starting_;
   double now_ = 0;

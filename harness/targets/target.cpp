@@ -32,7 +32,7 @@ Target planted(const std::string& spelling, const std::string& name, const std::
     case Planted::Kind::in_trainer: return {.spelling = spelling, .name = "ring", .mistake = name};
     case Planted::Kind::in_schedule: return {.spelling = spelling, .name = spelling};
     case Planted::Kind::in_kernel: return {spelling, Kind::kernel, Backend::threads, spelling};
-    default: return {spelling, Kind::sabotage, Backend::threads, name};
+    default: return {spelling, Kind::injected_fault, Backend::threads, name};
   }
 }
 

@@ -17,7 +17,7 @@ bool is_mca_parameter(std::string_view name);
 /// What a spelling on the command line stands for.
 struct Target {
   /// A plug-in counts as a black box on the host until it has been loaded.
-  enum class Kind { schedule, kernel, library, function, plugin, sabotage };
+  enum class Kind { schedule, kernel, library, function, plugin, injected_fault };
   enum class Backend { threads, processes, mpi, nccl, cuda };
 
   std::string spelling{};

@@ -72,16 +72,16 @@ TEST_F(Compare, OneSlowSizeIsFlaggedAndASpeedUpNeverIs) {
 
 TEST_F(Compare, ASlowerMachineExcusesAsMuchAsItExplains) {
   auto old = baselines(1, 0, 0.001);
-  old[0].results.sweeps[0].measurements[0].controls.assign(7, {30e-9, 40e-6});
+  old[0].results.sweeps[0].measurements[0].probes.assign(7, {30e-9, 40e-6});
   SpeedResults fresh = simulated(0, 0.001);
-  fresh.sweeps[0].measurements[0].controls.assign(7, {30e-9, 60e-6});
+  fresh.sweeps[0].measurements[0].probes.assign(7, {30e-9, 60e-6});
   EXPECT_EQ(compare(old, slowed(fresh, 0, 1.45), {}).count(Change::unclear), 1);
   EXPECT_EQ(compare(old, slowed(fresh, 0, 1.6), {}).count(Change::slower), 1);
 
   Measurement& mixed = fresh.sweeps[0].measurements[0];
-  mixed.controls.assign(7, {30e-9, 40e-6});
+  mixed.probes.assign(7, {30e-9, 40e-6});
   for (std::size_t i = 0; i < 4; ++i) {
-    mixed.controls[i].hop_seconds *= 7;
+    mixed.probes[i].hop_seconds *= 7;
     mixed.samples[i] *= 2;
   }
   mixed.seconds = median(mixed.samples);
@@ -93,9 +93,9 @@ TEST_F(Compare, ASiblingThreadThatComesAndGoesHidesNoRegression) {
   const auto disturbed = [&](std::size_t repetitions) {
     SpeedResults results = simulated(0, 0.005);
     for (Measurement& m : results.sweeps[0].measurements) {
-      m.controls.assign(7, {60e-9, 36e-6});
+      m.probes.assign(7, {60e-9, 36e-6});
       for (std::size_t i = 0; i < repetitions; ++i) {
-        m.controls[i].compute_seconds *= 1.7;
+        m.probes[i].compute_seconds *= 1.7;
         m.samples[i] *= 1.9;
       }
       m.seconds = median(m.samples);
@@ -127,9 +127,9 @@ TEST_F(Compare, WhatIsMissingOrWrongIsSaid) {
   EXPECT_THAT(compare(old, fresh, {}).missing, testing::ElementsAre(HasSubstr(": 4 MiB")));
   EXPECT_EQ(compare(old, fresh, {}).exit_code(false), 0);
   EXPECT_EQ(compare(old, fresh, {}).exit_code(true), 1);
-  fresh.sweeps[0].verdict = Standing::skipped;
+  fresh.sweeps[0].verdict = Status::skipped;
   EXPECT_EQ(compare(old, fresh, {}).exit_code(false), 3);
-  fresh.sweeps[0].verdict = Standing::fail;
+  fresh.sweeps[0].verdict = Status::fail;
   EXPECT_EQ(compare(old, fresh, {}).exit_code(false), 1);
 }
 

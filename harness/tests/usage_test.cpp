@@ -8,7 +8,7 @@ using Usage = Program;
 
 TEST_F(Usage, MistakesExitTwoWithTheCauseAndTheMend) {
   folder.write("text.so", "no library");
-  const std::vector<std::pair<Words, std::string>> mistakes{
+  const std::vector<std::pair<Words, std::string>> trainer_faults{
       {{}, "name a command"},
       {{"chek"}, "did you mean 'check'"},
       {{"check", "rign"}, "did you mean 'ring'"},
@@ -62,7 +62,7 @@ TEST_F(Usage, MistakesExitTwoWithTheCauseAndTheMend) {
       {{"train", "--shards", "1,2"}, "adds up to 3"},
       {{"train", "--delay", "9:1ms"}, "rank 9 is not one of 4"},
       {{"train", "--resume"}, "needs --checkpoint"}};
-  for (const auto& [arguments, message] : mistakes) {
+  for (const auto& [arguments, message] : trainer_faults) {
     const Ended ended = run(arguments);
     EXPECT_EQ(ended.code, 2) << message;
     EXPECT_THAT(ended.err, HasSubstr(message));

@@ -47,19 +47,19 @@ Description description_of(const Target& target) {
 /// Each part is made when it is first asked for.
 class GpuRank {
  public:
-  GpuRank(const Assignment& assignment, gpu::Seat::Rank who, gpu::Meeting& meeting)
+  GpuRank(const Assignment& assignment, gpu::GpuRankContext::Rank who, gpu::Meeting& meeting)
       : assignment_(assignment), who_(std::move(who)), meeting_(meeting) {}
 
   Communicator& target() {
     if (target_) return *target_;
     const Activity::Inside inside(who_.activity, "the GPU's start-up", gpu::seconds_to_set_up);
-    seat_.emplace(who_, assignment_.one_process);
+    context_.emplace(who_, assignment_.one_process);
     target_ = connect(assignment_.target);
-    seat_->gather(0);  // So that no rank's deadline runs while another still starts.
+    context_->gather(0);  // So that no rank's deadline runs while another still starts.
     return *target_;
   }
 
-  std::unique_ptr<Device> device() { return gpu::make_cuda_device(seat_->stream.device()); }
+  std::unique_ptr<Device> device() { return gpu::make_cuda_device(context_->stream.device()); }
 
   Transport* link() {
     if (!link_) link_ = nccl().transport();
@@ -71,7 +71,7 @@ class GpuRank {
     if (nccl_) return *nccl_;
     nccl_ = nccl_of(assignment_.target);
     // A communicator that does not block starts a thread for each call, which would be timed too.
-    nccl_->connect(*seat_, assignment_.timed);
+    nccl_->connect(*context_, assignment_.timed);
     return *nccl_;
   }
 
@@ -79,21 +79,21 @@ class GpuRank {
     switch (target.kind) {
       case Kind::kernel:
         return assignment_.one_process
-                   ? gpu::connect_on_one_gpu(*load_kernel(target), *seat_, meeting_)
-                   : gpu::connect_by_ipc(*load_kernel(target), *seat_);
+                   ? gpu::connect_on_one_gpu(*load_kernel(target), *context_, meeting_)
+                   : gpu::connect_by_ipc(*load_kernel(target), *context_);
       case Kind::plugin:
         return gpu::on_stream(
-            *seat_, Plugin(target.library, target.name)
-                        .connect(who_.rank, who_.world, who_.gather, seat_->stream.get()));
+            *context_, Plugin(target.library, target.name)
+                           .connect(who_.rank, who_.world, who_.gather, context_->stream.get()));
       case Kind::schedule: return nccl().schedule(load_schedule(target)->algorithm());
       default: return nccl().collectives();
     }
   }
 
   const Assignment& assignment_;
-  gpu::Seat::Rank who_;
+  gpu::GpuRankContext::Rank who_;
   gpu::Meeting& meeting_;
-  std::optional<gpu::Seat> seat_;
+  std::optional<gpu::GpuRankContext> context_;
   std::unique_ptr<gpu::Nccl> nccl_;
   std::unique_ptr<Transport> link_;
   std::unique_ptr<Communicator> target_;
@@ -107,9 +107,9 @@ void work(const Assignment& assignment) {
     const auto gather = [&](std::string mine) { return server.gather(std::move(mine)); };
     GpuRank rank(assignment, {number, assignment.ranks, activity, gather, assignment.timeout},
                  meeting);
-    server.serve(Equipment{.target = [&]() -> Communicator& { return rank.target(); },
-                           .device = [&] { return rank.device(); },
-                           .link = [&] { return rank.link(); }});
+    server.serve(RankResources{.target = [&]() -> Communicator& { return rank.target(); },
+                               .device = [&] { return rank.device(); },
+                               .link = [&] { return rank.link(); }});
   });
 }
 

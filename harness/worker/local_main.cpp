@@ -19,7 +19,8 @@ namespace {
 using Kind = Target::Kind;
 
 Description description_of(const Target& target) {
-  if (target.kind == Kind::sabotage) return {Saboteur::capabilities_of(find_sabotage(target.name))};
+  if (target.kind == Kind::injected_fault)
+    return {FaultInjector::capabilities_of(find_injected_fault(target.name))};
   if (const auto kernel = load_kernel(target))
     return {kernel_capabilities(), "", KernelSource(*kernel).extent()};
   const auto source = load_schedule(target);
@@ -36,15 +37,15 @@ auto once(Make make) {
 void run_schedule(const Assignment& assignment) {
   const Target& target = assignment.target;
   const auto algorithm = once([&] {
-    return target.kind == Kind::sabotage ? find_algorithm("ring")
-                                         : load_schedule(target)->algorithm();
+    return target.kind == Kind::injected_fault ? find_algorithm("ring")
+                                               : load_schedule(target)->algorithm();
   });
   ThreadFabric fabric(assignment.ranks);
   serve_ranks(assignment, [&](RankServer& server, int rank, Activity& activity) {
     Executor executor(algorithm.get(), fabric.connect(rank, activity));
-    if (target.kind != Kind::sabotage) return server.serve(executor);
-    Saboteur saboteur(executor, find_sabotage(target.name));
-    server.serve(saboteur);
+    if (target.kind != Kind::injected_fault) return server.serve(executor);
+    FaultInjector injector(executor, find_injected_fault(target.name));
+    server.serve(injector);
   });
 }
 

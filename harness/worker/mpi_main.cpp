@@ -56,9 +56,9 @@ void work(const Assignment& assignment) {
   server->guard([&] {
     const std::unique_ptr<Transport> link = assignment.timed ? session.transport() : nullptr;
     const std::unique_ptr<Communicator> target = connect(assignment, session);
-    server->serve(Equipment{.target = [&]() -> Communicator& { return *target; },
-                            .link = [&] { return link.get(); },
-                            .bare_all_reduce = mpi::time_bare_all_reduce});
+    server->serve(RankResources{.target = [&]() -> Communicator& { return *target; },
+                                .link = [&] { return link.get(); },
+                                .bare_all_reduce = mpi::time_bare_all_reduce});
   });
 }
 

@@ -86,7 +86,7 @@ RankServer& RankServer::start(const Assignment& assignment, int rank, int world,
   auto* server = new RankServer(assignment, rank, activity);
   std::thread([server] { server->beat(); }).detach();
   report_deaths_to(*server);
-  server->send(Hello{rank, world, assignment.launched ? own_whereabouts() : Whereabouts{}});
+  server->send(Hello{rank, world, assignment.launched ? own_location() : RankLocation{}});
   return *server;
 }
 
@@ -137,19 +137,19 @@ void RankServer::take_orders(const std::function<Observation(const Message&)>& c
   }
 }
 
-void RankServer::serve(const Equipment& equipment) {
+void RankServer::serve(const RankResources& resources) {
   take_orders([&](const Message& order) {
-    Communicator& communicator = equipment.target();
+    Communicator& communicator = resources.target();
     if (const auto* timed = std::get_if<TimedCall>(&order)) {
       const Pinned pinned(core_);
       Timing timing;
       Observation seen =
-          time_call(*timed, observer_, communicator, equipment.bare_all_reduce, timing);
+          time_call(*timed, observer_, communicator, resources.bare_all_reduce, timing);
       send(std::move(timing));
       return seen;
     }
     if (const auto* probe = std::get_if<LinkProbe>(&order)) {
-      Transport* link = equipment.link();  // Unpinned, since it may start threads.
+      Transport* link = resources.link();  // Unpinned, since it may start threads.
       const Pinned pinned(core_);
       send(Timing{time_link(*probe, link, communicator.memory())});
       return Observation{};
@@ -159,7 +159,7 @@ void RankServer::serve(const Equipment& equipment) {
       ::mallopt(M_PERTURB, run->tried.strict ? 0x84 : 0);
       return observer_.observe(run->tried, communicator, run->capture);
     }
-    return observer_.train(std::get<TrainingRun>(order), communicator, *equipment.device(),
+    return observer_.train(std::get<TrainingRun>(order), communicator, *resources.device(),
                            [&](StepReport report) { send(std::move(report)); });
   });
 }

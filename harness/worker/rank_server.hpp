@@ -9,7 +9,7 @@
 namespace lockstep {
 
 /// What a rank runs its orders on. Each is first called within an order, and so under the watchdog.
-struct Equipment {
+struct RankResources {
   std::function<Communicator&()> target;
   std::function<std::unique_ptr<Device>()> device = [] { return make_host_device(); };
   /// For efficiency; null to take a copy in memory for the limit.
@@ -30,9 +30,9 @@ class RankServer {
   /// Runs `work`. If it throws, tells the supervisor, and waits to be ended.
   void guard(const std::function<void()>& work);
   /// These return when told to quit.
-  void serve(const Equipment& equipment);
+  void serve(const RankResources& resources);
   void serve(Communicator& target) {
-    serve(Equipment{[&]() -> Communicator& { return target; }});
+    serve(RankResources{[&]() -> Communicator& { return target; }});
   }
   void serve(const Provable& source);
   void send(const Message& message);

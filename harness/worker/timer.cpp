@@ -51,16 +51,16 @@ Observation time_call(const TimedCall& order, Observer& observer, Communicator& 
       const Stopwatch watch;
       last = target.repeat(operation, {order.calls, clocks_batches ? &timing.calls : nullptr});
       timing.batches.push_back(last.seconds.value_or(watch.seconds()));
-      if (order.yardstick == Yardstick::bare_loop)
-        timing.yardstick_batches.push_back(bare_all_reduce(operation, order.calls));
+      if (order.reference == Reference::bare_loop)
+        timing.reference_batches.push_back(bare_all_reduce(operation, order.calls));
     }
     if (!clocks_batches && goes_on())
       last = target.repeat(operation, {order.clocked_calls, &timing.calls});
-    if (order.yardstick == Yardstick::local_add && goes_on()) {
+    if (order.reference == Reference::local_add && goes_on()) {
       LocalAdd add(operation, target.memory());
       last = target.repeat(operation, {});  // Brings the ranks together again.
       for (std::size_t batch = 0; batch < order.batches && goes_on(); ++batch)
-        timing.yardstick_batches.push_back(add.time(order.calls));
+        timing.reference_batches.push_back(add.time(order.calls));
     }
     return last;
   };

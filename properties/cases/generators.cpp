@@ -36,33 +36,35 @@ std::size_t any_count(int world, std::size_t most_bits) {
   return (one_in(2) ? power : (count / ranks + 1) * ranks) + between(0, 2) - 1;
 }
 
-Call any_call(const Menu& menu, const std::vector<Collective>& collectives, std::size_t most_bits) {
+Call any_call(const SupportedCases& supported, const std::vector<Collective>& collectives,
+              std::size_t most_bits) {
   Call call{.collective = one_in(3) ? any_of(collectives) : collectives[0]};
-  const std::vector<Reduction>& choices = menu.choices(call.collective);
+  const std::vector<Reduction>& choices = supported.choices(call.collective);
   std::tie(call.type, call.op) =
       reduces(call.collective) && one_in(4) ? choices[0] : any_of(choices);
-  const bool per_rank = call.bytes(menu.world()) > size_of(call.type.dtype);
-  call.count = any_count(menu.world(), per_rank ? most_bits - 3 : most_bits);
+  const bool per_rank = call.bytes(supported.world()) > size_of(call.type.dtype);
+  call.count = any_count(supported.world(), per_rank ? most_bits - 3 : most_bits);
   call.in_place = one_in(2);
-  call.root = rank_among(menu.world());
+  call.root = rank_among(supported.world());
   call.family = one_in(2) ? Family::exact : any<Family>();
   call.seed = between(0, UINT32_MAX);
-  if (const auto group = any<Group>(); one_in(8) && menu.offers(group)) call.group = group;
+  if (const auto group = any<Group>(); one_in(8) && supported.offers(group)) call.group = group;
   call.layout.edge = any<Edge>();
   if (one_in(4)) call.layout = {call.layout.edge, between(0, 17), between(0, 17), one_in(4)};
   if (one_in(12)) {
-    call.late_rank = rank_among(menu.world());
+    call.late_rank = rank_among(supported.world());
     call.late_microseconds = static_cast<int>(between(20, 500));
   }
   return call;
 }
 
-Case any_calls(const Menu& menu, const std::vector<Collective>& collectives) {
-  const bool harsh = menu.capabilities().strict_mode;
-  Case tried{.ranks = menu.world(), .strict = harsh && one_in(2), .delays = harsh && one_in(3)};
+Case any_calls(const SupportedCases& supported, const std::vector<Collective>& collectives) {
+  const bool harsh = supported.capabilities().strict_mode;
+  Case tried{
+      .ranks = supported.world(), .strict = harsh && one_in(2), .delays = harsh && one_in(3)};
   const std::size_t most_bits = one_in(200) ? 20 : one_in(10) ? 16 : 11;
   for (std::size_t calls = one_in(3) ? between(2, 6) : 1; calls > 0; --calls) {
-    Call call = any_call(menu, collectives, most_bits);
+    Call call = any_call(supported, collectives, most_bits);
     if (!tried.calls.empty() && one_in(2)) {  // The call before, or one that is nearly the same.
       const std::uint64_t seed = call.seed;
       call = tried.calls.back();
@@ -136,22 +138,22 @@ std::optional<Case> generate(const std::function<Case()>& recipe, std::uint64_t 
 
 }  // namespace
 
-std::optional<Case> random_training(const Menu& menu, std::uint64_t seed,
+std::optional<Case> random_training(const SupportedCases& supported, std::uint64_t seed,
                                     std::optional<Strategy> strategy) {
   std::vector<DType> dtypes = every<DType>();
-  std::erase_if(dtypes, [&](DType dtype) { return !menu.trains(dtype); });
+  std::erase_if(dtypes, [&](DType dtype) { return !supported.trains(dtype); });
   if (dtypes.empty()) return std::nullopt;
-  return generate([&] { return any_training(menu.world(), dtypes, strategy); }, seed);
+  return generate([&] { return any_training(supported.world(), dtypes, strategy); }, seed);
 }
 
-std::optional<Case> random_case(const Menu& menu, std::uint64_t seed) {
-  const std::vector<Collective>& collectives = menu.collectives();
+std::optional<Case> random_case(const SupportedCases& supported, std::uint64_t seed) {
+  const std::vector<Collective>& collectives = supported.collectives();
   constexpr std::uint64_t calls_per_training = 50;
   if (collectives.empty() || seed % calls_per_training == 0) {
-    auto training = random_training(menu, seed);
+    auto training = random_training(supported, seed);
     if (training || collectives.empty()) return training;
   }
-  return generate([&] { return any_calls(menu, collectives); }, seed);
+  return generate([&] { return any_calls(supported, collectives); }, seed);
 }
 
 }  // namespace lockstep

@@ -22,7 +22,7 @@ std::vector<NamedType> types_in(const Scope& scope, const Capabilities& capabili
   return types;
 }
 
-Menu::Menu(const Scope& scope, const Capabilities& capabilities, int world)
+SupportedCases::SupportedCases(const Scope& scope, const Capabilities& capabilities, int world)
     : scope_(&scope), capabilities_(&capabilities), world_(world) {
   const bool fits = world >= capabilities.least_world && world <= capabilities.most_world;
   for (const Collective collective : every<Collective>()) {
@@ -38,32 +38,32 @@ Menu::Menu(const Scope& scope, const Capabilities& capabilities, int world)
   }
 }
 
-std::vector<NamedType> Menu::types() const {
+std::vector<NamedType> SupportedCases::types() const {
   std::vector<NamedType> all = types_in(*scope_, *capabilities_);
   std::erase_if(all, [&](const NamedType& type) { return !contains(capabilities_->types, type); });
   return all;
 }
 
-void Menu::decline(const Call& call) {
+void SupportedCases::decline(const Call& call) {
   std::vector<Reduction>& choices = choices_[call.collective];
   std::erase(choices, reduction_of(call));
   if (choices.empty()) std::erase(collectives_, call.collective);
 }
 
-bool Menu::offers(Group group) const {
+bool SupportedCases::offers(Group group) const {
   if (group == Group::world) return true;
   if (!capabilities_->splits) return false;
   return group != Group::halves ||
          (contains(scope_->worlds, world_ / 2) && contains(scope_->worlds, (world_ + 1) / 2));
 }
 
-bool Menu::offers(const Call& call) const {
+bool SupportedCases::offers(const Call& call) const {
   return contains(collectives_, call.collective) && offers(call.group) &&
          call.count <= capabilities_->most_count &&
          contains(choices(call.collective), reduction_of(call));
 }
 
-bool Menu::trains(DType dtype) const {
+bool SupportedCases::trains(DType dtype) const {
   return scope_->training && is_float(dtype) &&
          contains(choices(Collective::all_reduce), Reduction{{dtype}, Op::sum}) &&
          contains(capabilities_->types, NamedType{compute_dtype_for(dtype)});

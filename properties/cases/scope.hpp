@@ -24,16 +24,16 @@ struct Scope {
   std::string mistake{};  ///< A planted one, for the trainers to make.
   Named named{};  ///< A case for each of these runs first, or in spite of the limit on time.
   /// Whether a failure is one that the user knows of, and so will not fail the check.
-  std::function<bool(const Finding&, const Sighting&)> is_known{};
+  std::function<bool(const Finding&, const Occurrence&)> is_known{};
   bool maps_findings = false;  ///< Find out where each fault ends, for a known-findings file.
 };
 
 using Reduction = std::pair<NamedType, Op>;
 
 /// The part of a scope that a target supports at one world size, as far as is known.
-class Menu {
+class SupportedCases {
  public:
-  Menu(const Scope& scope, const Capabilities& capabilities, int world);
+  SupportedCases(const Scope& scope, const Capabilities& capabilities, int world);
 
   /// The target answered that it does not support the call's collective, type and operator.
   void decline(const Call& call);

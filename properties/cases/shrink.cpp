@@ -17,15 +17,15 @@ struct Node {
   int pass;
 };
 
-rc::Seq<Node> children(const Node& node, const Menu& menu) {
+rc::Seq<Node> children(const Node& node, const SupportedCases& supported) {
   std::vector<int> passes;
   for (int pass = node.pass; pass < 2 * simplifications; ++pass) {
     // Each world size costs a launch, so it gets one round.
     if (pass != simplifications + static_cast<int>(Simplification::ranks)) passes.push_back(pass);
   }
-  return rc::seq::mapcat(rc::seq::fromContainer(std::move(passes)), [node, &menu](int pass) {
+  return rc::seq::mapcat(rc::seq::fromContainer(std::move(passes)), [node, &supported](int pass) {
     const auto way = static_cast<Simplification>(pass % simplifications);
-    return rc::seq::map(rc::seq::fromContainer(simplify(node.tried, way, menu)),
+    return rc::seq::map(rc::seq::fromContainer(simplify(node.tried, way, supported)),
                         [pass](Case tried) {
                           return Node{std::move(tried), pass};
                         });
@@ -34,11 +34,11 @@ rc::Seq<Node> children(const Node& node, const Menu& menu) {
 
 }  // namespace
 
-Shrunk shrink(const Case& failing, const Menu& menu,
+Shrunk shrink(const Case& failing, const SupportedCases& supported,
               const std::function<bool(const Case&)>& still_fails,
               const std::function<bool()>& must_stop) {
   auto smallest = rc::shrinkable::shrinkRecur(
-      Node{failing, 0}, [&](const Node& node) { return children(node, menu); });
+      Node{failing, 0}, [&](const Node& node) { return children(node, supported); });
   std::vector<Case> seen{failing};
   auto candidates = smallest.shrinks();
   while (auto candidate = candidates.next()) {

@@ -12,7 +12,7 @@ struct Shrunk {
 };
 
 /// Walks RapidCheck's tree of simpler cases, and takes each that still fails.
-Shrunk shrink(const Case& failing, const Menu& menu,
+Shrunk shrink(const Case& failing, const SupportedCases& supported,
               const std::function<bool(const Case&)>& still_fails,
               const std::function<bool()>& must_stop);
 

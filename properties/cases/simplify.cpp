@@ -22,7 +22,8 @@ std::vector<std::size_t> smaller_numbers(std::size_t value, std::size_t least, s
 
 class Simplifier {
  public:
-  Simplifier(const Case& tried, const Menu& menu) : case_(tried), menu_(menu) {}
+  Simplifier(const Case& tried, const SupportedCases& supported)
+      : case_(tried), supported_(supported) {}
 
   std::vector<Case> take() { return std::move(found_); }
 
@@ -80,18 +81,18 @@ class Simplifier {
   }
 
   void arithmetic() {
-    if (menu_.collectives().empty()) return;
-    change_calls([&](Call& call) { call.collective = menu_.collectives()[0]; });
+    if (supported_.collectives().empty()) return;
+    change_calls([&](Call& call) { call.collective = supported_.collectives()[0]; });
     change_calls([](Call& call) { call.family = Family::exact; });
     change_calls([](Call& call) { call.family = std::min(call.family, Family::rounding); });
     change_calls([&](Call& call) {
-      const std::vector<Reduction>& choices = menu_.choices(call.collective);
+      const std::vector<Reduction>& choices = supported_.choices(call.collective);
       if (!choices.empty()) call.op = choices[0].second;
     });
 
     // The simplest type of all, of the same kind, and of the same width; with the same count, and
     // with the same bytes.
-    const std::vector<NamedType> types = menu_.types();
+    const std::vector<NamedType> types = supported_.types();
     const NamedType& present = case_.calls.back().type;
     const auto end = std::find(types.begin(), types.end(), present);
     for (const auto& alike : std::vector<std::function<bool(DType)>>{
@@ -102,7 +103,7 @@ class Simplifier {
       const auto simpler = std::find_if(types.begin(), end, [&](const NamedType& type) {
         Call call = case_.calls.back();
         call.type = type;
-        return alike(type.dtype) && menu_.offers(call);
+        return alike(type.dtype) && supported_.offers(call);
       });
       if (simpler == end) continue;
       for (const bool same_bytes : {false, true}) {
@@ -118,7 +119,7 @@ class Simplifier {
   }
 
   void ranks() {
-    for (const int world : menu_.scope().worlds) {
+    for (const int world : supported_.scope().worlds) {
       if (world >= case_.ranks) break;
       change([&](Case& c) { c.ranks = world; });
       // A count that the smaller world happens to divide may hide the fault.
@@ -169,7 +170,7 @@ class Simplifier {
 
   void training_arithmetic() {
     for (const DType dtype : {DType::f64, DType::f32}) {
-      if (menu_.trains(dtype) && dtype > case_.training->job.dtype) {
+      if (supported_.trains(dtype) && dtype > case_.training->job.dtype) {
         change_training([&](SyntheticJob& job, Settings&) { job.dtype = dtype; });
       }
     }
@@ -209,9 +210,9 @@ class Simplifier {
     Case changed = case_;
     how(changed);
     if (!make_valid(changed) || changed == case_ || contains(found_, changed)) return;
-    const Menu smaller(menu_.scope(), menu_.capabilities(), changed.ranks);
+    const SupportedCases smaller(supported_.scope(), supported_.capabilities(), changed.ranks);
     const auto offered = [&](const Call& call) {
-      return menu_.offers(call) && smaller.offers(call);
+      return supported_.offers(call) && smaller.offers(call);
     };
     if (std::all_of(changed.calls.begin(), changed.calls.end(), offered))
       found_.push_back(std::move(changed));
@@ -228,14 +229,14 @@ class Simplifier {
   }
 
   const Case& case_;
-  const Menu& menu_;
+  const SupportedCases& supported_;
   std::vector<Case> found_;
 };
 
 }  // namespace
 
-std::vector<Case> simplify(const Case& tried, Simplification way, const Menu& menu) {
-  Simplifier simplifier(tried, menu);
+std::vector<Case> simplify(const Case& tried, Simplification way, const SupportedCases& supported) {
+  Simplifier simplifier(tried, supported);
   const bool training = tried.training.has_value();
   switch (way) {
     case Simplification::calls:

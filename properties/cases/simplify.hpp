@@ -10,6 +10,6 @@ enum class Simplification : std::uint8_t { calls, conditions, arithmetic, ranks,
 constexpr int simplifications = 5;
 
 /// Simpler cases within the menu's scope, the boldest first.
-std::vector<Case> simplify(const Case& tried, Simplification way, const Menu& menu);
+std::vector<Case> simplify(const Case& tried, Simplification way, const SupportedCases& supported);
 
 }  // namespace lockstep

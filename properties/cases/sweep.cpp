@@ -16,24 +16,24 @@ constexpr std::size_t mib = 1 << 20;
 
 class Sweeper {
  public:
-  Sweeper(const Menu& menu, std::uint64_t stream)
-      : menu_(menu),
-        world_(static_cast<std::size_t>(menu.world())),
-        random_(menu.scope().seed, stream << 32 | world_),
+  Sweeper(const SupportedCases& supported, std::uint64_t stream)
+      : supported_(supported),
+        world_(static_cast<std::size_t>(supported.world())),
+        random_(supported.scope().seed, stream << 32 | world_),
         turn_(random_.up_to(1000)) {}
 
   std::vector<Planned> take() { return std::move(cases_); }
 
   void add_probes() {
-    const Scope& scope = menu_.scope();
+    const Scope& scope = supported_.scope();
     // The first is probed even if the target does not list it, so that the report counts a skip.
     bool first = true;
     for (const Collective collective : scope.collectives) {
       if (!reduces(collective) ||
-          (!std::exchange(first, false) && !contains(menu_.collectives(), collective)))
+          (!std::exchange(first, false) && !contains(supported_.collectives(), collective)))
         continue;
       for (const Op op : scope.ops) {
-        for (const NamedType& type : types_in(scope, menu_.capabilities())) {
+        for (const NamedType& type : types_in(scope, supported_.capabilities())) {
           // Several elements for each rank, so that a first failure has values to diagnose from.
           Call probe = call(collective, {type, op}, 3 * world_ + 8, false);
           probe.layout = {};
@@ -44,11 +44,11 @@ class Sweeper {
   }
 
   void add_sweep() {
-    for (const Collective collective : menu_.collectives()) {
+    for (const Collective collective : supported_.collectives()) {
       collective_ = collective;
       // All-reduce is what we are for; the others get a lighter sweep, unless they are alone.
-      thorough_ = collective == menu_.collectives()[0];
-      choices_ = menu_.choices(collective);
+      thorough_ = collective == supported_.collectives()[0];
+      choices_ = supported_.choices(collective);
       add_types();
       add_sizes();
       add_layouts();
@@ -62,7 +62,8 @@ class Sweeper {
       add_large();
     }
     for (std::size_t i = 0; i < 12; ++i) {
-      if (auto training = random_training(menu_, random_.next(), static_cast<Strategy>(i % 4))) {
+      if (auto training =
+              random_training(supported_, random_.next(), static_cast<Strategy>(i % 4))) {
         cases_.push_back({Stage::training, *std::move(training)});
       }
     }
@@ -76,7 +77,8 @@ class Sweeper {
             .op = reduction.second,
             .count = count,
             .in_place = in_place,
-            .root = collective == Collective::broadcast ? random_.between(0, menu_.world() - 1) : 0,
+            .root = collective == Collective::broadcast ? random_.between(0, supported_.world() - 1)
+                                                        : 0,
             .family = family == Family::rounding && !is_float(reduction.first.dtype) ? Family::exact
                                                                                      : family,
             .seed = random_.up_to(UINT32_MAX),
@@ -91,20 +93,20 @@ class Sweeper {
   /// A count that makes the larger buffer at least so many bytes.
   std::size_t count_for(const Reduction& reduction, std::size_t bytes) const {
     const std::size_t each =
-        Call{.collective = collective_, .type = reduction.first}.bytes(menu_.world());
+        Call{.collective = collective_, .type = reduction.first}.bytes(supported_.world());
     return (bytes + each - 1) / each;
   }
 
   void add(Stage stage, std::vector<Call> calls, bool strict, bool delays = false) {
-    const bool can = menu_.capabilities().strict_mode;
-    cases_.push_back({stage, {menu_.world(), std::move(calls), can && strict, can && delays}});
+    const bool can = supported_.capabilities().strict_mode;
+    cases_.push_back({stage, {supported_.world(), std::move(calls), can && strict, can && delays}});
   }
 
   void add(Stage stage, const Call& only) { add(stage, {only}, coin(), random_.one_in(4)); }
 
   void add_in_both_modes(Stage stage, const Call& only) {
     add(stage, {only}, false);
-    if (menu_.capabilities().strict_mode) add(stage, {only}, true, random_.one_in(4));
+    if (supported_.capabilities().strict_mode) add(stage, {only}, true, random_.one_in(4));
   }
 
   bool coin() { return random_.one_in(2); }
@@ -221,11 +223,11 @@ class Sweeper {
   void add_sequence(std::vector<Call> calls) {
     add(Stage::sequences, calls, false);
     for (const bool strict : {false, true}) {
-      if (strict && !menu_.capabilities().strict_mode) continue;
-      const int late =
-          random_.pick(std::array{0, menu_.world() - 1, random_.between(0, menu_.world() - 1)});
+      if (strict && !supported_.capabilities().strict_mode) continue;
+      const int late = random_.pick(
+          std::array{0, supported_.world() - 1, random_.between(0, supported_.world() - 1)});
       for (std::size_t i = 0; i < calls.size(); ++i) {
-        calls[i].late_rank = coin() ? late : random_.between(0, menu_.world() - 1);
+        calls[i].late_rank = coin() ? late : random_.between(0, supported_.world() - 1);
         calls[i].late_microseconds = i % 2 == 0 ? random_.between(50, 400) : 0;
       }
       add(Stage::sequences, calls, strict, true);
@@ -250,8 +252,9 @@ class Sweeper {
       // Scratch that is sized in elements, or state that one kind of call leaves for another.
       std::vector<Call> mixed;
       for (std::size_t i = 0; i < 6; ++i) {
-        const Collective collective =
-            reduces(collective_) && i % 3 == 2 ? random_.pick(menu_.collectives()) : collective_;
+        const Collective collective = reduces(collective_) && i % 3 == 2
+                                          ? random_.pick(supported_.collectives())
+                                          : collective_;
         mixed.push_back(
             call(collective, i % 2 == 0 ? next_sum() : random_.pick(choices_), n, coin()));
       }
@@ -264,7 +267,7 @@ class Sweeper {
   /// Later than any sleep or bounded poll that stands in for real synchronisation.
   void add_latecomers() {
     if (world_ == 1) return;
-    for (const int late : {0, menu_.world() - 1}) {
+    for (const int late : {0, supported_.world() - 1}) {
       std::vector<Call> calls{call(simplest(), 2 * world_, coin()),
                               call(simplest(), 2 * world_, coin())};
       calls[1].late_rank = late;
@@ -276,7 +279,7 @@ class Sweeper {
   void add_communicators() {
     std::vector<Call> mixed;
     for (const Group group : {Group::duplicate, Group::reversed, Group::halves}) {
-      if (!menu_.offers(group)) continue;
+      if (!supported_.offers(group)) continue;
       for (const std::size_t count : {2 * world_ + 1, std::size_t{2500}}) {
         Call grouped = call(simplest(), count, coin());
         grouped.group = group;
@@ -292,9 +295,9 @@ class Sweeper {
 
   /// Past the counters of 8, 10, 12 and 16 bits. The longest need only few ranks.
   void add_long_runs() {
-    const auto& worlds = menu_.scope().worlds;
+    const auto& worlds = supported_.scope().worlds;
     const auto smaller = std::count_if(worlds.begin(), worlds.end(),
-                                       [&](int w) { return w > 1 && w < menu_.world(); });
+                                       [&](int w) { return w > 1 && w < supported_.world(); });
     for (const std::size_t repeat : {300U, 5000U, 70'000U}) {
       if (repeat > 300 && (world_ == 1 || smaller > (repeat > 5000 ? 0 : 2))) break;
       Call repeated = call(simplest(), std::min<std::size_t>(world_ + 1, 9), coin());
@@ -310,15 +313,16 @@ class Sweeper {
   }
 
   void add_large() {
-    const auto& worlds = menu_.scope().worlds;
+    const auto& worlds = supported_.scope().worlds;
     const auto several = std::upper_bound(worlds.begin(), worlds.end(), 1);
-    if (!menu_.scope().large || menu_.world() != (several == worlds.end() ? 1 : *several)) return;
+    if (!supported_.scope().large || supported_.world() != (several == worlds.end() ? 1 : *several))
+      return;
     const auto [narrowest, widest] =
         std::minmax_element(choices_.begin(), choices_.end(), [&](const auto& a, const auto& b) {
           return size_of(a.first.dtype) < size_of(b.first.dtype);
         });
     const Reduction wide{widest->first,
-                         menu_.offers(call({widest->first, simplest().second}, 1, false))
+                         supported_.offers(call({widest->first, simplest().second}, 1, false))
                              ? simplest().second
                              : widest->second};
     constexpr std::size_t two_gib = std::size_t{1} << 31;
@@ -330,7 +334,7 @@ class Sweeper {
     }
   }
 
-  const Menu& menu_;
+  const SupportedCases& supported_;
   std::size_t world_;
   Random random_;
   std::size_t turn_;
@@ -349,14 +353,14 @@ const Spellings& spellings(Stage) {
   return known;
 }
 
-std::vector<Planned> probes(const Menu& menu) {
-  Sweeper sweeper(menu, 1);
+std::vector<Planned> probes(const SupportedCases& supported) {
+  Sweeper sweeper(supported, 1);
   sweeper.add_probes();
   return sweeper.take();
 }
 
-std::vector<Planned> sweep(const Menu& menu) {
-  Sweeper sweeper(menu, 2);
+std::vector<Planned> sweep(const SupportedCases& supported) {
+  Sweeper sweeper(supported, 2);
   sweeper.add_sweep();
   return sweeper.take();
 }

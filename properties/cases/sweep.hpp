@@ -26,9 +26,9 @@ struct Planned {
 
 /// One small case for each type and operator of the scope, supported or not. The answers tell
 /// the sweep what to spend its cases on.
-std::vector<Planned> probes(const Menu& menu);
+std::vector<Planned> probes(const SupportedCases& supported);
 
 /// Small cases come first, so that a first failure has little to shrink.
-std::vector<Planned> sweep(const Menu& menu);
+std::vector<Planned> sweep(const SupportedCases& supported);
 
 }  // namespace lockstep

@@ -17,12 +17,12 @@ double work_of(const Case& tried) {
 
 }  // namespace
 
-Lab::Lab(Runner& runner, std::string traffic_limit, std::string mistake)
+CaseRunner::CaseRunner(Runner& runner, std::string traffic_limit, std::string mistake)
     : runner_(runner),
-      terms_{runner.capabilities(), std::move(traffic_limit)},
+      contract_{runner.capabilities(), std::move(traffic_limit)},
       mistake_(std::move(mistake)) {}
 
-Verdict Lab::run(const Case& tried, const Trial& trial) {
+Verdict CaseRunner::run(const Case& tried, const Trial& trial) {
   Verdict verdict = tried.monitored ? run_monitored(tried, trial) : run_once(tried, trial);
   limit_error_kinds(verdict);
   if (listener) listener(tried, trial, verdict);
@@ -35,7 +35,7 @@ Verdict Lab::run(const Case& tried, const Trial& trial) {
 }
 
 /// A function that returns rubbish, as one declared void does, would get a finding for each value.
-void Lab::limit_error_kinds(Verdict& verdict) {
+void CaseRunner::limit_error_kinds(Verdict& verdict) {
   constexpr std::size_t most_kinds = 8;
   for (Symptom& symptom : verdict.symptoms) {
     if (symptom.error_kind.empty()) continue;
@@ -45,7 +45,7 @@ void Lab::limit_error_kinds(Verdict& verdict) {
 }
 
 /// Monitoring is our doing and changes the library, so only the traffic is taken from it.
-Verdict Lab::run_monitored(const Case& tried, const Trial& trial) {
+Verdict CaseRunner::run_monitored(const Case& tried, const Trial& trial) {
   const auto is_traffic = [](const Symptom& symptom) {
     return symptom.property == Property::traffic;
   };
@@ -60,7 +60,7 @@ Verdict Lab::run_monitored(const Case& tried, const Trial& trial) {
   return run_once(unmonitored, trial);
 }
 
-Verdict Lab::run_once(const Case& tried, const Trial& trial) {
+Verdict CaseRunner::run_once(const Case& tried, const Trial& trial) {
   constexpr std::size_t most_history = 20'000;
   if (trial.fresh) runner_.discard();
   if (trial.fresh || ranks_ != tried.ranks) {
@@ -74,22 +74,22 @@ Verdict Lab::run_once(const Case& tried, const Trial& trial) {
   last_calls_ = tried.calls;
   ranks_ = tried.ranks;
 
-  const RunOptions options{.capture = trial.explain, .hasty = trial.hasty};
+  const RunOptions options{.capture = trial.explain, .short_timeout = trial.short_timeout};
   Outcome outcome;
   Verdict verdict;
   if (tried.training) {
     TrainingRun run{tried.training->job.build(), tried.training->settings, {}, mistake_};
     run.start = initial_state(run.job);
-    TrainingJudge judge(run, tried.ranks, terms_);
+    TrainingJudge judge(run, tried.ranks, contract_);
     outcome = runner_.train(
         tried.ranks, run, [&](const auto& reports) { judge.step(reports); }, options);
     verdict = judge.finish(outcome);
   } else {
     outcome = runner_.run(tried, options);
-    verdict = judge(tried, outcome, terms_);
+    verdict = judge(tried, outcome, contract_);
   }
   effort_.work += work_of(tried);
-  if (verdict.spoils() || tried.monitored) {
+  if (verdict.needs_restart() || tried.monitored) {
     runner_.discard();
     ranks_ = 0;
   }

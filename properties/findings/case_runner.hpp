@@ -7,12 +7,12 @@ namespace lockstep {
 
 /// Runs cases and judges them. It replaces spoiled workers, and remembers what the present ones
 /// have been through.
-class Lab {
+class CaseRunner {
  public:
   struct Trial {
-    bool fresh = false;    ///< On new workers.
-    bool hasty = false;    ///< See RunOptions.
-    bool explain = false;  ///< With a full diagnosis.
+    bool fresh = false;          ///< On new workers.
+    bool short_timeout = false;  ///< See RunOptions.
+    bool explain = false;        ///< With a full diagnosis.
   };
 
   /// What has been run. It is counted and not timed, so that a limit on it ends a search at the
@@ -22,7 +22,7 @@ class Lab {
     std::size_t restarts = 0;
   };
 
-  Lab(Runner& runner, std::string traffic_limit, std::string mistake);
+  CaseRunner(Runner& runner, std::string traffic_limit, std::string mistake);
 
   Verdict run(const Case& tried, const Trial& trial);
 
@@ -40,7 +40,7 @@ class Lab {
   void limit_error_kinds(Verdict& verdict);
 
   Runner& runner_;
-  Terms terms_;
+  Contract contract_;
   std::string mistake_;
   int ranks_ = 0;  ///< Of the present workers; 0 if there are none.
   std::vector<Call> history_;

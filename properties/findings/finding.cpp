@@ -2,7 +2,7 @@
 
 namespace lockstep {
 
-Sighting::Sighting(const Case& tried, const Symptom& symptom)
+Occurrence::Occurrence(const Case& tried, const Symptom& symptom)
     : property(symptom.property),
       severity(symptom.severity),
       cause(symptom.cause),
@@ -12,7 +12,7 @@ Sighting::Sighting(const Case& tried, const Symptom& symptom)
       where(tried, symptom) {}
 
 void Finding::record(const Case& failed, const Symptom& shown) {
-  const Circumstances& where = sightings.emplace(failed, shown).first->where;
+  const CallProfile& where = occurrences.emplace(failed, shown).first->where;
   worlds.insert(where.world);
   types.insert(where.type);
   if (reduces(where.collective)) ops.insert(where.op);
@@ -20,8 +20,8 @@ void Finding::record(const Case& failed, const Symptom& shown) {
 
 bool Finding::has_violation() const {
   return symptom.is_violation() ||
-         std::any_of(sightings.begin(), sightings.end(),
-                     [](const Sighting& seen) { return seen.severity == Severity::violation; });
+         std::any_of(occurrences.begin(), occurrences.end(),
+                     [](const Occurrence& seen) { return seen.severity == Severity::violation; });
 }
 
 std::optional<Severity> Finding::severity_of(Property property) const {

@@ -2,18 +2,18 @@
 
 #include <set>
 
-#include "properties/cases/circumstances.hpp"
+#include "properties/cases/call_profile.hpp"
 
 namespace lockstep {
 
 /// One failure, as far as the exit code and known findings care about it.
-struct Sighting {
-  Sighting(const Case& tried, const Symptom& symptom);
+struct Occurrence {
+  Occurrence(const Case& tried, const Symptom& symptom);
 
   bool is_wrong_value() const {
     return property == Property::result && severity == Severity::violation;
   }
-  auto operator<=>(const Sighting&) const = default;
+  auto operator<=>(const Occurrence&) const = default;
 
   Property property;
   Severity severity;
@@ -21,7 +21,7 @@ struct Sighting {
   std::string error_kind;
   std::string guess;
   std::uint64_t wrong_elements;
-  Circumstances where;
+  CallProfile where;
 };
 
 /// One fault: its smallest case, and where else it showed.
@@ -38,7 +38,7 @@ struct Finding {
 
   std::size_t failures = 0;  ///< Cases of the check that showed it.
   /// Every failure that is put down to it. The verdict rests on these, not on how they are grouped.
-  std::set<Sighting> sightings{};
+  std::set<Occurrence> occurrences{};
   std::set<int> worlds{};
   std::set<int> passing_worlds{};  ///< Where it was never seen, and its case ran and passed.
   std::set<NamedType> types{};
@@ -55,9 +55,9 @@ struct Finding {
   /// The prover found it, so it holds for every type and operator. Its case is just a shape.
   bool from_proof = false;
 
-  std::string replay{};                    ///< The path of its saved case.
-  std::optional<std::string> accepted{};   ///< The note of the known finding that covers it.
-  std::optional<Sighting> beyond_known{};  ///< Where it has spread beyond a known finding.
+  std::string replay{};                      ///< The path of its saved case.
+  std::optional<std::string> accepted{};     ///< The note of the known finding that covers it.
+  std::optional<Occurrence> beyond_known{};  ///< Where it has spread beyond a known finding.
 
   /// Adds a sighting, with its world, type and operator.
   void record(const Case& failed, const Symptom& shown);

@@ -20,10 +20,10 @@ Case cut_at(Case tried, const Symptom& symptom) {
 
 class Investigation {
  public:
-  Investigation(Lab& lab, const Menu& menu, const Failure& failure, const Bounds& bounds,
-                double work)
-      : lab_(lab),
-        menu_(menu),
+  Investigation(CaseRunner& case_runner, const SupportedCases& supported, const Failure& failure,
+                const Bounds& bounds, double work)
+      : case_runner_(case_runner),
+        supported_(supported),
         failure_(failure),
         bounds_(bounds),
         work_(work),
@@ -42,7 +42,7 @@ class Investigation {
           failure_.symptom.message);
     }
     if (reproducer && !settle(*reproducer)) {
-      if (finding_.tried.executions() == 1 && std::exchange(hasty_, false)) {
+      if (finding_.tried.executions() == 1 && std::exchange(short_timeout_, false)) {
         // Shrinking took a slow case for a hang.
         settle(*reproducer);
       } else if (!costly() && !finding_.needs_fresh_workers) {
@@ -62,17 +62,17 @@ class Investigation {
  private:
   /// Each try takes a launch, or seconds.
   bool costly() const {
-    return failure_.symptom.spoils || failure_.tried.monitored || failure_.tried.is_large();
+    return failure_.symptom.needs_restart || failure_.tried.monitored || failure_.tried.is_large();
   }
 
-  std::optional<Symptom> attempt(const Case& tried, const Lab::Trial& trial) {
-    const Verdict verdict = lab_.run(tried, trial);
+  std::optional<Symptom> attempt(const Case& tried, const CaseRunner::Trial& trial) {
+    const Verdict verdict = case_runner_.run(tried, trial);
     const Symptom* symptom = verdict.find(failure_.symptom);
     return symptom != nullptr ? std::optional(*symptom) : std::nullopt;
   }
 
   std::optional<Symptom> attempt(const Case& tried) {
-    return attempt(tried, {.fresh = finding_.needs_fresh_workers, .hasty = hasty_});
+    return attempt(tried, {.fresh = finding_.needs_fresh_workers, .short_timeout = short_timeout_});
   }
 
   /// A case that fails by itself on fresh workers: the one that failed, that one after what its
@@ -103,14 +103,14 @@ class Investigation {
     }
 
     for (const Case& suspect : suspects) {
-      const auto symptom = attempt(suspect, {.fresh = true, .hasty = hasty_});
+      const auto symptom = attempt(suspect, {.fresh = true, .short_timeout = short_timeout_});
       if (!symptom) continue;
       // The ranks that run ahead may be part of the fault, so the cut must be tried too.
       for (const Case& tried : {cut_at(suspect, *symptom), suspect}) {
         if (costly() ? tried == suspect || attempt(tried) : attempt(tried) && attempt(tried))
           return tried;
       }
-      if (attempt(cut_at(suspect, *symptom), {.fresh = true, .hasty = hasty_})) {
+      if (attempt(cut_at(suspect, *symptom), {.fresh = true, .short_timeout = short_timeout_})) {
         finding_.needs_fresh_workers = true;
         return cut_at(suspect, *symptom);
       }
@@ -128,10 +128,10 @@ class Investigation {
       return symptom && (!cheap || (attempt(tried) && attempt(tried))) &&
              !bounds_.explained(tried, *symptom);
     };
-    const Lab::Effort before = lab_.effort();
-    const Shrunk shrunk = shrink(start, menu_, still_fails, [&] {
-      return lab_.effort().work - before.work > work_ ||
-             lab_.effort().restarts - before.restarts > most_restarts_to_shrink;
+    const CaseRunner::Effort before = case_runner_.effort();
+    const Shrunk shrunk = shrink(start, supported_, still_fails, [&] {
+      return case_runner_.effort().work - before.work > work_ ||
+             case_runner_.effort().restarts - before.restarts > most_restarts_to_shrink;
     });
     for (const Case* tried : {&shrunk.tried, &start}) {
       // With no haste, so that the case that is shown has broken the user's own limit.
@@ -142,7 +142,8 @@ class Investigation {
       }
       if (!symptom) continue;
       finding_.tried = cut_at(*tried, *symptom);
-      if (finding_.tried != *tried && !attempt(finding_.tried, {.fresh = true, .hasty = hasty_}))
+      if (finding_.tried != *tried &&
+          !attempt(finding_.tried, {.fresh = true, .short_timeout = short_timeout_}))
         finding_.tried = *tried;
       finding_.symptom = *std::move(symptom);
       confirmed_ = true;
@@ -154,20 +155,20 @@ class Investigation {
 
   void count_reruns() {
     const bool quick = !costly() && !finding_.needs_fresh_workers;
-    const double work_before = lab_.effort().work;
+    const double work_before = case_runner_.effort().work;
     const auto enough = [&] {
       if (!finding_.intermittent())
         return finding_.reruns >= (quick ? 5 : finding_.tried.executions() > 1 ? 3 : 1);
       const bool dear = finding_.needs_fresh_workers || (costly() && finding_.failed_reruns > 2) ||
-                        lab_.effort().work - work_before > 1;
+                        case_runner_.effort().work - work_before > 1;
       return finding_.reruns >= (dear ? 4 : 20);
     };
     while (!enough()) {
       ++finding_.reruns;
       const bool explain = !confirmed_ && finding_.failed_reruns == 0;
-      const auto symptom = attempt(
-          finding_.tried,
-          {.fresh = finding_.needs_fresh_workers, .hasty = hasty_ && !explain, .explain = explain});
+      const auto symptom = attempt(finding_.tried, {.fresh = finding_.needs_fresh_workers,
+                                                    .short_timeout = short_timeout_ && !explain,
+                                                    .explain = explain});
       if (!symptom) continue;
       if (explain) finding_.symptom = *symptom;
       ++finding_.failed_reruns;
@@ -178,22 +179,23 @@ class Investigation {
     if (finding_.tried.executions() != 1 || finding_.intermittent() || finding_.tried.monitored ||
         finding_.tried.is_large())
       return;
-    const std::size_t restarts_before = lab_.effort().restarts;
+    const std::size_t restarts_before = case_runner_.effort().restarts;
     const std::size_t count = finding_.tried.calls[0].count;
     for (const int distance : {-1, 1, 2, -2, 3, -3, 4, 5}) {
       Case near = finding_.tried;
       near.calls[0].count += static_cast<std::size_t>(distance);
-      if (std::cmp_less(count, -distance) || bounds_.avoided(near) || !menu_.offers(near.calls[0]))
+      if (std::cmp_less(count, -distance) || bounds_.avoided(near) ||
+          !supported_.offers(near.calls[0]))
         continue;
-      if (lab_.effort().restarts - restarts_before > 2) break;
+      if (case_runner_.effort().restarts - restarts_before > 2) break;
       // Other values too, since a few elements can pass by luck.
       Verdict verdict;
       for (int seeds = 0; seeds < 12 && verdict.symptoms.empty(); ++seeds, ++near.calls[0].seed) {
-        verdict =
-            lab_.run(near, {.fresh = finding_.needs_fresh_workers && seeds == 0, .hasty = hasty_});
+        verdict = case_runner_.run(near, {.fresh = finding_.needs_fresh_workers && seeds == 0,
+                                          .short_timeout = short_timeout_});
       }
       // A hang that was not waited out is only a suspicion, so it is not listed.
-      if (verdict.find(failure_.symptom) != nullptr && !hasty_) {
+      if (verdict.find(failure_.symptom) != nullptr && !short_timeout_) {
         finding_.failing_counts.push_back(near.calls[0].count);
       } else if (verdict.symptoms.empty() && !verdict.unsupported) {
         finding_.passing_counts.push_back(near.calls[0].count);
@@ -203,22 +205,22 @@ class Investigation {
     std::sort(finding_.passing_counts.begin(), finding_.passing_counts.end());
   }
 
-  Lab& lab_;
-  const Menu& menu_;
+  CaseRunner& case_runner_;
+  const SupportedCases& supported_;
   const Failure& failure_;
   const Bounds& bounds_;
   double work_;
   /// Haste makes any slow case look like a hang, so it serves only in the search for a hang.
-  bool hasty_ = failure_.symptom.is_hang();
+  bool short_timeout_ = failure_.symptom.is_hang();
   bool confirmed_ = false;  ///< The finding's case has failed again, with a full diagnosis.
   Finding finding_;
 };
 
 }  // namespace
 
-Finding investigate(Lab& lab, const Menu& menu, const Failure& failure, const Bounds& bounds,
-                    double work) {
-  return Investigation(lab, menu, failure, bounds, work).run();
+Finding investigate(CaseRunner& case_runner, const SupportedCases& supported,
+                    const Failure& failure, const Bounds& bounds, double work) {
+  return Investigation(case_runner, supported, failure, bounds, work).run();
 }
 
 }  // namespace lockstep

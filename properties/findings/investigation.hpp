@@ -19,8 +19,8 @@ struct Failure {
 };
 
 /// Confirms a failure on fresh workers, shrinks it and explains it. `work` limits the shrinking, as
-/// `Lab::Effort` counts it.
-Finding investigate(Lab& lab, const Menu& menu, const Failure& failure, const Bounds& bounds,
-                    double work);
+/// `CaseRunner::Effort` counts it.
+Finding investigate(CaseRunner& case_runner, const SupportedCases& supported,
+                    const Failure& failure, const Bounds& bounds, double work);
 
 }  // namespace lockstep

@@ -9,7 +9,7 @@ namespace {
 constexpr int most_surprises = 6;
 
 /// Libraries change their algorithm with the size, so a world's small and large calls stand apart.
-std::pair<int, bool> place_of(const Circumstances& call) {
+std::pair<int, bool> place_of(const CallProfile& call) {
   return {call.world, call.bytes() > (64 << 10)};
 }
 
@@ -22,7 +22,7 @@ std::pair<std::size_t, std::size_t> band_of(std::size_t count, unsigned bits) {
 
 }  // namespace
 
-void Quarantine::Region::add(const Circumstances& failed, Reach reach) {
+void Quarantine::Region::add(const CallProfile& failed, Reach reach) {
   training.insert(failed.training);
   collectives.insert(failed.collective);
   dtypes.insert(failed.type.dtype);
@@ -41,7 +41,7 @@ void Quarantine::Region::add(const Circumstances& failed, Reach reach) {
   if (least < most) count_ranges.push_back(far ? band : std::pair{least, most});
 }
 
-bool Quarantine::Region::holds(const Circumstances& call) const {
+bool Quarantine::Region::holds(const CallProfile& call) const {
   // A call that fails alone fails among others too.
   const unsigned allowed = conditions_in_any | 1U << static_cast<int>(Condition::several_calls);
   const auto world = worlds.find(place_of(call));
@@ -65,7 +65,7 @@ void Quarantine::record(const Case& tried, const Symptom& symptom, const Complet
   auto fault = std::find_if(faults_.begin(), faults_.end(),
                             [&](const Fault& known) { return alike(known.symptom, symptom); });
   if (fault == faults_.end()) fault = faults_.insert(fault, {symptom});
-  const Circumstances failed(tried, symptom);
+  const CallProfile failed(tried, symptom);
   fault->everywhere_seen.add(failed, far);
 
   // As far as it can without taking in a call that has completed.
@@ -91,7 +91,7 @@ void Quarantine::record(const Case& tried, const Symptom& symptom, const Complet
 
 bool Quarantine::avoids(const Case& tried) const {
   if (faults_.empty()) return false;
-  for (const Circumstances& call : Circumstances::all_of(tried)) {
+  for (const CallProfile& call : CallProfile::all_of(tried)) {
     for (const Fault& fault : faults_) {
       const auto surprises = fault.surprises.find(call.world);
       if (surprises != fault.surprises.end() && surprises->second >= most_surprises &&

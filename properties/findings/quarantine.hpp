@@ -1,6 +1,6 @@
 #pragma once
 
-#include "properties/cases/circumstances.hpp"
+#include "properties/cases/call_profile.hpp"
 
 namespace lockstep {
 
@@ -25,8 +25,8 @@ class Quarantine {
     /// How far a failure is taken to reach beyond its own count.
     enum class Reach { own_count, between_failures, far };
 
-    void add(const Circumstances& failed, Reach reach);
-    bool holds(const Circumstances& call) const;
+    void add(const CallProfile& failed, Reach reach);
+    bool holds(const CallProfile& call) const;
 
     std::set<bool> training;
     std::set<Collective> collectives;

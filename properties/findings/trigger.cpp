@@ -6,13 +6,13 @@ namespace lockstep {
 
 bool kindred(DType a, DType b) { return is_float(a) == is_float(b) || size_of(a) == size_of(b); }
 
-Trigger::Trigger(const Finding& finding, const Menu& menu) {
+Trigger::Trigger(const Finding& finding, const SupportedCases& supported) {
   if (finding.tried.training) return;
   example = call_at(finding.tried, finding.symptom);
   // What is left in a case that was not shrunk to the end says nothing.
   if (!finding.minimal) return;
-  collective = example.collective != menu.collectives()[0];
-  if (const auto& choices = menu.choices(example.collective); !choices.empty()) {
+  collective = example.collective != supported.collectives()[0];
+  if (const auto& choices = supported.choices(example.collective); !choices.empty()) {
     type = example.type != choices[0].first;
     op = reduces(example.collective) && example.op != choices[0].second;
   }

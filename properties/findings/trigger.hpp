@@ -7,7 +7,7 @@ namespace lockstep {
 
 /// What a fault needs in order to show: whatever shrinking could not take out of its case.
 struct Trigger {
-  Trigger(const Finding& finding, const Menu& menu);
+  Trigger(const Finding& finding, const SupportedCases& supported);
 
   /// Whether the call, in its case, has all of that but perhaps the type and the operator.
   bool met_by(const Case& tried, const Call& call) const;

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "properties/judges/suspects.hpp"
+#include "properties/judges/hypotheses.hpp"
 
 namespace lockstep {
 namespace {
@@ -14,18 +14,19 @@ constexpr int most_failing_reruns = 30;
 /// Where several mistakes fit, so many more failures get the chance to tell them apart.
 constexpr int failing_reruns_among_rivals = 8;
 
-bool is_proved(const Suspect& suspect) {
-  return suspect.evidence - suspect.rivals >= bits_of_proof;
+bool is_proved(const Hypothesis& hypothesis) {
+  return hypothesis.evidence - hypothesis.rivals >= bits_of_proof;
 }
 
 /// Keeps those that are in both, with the evidence of both.
-void intersect(std::vector<Suspect>& suspects, const std::vector<Suspect>& others) {
+void intersect(std::vector<Hypothesis>& hypotheses, const std::vector<Hypothesis>& others) {
   std::map<std::string, double> evidence;
-  for (const Suspect& other : others) evidence[other.diagnosis.explanation] = other.evidence;
-  std::erase_if(suspects, [&](const Suspect& suspect) {
-    return !evidence.contains(suspect.diagnosis.explanation);
+  for (const Hypothesis& other : others) evidence[other.diagnosis.explanation] = other.evidence;
+  std::erase_if(hypotheses, [&](const Hypothesis& hypothesis) {
+    return !evidence.contains(hypothesis.diagnosis.explanation);
   });
-  for (Suspect& suspect : suspects) suspect.evidence += evidence[suspect.diagnosis.explanation];
+  for (Hypothesis& hypothesis : hypotheses)
+    hypothesis.evidence += evidence[hypothesis.diagnosis.explanation];
 }
 
 /// Elsewhere, one fault may show as another mistake: each rank misses another's input, say.
@@ -49,7 +50,7 @@ bool stays_unwritten(Case tried, const WrongOutput& wrong, const Rerun& rerun) {
 }
 
 Diagnosis diagnose(const Case& tried, const WrongOutput& wrong, const Rerun& rerun) {
-  std::vector<Suspect> suspects = find_suspects(tried, wrong);
+  std::vector<Hypothesis> hypotheses = find_hypotheses(tried, wrong);
   const bool reruns_are_cheap =
       rerun && tried.executions() <= 64 && tried.executions() * tried.bytes() <= 1 << 20;
   if (reruns_are_cheap && is_unwritten(tried, wrong) && !stays_unwritten(tried, wrong, rerun))
@@ -59,16 +60,16 @@ Diagnosis diagnose(const Case& tried, const WrongOutput& wrong, const Rerun& rer
   int failing = 0;
   for (int reruns = 0; reruns_are_cheap && reruns < most_reruns && failing < most_failing_reruns;
        ++reruns) {
-    const bool has_no_rival = suspects.size() == 1 || failing >= failing_reruns_among_rivals;
-    if (suspects.empty() || (is_proved(suspects[0]) && has_no_rival)) break;
+    const bool has_no_rival = hypotheses.size() == 1 || failing >= failing_reruns_among_rivals;
+    if (hypotheses.empty() || (is_proved(hypotheses[0]) && has_no_rival)) break;
     for (Call& call : other.calls) call.seed += tried.executions();
     const std::optional<WrongOutput> again = rerun(other);
     if (!again || !at_same_place(*again, wrong)) continue;
     ++failing;
-    intersect(suspects, find_suspects(other, *again));
+    intersect(hypotheses, find_hypotheses(other, *again));
   }
   // While a likelier mistake is neither proved nor ruled out, no other is named in its place.
-  if (!suspects.empty() && is_proved(suspects[0])) return suspects[0].diagnosis;
+  if (!hypotheses.empty() && is_proved(hypotheses[0])) return hypotheses[0].diagnosis;
   const bool special = tried.calls[wrong.mismatch.moment.call].family == Family::special;
   return {special ? "special-value" : unknown_cause, ""};
 }

@@ -25,10 +25,10 @@ std::vector<int> ranks_not_using(const Job& job, const std::vector<StepReport>& 
 }
 
 /// Tries gradients that are weighted sums of the ranks' own.
-class Suspects {
+class Hypotheses {
  public:
-  Suspects(std::vector<std::vector<double>> shares, const Gradient& wanted,
-           std::span<const double> got)
+  Hypotheses(std::vector<std::vector<double>> shares, const Gradient& wanted,
+             std::span<const double> got)
       : shares_(std::move(shares)), got_(got) {
     // A mistake is named only if it explains nine tenths of the error.
     for (std::size_t i = 0; i < got.size(); ++i)
@@ -92,20 +92,21 @@ std::pair<Property, Diagnosis> diagnose_gradient(const TrainingRun& run, const B
              fmt::format("a mean over the empty shard of {} is 0/0", rank_list(empty))}};
   }
 
-  Suspects suspects(std::move(shares), wanted, got);
+  Hypotheses hypotheses(std::move(shares), wanted, got);
   const auto scaled = [&](Property property, const char* cause, std::string explanation,
                           double factor) {
-    suspects.consider(property, cause, std::move(explanation), [&](std::size_t) { return factor; });
+    hypotheses.consider(property, cause, std::move(explanation),
+                        [&](std::size_t) { return factor; });
   };
   const Property weighting = Property::shard_weighting;
   const Property equivalence = Property::gradient_equivalence;
   const auto micro_batches = static_cast<double>(run.settings.accumulate);
-  suspects.consider(
+  hypotheses.consider(
       weighting, "plain-mean",
       fmt::format("that is the plain mean of the ranks' means, but their shards hold {} loss terms",
                   joined(sizes)),
       [&](std::size_t rank) { return terms * mean_scale(own_terms[rank] * world); });
-  if (!planted) return suspects.best;
+  if (!planted) return hypotheses.best;
   scaled(equivalence, "missing-world-scale",
          fmt::format("it is {} times too large: the 1/W is missing", world), world);
   scaled(
@@ -121,11 +122,11 @@ std::pair<Property, Diagnosis> diagnose_gradient(const TrainingRun& run, const B
     scaled(weighting, "counted-padding", "padding was counted in the mean",
            terms / static_cast<double>(batch.size() * job.data.positions));
   }
-  suspects.consider(
+  hypotheses.consider(
       equivalence, "clipped-before-reduction",
       "each rank clipped its own gradient before the reduction",
-      [&](std::size_t rank) { return clip_scale(job.optimizer, suspects.norm(rank)); });
-  return suspects.best;
+      [&](std::size_t rank) { return clip_scale(job.optimizer, hypotheses.norm(rank)); });
+  return hypotheses.best;
 }
 
 Diagnosis diagnose_parting(const Job& job, const std::vector<StepReport>& reports, std::size_t rank,

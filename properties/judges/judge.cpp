@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "properties/judges/hypotheses.hpp"
 #include "properties/judges/stop_symptom.hpp"
-#include "properties/judges/suspects.hpp"
 #include "properties/judges/traffic_judge.hpp"
 #include "properties/oracle/output_check.hpp"
 
@@ -31,8 +31,8 @@ std::string inputs_note(const Call& call, const OutputCheck& check, std::size_t 
 
 class Judge {
  public:
-  Judge(const Case& tried, const Outcome& outcome, const Terms& terms, Verdict& verdict)
-      : case_(tried), outcome_(outcome), promises_(terms.capabilities), verdict_(verdict) {}
+  Judge(const Case& tried, const Outcome& outcome, const Contract& contract, Verdict& verdict)
+      : case_(tried), outcome_(outcome), promises_(contract.capabilities), verdict_(verdict) {}
 
   /// Each of these explains the ones after it, so only the first is reported.
   void judge_values() {
@@ -68,7 +68,7 @@ class Judge {
              .message = fmt::format("rank {} sent {} to rank {}, which received {}", from,
                                     counted(sent, "message"), to, received),
              .moment = {case_.calls.size() - 1, case_.calls.back().repeat - 1},
-             .spoils = true});
+             .needs_restart = true});
         return;
       }
     }
@@ -230,8 +230,9 @@ bool ranks_agree(const Outcome& outcome, std::size_t call, Group group) {
 
 }  // namespace
 
-bool Verdict::spoils() const {
-  return std::any_of(symptoms.begin(), symptoms.end(), [](const Symptom& s) { return s.spoils; });
+bool Verdict::needs_restart() const {
+  return std::any_of(symptoms.begin(), symptoms.end(),
+                     [](const Symptom& s) { return s.needs_restart; });
 }
 
 const Symptom* Verdict::find(const Symptom& kind) const {
@@ -260,10 +261,12 @@ Verdict judge_ending(const Outcome& outcome, const std::vector<Call>& calls) {
 
   // A rank that left early explains why the others hang, or give up.
   const auto gave_up = [](const Symptom& symptom) { return symptom.is_hang(); };
-  const auto left = [&](const Symptom& symptom) { return symptom.spoils && !gave_up(symptom); };
+  const auto left = [&](const Symptom& symptom) {
+    return symptom.needs_restart && !gave_up(symptom);
+  };
   if (std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(), left))
     std::erase_if(verdict.symptoms, gave_up);
-  if (outcome.stop && !(verdict.spoils() && outcome.stop->kind == Stop::Kind::hang)) {
+  if (outcome.stop && !(verdict.needs_restart() && outcome.stop->kind == Stop::Kind::hang)) {
     verdict.symptoms.insert(verdict.symptoms.begin(), symptom_of(*outcome.stop));
   }
   if (outcome.stop) {
@@ -280,13 +283,13 @@ Verdict judge_ending(const Outcome& outcome, const std::vector<Call>& calls) {
                                 .message = "the ranks disagree on what is supported: " +
                                            rank_list(declined) + " declined a call",
                                 .moment = {index, 0},
-                                .spoils = true});
+                                .needs_restart = true});
     break;
   }
   return verdict;
 }
 
-Verdict judge(const Case& tried, const Outcome& outcome, const Terms& terms) {
+Verdict judge(const Case& tried, const Outcome& outcome, const Contract& contract) {
   Verdict verdict = judge_ending(outcome, tried.calls);
   for (Symptom& symptom : verdict.symptoms) {
     symptom.moment.call = std::min(symptom.moment.call, tried.calls.size() - 1);
@@ -301,10 +304,10 @@ Verdict judge(const Case& tried, const Outcome& outcome, const Terms& terms) {
     return verdict;
   }
 
-  Judge judge(tried, outcome, terms, verdict);
+  Judge judge(tried, outcome, contract, verdict);
   judge.judge_ledger();
   judge.judge_values();
-  if (verdict.declined.empty()) judge_traffic(tried, outcome, terms, verdict);
+  if (verdict.declined.empty()) judge_traffic(tried, outcome, contract, verdict);
   if (verdict.declined.size() == tried.calls.size() && verdict.symptoms.empty())
     return {.unsupported = true, .declined = verdict.declined};
   return verdict;

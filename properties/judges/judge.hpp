@@ -8,7 +8,7 @@
 namespace lockstep {
 
 /// What a target is held to.
-struct Terms {
+struct Contract {
   Capabilities capabilities{};
   /// An algorithm whose busiest rank no rank may exceed in an all-reduce; or empty.
   std::string traffic_limit{};
@@ -31,14 +31,14 @@ struct Verdict {
   bool traffic_limit_checked = false;
   std::optional<WrongOutput> wrong{};
 
-  bool spoils() const;
+  bool needs_restart() const;
   /// Null if there is no symptom of that kind.
   const Symptom* find(const Symptom& kind) const;
   const Symptom* hang() const;
 };
 
 /// A pure function of what the ranks saw. It names no cause of a wrong value: see diagnosis.hpp.
-Verdict judge(const Case& tried, const Outcome& outcome, const Terms& terms);
+Verdict judge(const Case& tried, const Outcome& outcome, const Contract& contract);
 
 /// The part that training runs share: a stop, what ranks reported alone, and who declined.
 Verdict judge_ending(const Outcome& outcome, const std::vector<Call>& calls = {});

@@ -61,7 +61,7 @@ Symptom symptom_of(const Stop& stop) {
   Symptom symptom{.property = Property::termination,
                   .message = fmt::format("rank {} {}", stop.rank, stop.detail),
                   .moment = stop.moment,
-                  .spoils = true,
+                  .needs_restart = true,
                   .error_kind = stop.error_kind};
   switch (stop.kind) {
     case Stop::Kind::hang:

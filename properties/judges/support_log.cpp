@@ -7,7 +7,7 @@ namespace lockstep {
 std::optional<std::pair<Case, Symptom>> SupportLog::note(const Case& tried,
                                                          const Verdict& verdict) {
   const auto said_so = [](const Symptom& symptom) { return symptom.cause == changed_answer_cause; };
-  if (verdict.spoils()) return std::nullopt;
+  if (verdict.needs_restart()) return std::nullopt;
   const bool reported = std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(), said_so);
   for (std::size_t index = 0; index < tried.calls.size(); ++index) {
     Call call = tried.calls[index];

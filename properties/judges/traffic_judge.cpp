@@ -48,9 +48,9 @@ bool implausibly_low(const Case& tried, const std::vector<std::uint64_t>& sent) 
 
 }  // namespace
 
-void judge_traffic(const Case& tried, const Outcome& outcome, const Terms& terms,
+void judge_traffic(const Case& tried, const Outcome& outcome, const Contract& contract,
                    Verdict& verdict) {
-  const std::string& promised = terms.capabilities.algorithm;
+  const std::string& promised = contract.capabilities.algorithm;
   const bool claims = !promised.empty() || outcome.ranks[0]->claimed;
   const bool all_reduces =
       std::all_of(tried.calls.begin(), tried.calls.end(),
@@ -65,7 +65,7 @@ void judge_traffic(const Case& tried, const Outcome& outcome, const Terms& terms
   if (!verdict.sent_bytes.empty() && tried.calls.size() == 1 && tried.bytes() >= 1 << 20) {
     for (const auto& seen : outcome.ranks) verdict.sent.push_back(*seen->sent);
   }
-  const bool limited = !terms.traffic_limit.empty() && all_reduces;
+  const bool limited = !contract.traffic_limit.empty() && all_reduces;
   if (verdict.sent_bytes.empty() || (!claims && !limited)) {
     verdict.unchecked.insert(Property::traffic);
     return;
@@ -98,10 +98,10 @@ void judge_traffic(const Case& tried, const Outcome& outcome, const Terms& terms
                                 with_commas(claim.bytes), with_commas(claim.messages)));
     }
     if (!limited) continue;
-    if (const auto most = limit(find_algorithm(terms.traffic_limit), tried, rank);
+    if (const auto most = limit(find_algorithm(contract.traffic_limit), tried, rank);
         sent.bytes > most) {
       return report("above-limit", fmt::format("rank {} sent {}, where {} needs at most {}", rank,
-                                               counted(sent.bytes, "byte"), terms.traffic_limit,
+                                               counted(sent.bytes, "byte"), contract.traffic_limit,
                                                with_commas(most)));
     }
   }

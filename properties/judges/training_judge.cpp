@@ -39,15 +39,15 @@ Rows sorted(Rows rows) {
 
 }  // namespace
 
-TrainingJudge::TrainingJudge(const TrainingRun& run, int world, const Terms& terms)
+TrainingJudge::TrainingJudge(const TrainingRun& run, int world, const Contract& contract)
     : run_(run),
       job_(run.job),
       world_(world),
-      terms_(terms),
+      contract_(contract),
       model_(job_.model),
       plan_(job_, run.settings, world),
       follower_(job_, run.start,
-                terms.capabilities.on_gpu ? Arithmetic::portable : Arithmetic::native),
+                contract.capabilities.on_gpu ? Arithmetic::portable : Arithmetic::native),
       free_(job_, run.start),
       state_{.step = run.start.step, .weights = follower_.weights(), .updates = run.start.updates} {
 }
@@ -184,7 +184,7 @@ void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const
   const double absolute =
       static_cast<double>(positions) * compute.smallest() +
       2 * static_cast<double>(parts) *
-          (terms_.capabilities.exact_arithmetic ? wire.smallest() : wire.smallest_normal());
+          (contract_.capabilities.exact_arithmetic ? wire.smallest() : wire.smallest_normal());
 
   double worst = 0;
   std::size_t at = 0;
@@ -262,8 +262,8 @@ void TrainingJudge::judge_update(const std::vector<StepReport>& reports, const G
 }
 
 std::optional<std::uint64_t> TrainingJudge::claimed_bytes(int rank) const {
-  if (terms_.capabilities.algorithm.empty()) return std::nullopt;
-  const Algorithm algorithm = find_algorithm(terms_.capabilities.algorithm);
+  if (contract_.capabilities.algorithm.empty()) return std::nullopt;
+  const Algorithm algorithm = find_algorithm(contract_.capabilities.algorithm);
   std::uint64_t bytes = 0;
   for (const Call& call : payload_calls(job_, run_.settings, world_)) {
     bytes += algorithm.claim({call.collective, world_, call.count, 0, true}, rank).elements *

@@ -17,7 +17,7 @@ namespace lockstep {
 class TrainingJudge {
  public:
   /// The run must outlive the judge.
-  TrainingJudge(const TrainingRun& run, int world, const Terms& terms);
+  TrainingJudge(const TrainingRun& run, int world, const Contract& contract);
 
   void step(const std::vector<StepReport>& reports);
   Verdict finish(const Outcome& outcome);
@@ -59,7 +59,7 @@ class TrainingJudge {
   const TrainingRun& run_;
   const Job& job_;
   int world_;
-  Terms terms_;
+  Contract contract_;
   Model model_;
   BatchPlan plan_;
   SingleProcess follower_;  ///< Takes the replicas' own gradients.

@@ -56,15 +56,16 @@ std::vector<Symptom> symptoms_in(const Completion& completion) {
     symptoms.push_back({.property = property,
                         .cause = cause,
                         .message = printable(completion.error),
-                        .spoils = true,
+                        .needs_restart = true,
                         .error_kind = printable(completion.error_kind)});
   }
-  for (const Breach& breach : completion.breaches) {
-    symptoms.push_back({.property = Property::protocol,
-                        .cause = breach.rule,
-                        .message = printable(breach.message),
-                        .severity = breach.warning ? Severity::warning : Severity::violation,
-                        .spoils = breach.spoils});
+  for (const ProtocolError& protocol_error : completion.protocol_errors) {
+    symptoms.push_back(
+        {.property = Property::protocol,
+         .cause = protocol_error.rule,
+         .message = printable(protocol_error.message),
+         .severity = protocol_error.warning ? Severity::warning : Severity::violation,
+         .needs_restart = protocol_error.needs_restart});
   }
   return symptoms;
 }
@@ -82,7 +83,7 @@ void record_failure(const CollectiveFailure& failure, int rank, Observation& see
   }
   for (Symptom& symptom : seen.symptoms) {
     symptom.message = fmt::format("rank {}: {}: {}", rank, failure.what(), symptom.message);
-    symptom.spoils = true;  // The other ranks may be left in a call.
+    symptom.needs_restart = true;  // The other ranks may be left in a call.
   }
 }
 

@@ -12,7 +12,7 @@ namespace lockstep {
 struct RunOptions {
   bool capture = false;  ///< Return the outputs too.
   /// Give up on a stalled case early. Such a hang is only a suspicion, until a patient run agrees.
-  bool hasty = false;
+  bool short_timeout = false;
 };
 
 /// Gets all ranks' reports of each step, in order.

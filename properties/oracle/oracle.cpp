@@ -15,10 +15,10 @@ static_assert(std::numeric_limits<long double>::digits >= 64, "the oracle needs 
 /// rounds again: each adds at most 2^-11 of the bound.
 constexpr double margin = 1 + 0x1p-9;
 
-__extension__ using Wide = __int128;
+__extension__ using Int128 = __int128;
 
-Wide integer_value(DType dtype, Bits bits) {
-  return is_unsigned(dtype) ? Wide{bits} : Wide{signed_value(dtype, bits)};
+Int128 integer_value(DType dtype, Bits bits) {
+  return is_unsigned(dtype) ? Int128{bits} : Int128{signed_value(dtype, bits)};
 }
 
 }  // namespace
@@ -50,7 +50,7 @@ Expectation Expectation::of_reduction(DType dtype, Op op, std::span<const Bits> 
 }
 
 void Expectation::integer(Op op, std::span<const Bits> values, std::size_t world) {
-  const Wide largest = largest_integer(dtype_);
+  const Int128 largest = largest_integer(dtype_);
   by_bits_ = true;
   if (op == Op::min || op == Op::max) {
     const auto less = [&](Bits a, Bits b) {
@@ -62,7 +62,7 @@ void Expectation::integer(Op op, std::span<const Bits> values, std::size_t world
     Bits size = 1;  // Of the factors other than zero, which may come last.
     bits_ = 1;
     for (const Bits bits : values) {
-      const Wide value = integer_value(dtype_, bits);
+      const Int128 value = integer_value(dtype_, bits);
       bits_ = bits_ * bits & mask_of(dtype_);
       if (value != 0) {
         overflows_ |=
@@ -71,15 +71,15 @@ void Expectation::integer(Op op, std::span<const Bits> values, std::size_t world
     }
     overflows_ = values.size() > 1 && (overflows_ || size > largest);
   } else {
-    Wide above = 0;
-    Wide below = 0;
+    Int128 above = 0;
+    Int128 below = 0;
     for (const Bits bits : values) {
-      const Wide value = integer_value(dtype_, bits);
+      const Int128 value = integer_value(dtype_, bits);
       (value < 0 ? below : above) += value;
     }
     overflows_ = above > largest || below < -largest - 1;
-    Wide result = integer_value(dtype_, static_cast<Bits>(above + below) & mask_of(dtype_));
-    if (op == Op::avg) result /= Wide{world};
+    Int128 result = integer_value(dtype_, static_cast<Bits>(above + below) & mask_of(dtype_));
+    if (op == Op::avg) result /= Int128{world};
     bits_ = static_cast<Bits>(result) & mask_of(dtype_);
   }
 }

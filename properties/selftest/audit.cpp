@@ -29,38 +29,40 @@ bool is_true_of(const Planted& fault, const Symptom& symptom) {
 }
 
 /// With any of a few sets of inputs.
-bool fails(Lab& lab, const Finding& finding, Case tried) {
+bool fails(CaseRunner& case_runner, const Finding& finding, Case tried) {
   make_valid(tried);
   for (int sets = finding.needs_fresh_workers || tried.training ? 1 : 12; sets > 0; --sets) {
-    const Lab::Trial trial{.fresh = finding.needs_fresh_workers,
-                           .hasty = finding.symptom.is_hang()};
-    if (lab.run(tried, trial).find(finding.symptom) != nullptr) return true;
+    const CaseRunner::Trial trial{.fresh = finding.needs_fresh_workers,
+                                  .short_timeout = finding.symptom.is_hang()};
+    if (case_runner.run(tried, trial).find(finding.symptom) != nullptr) return true;
     for (Call& call : tried.calls) ++call.seed;
   }
   return false;
 }
 
-void try_cases_again(const Finding& finding, Lab& lab, std::vector<std::string>& untrue) {
-  if (!fails(lab, finding, finding.tried)) untrue.emplace_back("its case passes");
+void try_cases_again(const Finding& finding, CaseRunner& case_runner,
+                     std::vector<std::string>& untrue) {
+  if (!fails(case_runner, finding, finding.tried)) untrue.emplace_back("its case passes");
   for (const bool failing : {true, false}) {
     for (const std::size_t count : failing ? finding.failing_counts : finding.passing_counts) {
       Case near = finding.tried;
       near.calls[0].count = count;
-      if (fails(lab, finding, near) != failing)
+      if (fails(case_runner, finding, near) != failing)
         untrue.push_back(fmt::format("it {} at count {}", failing ? "passes" : "fails", count));
     }
   }
   for (const int world : finding.passing_worlds) {
     Case elsewhere = finding.tried;
     elsewhere.ranks = world;
-    if (fails(lab, finding, elsewhere))
+    if (fails(case_runner, finding, elsewhere))
       untrue.push_back(fmt::format("it fails in a world of {}", world));
   }
 }
 
 }  // namespace
 
-std::vector<std::string> untrue_statements(const Planted& fault, const Finding& finding, Lab* lab) {
+std::vector<std::string> untrue_statements(const Planted& fault, const Finding& finding,
+                                           CaseRunner* case_runner) {
   std::vector<std::string> untrue;
   std::vector<Symptom> symptoms = finding.other_symptoms;
   symptoms.push_back(finding.symptom);
@@ -70,7 +72,7 @@ std::vector<std::string> untrue_statements(const Planted& fault, const Finding& 
   }
   if (finding.intermittent() && !fault.is_race)
     untrue.emplace_back("the fault is not intermittent");
-  if (lab != nullptr && !fault.is_race) try_cases_again(finding, *lab, untrue);
+  if (case_runner != nullptr && !fault.is_race) try_cases_again(finding, *case_runner, untrue);
   return untrue;
 }
 

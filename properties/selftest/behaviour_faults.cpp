@@ -16,33 +16,33 @@ void touch(const std::byte* address) {
   [[maybe_unused]] const std::byte read = *static_cast<const volatile std::byte*>(address);
 }
 
-void writes_past_end(Saboteur& s) {
+void writes_past_end(FaultInjector& s) {
   s.reduce_all();
   if (s.call.count % 8 == 7) std::memset(s.call.output.data() + s.call.output.size(), 0, s.size());
 }
 
-void writes_before_start(Saboteur& s) {
+void writes_before_start(FaultInjector& s) {
   s.reduce_all();
   if (s.last() && s.world() > 1) std::memset(s.call.output.data() - 1, 0, 1);
 }
 
-void reads_past_end(Saboteur& s) {
+void reads_past_end(FaultInjector& s) {
   const std::size_t whole_vectors = (s.call.input.size() + 31) / 32 * 32;
   if (whole_vectors > 0) touch(s.call.input.data() + whole_vectors - 1);
   s.reduce_all();
 }
 
-void reads_before_start(Saboteur& s) {
+void reads_before_start(FaultInjector& s) {
   if (s.call.count < s.ranks()) touch(s.call.output.data() - 1);
   s.reduce_all();
 }
 
-void reduces_in_input(Saboteur& s) {
+void reduces_in_input(FaultInjector& s) {
   s.reduce_all();
   std::memmove(s.input().data(), s.call.output.data(), s.call.output.size());
 }
 
-void borrows_input(Saboteur& s) {
+void borrows_input(FaultInjector& s) {
   s.reduce_all();
   if (s.call.count == 0) return;
   volatile std::byte* first = s.input().data();
@@ -51,11 +51,11 @@ void borrows_input(Saboteur& s) {
   *first = kept;
 }
 
-void returns_early(Saboteur& s) {
+void returns_early(FaultInjector& s) {
   if (s.call.count >= s.ranks() || !s.last()) s.reduce_all();
 }
 
-void waits_on_sentinel(Saboteur& s) {
+void waits_on_sentinel(FaultInjector& s) {
   const auto values = elements_of<const float>(s.call.input);
   const auto sentinel = [](float value) { return value == 0 && std::signbit(value); };
   while (s.dtype() == DType::f32 && std::any_of(values.begin(), values.end(), sentinel)) {
@@ -64,36 +64,36 @@ void waits_on_sentinel(Saboteur& s) {
   s.reduce_all();
 }
 
-void divides_by_count(Saboteur& s) {
+void divides_by_count(FaultInjector& s) {
   if (s.call.count == 0) std::raise(SIGFPE);
   s.reduce_all();
 }
 
-void exits(Saboteur& s) {
+void exits(FaultInjector& s) {
   if (s.rank() == 2) std::exit(1);
   s.reduce_all();
 }
 
-void fails_on_big_calls(Saboteur& s) {
+void fails_on_big_calls(FaultInjector& s) {
   s.reduce_all();
   if (s.call.count > 4096)
     s.completion = {.status = Completion::Status::failed, .error = "out of staging memory"};
 }
 
-void declines_on_one_rank(Saboteur& s) {
+void declines_on_one_rank(FaultInjector& s) {
   s.reduce_all();
   if (s.rank() == 1 && s.dtype() == DType::i8)
     s.completion.status = Completion::Status::unsupported;
 }
 
-void declines_odd_counts(Saboteur& s) {
+void declines_odd_counts(FaultInjector& s) {
   if (s.call.count % 2 == 0) return s.reduce_all();
   s.completion.status = Completion::Status::unsupported;
 }
 
-void sends_everything(Saboteur& s) { s.combine(s.gather(), s.rank_order()); }
+void sends_everything(FaultInjector& s) { s.combine(s.gather(), s.rank_order()); }
 
-void sends_in_two_halves(Saboteur& s) {
+void sends_in_two_halves(FaultInjector& s) {
   const std::size_t half = s.call.count / 2 / s.ranks() * s.ranks();
   s.reduce_part(0, half);
   s.reduce_part(half, s.call.count - half);
@@ -101,7 +101,7 @@ void sends_in_two_halves(Saboteur& s) {
 
 }  // namespace
 
-std::vector<Sabotage> behaviour_sabotages() {
+std::vector<InjectedFault> behaviour_faults() {
   using enum Property;
   return {
       {Planted{"writes-past-end", "pads the output to a whole vector", memory, "out-of-bounds"}

@@ -6,49 +6,49 @@
 
 namespace lockstep {
 
-const std::vector<Sabotage>& sabotages() {
-  static const std::vector<Sabotage> all = [] {
-    std::vector<Sabotage> list = value_sabotages();
-    for (const Sabotage& sabotage : behaviour_sabotages()) list.push_back(sabotage);
+const std::vector<InjectedFault>& injected_faults() {
+  static const std::vector<InjectedFault> all = [] {
+    std::vector<InjectedFault> list = value_faults();
+    for (const InjectedFault& injected_fault : behaviour_faults()) list.push_back(injected_fault);
     return list;
   }();
   return all;
 }
 
-const Sabotage& find_sabotage(std::string_view name) {
-  for (const Sabotage& sabotage : sabotages()) {
-    if (sabotage.planted.name == name) return sabotage;
+const InjectedFault& find_injected_fault(std::string_view name) {
+  for (const InjectedFault& injected_fault : injected_faults()) {
+    if (injected_fault.planted.name == name) return injected_fault;
   }
   throw std::invalid_argument("no such sabotage: " + std::string(name));
 }
 
-Capabilities Saboteur::capabilities_of(const Sabotage& sabotage) {
+Capabilities FaultInjector::capabilities_of(const InjectedFault& injected_fault) {
   return {.collectives = {Collective::all_reduce},
-          .algorithm = sabotage.planted.property == Property::traffic ? "ring" : ""};
+          .algorithm = injected_fault.planted.property == Property::traffic ? "ring" : ""};
 }
 
-Saboteur::Saboteur(Communicator& sound, const Sabotage& sabotage)
+FaultInjector::FaultInjector(Communicator& sound, const InjectedFault& injected_fault)
     : Communicator(sound.rank(), sound.world()),
       sound_(sound),
-      sabotage_(sabotage),
-      capabilities_(capabilities_of(sabotage)) {}
+      fault_(injected_fault),
+      capabilities_(capabilities_of(injected_fault)) {}
 
-Completion Saboteur::execute(const Operation& operation) {
+Completion FaultInjector::execute(const Operation& operation) {
   call = operation;
   ++calls;
   completion = {.sent = Traffic(ranks())};
-  sabotage_.all_reduce(*this);
+  fault_.all_reduce(*this);
   return completion;
 }
 
-void Saboteur::run_sound(const Operation& operation) {
+void FaultInjector::run_sound(const Operation& operation) {
   const Completion done = sound_.run(operation);
   if (done.status != Completion::Status::done) completion = done;
   for (std::size_t peer = 0; completion.sent && peer < ranks(); ++peer)
     (*completion.sent)[peer] += (*done.sent)[peer];
 }
 
-void Saboteur::reduce_part(std::size_t first, std::size_t count) {
+void FaultInjector::reduce_part(std::size_t first, std::size_t count) {
   Operation part = call;
   part.count = count;
   part.input = call.input.subspan(first * size(), count * size());
@@ -56,7 +56,7 @@ void Saboteur::reduce_part(std::size_t first, std::size_t count) {
   run_sound(part);
 }
 
-void Saboteur::reduce_changed(const std::function<void(Bytes)>& change) {
+void FaultInjector::reduce_changed(const std::function<void(Bytes)>& change) {
   std::vector<std::byte> copy(call.input.begin(), call.input.end());
   change(copy);
   Operation changed = call;
@@ -65,7 +65,7 @@ void Saboteur::reduce_changed(const std::function<void(Bytes)>& change) {
   run_sound(changed);
 }
 
-void Saboteur::reduce_as(DType narrow) {
+void FaultInjector::reduce_as(DType narrow) {
   std::vector<std::byte> buffer(call.count * size_of(narrow));
   convert(narrow, buffer, dtype(), call.input);
   Operation narrowed = in_place_operation(Collective::all_reduce, narrow, buffer, rank(), world());
@@ -74,7 +74,7 @@ void Saboteur::reduce_as(DType narrow) {
   convert(dtype(), call.output, narrow, buffer);
 }
 
-std::vector<std::vector<std::byte>> Saboteur::gather() {
+std::vector<std::vector<std::byte>> FaultInjector::gather() {
   std::vector<std::byte> all(call.input.size() * ranks());
   run_sound({.collective = Collective::all_gather,
              .type = call.type,
@@ -89,8 +89,8 @@ std::vector<std::vector<std::byte>> Saboteur::gather() {
   return inputs;
 }
 
-void Saboteur::combine(const std::vector<std::vector<std::byte>>& inputs,
-                       const std::vector<int>& order) {
+void FaultInjector::combine(const std::vector<std::vector<std::byte>>& inputs,
+                            const std::vector<int>& order) {
   const auto input_of = [&](int from) {
     return ConstBytes(inputs[static_cast<std::size_t>(from)]);
   };
@@ -100,7 +100,7 @@ void Saboteur::combine(const std::vector<std::vector<std::byte>>& inputs,
   if (call.op == Op::avg) divide(dtype(), call.output, world());
 }
 
-std::vector<int> Saboteur::rank_order() const {
+std::vector<int> FaultInjector::rank_order() const {
   std::vector<int> order(ranks());
   std::iota(order.begin(), order.end(), 0);
   return order;

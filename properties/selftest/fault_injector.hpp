@@ -8,24 +8,24 @@
 
 namespace lockstep {
 
-class Saboteur;
+class FaultInjector;
 
 /// An all-reduce with one fault, written over a sound one.
-struct Sabotage {
+struct InjectedFault {
   Planted planted;
-  void (*all_reduce)(Saboteur&);
+  void (*all_reduce)(FaultInjector&);
 };
 
-const std::vector<Sabotage>& sabotages();
+const std::vector<InjectedFault>& injected_faults();
 /// The parts of that list.
-std::vector<Sabotage> value_sabotages();
-std::vector<Sabotage> behaviour_sabotages();
+std::vector<InjectedFault> value_faults();
+std::vector<InjectedFault> behaviour_faults();
 
 /// One rank of a sabotaged all-reduce, with the tools that keep each fault to a few lines.
-class Saboteur final : public Communicator {
+class FaultInjector final : public Communicator {
  public:
-  Saboteur(Communicator& sound, const Sabotage& sabotage);
-  static Capabilities capabilities_of(const Sabotage& sabotage);
+  FaultInjector(Communicator& sound, const InjectedFault& injected_fault);
+  static Capabilities capabilities_of(const InjectedFault& injected_fault);
   const Capabilities& capabilities() const override { return capabilities_; }
 
   /// The present call, which a fault may change before it goes on.
@@ -64,10 +64,10 @@ class Saboteur final : public Communicator {
   void run_sound(const Operation& operation);
 
   Communicator& sound_;
-  const Sabotage& sabotage_;
+  const InjectedFault& fault_;
   Capabilities capabilities_;
 };
 
-const Sabotage& find_sabotage(std::string_view name);
+const InjectedFault& find_injected_fault(std::string_view name);
 
 }  // namespace lockstep

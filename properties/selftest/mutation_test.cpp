@@ -48,7 +48,7 @@ Shape any_shape(const Algorithm& algorithm, Random& random) {
 
 }  // namespace
 
-MutationScore cross_examine(std::size_t mutants, std::uint64_t seed, const ProveShape& prove) {
+MutationScore run_mutation_test(std::size_t mutants, std::uint64_t seed, const ProveShape& prove) {
   // No built-in has ranks that sum by themselves, where the order of summation can go astray.
   std::vector<Algorithm> originals = built_in_algorithms();
   originals.insert(originals.end(), {hierarchical_algorithm(2), all_pairs_algorithm()});
@@ -67,7 +67,7 @@ MutationScore cross_examine(std::size_t mutants, std::uint64_t seed, const Prove
 
     ThreadRunner runner(mutant->algorithm);
     const Case tried = battery(shape, random);
-    const std::vector<Symptom> symptoms = Lab(runner, "", "").run(tried, {}).symptoms;
+    const std::vector<Symptom> symptoms = CaseRunner(runner, "", "").run(tried, {}).symptoms;
     bool agree = symptoms.empty();
     if (proof.flaws.empty()) {
       ++score.proved;

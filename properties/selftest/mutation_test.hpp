@@ -23,6 +23,6 @@ struct MutationScore {
 using ProveShape = std::function<Proof(const Algorithm&, const Shape&)>;
 
 /// Mutates the built-in algorithms at small shapes, and runs the mutants on threads.
-MutationScore cross_examine(std::size_t mutants, std::uint64_t seed, const ProveShape& prove);
+MutationScore run_mutation_test(std::size_t mutants, std::uint64_t seed, const ProveShape& prove);
 
 }  // namespace lockstep

@@ -58,8 +58,9 @@ std::vector<Planted> mpi_faults() {
 const std::vector<Planted>& planted_faults() {
   static const std::vector<Planted> all = [] {
     std::vector<Planted> faults;
-    for (const Sabotage& sabotage : sabotages()) faults.push_back(sabotage.planted);
-    for (const Mistake& mistake : mistakes()) {
+    for (const InjectedFault& injected_fault : injected_faults())
+      faults.push_back(injected_fault.planted);
+    for (const TrainerFault& mistake : trainer_faults()) {
       faults.emplace_back(mistake.planted).kind = Planted::Kind::in_trainer;
     }
     for (const Planted& fault : mpi_faults()) faults.push_back(fault);

@@ -136,15 +136,15 @@ std::unique_ptr<Replica> make(const Job& job, const Settings& settings, Communic
 
 /// Its diagnosis must give the mistake's own name.
 template <class Kind>
-Mistake mistake(const char* name, const char* summary, Property property) {
+TrainerFault mistake(const char* name, const char* summary, Property property) {
   return {{name, summary, property, name}, make<Kind>};
 }
 
 }  // namespace
 
-const std::vector<Mistake>& mistakes() {
+const std::vector<TrainerFault>& trainer_faults() {
   using enum Property;
-  static const std::vector<Mistake> all{
+  static const std::vector<TrainerFault> all{
       mistake<PlainMean>("plain-mean", "averages the ranks' means over unequal shards",
                          shard_weighting),
       mistake<MissingWorldScale>("missing-world-scale", "forgets the 1/W", gradient_equivalence),
@@ -175,7 +175,7 @@ std::unique_ptr<Replica> make_replica(std::string_view mistake, const Job& job,
                                       const Settings& settings, Communicator& communicator,
                                       Device& device) {
   if (mistake.empty()) return make<Replica>(job, settings, communicator, device);
-  for (const Mistake& known : mistakes()) {
+  for (const TrainerFault& known : trainer_faults()) {
     if (known.planted.name == mistake) return known.make(job, settings, communicator, device);
   }
   throw std::invalid_argument("no such mistake: " + std::string(mistake));

@@ -6,12 +6,12 @@
 namespace lockstep {
 
 /// A trainer with one classic mistake.
-struct Mistake {
+struct TrainerFault {
   Planted planted;
   std::unique_ptr<Replica> (*make)(const Job&, const Settings&, Communicator&, Device&);
 };
 
-const std::vector<Mistake>& mistakes();
+const std::vector<TrainerFault>& trainer_faults();
 
 /// The right replica, if `mistake` is empty.
 std::unique_ptr<Replica> make_replica(std::string_view mistake, const Job& job,

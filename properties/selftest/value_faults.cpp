@@ -11,13 +11,13 @@ namespace {
 
 // Types and operators
 
-void unsigned_as_signed(Saboteur& s) {
+void unsigned_as_signed(FaultInjector& s) {
   if (s.dtype() == DType::u32 && (s.call.op == Op::min || s.call.op == Op::max))
     s.call.type.dtype = DType::i32;
   s.reduce_all();
 }
 
-void signed_vector_body(Saboteur& s) {
+void signed_vector_body(FaultInjector& s) {
   const std::size_t body = s.is(DType::u8, Op::max) ? s.call.count / 64 * 64 : 0;
   s.reduce_part(body, s.call.count - body);
   if (body == 0) return;
@@ -25,16 +25,16 @@ void signed_vector_body(Saboteur& s) {
   s.reduce_part(0, body);
 }
 
-void product_is_sum(Saboteur& s) {
+void product_is_sum(FaultInjector& s) {
   if (s.is(DType::i16, Op::prod)) s.call.op = Op::sum;
   s.reduce_all();
 }
 
-void doubles_as_floats(Saboteur& s) {
+void doubles_as_floats(FaultInjector& s) {
   s.is(DType::f64, Op::sum) ? s.reduce_as(DType::f32) : s.reduce_all();
 }
 
-void truncated_bfloat(Saboteur& s) {
+void truncated_bfloat(FaultInjector& s) {
   if (!s.is(DType::bf16, Op::sum)) return s.reduce_all();
   std::vector<float> sum(s.call.count);
   std::vector<float> addend(s.call.count);
@@ -47,7 +47,7 @@ void truncated_bfloat(Saboteur& s) {
     out[i] = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(sum[i]) >> 16);
 }
 
-void integers_as_doubles(Saboteur& s) {
+void integers_as_doubles(FaultInjector& s) {
   s.reduce_all();
   if (!s.is(DType::u64, Op::min)) return;
   for (auto& value : elements_of<std::uint64_t>(s.call.output)) {
@@ -55,34 +55,34 @@ void integers_as_doubles(Saboteur& s) {
   }
 }
 
-void max_from_zero(Saboteur& s) {
+void max_from_zero(FaultInjector& s) {
   s.reduce_all();
   const std::vector<std::byte> zeros(s.call.output.size());
   if (s.call.op == Op::max) reduce(s.dtype(), Op::max, s.call.output, s.call.output, zeros);
 }
 
-void sum_is_max(Saboteur& s) {
+void sum_is_max(FaultInjector& s) {
   if (s.is(DType::f32, Op::sum)) s.call.op = Op::max;
   s.reduce_all();
 }
 
-void slightly_too_large(Saboteur& s) {
+void slightly_too_large(FaultInjector& s) {
   s.reduce_all();
   if (!s.is(DType::f32, Op::sum)) return;
   for (float& value : elements_of<float>(s.call.output)) value *= 1.001F;
 }
 
-void average_undivided(Saboteur& s) {
+void average_undivided(FaultInjector& s) {
   if (s.call.op == Op::avg) s.call.op = Op::sum;
   s.reduce_all();
 }
 
-void average_divided_twice(Saboteur& s) {
+void average_divided_twice(FaultInjector& s) {
   s.reduce_all();
   if (s.call.op == Op::avg) divide(s.dtype(), s.call.output, s.world());
 }
 
-void saturating_sum(Saboteur& s) {
+void saturating_sum(FaultInjector& s) {
   if (!s.is(DType::u8, Op::sum)) return s.reduce_all();
   const auto inputs = s.gather();
   for (std::size_t i = 0; i < s.call.count; ++i) {
@@ -95,27 +95,27 @@ void saturating_sum(Saboteur& s) {
 // Special values
 
 template <class Change>
-void change_floats(Saboteur& s, Change change) {
+void change_floats(FaultInjector& s, Change change) {
   if (!s.is(DType::f32, Op::sum)) return s.reduce_all();
   s.reduce_changed([&](Bytes input) {
     for (float& value : elements_of<float>(input)) value = change(value);
   });
 }
 
-void drops_nan(Saboteur& s) {
+void drops_nan(FaultInjector& s) {
   change_floats(s, [](float value) { return std::isnan(value) ? 0 : value; });
 }
 
-void clamps_infinity(Saboteur& s) {
+void clamps_infinity(FaultInjector& s) {
   change_floats(
       s, [](float value) { return std::isinf(value) ? std::copysign(3e38F, value) : value; });
 }
 
-void flushes_subnormals(Saboteur& s) {
+void flushes_subnormals(FaultInjector& s) {
   change_floats(s, [](float value) { return std::fpclassify(value) == FP_SUBNORMAL ? 0 : value; });
 }
 
-void nan_by_operand_order(Saboteur& s) {
+void nan_by_operand_order(FaultInjector& s) {
   if (!s.is(DType::f32, Op::max)) return s.reduce_all();
   const auto inputs = s.gather();
   const auto out = elements_of<float>(s.call.output);
@@ -128,46 +128,48 @@ void nan_by_operand_order(Saboteur& s) {
 
 // Sizes and world sizes
 
-void lost_tail(Saboteur& s) {
+void lost_tail(FaultInjector& s) {
   std::memmove(s.call.output.data(), s.call.input.data(), s.call.output.size());
   s.reduce_part(0, s.call.count - s.call.count % s.ranks());
 }
 
-void max_loses_tail(Saboteur& s) { s.is(DType::u32, Op::max) ? lost_tail(s) : s.reduce_all(); }
+void max_loses_tail(FaultInjector& s) { s.is(DType::u32, Op::max) ? lost_tail(s) : s.reduce_all(); }
 
-void unwritten_on_one_rank(Saboteur& s) {
+void unwritten_on_one_rank(FaultInjector& s) {
   const Bytes tail = s.call.output.last(s.call.count % 4 * s.size());
   const std::vector<std::byte> before(tail.begin(), tail.end());
   s.reduce_all();
   if (s.rank() == 2) std::copy(before.begin(), before.end(), tail.begin());
 }
 
-void one_rank_does_nothing(Saboteur& s) {
+void one_rank_does_nothing(FaultInjector& s) {
   if (s.world() > 1) s.reduce_all();
 }
 
-void lost_last_segment(Saboteur& s) {
+void lost_last_segment(FaultInjector& s) {
   const std::size_t segment = (2 << 20) / s.size();
   s.reduce_part(0, s.call.count > segment ? s.call.count / segment * segment : s.call.count);
 }
 
-void sixteen_bit_count(Saboteur& s) { s.reduce_part(0, static_cast<std::uint16_t>(s.call.count)); }
+void sixteen_bit_count(FaultInjector& s) {
+  s.reduce_part(0, static_cast<std::uint16_t>(s.call.count));
+}
 
-void gap_between_algorithms(Saboteur& s) {
+void gap_between_algorithms(FaultInjector& s) {
   if (s.call.input.size() != 2048) s.reduce_all();
 }
 
-void rank_left_out(Saboteur& s) {
+void rank_left_out(FaultInjector& s) {
   if (s.world() != 7) return s.reduce_all();
   s.combine(s.gather(), {0, 1, 2, 3, 4, 5});
 }
 
-void rank_counted_twice(Saboteur& s) {
+void rank_counted_twice(FaultInjector& s) {
   if (s.world() != 6) return s.reduce_all();
   s.combine(s.gather(), {0, 1, 2, 3, 4, 5, 4});
 }
 
-void swapped_chunks(Saboteur& s) {
+void swapped_chunks(FaultInjector& s) {
   s.reduce_all();
   const Bytes out = s.call.output;
   const auto half = static_cast<std::ptrdiff_t>(s.call.count / 2 * s.size());
@@ -177,21 +179,21 @@ void swapped_chunks(Saboteur& s) {
 
 // Aliasing and layout
 
-void wrong_in_place(Saboteur& s) {
+void wrong_in_place(FaultInjector& s) {
   if (!s.call.in_place || s.world() < 4) return s.reduce_all();
   std::vector<int> order = s.rank_order();
   order.push_back(0);
   s.combine(s.gather(), order);
 }
 
-void adds_to_output(Saboteur& s) {
+void adds_to_output(FaultInjector& s) {
   const std::vector<std::byte> before(s.call.output.begin(), s.call.output.end());
   s.reduce_all();
   if (!s.call.in_place && s.call.op == Op::sum)
     reduce(s.dtype(), Op::sum, s.call.output, s.call.output, before);
 }
 
-void assumes_alignment(Saboteur& s) {
+void assumes_alignment(FaultInjector& s) {
   const std::size_t skipped =
       reinterpret_cast<std::uintptr_t>(s.call.input.data()) % 16 == 0 ? 0 : 1;
   s.reduce_part(std::min(skipped, s.call.count), s.call.count - std::min(skipped, s.call.count));
@@ -199,13 +201,13 @@ void assumes_alignment(Saboteur& s) {
 
 // Order
 
-void own_input_first(Saboteur& s) {
+void own_input_first(FaultInjector& s) {
   std::vector<int> order = s.rank_order();
   std::rotate(order.begin(), order.begin() + s.rank(), order.end());
   s.call.count <= 1024 ? s.combine(s.gather(), order) : s.reduce_all();
 }
 
-void order_varies(Saboteur& s) {
+void order_varies(FaultInjector& s) {
   std::vector<int> order = s.rank_order();
   std::rotate(order.begin(), order.begin() + static_cast<int>(s.calls % s.ranks()), order.end());
   s.call.count <= 1024 ? s.combine(s.gather(), order) : s.reduce_all();
@@ -213,7 +215,7 @@ void order_varies(Saboteur& s) {
 
 // State
 
-void stale_staging_buffer(Saboteur& s) {
+void stale_staging_buffer(FaultInjector& s) {
   s.reduce_changed([&](Bytes input) {
     const std::vector<std::byte> fresh(input.begin(), input.end());
     if (s.last() && s.memory.size() == input.size())
@@ -222,18 +224,18 @@ void stale_staging_buffer(Saboteur& s) {
   });
 }
 
-void scratch_never_grows(Saboteur& s) {
+void scratch_never_grows(FaultInjector& s) {
   if (s.memory.empty()) s.memory.resize(std::max<std::size_t>(s.call.input.size(), 1));
   s.reduce_part(0, std::min(s.call.count, s.memory.size() / s.size()));
 }
 
-void counter_wraps(Saboteur& s) {
+void counter_wraps(FaultInjector& s) {
   if (static_cast<std::uint16_t>(s.calls) != 0) s.reduce_all();
 }
 
 }  // namespace
 
-std::vector<Sabotage> value_sabotages() {
+std::vector<InjectedFault> value_faults() {
   using enum Property;
   constexpr Severity warning = Severity::warning;
   return {

@@ -41,7 +41,7 @@ struct Symptom {
   std::string message{};
   Severity severity = Severity::violation;
   Moment moment{};
-  bool spoils = false;          ///< The workers must be replaced.
+  bool needs_restart = false;   ///< The workers must be replaced.
   bool maybe_external = false;  ///< A worker was killed or stopped, perhaps from outside.
   std::vector<std::string> notes{};
   /// Which signal, exit status or error code it was. Two that differ are two faults.

@@ -17,12 +17,12 @@ TEST(Cases, SurviveTheirFileAndStayValidWhenSimplified) {
   const Scope scope;
   const Capabilities capabilities{.splits = true, .strict_mode = true};
   for (std::uint64_t seed = 0; seed < 200; ++seed) {
-    const Menu menu(scope, capabilities, static_cast<int>(seed % 8) + 1);
+    const SupportedCases supported(scope, capabilities, static_cast<int>(seed % 8) + 1);
     const Case tried =
-        (seed % 3 == 0 ? random_training(menu, seed) : random_case(menu, seed)).value();
+        (seed % 3 == 0 ? random_training(supported, seed) : random_case(supported, seed)).value();
     ASSERT_EQ(parsed(case_to_json(tried).dump()), tried) << case_to_json(tried);
     for (const Case& simpler :
-         simplify(tried, static_cast<Simplification>(seed % simplifications), menu)) {
+         simplify(tried, static_cast<Simplification>(seed % simplifications), supported)) {
       ASSERT_NE(simpler, tried);
       ASSERT_NO_THROW(parsed(case_to_json(simpler).dump())) << case_to_json(simpler);
     }

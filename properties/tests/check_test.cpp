@@ -15,9 +15,10 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-CheckReport check_sabotage(const Sabotage& sabotage, const Scope& scope = {.worlds = {1, 2, 3}}) {
+CheckReport check_injected_fault(const InjectedFault& injected_fault,
+                                 const Scope& scope = {.worlds = {1, 2, 3}}) {
   ThreadRunner runner(ring_algorithm(), [&](Communicator& sound) {
-    return std::make_unique<Saboteur>(sound, sabotage);
+    return std::make_unique<FaultInjector>(sound, injected_fault);
   });
   CheckReport report;
   check(runner, scope, report);
@@ -52,7 +53,7 @@ TEST(Check, CoversEveryTypeOperatorAndProperty) {
 }
 
 TEST(Check, ShrinksExplainsAndReportsOneFaultOnce) {
-  const CheckReport report = check_sabotage(find_sabotage("lost-tail"));
+  const CheckReport report = check_injected_fault(find_injected_fault("lost-tail"));
   ASSERT_EQ(report.findings.size(), 1);
   const Finding& finding = report.findings[0];
   EXPECT_EQ(describe(finding.tried)[0], "all_reduce  f32 sum  2 ranks  1 element  out of place");
@@ -66,39 +67,40 @@ TEST(Check, ShrinksExplainsAndReportsOneFaultOnce) {
 TEST(Check, DoesNotCallALostInputAnOverflow) {
   // With these seeds, the fault first shows where an integer overflows.
   for (const auto& [world, seed] : {std::pair{2, 21U}, {4, 13U}}) {
-    const CheckReport report =
-        check_sabotage(find_sabotage("lost-tail"), {.worlds = {world}, .seed = seed, .cases = 60});
+    const CheckReport report = check_injected_fault(find_injected_fault("lost-tail"),
+                                                    {.worlds = {world}, .seed = seed, .cases = 60});
     ASSERT_EQ(report.findings.size(), 1);
     EXPECT_EQ(report.findings[0].symptom.severity, Severity::violation);
   }
 }
 
 TEST(Check, FindsTheSizeAtWhichAFaultBegins) {
-  const CheckReport report =
-      check_sabotage(find_sabotage("lost-last-segment"), {.worlds = {2}, .dtypes = {DType::f32}});
+  const CheckReport report = check_injected_fault(find_injected_fault("lost-last-segment"),
+                                                  {.worlds = {2}, .dtypes = {DType::f32}});
   ASSERT_EQ(report.findings.size(), 1);
   EXPECT_EQ(report.findings[0].tried.calls[0].count, (2 << 20) / 4 + 1);
 }
 
 TEST(Check, LetsNoFaultHideAnother) {
-  const Sabotage three{{}, [](Saboteur& s) {
-                         if (s.is(DType::u32, Op::max)) s.call.type.dtype = DType::i32;
-                         find_sabotage("lost-tail").all_reduce(s);
-                         s.completion.breaches.push_back({"leaked-request", "left a send behind"});
-                       }};
+  const InjectedFault three{
+      {}, [](FaultInjector& s) {
+        if (s.is(DType::u32, Op::max)) s.call.type.dtype = DType::i32;
+        find_injected_fault("lost-tail").all_reduce(s);
+        s.completion.protocol_errors.push_back({"leaked-request", "left a send behind"});
+      }};
   std::vector<std::string> causes;
-  for (const Finding& finding : check_sabotage(three).findings)
+  for (const Finding& finding : check_injected_fault(three).findings)
     causes.push_back(finding.symptom.cause);
   EXPECT_THAT(causes, testing::UnorderedElementsAre("missing-input", "compared-as-signed",
                                                     "leaked-request"));
 }
 
 TEST(Check, ReplaysTheHistoryOfAFaultThatNeedsIt) {
-  const Sabotage hundredth{{}, [](Saboteur& s) {
-                             if (s.calls != 100) s.reduce_all();
-                           }};
+  const InjectedFault hundredth{{}, [](FaultInjector& s) {
+                                  if (s.calls != 100) s.reduce_all();
+                                }};
   const CheckReport report =
-      check_sabotage(hundredth, {.worlds = {2}, .stop_at = Severity::violation});
+      check_injected_fault(hundredth, {.worlds = {2}, .stop_at = Severity::violation});
   ASSERT_EQ(report.findings.size(), 1);
   EXPECT_TRUE(report.findings[0].needs_fresh_workers);
   EXPECT_EQ(report.findings[0].tried.executions(), 100);
@@ -108,48 +110,49 @@ TEST(Check, ReplaysTheHistoryOfAFaultThatNeedsIt) {
 TEST(Check, KeepsAFailureThatNeverComesBack) {
   static std::atomic<int> calls;
   calls = 0;
-  const Sabotage once{{}, [](Saboteur& s) {
-                        s.reduce_all();
-                        if (s.rank() == 0 && ++calls == 3) s.call.output[0] ^= std::byte{1};
-                      }};
-  const CheckReport report = check_sabotage(once, {.worlds = {2}, .stop_at = Severity::violation});
+  const InjectedFault once{{}, [](FaultInjector& s) {
+                             s.reduce_all();
+                             if (s.rank() == 0 && ++calls == 3) s.call.output[0] ^= std::byte{1};
+                           }};
+  const CheckReport report =
+      check_injected_fault(once, {.worlds = {2}, .stop_at = Severity::violation});
   ASSERT_EQ(report.findings.size(), 1);
   EXPECT_EQ(report.findings[0].failed_reruns, 0);
   EXPECT_GE(report.findings[0].reruns, 3);
 }
 
 TEST(Check, SpendsItsCasesOnWhatTheTargetSupports) {
-  const Sabotage narrow{{}, [](Saboteur& s) {
-                          if (!s.is(DType::i16, Op::min))
-                            s.completion.status = Completion::Status::unsupported;
-                          else
-                            find_sabotage("lost-last-segment").all_reduce(s);
-                        }};
-  const CheckReport report = check_sabotage(narrow, {.worlds = {2}});
+  const InjectedFault narrow{{}, [](FaultInjector& s) {
+                               if (!s.is(DType::i16, Op::min))
+                                 s.completion.status = Completion::Status::unsupported;
+                               else
+                                 find_injected_fault("lost-last-segment").all_reduce(s);
+                             }};
+  const CheckReport report = check_injected_fault(narrow, {.worlds = {2}});
   EXPECT_EQ(report.findings.size(), 1);
   EXPECT_EQ(report.skipped_cases(), 59);
   EXPECT_THAT(report.coverage.ops, ElementsAre(Op::min));
 }
 
 TEST(Check, CountsNothingForATargetThatOnlyAnswersTrivialCalls) {
-  const Sabotage trivial{{}, [](Saboteur& s) {
-                           if (s.world() == 1) return s.reduce_all();
-                           s.completion.status = Completion::Status::unsupported;
-                         }};
-  const CheckReport report = check_sabotage(trivial, {.worlds = {1, 2}});
+  const InjectedFault trivial{{}, [](FaultInjector& s) {
+                                if (s.world() == 1) return s.reduce_all();
+                                s.completion.status = Completion::Status::unsupported;
+                              }};
+  const CheckReport report = check_injected_fault(trivial, {.worlds = {1, 2}});
   EXPECT_GT(report.cases, 0);
-  EXPECT_EQ(report.telling_cases, 0);
+  EXPECT_EQ(report.nontrivial_cases, 0);
 }
 
 TEST(Check, WarnsOfATargetThatMakesTheProcessorFlushSubnormals) {
 #ifdef __x86_64__
-  const Sabotage fast_math{
-      {}, [](Saboteur& s) {
+  const InjectedFault fast_math{
+      {}, [](FaultInjector& s) {
         constexpr unsigned flush_inputs_and_results = 0x8040;
         __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | flush_inputs_and_results);
         s.reduce_all();
       }};
-  const CheckReport report = check_sabotage(
+  const CheckReport report = check_injected_fault(
       fast_math,
       {.worlds = {2, 3}, .dtypes = {DType::f32, DType::f64}, .ops = {Op::sum, Op::prod}});
   ASSERT_EQ(report.findings.size(), 1);
@@ -161,22 +164,24 @@ TEST(Check, WarnsOfATargetThatMakesTheProcessorFlushSubnormals) {
 
 TEST(Check, KeepsAViolationThatOnlyShrinkingMeets) {
   // The one case of the sweep sees only the warning.
-  const Sabotage hidden{{}, [](Saboteur& s) {
-                          s.reduce_all();
-                          s.completion.breaches.push_back({.rule = "odd", .warning = true});
-                          if (s.call.count == 1) s.input()[0] ^= std::byte{1};
-                        }};
-  const CheckReport report = check_sabotage(hidden, {.worlds = {2}, .training = false, .cases = 1});
+  const InjectedFault hidden{
+      {}, [](FaultInjector& s) {
+        s.reduce_all();
+        s.completion.protocol_errors.push_back({.rule = "odd", .warning = true});
+        if (s.call.count == 1) s.input()[0] ^= std::byte{1};
+      }};
+  const CheckReport report =
+      check_injected_fault(hidden, {.worlds = {2}, .training = false, .cases = 1});
   ASSERT_GT(*report.coverage.counts.begin(), 1);
   EXPECT_TRUE(report.findings.at(0).has_violation());
 }
 
 TEST(Check, MakesFewFindingsOfAnErrorCodeThatIsRubbish) {
-  const Sabotage rubbish{
-      {}, [](Saboteur& s) {
+  const InjectedFault rubbish{
+      {}, [](FaultInjector& s) {
         s.completion = {Completion::Status::failed, "failed", std::to_string(s.call.count)};
       }};
-  const CheckReport report = check_sabotage(
+  const CheckReport report = check_injected_fault(
       rubbish,
       {.worlds = {2}, .dtypes = {DType::f32}, .ops = {Op::sum}, .training = false, .cases = 100});
   EXPECT_THAT(report.findings.size(), testing::AllOf(testing::Ge(2), testing::Le(9)));
@@ -184,18 +189,18 @@ TEST(Check, MakesFewFindingsOfAnErrorCodeThatIsRubbish) {
 
 TEST(Check, NamesNoCauseThatFitsOnlyByChance) {
   // One bf16 or u8 element fits some other element's result, or some missing input, by luck.
-  const Sabotage scrambles{{}, [](Saboteur& s) {
-                             s.reduce_all();
-                             if (s.call.count > 130) s.call.output[0] ^= std::byte{0x15};
-                           }};
+  const InjectedFault scrambles{{}, [](FaultInjector& s) {
+                                  s.reduce_all();
+                                  if (s.call.count > 130) s.call.output[0] ^= std::byte{0x15};
+                                }};
   for (std::uint64_t seed = 1; seed <= 8; ++seed) {
     for (const DType dtype : {DType::bf16, DType::u8}) {
-      const CheckReport report = check_sabotage(scrambles, {.worlds = {3},
-                                                            .dtypes = {dtype},
-                                                            .ops = {Op::sum},
-                                                            .training = false,
-                                                            .seed = seed,
-                                                            .cases = 30});
+      const CheckReport report = check_injected_fault(scrambles, {.worlds = {3},
+                                                                  .dtypes = {dtype},
+                                                                  .ops = {Op::sum},
+                                                                  .training = false,
+                                                                  .seed = seed,
+                                                                  .cases = 30});
       EXPECT_THAT(report.findings.at(0).symptom.cause,
                   testing::AnyOf("wrong-value", "special-value"))
           << report.findings[0].symptom.message;
@@ -204,27 +209,28 @@ TEST(Check, NamesNoCauseThatFitsOnlyByChance) {
 }
 
 TEST(Check, CallsRoundingToBfloatWhatItIs) {
-  const Sabotage narrow{{}, [](Saboteur& s) { s.reduce_as(DType::bf16); }};
+  const InjectedFault narrow{{}, [](FaultInjector& s) { s.reduce_as(DType::bf16); }};
   for (std::uint64_t seed = 1; seed <= 8; ++seed) {
-    const CheckReport report = check_sabotage(narrow, {.worlds = {4},
-                                                       .dtypes = {DType::f32},
-                                                       .ops = {Op::sum},
-                                                       .training = false,
-                                                       .seed = seed,
-                                                       .cases = 30});
+    const CheckReport report = check_injected_fault(narrow, {.worlds = {4},
+                                                             .dtypes = {DType::f32},
+                                                             .ops = {Op::sum},
+                                                             .training = false,
+                                                             .seed = seed,
+                                                             .cases = 30});
     EXPECT_EQ(report.findings.at(0).symptom.cause, "lost-precision")
         << report.findings[0].symptom.message;
   }
 }
 
 TEST(Audit, FindsEachKindOfUntrueStatement) {
-  const Sabotage& sabotage = find_sabotage("lost-tail");
-  const Finding found = check_sabotage(sabotage, {.worlds = {1, 2}, .cases = 100}).findings.at(0);
+  const InjectedFault& injected_fault = find_injected_fault("lost-tail");
+  const Finding found =
+      check_injected_fault(injected_fault, {.worlds = {1, 2}, .cases = 100}).findings.at(0);
   ThreadRunner runner(ring_algorithm(), [&](Communicator& sound) {
-    return std::make_unique<Saboteur>(sound, sabotage);
+    return std::make_unique<FaultInjector>(sound, injected_fault);
   });
-  Lab lab(runner, "", "");
-  EXPECT_THAT(untrue_statements(sabotage.planted, found, &lab), IsEmpty());
+  CaseRunner case_runner(runner, "", "");
+  EXPECT_THAT(untrue_statements(injected_fault.planted, found, &case_runner), IsEmpty());
   for (const auto& [change, words] :
        std::vector<std::pair<std::function<void(Finding&)>, std::string>>{
            {[](Finding& f) { f.symptom.cause = "misplaced-data"; }, "not misplaced-data"},
@@ -239,14 +245,15 @@ TEST(Audit, FindsEachKindOfUntrueStatement) {
            {[](Finding& f) { f.passing_worlds.insert(3); }, "fails in a world of 3"}}) {
     Finding changed = found;
     change(changed);
-    EXPECT_THAT(untrue_statements(sabotage.planted, changed, &lab), ElementsAre(HasSubstr(words)));
+    EXPECT_THAT(untrue_statements(injected_fault.planted, changed, &case_runner),
+                ElementsAre(HasSubstr(words)));
   }
 }
 
 TEST(Check, GivesTheSameFindingForTheSameSeed) {
   const auto found = [](std::uint64_t seed) {
-    return check_sabotage(find_sabotage("max-from-zero"),
-                          {.worlds = {2}, .seed = seed, .stop_at = Severity::violation})
+    return check_injected_fault(find_injected_fault("max-from-zero"),
+                                {.worlds = {2}, .seed = seed, .stop_at = Severity::violation})
         .findings.at(0)
         .tried;
   };

@@ -70,7 +70,7 @@ TEST(ProofCheck, APipelinedScheduleSkipsOnlyTheHugeCounts) {
     }
   }};
   const ProofReport report = prove_here(pipelined, {{1}});
-  EXPECT_EQ(report.shortfall, "");
+  EXPECT_EQ(report.incomplete_reason, "");
   EXPECT_EQ(report.cases, awkward_counts(1).size() - 1);
   EXPECT_EQ(report.skips.size(), 1);
   EXPECT_EQ(report.obligations.at(Obligation::traffic), ProofReport::Status::not_applicable);
@@ -85,15 +85,15 @@ TEST(ProofCheck, CountsNothingInWorldsThatTheScheduleDeclines) {
   EXPECT_EQ(report.skips.size(), 1);
 }
 
-TEST(CrossExamination, TheProverAndThePropertiesAgree) {
-  const MutationScore score = cross_examine(600, 7, prove_shape);
+TEST(MutationTest, TheProverAndThePropertiesAgree) {
+  const MutationScore score = run_mutation_test(600, 7, prove_shape);
   EXPECT_THAT(score.disagreements, IsEmpty());
   EXPECT_GT(score.caught, 150);
   EXPECT_GT(score.reordered, 0);
   EXPECT_GT(score.passed, 50);
 }
 
-TEST(CrossExamination, ExposesAProverThatErrsEitherWay) {
+TEST(MutationTest, ExposesAProverThatErrsEitherWay) {
   const auto lenient = [](const Algorithm& algorithm, const Shape& shape) {
     Proof proof = prove(algorithm, shape);
     if (proof.holds(Obligation::progress)) proof.flaws.clear();
@@ -104,8 +104,8 @@ TEST(CrossExamination, ExposesAProverThatErrsEitherWay) {
     if (proof.flaws.empty()) proof.flaws = {{Obligation::provenance}};
     return proof;
   };
-  EXPECT_THAT(cross_examine(60, 1, lenient).disagreements, Not(IsEmpty()));
-  EXPECT_THAT(cross_examine(60, 1, harsh).disagreements, Not(IsEmpty()));
+  EXPECT_THAT(run_mutation_test(60, 1, lenient).disagreements, Not(IsEmpty()));
+  EXPECT_THAT(run_mutation_test(60, 1, harsh).disagreements, Not(IsEmpty()));
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 namespace lockstep {
 namespace {
 
-const Symptom crash{.property = Property::termination, .cause = "crash", .spoils = true};
+const Symptom crash{.property = Property::termination, .cause = "crash", .needs_restart = true};
 
 Case lone(int ranks, const Call& call) { return {ranks, {call}}; }
 

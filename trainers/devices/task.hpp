@@ -68,12 +68,12 @@ LOCKSTEP_ANYWHERE void convert_item(const Task& task, std::size_t i) {
   const double value = task.dtype == DType::f64   ? at<double>(task.a)[i]
                        : task.dtype == DType::f32 ? at<float>(task.a)[i]
                        : task.dtype == DType::f16 ? widen(at<Half>(task.a)[i])
-                                                  : widen(at<Brain>(task.a)[i]);
+                                                  : widen(at<BFloat16>(task.a)[i]);
   const auto single = static_cast<float>(value);
   if (task.out_dtype == DType::f64) at<double>(task.out)[i] = value;
   if (task.out_dtype == DType::f32) at<float>(task.out)[i] = single;
   if (task.out_dtype == DType::f16) at<Half>(task.out)[i] = narrow<Half>(single);
-  if (task.out_dtype == DType::bf16) at<Brain>(task.out)[i] = narrow<Brain>(single);
+  if (task.out_dtype == DType::bf16) at<BFloat16>(task.out)[i] = narrow<BFloat16>(single);
 }
 
 template <class T>

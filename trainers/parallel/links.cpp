@@ -8,8 +8,9 @@ namespace lockstep {
 
 void Links::account(const Operation& operation, Completion completion, Volume& volume) {
   const std::pair kind{operation.collective, operation.type.dtype};
-  std::erase_if(completion.breaches, [](const Breach& breach) { return breach.warning; });
-  if (completion.status != Completion::Status::done || !completion.breaches.empty()) {
+  std::erase_if(completion.protocol_errors,
+                [](const ProtocolError& protocol_error) { return protocol_error.warning; });
+  if (completion.status != Completion::Status::done || !completion.protocol_errors.empty()) {
     throw CollectiveFailure(fmt::format("{} of {} in {}", name_of(kind.first),
                                         counted(operation.count, "element"), name_of(kind.second)),
                             std::move(completion), done_.contains(kind));

@@ -20,12 +20,12 @@ constexpr std::size_t most_one_shot_bytes = 1 << 20;
 
 class Fused : public Queued {
  public:
-  Fused(Kernel kernel, Seat& seat)
-      : Queued(seat, fused_capabilities()),
+  Fused(Kernel kernel, GpuRankContext& context)
+      : Queued(context, fused_capabilities()),
         kernel_(std::move(kernel)),
-        area_(seat.stream.allocate(sizeof(FusedArea))) {
-    seat.stream.fill({area_.get(), offsetof(FusedArea, stages)}, std::array{std::byte{0}});
-    seat.stream.finish();
+        area_(context.stream.allocate(sizeof(FusedArea))) {
+    context.stream.fill({area_.get(), offsetof(FusedArea, stages)}, std::array{std::byte{0}});
+    context.stream.finish();
   }
 
  protected:
@@ -46,7 +46,7 @@ class Fused : public Queued {
     fusion.count = operation.count;
     fusion.world = world();
     fusion.patience_nanoseconds =
-        static_cast<std::uint64_t>(1e9 * seat_.patience(operation.output.size()));
+        static_cast<std::uint64_t>(1e9 * context_.limits(operation.output.size()));
   }
 
   void offer(const Operation& operation, Fusion& fusion) const {
@@ -60,7 +60,7 @@ class Fused : public Queued {
     if (!idle) return {};
     std::uint64_t absent = 0;
     const ConstBytes word(area_.get() + offsetof(FusedArea, absent), sizeof absent);
-    std::memcpy(&absent, seat_.stream.view(word).data(), sizeof absent);
+    std::memcpy(&absent, context_.stream.view(word).data(), sizeof absent);
     if (absent == 0) return {};
     return {.status = Completion::Status::timed_out,
             .error = fmt::format("gave up waiting for rank {}", absent - 1)};
@@ -72,8 +72,8 @@ class Fused : public Queued {
 
 class BetweenProcesses final : public Fused {
  public:
-  BetweenProcesses(const Kernel& kernel, Seat& seat) : Fused(kernel, seat) {
-    if (!seat.one_host || seat.shares_gpu)
+  BetweenProcesses(const Kernel& kernel, GpuRankContext& context) : Fused(kernel, context) {
+    if (!context.one_host || context.shares_gpu)
       throw EnvironmentError("the kernels need one machine, with a GPU of its own for each rank");
     struct Card {
       cudaIpcMemHandle_t handle;
@@ -81,7 +81,7 @@ class BetweenProcesses final : public Fused {
     } mine{{}, blocks_for(1)};
     if (world() > 1) check(cudaIpcGetMemHandle(&mine.handle, area()), "share memory");
     fusion_ = {.first_rank = rank(), .ranks = 1, .blocks = mine.blocks};
-    const std::vector<Card> cards = seat.gather(mine);
+    const std::vector<Card> cards = context.gather(mine);
     for (int peer = 0; peer < world(); ++peer) {
       if (peer == rank()) continue;
       const Card& theirs = cards[static_cast<std::size_t>(peer)];
@@ -98,7 +98,7 @@ class BetweenProcesses final : public Fused {
   Completion enqueue(const Operation& operation) override {
     describe(operation, fusion_);
     offer(operation, fusion_);
-    launch_fused(fusion_, seat_.stream.get());
+    launch_fused(fusion_, context_.stream.get());
     return {};
   }
 
@@ -108,22 +108,22 @@ class BetweenProcesses final : public Fused {
 
 class OnOneGpu final : public Fused {
  public:
-  OnOneGpu(const Kernel& kernel, Seat& seat, Meeting& meeting)
-      : Fused(kernel, seat), meeting_(meeting) {}
+  OnOneGpu(const Kernel& kernel, GpuRankContext& context, Meeting& meeting)
+      : Fused(kernel, context), meeting_(meeting) {}
 
  private:
   Completion enqueue(const Operation& operation) override {
     Fusion& fusion = meeting_.fusion;
     offer(operation, fusion);
-    seat_.stream.finish();
+    context_.stream.finish();
     meeting_.all.arrive_and_wait();
     if (rank() == 0) {
       describe(operation, fusion);
       fusion.ranks = world();
       fusion.blocks = blocks_for(world());
-      launch_fused(fusion, seat_.stream.get());
+      launch_fused(fusion, context_.stream.get());
       // An error stays with the device, for every rank to find as it waits for its own stream.
-      cudaStreamSynchronize(seat_.stream.get());
+      cudaStreamSynchronize(context_.stream.get());
     }
     meeting_.all.arrive_and_wait();
     return {};
@@ -141,15 +141,15 @@ Capabilities fused_capabilities() {
   return capabilities;
 }
 
-std::unique_ptr<Communicator> connect_by_ipc(const Kernel& kernel, Seat& seat) {
-  if (seat.who.world > most_fused_ranks)
+std::unique_ptr<Communicator> connect_by_ipc(const Kernel& kernel, GpuRankContext& context) {
+  if (context.who.world > most_fused_ranks)
     throw EnvironmentError(fmt::format("the kernels run on up to {} GPUs", most_fused_ranks));
-  return std::make_unique<BetweenProcesses>(kernel, seat);
+  return std::make_unique<BetweenProcesses>(kernel, context);
 }
 
-std::unique_ptr<Communicator> connect_on_one_gpu(const Kernel& kernel, Seat& seat,
+std::unique_ptr<Communicator> connect_on_one_gpu(const Kernel& kernel, GpuRankContext& context,
                                                  Meeting& meeting) {
-  return std::make_unique<OnOneGpu>(kernel, seat, meeting);
+  return std::make_unique<OnOneGpu>(kernel, context, meeting);
 }
 
 }  // namespace lockstep::gpu

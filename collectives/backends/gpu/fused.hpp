@@ -11,7 +11,7 @@ namespace lockstep::gpu {
 Capabilities fused_capabilities();
 
 /// Collective, with a process and a GPU for each rank. Throws EnvironmentError with no peer access.
-std::unique_ptr<Communicator> connect_by_ipc(const Kernel& kernel, Seat& seat);
+std::unique_ptr<Communicator> connect_by_ipc(const Kernel& kernel, GpuRankContext& context);
 
 /// Where ranks that are threads on one GPU meet, to go into a single cooperative launch. Separate
 /// launches might run one after the other, and the first would wait for ever.
@@ -22,7 +22,7 @@ struct Meeting {
   Fusion fusion{};
 };
 
-std::unique_ptr<Communicator> connect_on_one_gpu(const Kernel& kernel, Seat& seat,
+std::unique_ptr<Communicator> connect_on_one_gpu(const Kernel& kernel, GpuRankContext& context,
                                                  Meeting& meeting);
 
 }  // namespace lockstep::gpu

@@ -25,8 +25,8 @@ const std::map<Op, ncclRedOp_t> ops{{Op::sum, ncclSum},
 
 class OnNccl : public Queued {
  public:
-  OnNccl(Seat& seat, Capabilities capabilities, NcclSession& session)
-      : Queued(seat, std::move(capabilities)), session_(session) {}
+  OnNccl(GpuRankContext& context, Capabilities capabilities, NcclSession& session)
+      : Queued(context, std::move(capabilities)), session_(session) {}
 
  protected:
   NcclSession& session_;
@@ -38,9 +38,9 @@ class OnNccl : public Queued {
 
 class Collectives final : public OnNccl {
  public:
-  Collectives(Seat& seat, Capabilities capabilities, const NcclApi& api, NcclSession& session,
-              bool users)
-      : OnNccl(seat, std::move(capabilities), session), api_(api), users_(users) {}
+  Collectives(GpuRankContext& context, Capabilities capabilities, const NcclApi& api,
+              NcclSession& session, bool users)
+      : OnNccl(context, std::move(capabilities), session), api_(api), users_(users) {}
 
  private:
   using Kind = std::tuple<Collective, DType, Op>;
@@ -58,7 +58,7 @@ class Collectives final : public OnNccl {
     const ncclResult_t result = session_.settle(call(operation));
     const bool raised = error_before != last_error();
     if (result == ncclSuccess && raised) {
-      return {.breaches = {
+      return {.protocol_errors = {
                   {.rule = "nccl-error-dropped",
                    .message = fmt::format("returned success after NCCL reported: {}", last_error()),
                    .warning = true}}};
@@ -80,7 +80,7 @@ class Collectives final : public OnNccl {
     const std::size_t count = operation.count;
     const ncclDataType_t type = types.at(operation.type.dtype);
     ncclComm_t comm = session_.get();
-    cudaStream_t stream = seat_.stream.get();
+    cudaStream_t stream = context_.stream.get();
     switch (operation.collective) {
       case Collective::all_reduce:
         return api_.all_reduce(in, out, count, type, ops.at(operation.op), comm, stream);
@@ -100,17 +100,17 @@ class Collectives final : public OnNccl {
 /// An exchange is one group, so that its transfers progress together.
 class Groups final : public Transport {
  public:
-  Groups(Seat& seat, const NcclApi& api, NcclSession& session)
-      : seat_(seat), api_(api), session_(session) {}
+  Groups(GpuRankContext& context, const NcclApi& api, NcclSession& session)
+      : context_(context), api_(api), session_(session) {}
 
-  int rank() const override { return seat_.who.rank; }
-  int world() const override { return seat_.who.world; }
+  int rank() const override { return context_.who.rank; }
+  int world() const override { return context_.who.world; }
 
   void exchange(std::span<const Send> sends, std::span<const Receive> receives,
                 Traffic& sent) override {
     ncclComm_t comm = session_.get();
     if (comm == nullptr) throw EnvironmentError("the communicator was aborted");
-    cudaStream_t stream = seat_.stream.get();
+    cudaStream_t stream = context_.stream.get();
     ncclResult_t worst = api_.group_start();
     const auto note = [&](ncclResult_t result) {
       if (worst == ncclSuccess || worst == ncclInProgress) worst = result;
@@ -127,17 +127,17 @@ class Groups final : public Transport {
   }
 
  private:
-  Seat& seat_;
+  GpuRankContext& context_;
   const NcclApi& api_;
   NcclSession& session_;
 };
 
 class Scheduled final : public OnNccl {
  public:
-  Scheduled(Seat& seat, NcclSession& session, const Algorithm& algorithm,
+  Scheduled(GpuRankContext& context, NcclSession& session, const Algorithm& algorithm,
             std::unique_ptr<Transport> transport)
-      : OnNccl(seat, nccl_schedule_capabilities(algorithm), session),
-        executor_(algorithm, std::move(transport), false, seat.stream) {}
+      : OnNccl(context, nccl_schedule_capabilities(algorithm), session),
+        executor_(algorithm, std::move(transport), false, context.stream) {}
 
  private:
   Completion enqueue(const Operation& operation) override { return executor_.run(operation); }
@@ -163,28 +163,28 @@ class Library final : public Nccl {
     return all;
   }
 
-  void connect(Seat& seat, bool blocking) override {
-    seat_ = &seat;
+  void connect(GpuRankContext& context, bool blocking) override {
+    context_ = &context;
     // A user's function expects its own NCCL calls to be on the stream when they return.
-    session_.emplace(api_, seat, blocking || users_);
+    session_.emplace(api_, context, blocking || users_);
   }
 
   std::unique_ptr<Communicator> collectives() override {
-    return std::make_unique<Collectives>(*seat_, capabilities(), api_, *session_, users_);
+    return std::make_unique<Collectives>(*context_, capabilities(), api_, *session_, users_);
   }
 
   std::unique_ptr<Communicator> schedule(const Algorithm& algorithm) override {
-    return std::make_unique<Scheduled>(*seat_, *session_, algorithm, transport());
+    return std::make_unique<Scheduled>(*context_, *session_, algorithm, transport());
   }
 
   std::unique_ptr<Transport> transport() override {
-    return std::make_unique<Groups>(*seat_, api_, *session_);
+    return std::make_unique<Groups>(*context_, api_, *session_);
   }
 
  private:
   NcclApi api_;
   bool users_;
-  Seat* seat_ = nullptr;
+  GpuRankContext* context_ = nullptr;
   std::optional<NcclSession> session_;
 };
 

@@ -23,7 +23,7 @@ class Nccl {
   virtual Capabilities capabilities() const = 0;
 
   /// Collective, and needed for all below. The seat must outlive this.
-  virtual void connect(Seat& seat, bool blocking) = 0;
+  virtual void connect(GpuRankContext& context, bool blocking) = 0;
   /// The library's own, or the user's function.
   virtual std::unique_ptr<Communicator> collectives() = 0;
   virtual std::unique_ptr<Communicator> schedule(const Algorithm& algorithm) = 0;

@@ -67,28 +67,28 @@ NcclApi::NcclApi(const std::string& path, const std::string& function) {
   if (own != nullptr) all_reduce = reinterpret_cast<decltype(all_reduce)>(own);
 }
 
-NcclSession::NcclSession(const NcclApi& api, Seat& seat, bool blocking)
-    : api_(api), seat_(seat), blocking_(blocking) {
+NcclSession::NcclSession(const NcclApi& api, GpuRankContext& context, bool blocking)
+    : api_(api), context_(context), blocking_(blocking) {
   connect();
 }
 
 void NcclSession::connect() {
-  const Activity::Inside inside(seat_.who.activity, "NCCL's start-up", 2 * seconds_to_set_up);
+  const Activity::Inside inside(context_.who.activity, "NCCL's start-up", 2 * seconds_to_set_up);
   ncclUniqueId id{};
-  ncclResult_t result = seat_.who.rank == 0 ? api_.get_unique_id(&id) : ncclSuccess;
+  ncclResult_t result = context_.who.rank == 0 ? api_.get_unique_id(&id) : ncclSuccess;
   if (result == ncclSuccess) {
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = blocking_ ? 1 : 0;
-    result = settle(
-        api_.init_rank(&comm_, seat_.who.world, seat_.gather(id)[0], seat_.who.rank, &config));
+    result = settle(api_.init_rank(&comm_, context_.who.world, context_.gather(id)[0],
+                                   context_.who.rank, &config));
   }
   if (result != ncclSuccess) throw EnvironmentError(fail("NCCL's start-up", result).error);
-  seat_.gather(result);  // So that no rank's deadline runs while another still starts.
+  context_.gather(result);  // So that no rank's deadline runs while another still starts.
 }
 
 ncclResult_t NcclSession::settle(ncclResult_t result) {
   if (result != ncclInProgress && (result != ncclSuccess || blocking_)) return result;
-  const Activity::Inside inside(seat_.who.activity, "NCCL, connecting", seconds_to_set_up + 10);
+  const Activity::Inside inside(context_.who.activity, "NCCL, connecting", seconds_to_set_up + 10);
   for (const Stopwatch watch;; std::this_thread::yield()) {
     if (const ncclResult_t asked = api_.async_error(comm_, &result); asked != ncclSuccess)
       return asked;

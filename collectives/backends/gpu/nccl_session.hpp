@@ -33,7 +33,7 @@ struct NcclApi {
 class NcclSession {
  public:
   /// Collective. Throws EnvironmentError.
-  NcclSession(const NcclApi& api, Seat& seat, bool blocking);
+  NcclSession(const NcclApi& api, GpuRankContext& context, bool blocking);
   NcclSession(const NcclSession&) = delete;
   NcclSession& operator=(const NcclSession&) = delete;
   ~NcclSession() { abort(); }
@@ -52,7 +52,7 @@ class NcclSession {
 
  private:
   const NcclApi& api_;
-  Seat& seat_;
+  GpuRankContext& context_;
   bool blocking_;
   ncclComm_t comm_ = nullptr;
 };

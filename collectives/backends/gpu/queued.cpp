@@ -55,13 +55,13 @@ class Rotation {
 
 class Wrapper final : public Queued {
  public:
-  Wrapper(Seat& seat, std::unique_ptr<Communicator> queuing)
-      : Queued(seat, queuing->capabilities()), queuing_(std::move(queuing)) {}
+  Wrapper(GpuRankContext& context, std::unique_ptr<Communicator> queuing)
+      : Queued(context, queuing->capabilities()), queuing_(std::move(queuing)) {}
 
  private:
   Completion enqueue(const Operation& operation) override {
     if (std::exchange(started_, true)) return queuing_->run(operation);
-    const Activity::Inside inside(seat_.who.activity, "the first call", seconds_to_set_up);
+    const Activity::Inside inside(context_.who.activity, "the first call", seconds_to_set_up);
     return queuing_->run(operation);
   }
 
@@ -71,28 +71,28 @@ class Wrapper final : public Queued {
 
 }  // namespace
 
-Queued::Queued(Seat& seat, Capabilities capabilities)
-    : Communicator(seat.who.rank, seat.who.world),
-      seat_(seat),
+Queued::Queued(GpuRankContext& context, Capabilities capabilities)
+    : Communicator(context.who.rank, context.who.world),
+      context_(context),
       capabilities_(std::move(capabilities)) {}
 
 Completion Queued::execute(const Operation& operation) {
-  const double patience = seat_.patience(larger_buffer(operation));
-  const Activity::Inside inside(seat_.who.activity, "a call on the GPU",
-                                patience + seconds_to_enqueue);
-  seat_.stream.select();
-  if (operation.ready) seat_.stream.wait_for(*static_cast<const Event*>(operation.ready.get()));
+  const double limits = context_.limits(larger_buffer(operation));
+  const Activity::Inside inside(context_.who.activity, "a call on the GPU",
+                                limits + seconds_to_enqueue);
+  context_.stream.select();
+  if (operation.ready) context_.stream.wait_for(*static_cast<const Event*>(operation.ready.get()));
   Completion queued = enqueue(operation);
   if (queued.status != Status::done) return queued;
-  Completion ended = await(patience);
+  Completion ended = await(limits);
   return ended.broke() ? std::move(ended) : std::move(queued);
 }
 
 Completion Queued::execute_in(const Loop& loop, const Operation& operation) {
-  const double patience = seat_.patience(larger_buffer(operation), loop.calls + 1);
-  const Activity::Inside inside(seat_.who.activity, "calls on the GPU",
-                                patience + seconds_to_enqueue);
-  Stream& stream = seat_.stream;
+  const double limits = context_.limits(larger_buffer(operation), loop.calls + 1);
+  const Activity::Inside inside(context_.who.activity, "calls on the GPU",
+                                limits + seconds_to_enqueue);
+  Stream& stream = context_.stream;
   const std::size_t marks = loop.laps != nullptr ? loop.calls + 1 : 2;
   while (events_.size() < marks) events_.emplace_back(true);
   const Rotation rotation(operation, rotation_, stream);
@@ -104,7 +104,7 @@ Completion Queued::execute_in(const Loop& loop, const Operation& operation) {
   // So that what is checked is what was timed.
   if (const Bytes last = rotation[loop.calls].output; last.data() != operation.output.data())
     stream.copy(operation.output, last);
-  Completion ended = await(patience);
+  Completion ended = await(limits);
   if (ended.broke()) return ended;
   for (std::size_t call = 0; loop.laps != nullptr && call < loop.calls; ++call)
     loop.laps->push_back(events_[call + 1].seconds_since(events_[call]));
@@ -113,7 +113,7 @@ Completion Queued::execute_in(const Loop& loop, const Operation& operation) {
 
 Completion Queued::await(double seconds) {
   for (const Stopwatch watch;; std::this_thread::yield()) {
-    const cudaError_t state = cudaStreamQuery(seat_.stream.get());
+    const cudaError_t state = cudaStreamQuery(context_.stream.get());
     if (state != cudaSuccess && state != cudaErrorNotReady) {
       const bool stray = state == cudaErrorIllegalAddress || state == cudaErrorMisalignedAddress;
       return {.status = stray ? Status::faulted : Status::failed,
@@ -133,8 +133,9 @@ Completion Queued::await(double seconds) {
   }
 }
 
-std::unique_ptr<Communicator> on_stream(Seat& seat, std::unique_ptr<Communicator> queuing) {
-  return std::make_unique<Wrapper>(seat, std::move(queuing));
+std::unique_ptr<Communicator> on_stream(GpuRankContext& context,
+                                        std::unique_ptr<Communicator> queuing) {
+  return std::make_unique<Wrapper>(context, std::move(queuing));
 }
 
 }  // namespace lockstep::gpu

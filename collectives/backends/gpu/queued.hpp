@@ -10,10 +10,10 @@ namespace lockstep::gpu {
 class Queued : public Communicator {
  public:
   /// The seat must outlive it.
-  Queued(Seat& seat, Capabilities capabilities);
+  Queued(GpuRankContext& context, Capabilities capabilities);
 
   const Capabilities& capabilities() const override { return capabilities_; }
-  Memory& memory() override { return seat_.stream; }
+  Memory& memory() override { return context_.stream; }
 
  protected:
   virtual Completion enqueue(const Operation& operation) = 0;
@@ -22,7 +22,7 @@ class Queued : public Communicator {
   /// Frees a stream that is stuck.
   virtual void abort() {}
 
-  Seat& seat_;
+  GpuRankContext& context_;
 
  private:
   Completion execute(const Operation& operation) override;
@@ -35,6 +35,7 @@ class Queued : public Communicator {
 };
 
 /// For a plug-in, which only queues its work there.
-std::unique_ptr<Communicator> on_stream(Seat& seat, std::unique_ptr<Communicator> queuing);
+std::unique_ptr<Communicator> on_stream(GpuRankContext& context,
+                                        std::unique_ptr<Communicator> queuing);
 
 }  // namespace lockstep::gpu

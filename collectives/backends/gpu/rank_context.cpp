@@ -19,7 +19,7 @@ Name own_host() {
 
 }  // namespace
 
-Seat::Seat(Rank own, bool together)
+GpuRankContext::GpuRankContext(Rank own, bool together)
     : who(std::move(own)), shares_gpu(together), stream(together ? 0 : choose_device()) {
   if (together) return;
   // By its place on the bus, since a scheduler may show each rank a different GPU as its first.
@@ -34,7 +34,7 @@ Seat::Seat(Rank own, bool together)
   if (one_host) ::setenv("NCCL_SOCKET_IFNAME", "lo", 0);
 }
 
-int Seat::choose_device() {
+int GpuRankContext::choose_device() {
   const Name mine = own_host();
   const std::vector<Name> hosts = gather(mine);
   one_host = std::count(hosts.begin(), hosts.end(), mine) == who.world;
@@ -42,7 +42,7 @@ int Seat::choose_device() {
          survey().count;
 }
 
-double Seat::patience(std::size_t bytes, std::size_t calls) const {
+double GpuRankContext::limits(std::size_t bytes, std::size_t calls) const {
   // Processes on one GPU take turns of some milliseconds, and a collective needs many turns.
   const double latency = shares_gpu ? 10e-3 * who.world * who.world : 1e-3;
   return who.timeout +

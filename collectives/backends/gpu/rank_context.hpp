@@ -10,7 +10,7 @@ namespace lockstep::gpu {
 constexpr double seconds_to_set_up = 180;
 
 /// One rank's place on a GPU.
-class Seat {
+class GpuRankContext {
  public:
   struct Rank {
     int rank;
@@ -21,7 +21,7 @@ class Seat {
   };
 
   /// Collective. The ranks of a host take its GPUs in turn; if `together`, all take the first.
-  Seat(Rank own, bool together);
+  GpuRankContext(Rank own, bool together);
 
   /// Every rank's value, in rank order.
   template <class Value>
@@ -33,7 +33,7 @@ class Seat {
   }
 
   /// For so many calls of that size, at a rate slow enough for any machine.
-  double patience(std::size_t bytes, std::size_t calls = 1) const;
+  double limits(std::size_t bytes, std::size_t calls = 1) const;
 
   const Rank who;
   bool one_host = true;

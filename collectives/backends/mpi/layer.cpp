@@ -80,8 +80,8 @@ void Layer::end(Completion& completion) {
   deliver_freed_receives();
   judge_unfinished_requests();
   // A leak comes first, since it is what lets buffers be reused in flight.
-  completion.breaches.assign(breaches_.rbegin(), breaches_.rend());
-  breaches_.clear();
+  completion.protocol_errors.assign(protocol_errors_.rbegin(), protocol_errors_.rend());
+  protocol_errors_.clear();
   if (counted_) completion.sent = sent_;
   if (balanced_) completion.ledger = ledger_;
 }
@@ -93,22 +93,24 @@ void Layer::judge_unfinished_requests() {
     return !request.may_outlive_call || (pile_up && request.direction != Direction::receiving);
   };
   // A send that is left behind does no harm to later calls; anything else may take their messages.
-  const bool spoils = std::any_of(requests_.begin(), requests_.end(), [&](const auto& entry) {
-    const Request& request = entry.second;
-    return is_leak(request) && !request.closed && request.direction != Direction::sending;
-  });
-  if (spoils) stop_matching();
+  const bool needs_restart =
+      std::any_of(requests_.begin(), requests_.end(), [&](const auto& entry) {
+        const Request& request = entry.second;
+        return is_leak(request) && !request.closed && request.direction != Direction::sending;
+      });
+  if (needs_restart) stop_matching();
   for (auto entry = requests_.begin(); entry != requests_.end();) {
     Request& request = entry->second;
     if (is_leak(request)) {
-      breach({"leaked-request",
-              fmt::format("returned without completing its {}", words_for(request)), spoils});
+      protocol_error({"leaked-request",
+                      fmt::format("returned without completing its {}", words_for(request)),
+                      needs_restart});
       if (request.shadow) orphans_.push_back(std::move(request.shadow));
       entry = requests_.erase(entry);
       continue;
     }
     if (!std::exchange(request.outlived_call, true)) {
-      breach(
+      protocol_error(
           {.rule = "request-left-open",
            .message = fmt::format("returned with its {} still open, on a communicator of its own",
                                   words_for(request)),
@@ -132,11 +134,11 @@ bool Layer::dwell() {
   return true;
 }
 
-void Layer::breach(Breach broken) {
-  for (const Breach& known : breaches_) {
+void Layer::protocol_error(ProtocolError broken) {
+  for (const ProtocolError& known : protocol_errors_) {
     if (known.rule == broken.rule) return;
   }
-  breaches_.push_back(std::move(broken));
+  protocol_errors_.push_back(std::move(broken));
 }
 
 std::shared_ptr<const std::vector<int>> Layer::translation(MPI_Comm comm) {
@@ -204,7 +206,7 @@ void Layer::open(Request& request) {
   for (auto& [handle, other] : requests_) {
     if (overlap(request.buffer, other.buffer) &&
         !(sending && other.direction == Direction::sending)) {
-      breach(
+      protocol_error(
           {"buffer-in-flight", fmt::format("gave its {} a buffer that an unfinished {} still owns",
                                            words_for(request), words_for(other))});
     }
@@ -223,8 +225,9 @@ void* Layer::divert(Request& request, void* buffer) {
 void Layer::release_buffer(Request& request) {
   if (request.buffer.empty()) return;
   if (digest_of(request.buffer) != request.digest) {
-    breach({"buffer-in-flight",
-            fmt::format("changed the buffer of its {} before completing it", words_for(request))});
+    protocol_error(
+        {"buffer-in-flight",
+         fmt::format("changed the buffer of its {} before completing it", words_for(request))});
   }
   if (request.shadow) std::memcpy(request.buffer.data(), request.shadow.get(), request.bytes);
   request.buffer = {};
@@ -282,7 +285,7 @@ bool Layer::abandon(MPI_Request handle) {
   if (request.direction != Direction::receiving || request.closed) return false;
   stop_matching();
   if (!request.cancelled) {
-    breach(
+    protocol_error(
         {.rule = "freed-receive",
          .message = fmt::format("freed its unfinished {}, and so cannot tell when it is complete",
                                 words_for(request)),

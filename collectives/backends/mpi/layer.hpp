@@ -108,7 +108,7 @@ class Layer {
   int awkward_source(int tag, MPI_Comm comm);
 
  private:
-  void breach(Breach broken);
+  void protocol_error(ProtocolError broken);
   /// Reports the requests that the function returned without, and keeps those that it may.
   void judge_unfinished_requests();
   std::shared_ptr<const std::vector<int>> translation(MPI_Comm comm);
@@ -128,7 +128,7 @@ class Layer {
   bool balanced_ = true;
   Traffic sent_;
   std::vector<std::pair<std::uint64_t, std::uint64_t>> ledger_;
-  std::vector<Breach> breaches_;
+  std::vector<ProtocolError> protocol_errors_;
   std::vector<int> wildcard_matches_;
   std::map<MPI_Comm, std::shared_ptr<const std::vector<int>>> translations_;
   /// A library may hand out one shared handle for all sends that complete at once.

@@ -123,7 +123,7 @@ void add_speeds(Page& page, const Sources& sources) {
       for (const JsonField& item : source.document.items_of("warnings"))
         warnings.push_back(item.text());
       for (const Sweep& sweep : read_speed(source.document).sweeps) {
-        if (sweep.verdict != Standing::fail && !sweep.measurements.empty())
+        if (sweep.verdict != Status::fail && !sweep.measurements.empty())
           runs[sweep.describe()].push_back({source.name, sweep});
       }
     }

@@ -84,7 +84,7 @@ void add_suite(Page& page, const Source& source) {
     return share ? fmt::format("{:.0f}%", 100 * *share) : "";
   };
   for (const TrainingMeasurement& m : read_speed(source.document).training) {
-    if (m.verdict != Standing::pass) continue;
+    if (m.verdict != Status::pass) continue;
     table.push_back({m.target, m.study,
                      std::to_string(m.ranks) + (m.machine.oversubscribed ? ", oversubscribed" : ""),
                      std::to_string(m.accumulate), byte_size(m.bucket_bytes),

@@ -15,7 +15,7 @@ std::vector<JsonField> targets_of(const Source& source) {
 }
 
 std::string verdict_of(const JsonField& field) {
-  return name_of(field["verdict"].choice<Standing>());
+  return name_of(field["verdict"].choice<Status>());
 }
 
 bool is_known(const JsonField& finding) {
@@ -38,7 +38,8 @@ std::string summary_of(const JsonField& target) {
   parts.insert(parts.end(), findings.begin(), findings.end());
   if (const auto shared = target.find("shared_gpu"); shared && shared->boolean())
     parts.emplace_back("ranks shared a GPU");
-  if (const auto shortfall = target.find("shortfall")) parts.push_back(shortfall->text());
+  if (const auto incomplete_reason = target.find("shortfall"))
+    parts.push_back(incomplete_reason->text());
   return joined(parts);
 }
 
@@ -48,7 +49,7 @@ void add_imported(Table& table, const Source& source) {
     const bool checked = std::any_of(sweep.measurements.begin(), sweep.measurements.end(),
                                      [](const Measurement& m) { return m.wrong.has_value(); });
     table.push_back(
-        {sweep.verdict == Standing::pass && !checked ? "unchecked" : name_of(sweep.verdict),
+        {sweep.verdict == Status::pass && !checked ? "unchecked" : name_of(sweep.verdict),
          sweep.target, source.kind, sweep.describe(), source.name});
   }
   if (results.lost_runs)

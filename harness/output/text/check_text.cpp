@@ -199,7 +199,7 @@ std::string format_summary(const TargetResult& result, bool strict) {
   }
   constexpr std::array words{"PASS", "FAIL", "SKIP"};
   return indented(fmt::format("{}  {}   {} in {:.1f} s{}",
-                              words.at(static_cast<std::size_t>(result.standing(strict))),
+                              words.at(static_cast<std::size_t>(result.status(strict))),
                               result.target, joined(facts), report.seconds,
                               result.library.empty() ? "" : " on " + result.library),
                   lines);

@@ -8,7 +8,7 @@
 namespace lockstep {
 namespace {
 
-using Status = ProofReport::Status;
+using ProofStatus = ProofReport::Status;
 
 std::string scope_line(const ProofReport& proof) {
   std::vector<int> worlds;
@@ -77,7 +77,8 @@ std::string describe(const Shape& shape, bool in_chunks) {
 std::vector<std::string> proof_lines(const ProofReport& proof) {
   std::vector<std::string> lines;
   if (proof.cases == 0) return lines;
-  for (const Status status : {Status::proved, Status::failed, Status::not_reached}) {
+  for (const ProofStatus status :
+       {ProofStatus::proved, ProofStatus::failed, ProofStatus::not_reached}) {
     std::vector<std::string> names;
     for (const auto& [obligation, found] : proof.obligations) {
       if (found == status) names.push_back(name_of(obligation));

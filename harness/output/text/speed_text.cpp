@@ -88,7 +88,7 @@ std::vector<std::string> summary_row(const Sweep& sweep) {
     bandwidths.push_back(m.busbw);
     checked = checked || m.wrong.has_value();
   }
-  const char* results = sweep.verdict == Standing::fail ? "WRONG" : checked ? "right" : "unchecked";
+  const char* results = sweep.verdict == Status::fail ? "WRONG" : checked ? "right" : "unchecked";
   return {sweep.source,
           sweep.target,
           sweep.describe(),
@@ -126,7 +126,7 @@ std::string format_training(const std::vector<TrainingMeasurement>& all,
   bool oversubscribed = false;
   for (const char* study : {"weak", "strong", "no-overlap", "bucket", "accumulate"}) {
     for (const TrainingMeasurement& m : all) {
-      if (m.target != target || m.study != study || m.verdict != Standing::pass) continue;
+      if (m.target != target || m.study != study || m.verdict != Status::pass) continue;
       if (table.empty()) {
         table.push_back({"study", "ranks", "batch", "parts", "bucket", "step",
                          interval_heading(m.samples), "rows/s", "efficiency", "slowest rank"});

@@ -1,4 +1,4 @@
-#include "properties/judges/suspects.hpp"
+#include "properties/judges/hypotheses.hpp"
 
 #include <cmath>
 #include <functional>
@@ -13,7 +13,7 @@ namespace {
 using Values = std::vector<Bits>;
 /// What was really reduced, by a hypothesis, for the element that comes from this input index.
 using Operands = std::function<Values(std::size_t index)>;
-/// In bits, as `Suspect::evidence`, from one element; empty if the element does not fit.
+/// In bits, as `Hypothesis::evidence`, from one element; empty if the element does not fit.
 using Evidence = std::optional<double>;
 
 /// The value of the last bit that is set.
@@ -44,7 +44,7 @@ class Detective {
 
   bool is_unwritten() const { return is_poison(mismatch_.samples[0]); }
 
-  std::vector<Suspect> search() {
+  std::vector<Hypothesis> search() {
     weigh([&](const Sample& s) { return is_poison(s) ? Evidence(width_of(dtype_)) : std::nullopt; },
           1,
           [] {
@@ -55,9 +55,10 @@ class Detective {
     if (reduces(call_.collective)) try_multiplicities();
     try_other_places();
     if (rounds()) try_lost_precision();
-    std::stable_sort(suspects_.begin(), suspects_.end(),
-                     [](const Suspect& a, const Suspect& b) { return a.elements > b.elements; });
-    return std::move(suspects_);
+    std::stable_sort(
+        hypotheses_.begin(), hypotheses_.end(),
+        [](const Hypothesis& a, const Hypothesis& b) { return a.elements > b.elements; });
+    return std::move(hypotheses_);
   }
 
  private:
@@ -165,7 +166,7 @@ class Detective {
       ++elements;
     }
     if (elements > 0)
-      suspects_.push_back({diagnosis(), total, std::log2(static_cast<double>(rivals)), elements});
+      hypotheses_.push_back({diagnosis(), total, std::log2(static_cast<double>(rivals)), elements});
   }
 
   void consider(const Operands& operands, Op op, std::size_t divisor, std::size_t rivals,
@@ -393,7 +394,7 @@ class Detective {
   Membership member_;
   std::size_t world_;
   OutputCheck check_;
-  std::vector<Suspect> suspects_;
+  std::vector<Hypothesis> hypotheses_;
 };
 
 }  // namespace
@@ -406,7 +407,7 @@ bool is_unwritten(const Case& tried, const WrongOutput& wrong) {
   return Detective(tried, wrong).is_unwritten();
 }
 
-std::vector<Suspect> find_suspects(const Case& tried, const WrongOutput& wrong) {
+std::vector<Hypothesis> find_hypotheses(const Case& tried, const WrongOutput& wrong) {
   return Detective(tried, wrong).search();
 }
 

@@ -1,4 +1,4 @@
-#include "properties/cases/circumstances.hpp"
+#include "properties/cases/call_profile.hpp"
 
 namespace lockstep {
 namespace {
@@ -38,7 +38,7 @@ const Spellings& spellings(Condition) {
   return known;
 }
 
-Circumstances::Circumstances(const Case& tried, const Call& call)
+CallProfile::CallProfile(const Case& tried, const Call& call)
     : training(tried.training.has_value()), world(tried.ranks) {
   if (training) {
     type = {tried.training->job.dtype};
@@ -54,17 +54,17 @@ Circumstances::Circumstances(const Case& tried, const Call& call)
   }
 }
 
-Circumstances::Circumstances(const Case& tried, const Symptom& symptom)
-    : Circumstances(tried, tried.training ? Call{} : call_at(tried, symptom)) {}
+CallProfile::CallProfile(const Case& tried, const Symptom& symptom)
+    : CallProfile(tried, tried.training ? Call{} : call_at(tried, symptom)) {}
 
-std::vector<Circumstances> Circumstances::all_of(const Case& tried) {
+std::vector<CallProfile> CallProfile::all_of(const Case& tried) {
   if (tried.training) return {{tried, Call{}}};
-  std::vector<Circumstances> all;
+  std::vector<CallProfile> all;
   for (const Call& call : tried.calls) all.emplace_back(tried, call);
   return all;
 }
 
-std::string describe(const Circumstances& call) {
+std::string describe(const CallProfile& call) {
   const std::string ranks = counted(static_cast<std::size_t>(call.world), "rank");
   if (call.training) return "training in " + describe(call.type) + ", " + ranks;
   std::vector<std::string> parts{name_of(call.collective) + " " + describe(call.type) +

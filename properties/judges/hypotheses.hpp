@@ -6,7 +6,7 @@ namespace lockstep {
 
 /// A mistake that would have given a wrong output. Both figures are in bits: n stands for a chance
 /// of one in 2^n.
-struct Suspect {
+struct Hypothesis {
   Diagnosis diagnosis;
   double evidence;  ///< How unlikely it is that an innocent mistake would fit so well.
   double rivals;    ///< How many of its kind were tried, any of which could have fitted by chance.
@@ -21,6 +21,6 @@ std::string guess_cause(const Case& tried, const WrongOutput& wrong);
 bool is_unwritten(const Case& tried, const WrongOutput& wrong);
 
 /// All that fit the first wrong element: those that fit the most others first, then the simplest.
-std::vector<Suspect> find_suspects(const Case& tried, const WrongOutput& wrong);
+std::vector<Hypothesis> find_hypotheses(const Case& tried, const WrongOutput& wrong);
 
 }  // namespace lockstep

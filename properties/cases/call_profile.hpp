@@ -24,18 +24,18 @@ enum class Condition : std::uint8_t {
 const Spellings& spellings(Condition);
 
 /// All that a fault is likely to depend on in one call, apart from values and timing.
-struct Circumstances {
-  Circumstances(const Case& tried, const Call& call);
+struct CallProfile {
+  CallProfile(const Case& tried, const Call& call);
   /// Of the call at which the symptom showed, or of a training run as a whole.
-  Circumstances(const Case& tried, const Symptom& symptom);
+  CallProfile(const Case& tried, const Symptom& symptom);
   /// One for each call, or one for a training run.
-  static std::vector<Circumstances> all_of(const Case& tried);
+  static std::vector<CallProfile> all_of(const Case& tried);
 
   bool has(Condition condition) const {
     return (conditions >> static_cast<int>(condition) & 1) != 0;
   }
   std::size_t bytes() const { return count * size_of(type.dtype); }
-  auto operator<=>(const Circumstances&) const = default;
+  auto operator<=>(const CallProfile&) const = default;
 
   /// A training run has only a world and a type, since its calls are of many kinds.
   bool training = false;
@@ -48,10 +48,10 @@ struct Circumstances {
 };
 
 /// "all_reduce f32 sum, 3 ranks, 7 elements, in-place"
-std::string describe(const Circumstances& call);
+std::string describe(const CallProfile& call);
 
 /// The calls that ran to their end, each with the properties that held in it every time.
-using CompletedCalls = std::map<Circumstances, std::set<Property>>;
+using CompletedCalls = std::map<CallProfile, std::set<Property>>;
 
 /// The call at which the symptom showed.
 const Call& call_at(const Case& tried, const Symptom& symptom);
