@@ -3,9 +3,12 @@
 #include <functional>
 
 #include "properties/cases/named.hpp"
-#include "properties/findings/finding.hpp"
+#include "properties/cases/call_profile.hpp"
 
 namespace lockstep {
+
+struct Finding;
+struct Occurrence;
 
 /// What a check is asked to cover.
 struct Scope {

@@ -2,6 +2,7 @@
 
 #include "properties/cases/scope.hpp"
 #include "properties/findings/case_runner.hpp"
+#include "properties/findings/finding.hpp"
 
 // The sweep meets a fault by chance. To say where the fault is absent, its own case is run there.
 namespace lockstep {

@@ -32,11 +32,4 @@ std::optional<std::pair<Case, Symptom>> SupportLog::note(const Case& tried,
   return std::nullopt;
 }
 
-std::string describe_changed_answer(const Call& call, bool declined_now) {
-  const std::string what = fmt::format("{} of {}{}", name_of(call.collective), describe(call.type),
-                                       reduces(call.collective) ? " " + name_of(call.op) : "");
-  return declined_now ? "declined " + what + " as unsupported, though it has done such a call"
-                      : "did " + what + ", though it has declined such a call as unsupported";
-}
-
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "properties/judges/judge.hpp"
+#include "properties/observe/changed_answer.hpp"
 
 namespace lockstep {
 
@@ -25,10 +26,5 @@ class SupportLog {
   std::size_t most_count_;
   std::map<std::tuple<Collective, NamedType, Op, int>, Answer> answers_;
 };
-
-constexpr const char* changed_answer_cause = "declined-but-supported";
-
-/// "declined f32 sum as unsupported, though it has done such a call", or the other way round.
-std::string describe_changed_answer(const Call& call, bool declined_now);
 
 }  // namespace lockstep

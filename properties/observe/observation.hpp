@@ -1,23 +1,11 @@
 #pragma once
 
 #include "collectives/core/communicator.hpp"
+#include "properties/oracle/mismatch.hpp"
 #include "properties/symptoms/symptom.hpp"
 
 // What a rank saw of a case. Judging these needs no further contact with the target.
 namespace lockstep {
-
-struct Sample {
-  std::size_t element = 0;
-  std::uint64_t bits = 0;
-};
-
-/// The elements of one output that the oracle refused.
-struct Mismatch {
-  Moment moment{};
-  std::uint64_t count = 0;
-  std::size_t last = 0;
-  std::vector<Sample> samples{};  ///< The first few.
-};
 
 struct Observation {
   std::vector<std::uint64_t> digests{};    ///< Of each execution's output.

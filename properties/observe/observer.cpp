@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "collectives/support/random.hpp"
-#include "properties/judges/support_log.hpp"
+#include "properties/observe/changed_answer.hpp"
 #include "properties/oracle/output_check.hpp"
 #include "properties/selftest/trainer_faults.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "properties/observe/observation.hpp"
 #include "properties/oracle/inputs.hpp"
+#include "properties/oracle/mismatch.hpp"
 #include "properties/oracle/oracle.hpp"
 
 namespace lockstep {
