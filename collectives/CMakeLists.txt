@@ -11,7 +11,7 @@ set_source_files_properties(reduce/reduce.cpp kernels/ordering.cpp PROPERTIES
 file(GLOB algorithms schedules/algorithms/*.cpp)
 set_source_files_properties(${algorithms} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Processors with these and without AVX2 are too rare to be worth their compile time.
-set_source_files_properties(reduce/fold.cpp PROPERTIES
+set_source_files_properties(reduce/vector_reduce.cpp PROPERTIES
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL)")
 
 # Object libraries, so that the linker keeps the MPI functions that only a user's library calls.

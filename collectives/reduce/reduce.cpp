@@ -3,7 +3,7 @@
 #include <array>
 
 #include "collectives/reduce/arithmetic.hpp"
-#include "collectives/reduce/fold.hpp"
+#include "collectives/reduce/vector_reduce.hpp"
 
 namespace lockstep {
 

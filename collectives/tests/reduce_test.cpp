@@ -7,7 +7,7 @@
 #include <Eigen/Core>
 
 #include "collectives/reduce/arithmetic.hpp"
-#include "collectives/reduce/fold.hpp"
+#include "collectives/reduce/vector_reduce.hpp"
 #include "collectives/support/random.hpp"
 
 namespace lockstep {

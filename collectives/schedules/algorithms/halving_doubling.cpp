@@ -2,7 +2,7 @@
 // reduced chunk, and then double it again. It has a ring's traffic, in 2 log2(W) steps.
 // All-gather and broadcast have nothing to halve, so they are those of recursive doubling.
 
-#include "collectives/schedules/algorithms/fold.hpp"
+#include "collectives/schedules/algorithms/pairing.hpp"
 
 namespace lockstep {
 namespace {

@@ -1,6 +1,6 @@
 // Partners at distances 1, 2, 4, ... swap all that they have: the fewest steps, for small buffers.
 
-#include "collectives/schedules/algorithms/fold.hpp"
+#include "collectives/schedules/algorithms/pairing.hpp"
 
 namespace lockstep {
 namespace {

@@ -1,6 +1,6 @@
 // Highway includes this file once for each instruction set.
 
-#include "collectives/reduce/fold.hpp"
+#include "collectives/reduce/vector_reduce.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 #include "collectives/reduce/arithmetic.hpp"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "collectives/reduce/fold.cpp"
+#define HWY_TARGET_INCLUDE "collectives/reduce/vector_reduce.cpp"
 #include <hwy/foreach_target.h>
 // The others must come after it.
 #include <hwy/cache_control.h>
