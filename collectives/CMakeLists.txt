@@ -5,12 +5,11 @@ target_include_directories(lockstep_collectives PUBLIC ${PROJECT_SOURCE_DIR} inc
 target_link_libraries(lockstep_collectives
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS}
   PRIVATE hwy::hwy pugixml)
+# An element type or a collective that a switch leaves out is an error in every build.
+target_compile_options(lockstep_collectives PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Werror=switch>)
 set_source_files_properties(reduce/reduce.cpp kernels/ordering.cpp PROPERTIES
   COMPILE_OPTIONS "${LOCKSTEP_VECTORISE}")
-# Each algorithm gives its own functions the same names.
-file(GLOB algorithms schedules/algorithms/*.cpp)
-set_source_files_properties(${algorithms} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# Processors with these and without AVX2 are too rare to be worth their compile time.
+# Processors whose best instruction set is one of these are too rare to be worth the compile time.
 set_source_files_properties(reduce/vector_reduce.cpp PROPERTIES
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL)")
 

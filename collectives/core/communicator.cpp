@@ -49,9 +49,12 @@ void validate(const Operation& operation, int rank, int world) {
     throw std::invalid_argument(
         fmt::format("root {} is not one of {} ranks", operation.root, world));
   }
-  const std::size_t share = static_cast<std::size_t>(rank) * operation.count * size;
-  if (operation.in_place && operation.input.data() + (input > output ? share : 0) !=
-                                operation.output.data() + (output > input ? share : 0)) {
+  const std::size_t own_chunk = static_cast<std::size_t>(rank) * operation.count * size;
+  const auto offset_of = [&](Buffer buffer) {
+    return is_smaller_buffer(collective, buffer) ? own_chunk : 0;
+  };
+  if (operation.in_place && operation.input.data() + offset_of(Buffer::output) !=
+                                operation.output.data() + offset_of(Buffer::input)) {
     throw std::invalid_argument("in place, the smaller buffer must be this rank's share");
   }
 }
@@ -125,16 +128,18 @@ std::unique_ptr<Communicator> Communicator::split(int /*colour*/, int /*key*/) {
 
 Operation in_place_operation(Collective collective, DType dtype, Bytes buffer, int rank,
                              int world) {
-  const bool shared =
-      collective == Collective::reduce_scatter || collective == Collective::all_gather;
-  const std::size_t bytes = buffer.size() / static_cast<std::size_t>(shared ? world : 1);
-  const Bytes share = buffer.subspan(shared ? static_cast<std::size_t>(rank) * bytes : 0, bytes);
+  const std::size_t chunk_bytes = buffer.size() / larger_buffer_chunks(collective, world);
+  const auto part = [&](Buffer which) {
+    return is_smaller_buffer(collective, which)
+               ? buffer.subspan(static_cast<std::size_t>(rank) * chunk_bytes, chunk_bytes)
+               : buffer;
+  };
   return {.collective = collective,
           .type = {dtype},
-          .count = bytes / size_of(dtype),
+          .count = chunk_bytes / size_of(dtype),
           .in_place = true,
-          .input = collective == Collective::all_gather ? share : buffer,
-          .output = collective == Collective::reduce_scatter ? share : buffer};
+          .input = part(Buffer::input),
+          .output = part(Buffer::output)};
 }
 
 }  // namespace lockstep

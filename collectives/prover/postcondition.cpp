@@ -21,6 +21,7 @@ class Examiner {
 
   std::optional<Flaw> provenance() {
     for (int rank = 0; rank < shape_.world; ++rank) {
+      if (!has_output(shape_.collective, rank, shape_.root)) continue;
       std::size_t offset = 0;
       for (Run rest : output_of(rank)) {
         while (rest.count > 0) {
@@ -62,14 +63,10 @@ class Examiner {
   }
 
   Due due(int rank, std::size_t offset) const {
-    const std::size_t count = shape_.count;
-    switch (shape_.collective) {
-      case Collective::all_reduce: return {offset};
-      case Collective::reduce_scatter: return {static_cast<std::size_t>(rank) * count + offset};
-      case Collective::all_gather:
-        return {offset % count, static_cast<int>(offset / count), count - offset % count};
-      default: return {offset, shape_.root};
-    }
+    const ElementSource source = element_source(shape_, rank, offset);
+    Due wanted{.index = source.index, .count = shape_.count - offset % shape_.count};
+    if (source.rank != ChunkSource::all_ranks) wanted.from = source.rank;
+    return wanted;
   }
 
   static std::string inputs_of(const std::vector<int>& ranks) {
@@ -166,9 +163,9 @@ void examine_outputs(SymbolicMemory& memory, const SiteNamer& name, Proof& proof
   proof.examined.insert(Obligation::provenance);
   std::optional<Flaw> flaw = examiner.provenance();
   // Data that is only moved is identical wherever it is right.
-  if (!flaw && memory.shape().collective != Collective::reduce_scatter) {
+  if (!flaw && is_replicated(memory.shape().collective)) {
     proof.examined.insert(Obligation::identity);
-    if (memory.shape().collective == Collective::all_reduce) flaw = examiner.identity();
+    if (reduces(memory.shape().collective)) flaw = examiner.identity();
   }
   if (flaw) proof.flaws.push_back(*std::move(flaw));
 }

@@ -4,10 +4,9 @@ namespace lockstep {
 
 Range resolve(const Range& range, const Shape& shape, int rank) {
   if (!shape.in_place || range.buffer == Buffer::scratch) return range;
-  const bool is_share =
-      shape.collective ==
-      (range.buffer == Buffer::input ? Collective::all_gather : Collective::reduce_scatter);
-  const std::size_t start = is_share ? static_cast<std::size_t>(rank) * shape.count : 0;
+  const std::size_t start = is_smaller_buffer(shape.collective, range.buffer)
+                                ? static_cast<std::size_t>(rank) * shape.count
+                                : 0;
   return {Buffer::output, start + range.offset, range.count};
 }
 

@@ -27,17 +27,17 @@ std::string cell(const Trees& trees, Trees::Id tree, std::size_t index, std::siz
 
 Trace::Cells cells_of(SymbolicMemory& memory, int rank) {
   const auto& [collective, world, count, root, in_place] = memory.shape();
-  const bool scatters = collective == Collective::reduce_scatter;
-  const Range shown = scatters && in_place
+  const bool shows_input = in_place && is_smaller_buffer(collective, Buffer::output);
+  const Range shown = shows_input
                           ? Range{Buffer::input, 0, input_count(collective, count, world)}
                           : Range{Buffer::output, 0, output_count(collective, count, world)};
-  const std::size_t start = scatters && !in_place ? static_cast<std::size_t>(rank) * count : 0;
   SymbolicMemory::Contents contents;
   memory.read(rank, shown, contents);
   Trace::Cells cells;
   for (const SymbolicMemory::Run& run : contents) {
     for (std::size_t i = 0; i < run.count; ++i) {
-      const std::size_t due = scatters ? start + cells.size() : cells.size() % count;
+      const std::size_t due =
+          shows_input ? cells.size() : element_source(memory.shape(), rank, cells.size()).index;
       cells.push_back(cell(memory.trees(), run.tree, run.index + i, due));
     }
   }

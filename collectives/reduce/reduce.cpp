@@ -11,14 +11,14 @@ void reduce(DType dtype, Op op, Bytes to, ConstBytes left, ConstBytes right) {
   if (left.size() != to.size() || right.size() != to.size()) {
     throw std::logic_error("reduce: the operands differ in length");
   }
-  fold_for(dtype, op)(
+  reduce_function_for(dtype, op)(
       {std::array{to.data()}, std::array{left.data(), right.data()}, to.size() / size_of(dtype)});
 }
 
 void divide(DType dtype, Bytes values, int divisor) {
-  fold_for(dtype,
-           Op::sum)({std::array{values.data()}, std::array<const std::byte*, 1>{values.data()},
-                     values.size() / size_of(dtype), divisor});
+  reduce_function_for(
+      dtype, Op::sum)({std::array{values.data()}, std::array<const std::byte*, 1>{values.data()},
+                       values.size() / size_of(dtype), divisor});
 }
 
 void convert(DType to_dtype, Bytes to, DType from_dtype, ConstBytes from) {

@@ -25,13 +25,17 @@ using Tag = hn::ScalableTag<Widened<T>>;
 template <class T>
 using Vector = hn::Vec<Tag<T>>;
 
-/// Highway's emulation of f16 knows no infinities, and it multiplies only some integers.
+/// Whether the reduction can use vectors. If not, it goes one element at a time.
 template <class T, Op op>
-constexpr bool has_vectors = HWY_TARGET != HWY_SCALAR&& HWY_TARGET != HWY_EMU128 &&
-                             (!std::is_same_v<T, Half> ||
-                              (HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2)) &&
-                             (!std::is_integral_v<T> || op != Op::prod || sizeof(T) == 2 ||
-                              sizeof(T) == 4);
+constexpr bool can_use_vectors() {
+  if (HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128) return false;
+  // Where Highway emulates f16, it does not handle infinities.
+  if (std::is_same_v<T, Half>) return HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
+  // `load` and `store` convert only f16 and bf16.
+  if (is_short_float<T>) return std::is_same_v<T, BFloat16>;
+  // Highway multiplies only integers of 16 and 32 bits.
+  return !std::is_integral_v<T> || op != Op::prod || sizeof(T) == 2 || sizeof(T) == 4;
+}
 
 template <class T>
 HWY_INLINE Vector<T> load(const std::byte* from, std::size_t at) {
@@ -50,7 +54,7 @@ HWY_INLINE Vector<T> load(const std::byte* from, std::size_t at) {
 }
 
 template <class T>
-HWY_INLINE void store(Vector<T> value, std::byte* to, std::size_t at, bool streams) {
+HWY_INLINE void store(Vector<T> value, std::byte* to, std::size_t at, bool non_temporal) {
   if constexpr (std::is_same_v<T, Half>) {
     const hn::Rebind<hwy::float16_t, Tag<T>> d;
     hn::StoreU(hn::DemoteTo(d, value), d, reinterpret_cast<hwy::float16_t*>(to) + at);
@@ -65,7 +69,7 @@ HWY_INLINE void store(Vector<T> value, std::byte* to, std::size_t at, bool strea
                        hn::Add(hn::Add(bits, even), hn::Set(du, 0x7fff)));
     const auto upper = hn::BitCast(hn::RebindToSigned<Tag<T>>(), hn::ShiftRight<16>(capped));
     hn::StoreU(hn::DemoteTo(d, upper), d, reinterpret_cast<std::uint16_t*>(to) + at);
-  } else if (streams) {
+  } else if (non_temporal) {
     hn::Stream(value, Tag<T>(), reinterpret_cast<T*>(to) + at);
   } else {
     hn::StoreU(value, Tag<T>(), reinterpret_cast<T*>(to) + at);
@@ -88,8 +92,8 @@ HWY_INLINE Vector<T> combined(Vector<T> a, Vector<T> b) {
 }
 
 template <class T, Op op, class Copies, class Operands>
-HWY_INLINE void fold_singly(const Copies copies, const Operands operands, std::size_t at,
-                            std::size_t end, int divisor) {
+HWY_INLINE void reduce_elements(const Copies copies, const Operands operands, std::size_t at,
+                                std::size_t end, int divisor) {
   for (; at < end; ++at) {
     auto sum = widen(reinterpret_cast<const T*>(operands[0])[at]);
     for (std::size_t i = 1; i < operands.size(); ++i)
@@ -101,8 +105,8 @@ HWY_INLINE void fold_singly(const Copies copies, const Operands operands, std::s
 
 /// Two vectors at a time. Returns where it stopped.
 template <class T, Op op, class Copies, class Operands>
-HWY_INLINE std::size_t fold_vectors(const Copies copies, const Operands operands, std::size_t at,
-                                    std::size_t end, int divisor, bool streams) {
+HWY_INLINE std::size_t reduce_vectors(const Copies copies, const Operands operands, std::size_t at,
+                                      std::size_t end, int divisor, bool non_temporal) {
   const std::size_t lanes = hn::Lanes(Tag<T>());
   for (; at + 2 * lanes <= end; at += 2 * lanes) {
     auto a = load<T>(operands[0], at);
@@ -118,8 +122,8 @@ HWY_INLINE std::size_t fold_vectors(const Copies copies, const Operands operands
       }
     }
     for (std::size_t i = 0; i < copies.size(); ++i) {
-      store<T>(a, copies[i], at, streams && i == 0);
-      store<T>(b, copies[i], at + lanes, streams && i == 0);
+      store<T>(a, copies[i], at, non_temporal && i == 0);
+      store<T>(b, copies[i], at + lanes, non_temporal && i == 0);
     }
   }
   return at;
@@ -127,43 +131,44 @@ HWY_INLINE std::size_t fold_vectors(const Copies copies, const Operands operands
 
 /// Not inlined, so that a small call pays for no other's set-up.
 template <class T, Op op, class Copies, class Operands>
-HWY_NOINLINE void fold_all(const Copies copies, const Operands operands, const Folding& job) {
+HWY_NOINLINE void reduce_range(const Copies copies, const Operands operands, const ReduceJob& job) {
   const std::size_t count = job.count;
   const int divisor = job.divisor;
   std::size_t at = 0;
-  if constexpr (has_vectors<T, op>) {
+  if constexpr (can_use_vectors<T, op>()) {
     if (divisor == 1 || !std::is_integral_v<T>) {
-      const bool streams = job.streams && !is_short_float<T>;
-      if (streams) {
+      const bool non_temporal = job.non_temporal && !is_short_float<T>;
+      if (non_temporal) {
         const std::size_t to_line = -reinterpret_cast<std::uintptr_t>(copies[0]) % 64;
         at = std::min(count, to_line / sizeof(T));
-        fold_singly<T, op>(copies, operands, 0, at, divisor);
+        reduce_elements<T, op>(copies, operands, 0, at, divisor);
       }
-      at = fold_vectors<T, op>(copies, operands, at, count, divisor, streams);
-      if (streams) hwy::FlushStream();
+      at = reduce_vectors<T, op>(copies, operands, at, count, divisor, non_temporal);
+      if (non_temporal) hwy::FlushStream();
     }
   }
-  fold_singly<T, op>(copies, operands, at, count, divisor);
+  reduce_elements<T, op>(copies, operands, at, count, divisor);
 }
 
 template <class T, Op op>
-void fold(const Folding& job) {
+void run_job(const ReduceJob& job) {
   // With extents that are fixed, the addresses stay in registers.
   if constexpr (op == Op::sum) {
     if (job.operands.size() == 2 && job.copies.size() <= 2) {
       const std::array pair{job.operands[0], job.operands[1]};
-      if (job.copies.size() == 1) return fold_all<T, op>(std::array{job.copies[0]}, pair, job);
-      return fold_all<T, op>(std::array{job.copies[0], job.copies[1]}, pair, job);
+      if (job.copies.size() == 1) return reduce_range<T, op>(std::array{job.copies[0]}, pair, job);
+      return reduce_range<T, op>(std::array{job.copies[0], job.copies[1]}, pair, job);
     }
   }
-  fold_all<T, op>(job.copies, job.operands, job);
+  reduce_range<T, op>(job.copies, job.operands, job);
 }
 
 }  // namespace
 
-Fold choose_fold(DType dtype, Op op) {
+ReduceFunction choose_reduce_function(DType dtype, Op op) {
   return visit_type(dtype, [&]<class T>(T) {
-    return visit_op(op, [](auto constant) -> Fold { return fold<T, decltype(constant)::value>; });
+    return visit_op(
+        op, [](auto constant) -> ReduceFunction { return run_job<T, decltype(constant)::value>; });
   });
 }
 
@@ -173,9 +178,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace lockstep {
 
-HWY_EXPORT(choose_fold);
+HWY_EXPORT(choose_reduce_function);
 
-Fold fold_for(DType dtype, Op op) { return HWY_DYNAMIC_DISPATCH(choose_fold)(dtype, op); }
+ReduceFunction reduce_function_for(DType dtype, Op op) {
+  return HWY_DYNAMIC_DISPATCH(choose_reduce_function)(dtype, op);
+}
 
 }  // namespace lockstep
 #endif

@@ -1,5 +1,6 @@
 #include "collectives/schedules/algorithm.hpp"
 
+#include <array>
 #include <charconv>
 #include <utility>
 
@@ -7,17 +8,33 @@
 
 namespace lockstep {
 
-const Algorithm::Emit& Algorithm::emitter(Collective collective) const {
-  switch (collective) {
-    case Collective::all_reduce: return all_reduce;
-    case Collective::reduce_scatter: return reduce_scatter;
-    case Collective::all_gather: return all_gather;
-    default: return broadcast;
+namespace {
+
+/// Returns the member of `Algorithm` that holds the collective's schedule, or null if none does.
+Algorithm::Emit Algorithm::*emitter_member(Collective collective) {
+  constexpr std::array members{std::pair{Collective::all_reduce, &Algorithm::all_reduce},
+                               std::pair{Collective::reduce_scatter, &Algorithm::reduce_scatter},
+                               std::pair{Collective::all_gather, &Algorithm::all_gather},
+                               std::pair{Collective::broadcast, &Algorithm::broadcast}};
+  for (const auto& [key, member] : members) {
+    if (key == collective) return member;
   }
+  return nullptr;
+}
+
+}  // namespace
+
+const Algorithm::Emit& Algorithm::emitter(Collective collective) const {
+  static const Emit none;
+  const auto member = emitter_member(collective);
+  return member != nullptr ? this->*member : none;
 }
 
 Algorithm::Emit& Algorithm::emitter(Collective collective) {
-  return const_cast<Emit&>(std::as_const(*this).emitter(collective));
+  const auto member = emitter_member(collective);
+  if (member == nullptr)
+    throw std::logic_error("an Algorithm cannot hold a " + name_of(collective));
+  return this->*member;
 }
 
 bool Algorithm::supports(const Shape& shape) const {
@@ -30,14 +47,14 @@ Schedule Algorithm::schedule(const Shape& shape, int rank, std::size_t operand_l
 
 const std::vector<Algorithm>& built_in_algorithms() {
   static const std::vector<Algorithm> all = [] {
-    std::vector algorithms{ring_algorithm(),
-                           tree_algorithm(),
-                           root_algorithm(),
-                           recursive_doubling_algorithm(),
-                           halving_doubling_algorithm(),
-                           hierarchical_algorithm()};
-    for (Algorithm& algorithm : algorithms) algorithm.built_in = true;
-    return algorithms;
+    std::vector list{ring_algorithm(),
+                     tree_algorithm(),
+                     root_algorithm(),
+                     recursive_doubling_algorithm(),
+                     halving_doubling_algorithm(),
+                     hierarchical_algorithm()};
+    for (Algorithm& algorithm : list) algorithm.built_in = true;
+    return list;
   }();
   return all;
 }

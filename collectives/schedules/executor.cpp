@@ -55,7 +55,8 @@ Completion Executor::execute(const Operation& operation) {
               .error = fmt::format("{}: {}", describe(step.source), error.what())};
     }
   }
-  if (reduces(operation.collective) && operation.op == Op::avg) {
+  if (effective_op(operation.collective, operation.op) == Op::avg &&
+      has_output(operation.collective, rank(), operation.root)) {
     memory_.divide(operation.type.dtype, operation.output, world());
   }
   Completion completion{.sent = std::move(sent)};

@@ -75,7 +75,7 @@ TEST(Arithmetic, ShortFloatsConvertAsInEigen) {
   expect_conversions_like_eigens<BFloat16, Eigen::bfloat16>();
 }
 
-TEST(Fold, VectorsAndStreamingGiveTheBitsOfSingleElements) {
+TEST(VectorReduce, VectorsAndStreamingGiveTheBitsOfSingleElements) {
   Random random(1);
   std::vector<std::uint64_t> data(3 * 400);
   for (std::uint64_t& word : data) word = random.one_in(4) ? random.next() << 63 : random.next();
@@ -89,10 +89,10 @@ TEST(Fold, VectorsAndStreamingGiveTheBitsOfSingleElements) {
         return std::array{first, first + 3200, first + 6400};
       };
       std::vector<std::byte> whole((count + 1) * size);
-      fold_for(dtype, op)({std::array{&whole[size]}, operands(0), count, divisor, true});
+      reduce_function_for(dtype, op)({std::array{&whole[size]}, operands(0), count, divisor, true});
       visit_type(dtype, [&]<class T>(T single) {
         for (std::size_t i = 0; i < count; ++i) {
-          fold_for(dtype, op)(
+          reduce_function_for(dtype, op)(
               {std::array{reinterpret_cast<std::byte*>(&single)}, operands(i), 1, divisor});
           const T got = reinterpret_cast<const T*>(whole.data())[i + 1];
           if (std::isnan(widen(got)) && std::isnan(widen(single))) continue;

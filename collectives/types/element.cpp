@@ -1,27 +1,62 @@
 #include "collectives/types/element.hpp"
 
+#include <algorithm>
+
 namespace lockstep {
+namespace {
+
+static_assert(std::ranges::all_of(type_table,
+                                  [](const TypeInfo& type) {
+                                    return type.bits == 8 || type.bits == 16 || type.bits == 32 ||
+                                           type.bits == 64;
+                                  }),
+              "buffers are addressed in elements of 1, 2, 4 or 8 bytes");
+
+static_assert(std::ranges::all_of(type_table,
+                                  [](const TypeInfo& type) {
+                                    return std::ranges::count(type_table, type.order,
+                                                              &TypeInfo::order) == 1;
+                                  }),
+              "each type needs a place of its own in the order of simplicity");
+
+template <class Predicate>
+constexpr bool holds_for_all_collectives(Predicate holds) {
+  for (std::size_t i = 0; i < collective_table.size(); ++i) {
+    if (!holds(static_cast<Collective>(i), collective_table[i])) return false;
+  }
+  return true;
+}
+
+// The installed header cannot include the table, so it states the sizes of the buffers again.
+static_assert(holds_for_all_collectives([](Collective collective, const CollectiveInfo& info) {
+                return input_count(collective, 1, 2) == (info.input == Chunks::one ? 1 : 2) &&
+                       output_count(collective, 1, 2) == (info.output == Chunks::one ? 1 : 2);
+              }),
+              "input_count and output_count in lockstep/schedule.hpp must agree with each row");
+
+static_assert(holds_for_all_collectives([](Collective, const CollectiveInfo& info) {
+                return info.reduces == (info.source({0, 0, 2, 0}).rank == ChunkSource::all_ranks) &&
+                       info.bus_factor(2) > 0 &&
+                       (info.rooted || info.outputs != OutputKind::root_only);
+              }),
+              "a collective's row contradicts itself");
+
+template <class Table>
+Spellings spellings_from_table(std::string_view kind, const Table& table) {
+  Spellings known{kind, {}};
+  for (const auto& row : table) {
+    known.names.emplace_back(row.name);
+    for (const std::string& alias : split(row.aliases, ' ')) {
+      if (!alias.empty()) known.aliases.emplace_back(alias, row.name);
+    }
+  }
+  return known;
+}
+
+}  // namespace
 
 const Spellings& spellings(DType) {
-  static const Spellings known{
-      "type",
-      {"i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64"},
-      {{"int8", "i8"},
-       {"uint8", "u8"},
-       {"int16", "i16"},
-       {"uint16", "u16"},
-       {"int32", "i32"},
-       {"uint32", "u32"},
-       {"int64", "i64"},
-       {"uint64", "u64"},
-       {"half", "f16"},
-       {"bfloat16", "bf16"},
-       {"float", "f32"},
-       {"double", "f64"},
-       {"int", "i32"},
-       {"float16", "f16"},
-       {"float32", "f32"},
-       {"float64", "f64"}}};
+  static const Spellings known = spellings_from_table("type", type_table);
   return known;
 }
 
@@ -31,13 +66,7 @@ const Spellings& spellings(Op) {
 }
 
 const Spellings& spellings(Collective) {
-  static const Spellings known{"collective",
-                               {"all_reduce", "reduce_scatter", "all_gather", "broadcast"},
-                               {{"all-reduce", "all_reduce"},
-                                {"allreduce", "all_reduce"},
-                                {"reduce-scatter", "reduce_scatter"},
-                                {"all-gather", "all_gather"},
-                                {"allgather", "all_gather"}}};
+  static const Spellings known = spellings_from_table("collective", collective_table);
   return known;
 }
 

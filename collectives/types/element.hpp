@@ -7,6 +7,7 @@
 #include <lockstep/schedule.hpp>
 
 #include "collectives/support/names.hpp"
+#include "collectives/types/collective.hpp"
 #include "collectives/types/dtype.hpp"
 
 namespace lockstep {
@@ -18,11 +19,7 @@ const Spellings& spellings(Collective);
 using Bytes = std::span<std::byte>;
 using ConstBytes = std::span<const std::byte>;
 
-constexpr bool reduces(Collective collective) {
-  return collective == Collective::all_reduce || collective == Collective::reduce_scatter;
-}
-
-/// The same memory, as elements.
+/// Views the same memory as elements of type T.
 template <class T, class Byte>
 std::span<T> elements_of(std::span<Byte> bytes) {
   return {reinterpret_cast<T*>(bytes.data()), bytes.size() / sizeof(T)};

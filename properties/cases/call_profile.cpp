@@ -46,7 +46,7 @@ CallProfile::CallProfile(const Case& tried, const Call& call)
   }
   collective = call.collective;
   type = call.type;
-  op = reduces(collective) ? call.op : Op::sum;
+  op = effective_op(collective, call.op);
   count = call.count;
   static const std::vector<Condition> all = every<Condition>();
   for (const Condition condition : all) {

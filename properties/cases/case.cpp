@@ -51,8 +51,7 @@ const Spellings& spellings(Edge) {
 }
 
 std::size_t Call::bytes(int world) const {
-  return std::max(input_count(collective, count, world), output_count(collective, count, world)) *
-         size_of(type.dtype);
+  return larger_buffer_chunks(collective, world) * count * size_of(type.dtype);
 }
 
 std::size_t Case::executions() const {
@@ -69,7 +68,7 @@ std::size_t Case::bytes() const {
 
 bool make_valid(Case& tried) {
   for (Call& call : tried.calls) {
-    call.root = call.collective == Collective::broadcast ? call.root % tried.ranks : 0;
+    call.root = is_rooted(call.collective) ? call.root % tried.ranks : 0;
     call.late_rank = call.late_microseconds > 0 ? std::min(call.late_rank, tried.ranks - 1) : 0;
     if (call.in_place) call.layout = {call.layout.edge, 0, call.layout.output_offset};
     if (call.family == Family::rounding && !is_float(call.type.dtype)) call.family = Family::exact;
@@ -109,7 +108,7 @@ std::string describe(const Call& call, int ranks) {
       describe(call.type) + (reduces(call.collective) ? " " + name_of(call.op) : ""),
       counted(static_cast<std::size_t>(ranks), "rank"), counted(call.count, "element"),
       placement(call.in_place)};
-  if (call.collective == Collective::broadcast) parts.push_back(fmt::format("root {}", call.root));
+  if (is_rooted(call.collective)) parts.push_back(fmt::format("root {}", call.root));
   if (call.family != Family::exact) parts.push_back(name_of(call.family) + " inputs");
   if (call.group == Group::duplicate) parts.emplace_back("on a duplicate of the world");
   if (call.group == Group::reversed) parts.emplace_back("on the world in reverse order");

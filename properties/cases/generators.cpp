@@ -2,6 +2,8 @@
 
 #include <rapidcheck.h>
 
+#include <algorithm>
+
 namespace lockstep {
 namespace {
 
@@ -42,7 +44,7 @@ Call any_call(const SupportedCases& supported, const std::vector<Collective>& co
   const std::vector<Reduction>& choices = supported.choices(call.collective);
   std::tie(call.type, call.op) =
       reduces(call.collective) && one_in(4) ? choices[0] : any_of(choices);
-  const bool per_rank = call.bytes(supported.world()) > size_of(call.type.dtype);
+  const bool per_rank = larger_buffer_chunks(call.collective, supported.world()) > 1;
   call.count = any_count(supported.world(), per_rank ? most_bits - 3 : most_bits);
   call.in_place = one_in(2);
   call.root = rank_among(supported.world());
@@ -143,6 +145,8 @@ std::optional<Case> random_training(const SupportedCases& supported, std::uint64
   std::vector<DType> dtypes = every<DType>();
   std::erase_if(dtypes, [&](DType dtype) { return !supported.trains(dtype); });
   if (dtypes.empty()) return std::nullopt;
+  // `any_training` favours the last type, which must be the widest: it has the tightest bounds.
+  std::ranges::stable_sort(dtypes, {}, size_of);
   return generate([&] { return any_training(supported.world(), dtypes, strategy); }, seed);
 }
 

@@ -1,18 +1,21 @@
 #include "properties/cases/scope.hpp"
 
+#include <algorithm>
+
 namespace lockstep {
 namespace {
 
 Reduction reduction_of(const Call& call) {
-  return {call.type, reduces(call.collective) ? call.op : Op::sum};
+  return {call.type, effective_op(call.collective, call.op)};
 }
 
 }  // namespace
 
 std::vector<NamedType> types_in(const Scope& scope, const Capabilities& capabilities) {
-  using enum DType;
+  std::vector<DType> simplest_first = every<DType>();
+  std::ranges::sort(simplest_first, {}, [](DType dtype) { return info_of(dtype).order; });
   std::vector<NamedType> types;
-  for (const DType dtype : {f32, i32, f64, i64, u32, u64, i16, u16, i8, u8, f16, bf16}) {
+  for (const DType dtype : simplest_first) {
     if (!contains(scope.dtypes, dtype)) continue;
     types.push_back({dtype});
     for (const NamedType& type : capabilities.types) {
@@ -64,7 +67,8 @@ bool SupportedCases::offers(const Call& call) const {
 }
 
 bool SupportedCases::trains(DType dtype) const {
-  return scope_->training && is_float(dtype) &&
+  // The trainers convert gradients only to floating-point types of 16 bits or more.
+  return scope_->training && is_float(dtype) && size_of(dtype) >= 2 &&
          contains(choices(Collective::all_reduce), Reduction{{dtype}, Op::sum}) &&
          contains(capabilities_->types, NamedType{compute_dtype_for(dtype)});
 }

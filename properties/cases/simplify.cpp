@@ -142,8 +142,7 @@ class Simplifier {
       change_calls([&](Call& call) {
         if (call.count <= dropped) return;
         call.count -= dropped;
-        const bool scattered = call.collective == Collective::reduce_scatter;
-        call.first_column += dropped * (scattered ? static_cast<std::size_t>(case_.ranks) : 1);
+        call.first_column += input_count(call.collective, dropped, case_.ranks);
       });
     }
     if (case_.calls.size() == 1 || std::ssize(case_.calls) > few_calls) return;
@@ -170,7 +169,7 @@ class Simplifier {
 
   void training_arithmetic() {
     for (const DType dtype : {DType::f64, DType::f32}) {
-      if (supported_.trains(dtype) && dtype > case_.training->job.dtype) {
+      if (supported_.trains(dtype) && size_of(dtype) > size_of(case_.training->job.dtype)) {
         change_training([&](SyntheticJob& job, Settings&) { job.dtype = dtype; });
       }
     }

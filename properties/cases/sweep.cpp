@@ -77,8 +77,7 @@ class Sweeper {
             .op = reduction.second,
             .count = count,
             .in_place = in_place,
-            .root = collective == Collective::broadcast ? random_.between(0, supported_.world() - 1)
-                                                        : 0,
+            .root = is_rooted(collective) ? random_.between(0, supported_.world() - 1) : 0,
             .family = family == Family::rounding && !is_float(reduction.first.dtype) ? Family::exact
                                                                                      : family,
             .seed = random_.up_to(UINT32_MAX),
@@ -144,7 +143,7 @@ class Sweeper {
       add_short(1 + random_.up_to(world_), Family::rounding, 6);
       // Whole periods of inputs, for the faults that few values meet.
       const int rounds_of_each =
-          size_of(reduction.first.dtype) == 2 && reduction.second == Op::sum ? 6 : 1;
+          size_of(reduction.first.dtype) <= 2 && reduction.second == Op::sum ? 6 : 1;
       for (int i = 0; i < 2 * rounds_of_each; ++i) {
         add(Stage::types, call(reduction, 1500, i % 2 == 0, Family::rounding));
       }

@@ -1,5 +1,6 @@
 #include "properties/oracle/inputs.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "collectives/support/random.hpp"
@@ -69,6 +70,17 @@ void any_values(DType dtype, Random& random, Column column) {
   }
 }
 
+// Exact floating-point inputs are integers, scaled by a power of two from this range.
+constexpr int min_exact_exponent = -10;
+constexpr int max_exact_exponent = 4;
+
+constexpr bool holds_exact_inputs(const TypeInfo& type) {
+  return !type.is_float() || (1 - type.max_exponent() <= min_exact_exponent &&
+                              type.precision - 1 + max_exact_exponent <= type.max_exponent());
+}
+static_assert(std::ranges::all_of(type_table, holds_exact_inputs),
+              "a type with so few exponents needs a narrower range of exact inputs");
+
 /// No partial result, in any order, overflows or rounds.
 void exact_column(DType dtype, Op op, Random& random, Column column) {
   if (op == Op::min || op == Op::max) return any_values(dtype, random, column);
@@ -76,7 +88,9 @@ void exact_column(DType dtype, Op op, Random& random, Column column) {
   const Bits budget = is_float(dtype) ? 2 * format.fraction_mask() + 1 : largest_integer(dtype);
   (op == Op::prod ? factor_out : share_out)(budget, random, column);
   const Signs signs(dtype, random);
-  const int exponent = is_float(dtype) && random.one_in(2) ? random.between(-10, 4) : 0;
+  const int exponent = is_float(dtype) && random.one_in(2)
+                           ? random.between(min_exact_exponent, max_exact_exponent)
+                           : 0;
   const std::size_t scaled_factor = random.up_to(column.size() - 1);
   for (std::size_t rank = 0; rank < column.size(); ++rank) {
     if (is_float(dtype)) {

@@ -1,10 +1,17 @@
 #include "properties/oracle/number_format.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include <fmt/core.h>
 
 namespace lockstep {
+
+static_assert(std::ranges::all_of(type_table,
+                                  [](const TypeInfo& type) {
+                                    return type.has_infinities == type.is_float();
+                                  }),
+              "FloatFormat takes the highest exponent to mean an infinity or a NaN");
 
 double FloatFormat::decode(Bits bits) const {
   const Bits magnitude = bits & ~sign_bit(dtype);
@@ -25,7 +32,9 @@ double FloatFormat::growth(std::size_t roundings) const {
 
 std::string format_real(DType dtype, double value) {
   if (dtype == DType::f64) return fmt::format("{}", value);
-  return fmt::format("{:.{}g}", value, dtype == DType::f32 ? 9 : 5);
+  // One bit of precision is worth 0.3 decimal digits.
+  const int digits = std::max(5, 2 + info_of(dtype).precision * 3 / 10);
+  return fmt::format("{:.{}g}", value, digits);
 }
 
 std::string format_element(DType dtype, Bits bits) {

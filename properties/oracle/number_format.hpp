@@ -12,7 +12,7 @@ namespace lockstep {
 
 using Bits = std::uint64_t;
 
-constexpr int width_of(DType dtype) { return 8 * static_cast<int>(size_of(dtype)); }
+constexpr int width_of(DType dtype) { return info_of(dtype).bits; }
 constexpr Bits mask_of(DType dtype) { return ~Bits{0} >> (64 - width_of(dtype)); }
 constexpr Bits sign_bit(DType dtype) { return Bits{1} << (width_of(dtype) - 1); }
 
@@ -33,11 +33,8 @@ constexpr double power_of_two(int exponent) {
 struct FloatFormat {
   constexpr explicit FloatFormat(DType type)
       : dtype(type),
-        precision(type == DType::f16    ? 11
-                  : type == DType::bf16 ? 8
-                  : type == DType::f32  ? 24
-                                        : 53),
-        max_exponent((1 << (width_of(type) - precision - 1)) - 1) {}
+        precision(info_of(type).precision),
+        max_exponent(is_float(type) ? info_of(type).max_exponent() : 0) {}
 
   constexpr int min_exponent() const { return 1 - max_exponent; }
   constexpr double unit_roundoff() const { return power_of_two(-precision); }

@@ -1,5 +1,6 @@
 #include "properties/oracle/oracle.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -10,7 +11,19 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-static_assert(std::numeric_limits<long double>::digits >= 64, "the oracle needs 11 spare bits");
+static_assert(std::ranges::none_of(type_table, &TypeInfo::saturates),
+              "the oracle expects a float to overflow to infinity, and an integer to wrap round");
+
+/// The oracle computes with at least this many more bits of precision than the element type has.
+constexpr int spare_bits = 11;
+
+template <class Real>
+constexpr bool has_spare_bits(const TypeInfo& type) {
+  return type.precision + spare_bits <= std::numeric_limits<Real>::digits;
+}
+static_assert(std::ranges::all_of(type_table, has_spare_bits<long double>),
+              "the oracle needs 11 spare bits");
+
 /// Covers the oracle's own rounding in long double, and a target that adds in a wider type and
 /// rounds again: each adds at most 2^-11 of the bound.
 constexpr double margin = 1 + 0x1p-9;
@@ -41,7 +54,7 @@ Expectation Expectation::of_reduction(DType dtype, Op op, std::span<const Bits> 
     expected.extreme(op, values);
   } else if (op == Op::prod) {
     expected.product(values, exact);
-  } else if (dtype == DType::f64 && !(exact && op == Op::sum)) {
+  } else if (!has_spare_bits<double>(info_of(dtype)) && !(exact && op == Op::sum)) {
     expected.sum<long double>(values, exact, op == Op::avg ? world : 1);
   } else {
     expected.sum<double>(values, exact, op == Op::avg ? world : 1);

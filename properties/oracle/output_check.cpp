@@ -15,14 +15,14 @@ void note(Mismatch& mismatch, std::size_t element, Bits got) {
 
 }  // namespace
 
-std::size_t OutputCheck::source_index(std::size_t element) const {
-  if (call_.collective == Collective::all_gather) return element % call_.count;
-  const bool scattered = call_.collective == Collective::reduce_scatter;
-  return element + (scattered ? static_cast<std::size_t>(member_.rank) * call_.count : 0);
+ElementSource OutputCheck::source(std::size_t element) const {
+  return element_source({call_.collective, member_.size, call_.count, root()}, member_.rank,
+                        element);
 }
 
 Expectation OutputCheck::expectation(std::size_t element) const {
-  const auto column = inputs_.column(source_index(element));
+  const ElementSource from = source(element);
+  const auto column = inputs_.column(from.index);
   const DType dtype = call_.type.dtype;
   if (reduces(call_.collective)) {
     // Scaling by a power of two keeps exact inputs exact.
@@ -31,15 +31,13 @@ Expectation OutputCheck::expectation(std::size_t element) const {
     return Expectation::of_reduction(dtype, call_.op, column,
                                      call_.family == Family::exact && !rescaled, column.size());
   }
-  const bool gathered = call_.collective == Collective::all_gather;
-  return Expectation::of_copy(
-      dtype, column[gathered ? element / call_.count
-                             : static_cast<std::size_t>(call_.root % member_.size)]);
+  return Expectation::of_copy(dtype, column[static_cast<std::size_t>(from.rank)]);
 }
 
 OutputCheck::Result OutputCheck::check(ConstBytes output, Memory& memory) const {
   Result result;
-  // An all-gather's output is one periodic run for each rank.
+  if (!has_output(call_.collective, member_.rank, root())) return result;
+  // Each chunk has a source of its own, so the expected values repeat only within a chunk.
   const std::size_t count = output.size() / size_of(call_.type.dtype);
   for (std::size_t first = 0; first < count; first += call_.count) {
     check_run(output, first, call_.count, memory, result);

@@ -18,7 +18,7 @@ class OutputCheck {
 
   const Inputs& inputs() const { return inputs_; }
   /// The index in the inputs that an element of the output comes from.
-  std::size_t source_index(std::size_t element) const;
+  std::size_t source_index(std::size_t element) const { return source(element).index; }
   Expectation expectation(std::size_t element) const;
 
   struct Result {
@@ -30,6 +30,8 @@ class OutputCheck {
   Result check(ConstBytes output, Memory& memory = host_memory()) const;
 
  private:
+  int root() const { return call_.root % member_.size; }
+  ElementSource source(std::size_t element) const;
   void check_run(ConstBytes output, std::size_t first, std::size_t count, Memory& memory,
                  Result& result) const;
 

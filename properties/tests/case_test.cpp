@@ -40,6 +40,16 @@ TEST(Cases, BeyondTheLimitsAreRefused) {
   EXPECT_THAT(refused(R"("count": 5, "inplace": true)"), HasSubstr("did you mean 'in_place'"));
 }
 
+// The order decides which cases a seed gives, and which type a finding is shrunk to.
+TEST(Scope, ListsTheSimplestTypesFirst) {
+  using enum DType;
+  const std::vector<NamedType> released{{f32}, {i32}, {f64}, {i64}, {u32}, {u64},
+                                        {i16}, {u16}, {i8},  {u8},  {f16}, {bf16}};
+  std::vector<NamedType> types = types_in({}, {});
+  types.resize(released.size());
+  EXPECT_EQ(types, released);
+}
+
 TEST(Membership, PlacesEveryRankOnce) {
   for (const Group group : every<Group>()) {
     for (int rank = 0; rank < 5; ++rank) {

@@ -12,16 +12,50 @@ namespace {
 
 using Status = Completion::Status;
 
-const std::map<DType, ncclDataType_t> types{{DType::i8, ncclInt8},     {DType::u8, ncclUint8},
-                                            {DType::i32, ncclInt32},   {DType::u32, ncclUint32},
-                                            {DType::i64, ncclInt64},   {DType::u64, ncclUint64},
-                                            {DType::f16, ncclFloat16}, {DType::bf16, ncclBfloat16},
-                                            {DType::f32, ncclFloat32}, {DType::f64, ncclFloat64}};
-const std::map<Op, ncclRedOp_t> ops{{Op::sum, ncclSum},
-                                    {Op::prod, ncclProd},
-                                    {Op::min, ncclMin},
-                                    {Op::max, ncclMax},
-                                    {Op::avg, ncclAvg}};
+/// The target supports exactly the types that are listed here.
+const std::map<DType, ncclDataType_t> nccl_types{
+    {DType::i8, ncclInt8},     {DType::u8, ncclUint8},      {DType::i32, ncclInt32},
+    {DType::u32, ncclUint32},  {DType::i64, ncclInt64},     {DType::u64, ncclUint64},
+    {DType::f16, ncclFloat16}, {DType::bf16, ncclBfloat16}, {DType::f32, ncclFloat32},
+    {DType::f64, ncclFloat64}};
+const std::map<Op, ncclRedOp_t> nccl_ops{{Op::sum, ncclSum},
+                                         {Op::prod, ncclProd},
+                                         {Op::min, ncclMin},
+                                         {Op::max, ncclMax},
+                                         {Op::avg, ncclAvg}};
+
+/// NCCL's function for each collective.
+class NcclCalls {
+ public:
+  explicit NcclCalls(const NcclApi& api) : all_reduce_(api.all_reduce) {
+    api.bind(reduce_scatter_, "ncclReduceScatter");
+    api.bind(all_gather_, "ncclAllGather");
+    api.bind(broadcast_, "ncclBroadcast");
+  }
+
+  ncclResult_t enqueue(const Operation& operation, ncclComm_t comm, cudaStream_t stream) const {
+    const void* in = operation.input.data();
+    void* out = operation.output.data();
+    const std::size_t count = operation.count;
+    const ncclDataType_t type = nccl_types.at(operation.type.dtype);
+    switch (operation.collective) {
+      case Collective::all_reduce:
+        return all_reduce_(in, out, count, type, nccl_ops.at(operation.op), comm, stream);
+      case Collective::reduce_scatter:
+        return reduce_scatter_(in, out, count, type, nccl_ops.at(operation.op), comm, stream);
+      case Collective::all_gather: return all_gather_(in, out, count, type, comm, stream);
+      case Collective::broadcast:
+        return broadcast_(in, out, count, type, operation.root, comm, stream);
+    }
+    throw std::logic_error("the operation names no collective");
+  }
+
+ private:
+  decltype(&ncclAllReduce) all_reduce_;
+  decltype(&ncclReduceScatter) reduce_scatter_ = nullptr;
+  decltype(&ncclAllGather) all_gather_ = nullptr;
+  decltype(&ncclBroadcast) broadcast_ = nullptr;
+};
 
 class OnNccl : public Queued {
  public:
@@ -39,8 +73,11 @@ class OnNccl : public Queued {
 class Collectives final : public OnNccl {
  public:
   Collectives(GpuRankContext& context, Capabilities capabilities, const NcclApi& api,
-              NcclSession& session, bool users)
-      : OnNccl(context, std::move(capabilities), session), api_(api), users_(users) {}
+              const NcclCalls& calls, NcclSession& session, bool users)
+      : OnNccl(context, std::move(capabilities), session),
+        api_(api),
+        calls_(calls),
+        users_(users) {}
 
  private:
   using Kind = std::tuple<Collective, DType, Op>;
@@ -55,7 +92,8 @@ class Collectives final : public OnNccl {
     // NCCL keeps the text of its last error. That is the only sign of one inside a user's function.
     const auto last_error = [&] { return users_ ? api_.last_error(session_.get()) : ""; };
     const std::string error_before = last_error();
-    const ncclResult_t result = session_.settle(call(operation));
+    const ncclResult_t result =
+        session_.settle(calls_.enqueue(operation, session_.get(), context_.stream.get()));
     const bool raised = error_before != last_error();
     if (result == ncclSuccess && raised) {
       return {.protocol_errors = {
@@ -74,24 +112,8 @@ class Collectives final : public OnNccl {
     return {Status::unsupported};
   }
 
-  ncclResult_t call(const Operation& operation) const {
-    const void* in = operation.input.data();
-    void* out = operation.output.data();
-    const std::size_t count = operation.count;
-    const ncclDataType_t type = types.at(operation.type.dtype);
-    ncclComm_t comm = session_.get();
-    cudaStream_t stream = context_.stream.get();
-    switch (operation.collective) {
-      case Collective::all_reduce:
-        return api_.all_reduce(in, out, count, type, ops.at(operation.op), comm, stream);
-      case Collective::reduce_scatter:
-        return api_.reduce_scatter(in, out, count, type, ops.at(operation.op), comm, stream);
-      case Collective::all_gather: return api_.all_gather(in, out, count, type, comm, stream);
-      default: return api_.broadcast(in, out, count, type, operation.root, comm, stream);
-    }
-  }
-
   const NcclApi& api_;
+  const NcclCalls& calls_;
   bool users_;
   bool forced_ = std::getenv("NCCL_ALGO") != nullptr || std::getenv("NCCL_PROTO") != nullptr;
   std::set<Kind> declined_;
@@ -158,7 +180,8 @@ class Library final : public Nccl {
 
   Capabilities capabilities() const override {
     Capabilities all{.on_gpu = true, .prescales_average = true};
-    std::erase_if(all.types, [](const NamedType& type) { return !types.contains(type.dtype); });
+    std::erase_if(all.types,
+                  [](const NamedType& type) { return !nccl_types.contains(type.dtype); });
     if (users_) all.collectives = {Collective::all_reduce};
     return all;
   }
@@ -170,7 +193,8 @@ class Library final : public Nccl {
   }
 
   std::unique_ptr<Communicator> collectives() override {
-    return std::make_unique<Collectives>(*context_, capabilities(), api_, *session_, users_);
+    return std::make_unique<Collectives>(*context_, capabilities(), api_, calls_, *session_,
+                                         users_);
   }
 
   std::unique_ptr<Communicator> schedule(const Algorithm& algorithm) override {
@@ -183,6 +207,7 @@ class Library final : public Nccl {
 
  private:
   NcclApi api_;
+  NcclCalls calls_{api_};
   bool users_;
   GpuRankContext* context_ = nullptr;
   std::optional<NcclSession> session_;

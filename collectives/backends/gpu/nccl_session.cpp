@@ -44,11 +44,7 @@ NcclApi::NcclApi(const std::string& path, const std::string& function) {
   }
   void* own = function.empty() ? nullptr : users->function(function);
   void* system = has_nccl ? nullptr : system_nccl();
-  const auto bind = [&]<class Function>(Function& pointer, const char* name) {
-    pointer = reinterpret_cast<Function>(has_nccl ? users->find(name) : ::dlsym(system, name));
-    if (pointer == nullptr)
-      throw EnvironmentError(fmt::format("this NCCL lacks {}; Lockstep needs 2.14 or later", name));
-  };
+  find_ = [=](const char* name) { return has_nccl ? users->find(name) : ::dlsym(system, name); };
   bind(get_version, "ncclGetVersion");
   bind(get_unique_id, "ncclGetUniqueId");
   bind(init_rank, "ncclCommInitRankConfig");
@@ -61,10 +57,12 @@ NcclApi::NcclApi(const std::string& path, const std::string& function) {
   bind(send, "ncclSend");
   bind(receive, "ncclRecv");
   bind(all_reduce, "ncclAllReduce");
-  bind(reduce_scatter, "ncclReduceScatter");
-  bind(all_gather, "ncclAllGather");
-  bind(broadcast, "ncclBroadcast");
   if (own != nullptr) all_reduce = reinterpret_cast<decltype(all_reduce)>(own);
+}
+
+void* NcclApi::require(const char* name) const {
+  if (void* address = find_(name)) return address;
+  throw EnvironmentError(fmt::format("this NCCL lacks {}; Lockstep needs 2.14 or later", name));
 }
 
 NcclSession::NcclSession(const NcclApi& api, GpuRankContext& context, bool blocking)

@@ -2,15 +2,25 @@
 
 #include <nccl.h>
 
+#include <functional>
+
 #include "collectives/backends/gpu/rank_context.hpp"
 #include "collectives/core/communicator.hpp"
 
 namespace lockstep::gpu {
 
 /// The functions of one NCCL library.
-struct NcclApi {
+class NcclApi {
+ public:
   /// As `load_nccl`.
   NcclApi(const std::string& path, const std::string& function);
+
+  /// Points `pointer` at the library's function of that name. Throws EnvironmentError if the
+  /// library has none.
+  template <class Function>
+  void bind(Function& pointer, const char* name) const {
+    pointer = reinterpret_cast<Function>(require(name));
+  }
 
   decltype(&ncclGetVersion) get_version;
   decltype(&ncclGetUniqueId) get_unique_id;
@@ -24,9 +34,11 @@ struct NcclApi {
   decltype(&ncclSend) send;
   decltype(&ncclRecv) receive;
   decltype(&ncclAllReduce) all_reduce;  ///< Or the user's function.
-  decltype(&ncclReduceScatter) reduce_scatter;
-  decltype(&ncclAllGather) all_gather;
-  decltype(&ncclBroadcast) broadcast;
+
+ private:
+  void* require(const char* name) const;
+
+  std::function<void*(const char*)> find_;
 };
 
 /// One rank's communicator.

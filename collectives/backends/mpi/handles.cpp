@@ -1,7 +1,7 @@
 #include "collectives/backends/mpi/handles.hpp"
 
 #include <array>
-#include <bit>
+#include <stdexcept>
 #include <type_traits>
 
 namespace lockstep::mpi {
@@ -13,8 +13,14 @@ struct Spelling {
 };
 
 template <class T>
-constexpr DType integer_dtype() {
-  return static_cast<DType>(2 * std::countr_zero(sizeof(T)) + (std::is_unsigned_v<T> ? 1 : 0));
+consteval DType integer_dtype() {
+  for (std::size_t i = 0; i < type_table.size(); ++i) {
+    const auto dtype = static_cast<DType>(i);
+    if (!is_float(dtype) && size_of(dtype) == sizeof(T) &&
+        is_unsigned(dtype) == std::is_unsigned_v<T>)
+      return dtype;
+  }
+  throw std::logic_error("no element type has the size of this integer");
 }
 static_assert(integer_dtype<std::uint32_t>() == DType::u32);
 
@@ -98,8 +104,9 @@ MPI_Op op_of(Op op) {
     case Op::prod: return MPI_PROD;
     case Op::min: return MPI_MIN;
     case Op::max: return MPI_MAX;
-    default: return MPI_OP_NULL;
+    case Op::avg: break;  // MPI has no average.
   }
+  return MPI_OP_NULL;
 }
 
 std::string error_text(int code) {

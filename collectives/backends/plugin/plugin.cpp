@@ -10,6 +10,9 @@
 namespace lockstep {
 namespace {
 
+// Types, operators and collectives cross the C interface as their numbers. A plug-in is given only
+// those that it lists in its 32-bit sets.
+static_assert(type_table.size() <= 32 && collective_table.size() <= 32);
 static_assert(static_cast<int>(DType::f64) == LOCKSTEP_F64);
 static_assert(static_cast<int>(Op::avg) == LOCKSTEP_AVG);
 static_assert(static_cast<int>(Collective::broadcast) == LOCKSTEP_BROADCAST);

@@ -10,11 +10,14 @@ namespace lockstep {
 namespace {
 
 Algorithm algorithm_of(const Definition& definition) {
-  return {definition.name,          "",
-          definition.all_reduce,    definition.reduce_scatter,
-          definition.all_gather,    definition.broadcast,
-          definition.claim,         definition.steps,
-          definition.supports_world};
+  return {.name = definition.name,
+          .all_reduce = definition.all_reduce,
+          .reduce_scatter = definition.reduce_scatter,
+          .all_gather = definition.all_gather,
+          .broadcast = definition.broadcast,
+          .claim = definition.claim,
+          .steps = definition.steps,
+          .supports_world = definition.supports_world};
 }
 
 }  // namespace

@@ -5,64 +5,65 @@
 #include "collectives/schedules/algorithms/pairing.hpp"
 
 namespace lockstep {
+namespace algorithms::halving_doubling {
 namespace {
 
 /// Leaves `block(total, fold.group, 1)` reduced. A block belongs to an aligned run of groups.
 template <class Block>
-void halve(Builder& b, const Fold& fold, Range total, Block block) {
+void halve(Builder& b, const Pairing& pairing, Range total, Block block) {
   b.phase("rs");
   const Range inbox = b.scratch(b.world() > 1 ? total.count : 0);
-  Range partial = fold.fold_in(b, total, inbox);
-  for (int gap = fold.groups / 2; gap > 0; gap /= 2) {
-    const Range incoming = block(inbox, fold.group, gap);
-    b.exchange({{fold.partner(gap), block(partial, fold.group ^ gap, gap)}},
-               {{fold.partner(gap), incoming}});
-    b.reduce(block(total, fold.group, gap), block(partial, fold.group, gap), incoming);
+  Range partial = pairing.reduce_pair(b, total, inbox);
+  for (int gap = pairing.groups / 2; gap > 0; gap /= 2) {
+    const Range incoming = block(inbox, pairing.group, gap);
+    b.exchange({{pairing.partner(gap), block(partial, pairing.group ^ gap, gap)}},
+               {{pairing.partner(gap), incoming}});
+    b.reduce(block(total, pairing.group, gap), block(partial, pairing.group, gap), incoming);
     partial = total;
   }
   b.copy(total, partial);
 }
 
 void all_reduce(Builder& b) {
-  const Fold fold(b.world(), b.rank());
-  if (fold.follows) return fold.follow(b, b.output());
+  const Pairing pairing(b.world(), b.rank());
+  if (pairing.follows) return pairing.follow(b, b.output());
   const auto block = [&](Range all, int member, int size) {
-    return all.chunks(member / size * size, (member / size + 1) * size, fold.groups);
+    return all.chunks(member / size * size, (member / size + 1) * size, pairing.groups);
   };
-  halve(b, fold, b.output(), block);
+  halve(b, pairing, b.output(), block);
   b.phase("ag");
-  for (int gap = 1; gap < fold.groups; gap *= 2) {
-    b.exchange({{fold.partner(gap), block(b.output(), fold.group, gap)}},
-               {{fold.partner(gap), block(b.output(), fold.group ^ gap, gap)}});
+  for (int gap = 1; gap < pairing.groups; gap *= 2) {
+    b.exchange({{pairing.partner(gap), block(b.output(), pairing.group, gap)}},
+               {{pairing.partner(gap), block(b.output(), pairing.group ^ gap, gap)}});
   }
-  if (fold.leads_a_pair) b.send(b.rank() + 1, b.output());
+  if (pairing.leads_a_pair) b.send(b.rank() + 1, b.output());
 }
 
 void reduce_scatter(Builder& b) {
-  const Fold fold(b.world(), b.rank());
-  if (fold.follows) return fold.follow(b, b.output());
+  const Pairing pairing(b.world(), b.rank());
+  if (pairing.follows) return pairing.follow(b, b.output());
   const Range total = b.scratch(b.input().count);
-  halve(b, fold, total,
-        [&](Range all, int member, int size) { return fold.share(all, member, size); });
-  if (fold.leads_a_pair) b.send(b.rank() + 1, total.chunk(b.rank() + 1, b.world()));
+  halve(b, pairing, total,
+        [&](Range all, int member, int size) { return pairing.share(all, member, size); });
+  if (pairing.leads_a_pair) b.send(b.rank() + 1, total.chunk(b.rank() + 1, b.world()));
   b.copy(b.output(), total.chunk(b.rank(), b.world()));
 }
 
 Claim claim(const Shape& shape, int rank) {
-  const Fold fold(shape.world, rank);
+  const Pairing pairing(shape.world, rank);
   const std::uint64_t count = shape.count;
   if (count == 0) return {};
-  if (fold.follows) return {input_count(shape.collective, count, shape.world), 1};
-  const std::uint64_t to_follower = fold.leads_a_pair ? 1 : 0;
+  if (pairing.follows) return {input_count(shape.collective, count, shape.world), 1};
+  const std::uint64_t to_follower = pairing.leads_a_pair ? 1 : 0;
   if (shape.collective == Collective::reduce_scatter)
-    return {static_cast<std::uint64_t>(shape.world - 1) * count, fold.levels() + to_follower};
+    return {static_cast<std::uint64_t>(shape.world - 1) * count, pairing.levels() + to_follower};
 
   // At each level it sends its partner's block on the way down and its own on the way up, which
   // together make the block of twice the size.
   Claim sent{to_follower * count, to_follower};
-  const auto groups = static_cast<std::uint64_t>(fold.groups);
+  const auto groups = static_cast<std::uint64_t>(pairing.groups);
   for (std::uint64_t half = 1; half < groups; half *= 2) {
-    const std::uint64_t first = static_cast<std::uint64_t>(fold.group) / (2 * half) * 2 * half;
+    const std::uint64_t first = static_cast<std::uint64_t>(pairing.group) / (2 * half) * 2 * half;
     sent.elements +=
         count / groups * 2 * half + std::clamp(count % groups, first, first + 2 * half) - first;
     sent.messages += (count > first ? 1U : 0U) + (count > first + half ? 1U : 0U);
@@ -71,22 +72,27 @@ Claim claim(const Shape& shape, int rank) {
 }
 
 }  // namespace
+}  // namespace algorithms::halving_doubling
 
 Algorithm halving_doubling_algorithm() {
+  namespace own = algorithms::halving_doubling;
   const Algorithm doubling = recursive_doubling_algorithm();
-  return {"halving-doubling",
-          "partners swap halves, then double them: a ring's traffic, in 2 log2(W) steps",
-          all_reduce,
-          reduce_scatter,
-          doubling.all_gather,
-          doubling.broadcast,
-          [moved = doubling.claim](const Shape& shape, int rank) {
-            return reduces(shape.collective) ? claim(shape, rank) : moved(shape, rank);
-          },
-          [once = doubling.steps](const Shape& shape) {
-            const bool twice = shape.collective == Collective::all_reduce;
-            return once(shape) + (twice ? Fold(shape.world, 0).levels() : 0);
-          }};
+  return {.name = "halving-doubling",
+          .summary = "partners swap halves, then double them: a ring's traffic, in 2 log2(W) steps",
+          .all_reduce = own::all_reduce,
+          .reduce_scatter = own::reduce_scatter,
+          .all_gather = doubling.all_gather,
+          .broadcast = doubling.broadcast,
+          .claim =
+              [doubling_claim = doubling.claim](const Shape& shape, int rank) {
+                return reduces(shape.collective) ? own::claim(shape, rank)
+                                                 : doubling_claim(shape, rank);
+              },
+          .steps =
+              [doubling_steps = doubling.steps](const Shape& shape) {
+                const bool two_phases = shape.collective == Collective::all_reduce;
+                return doubling_steps(shape) + (two_phases ? Pairing(shape.world, 0).levels() : 0);
+              }};
 }
 
 }  // namespace lockstep

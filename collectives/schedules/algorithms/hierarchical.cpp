@@ -4,6 +4,7 @@
 #include "collectives/schedules/algorithm.hpp"
 
 namespace lockstep {
+namespace algorithms::hierarchical {
 namespace {
 
 /// The nodes, as one rank sees them.
@@ -18,7 +19,7 @@ struct Nodes {
   int end(int node) const { return std::min(first(node) + size, shape.world); }
   /// A node's first rank; but the root of a broadcast leads its own.
   int leader(int node) const {
-    const bool rooted = shape.collective == Collective::broadcast;
+    const bool rooted = is_rooted(shape.collective);
     return rooted && wrapped(node, count) == shape.root / size ? shape.root : first(node);
   }
   bool leads() const { return rank == leader(own); }
@@ -70,6 +71,24 @@ void gather_out(Builder& b, const Nodes& nodes) {
   b.exchange(nodes.with_members([&](int) { return b.output(); }), {});
 }
 
+void lead_all_reduce(Builder& b, const Nodes& nodes) {
+  reduce_in(b, nodes, b.output());
+  gather_out(b, nodes);
+}
+
+void lead_reduce_scatter(Builder& b, const Nodes& nodes) {
+  const Range total = b.scratch(b.input().count);
+  reduce_in(b, nodes, total);
+  b.exchange(nodes.with_members([&](int rank) { return total.chunk(rank, b.world()); }), {});
+  b.copy(b.output(), total.chunk(b.rank(), b.world()));
+}
+
+void lead_all_gather(Builder& b, const Nodes& nodes) {
+  b.copy(b.output().chunk(b.rank(), b.world()), b.input());
+  b.exchange({}, nodes.with_members([&](int rank) { return b.output().chunk(rank, b.world()); }));
+  gather_out(b, nodes);
+}
+
 void lead_broadcast(Builder& b, const Nodes& nodes) {
   if (b.rank() == b.root()) {
     b.copy(b.output(), b.input());
@@ -82,31 +101,19 @@ void lead_broadcast(Builder& b, const Nodes& nodes) {
   b.exchange(sends, {});
 }
 
-void emit(Builder& b, const Nodes& nodes) {
-  if (!nodes.leads()) {
-    if (b.shape().collective != Collective::broadcast) b.send(nodes.leader(nodes.own), b.input());
-    return b.receive(nodes.leader(nodes.own), b.output());
-  }
-  switch (b.shape().collective) {
-    case Collective::all_reduce: reduce_in(b, nodes, b.output()); return gather_out(b, nodes);
-    case Collective::reduce_scatter: {
-      const Range total = b.scratch(b.input().count);
-      reduce_in(b, nodes, total);
-      b.exchange(nodes.with_members([&](int rank) { return total.chunk(rank, b.world()); }), {});
-      return b.copy(b.output(), total.chunk(b.rank(), b.world()));
-    }
-    case Collective::all_gather:
-      b.copy(b.output().chunk(b.rank(), b.world()), b.input());
-      b.exchange({},
-                 nodes.with_members([&](int rank) { return b.output().chunk(rank, b.world()); }));
-      return gather_out(b, nodes);
-    case Collective::broadcast: return lead_broadcast(b, nodes);
-  }
+using Lead = void (*)(Builder&, const Nodes&);
+
+/// A leader runs `lead`. Any other rank only hands its input to its leader and gets its output
+/// back.
+void emit(Builder& b, const Nodes& nodes, Lead lead) {
+  if (nodes.leads()) return lead(b, nodes);
+  if (b.shape().collective != Collective::broadcast) b.send(nodes.leader(nodes.own), b.input());
+  b.receive(nodes.leader(nodes.own), b.output());
 }
 
 Claim claim(const Nodes& nodes) {
   const auto& [collective, world, count, root, in_place] = nodes.shape;
-  const bool rooted = collective == Collective::broadcast;
+  const bool rooted = is_rooted(collective);
   if (count == 0 || (rooted && !nodes.leads())) return {};
   if (!nodes.leads()) return {input_count(collective, count, world), 1};
   const auto size_of_node = [&](int node) {
@@ -138,25 +145,35 @@ std::uint64_t steps(const Nodes& nodes) {
     case Collective::all_reduce: return static_cast<std::uint64_t>(members + 2 * lap + back);
     case Collective::reduce_scatter: return static_cast<std::uint64_t>(members + lap + back);
     case Collective::all_gather: return static_cast<std::uint64_t>(lap + 2 * back);
-    default: return static_cast<std::uint64_t>(lap + (nodes.end(last) - nodes.first(last) > 1));
+    case Collective::broadcast:
+      return static_cast<std::uint64_t>(lap + (nodes.end(last) - nodes.first(last) > 1));
+    default: throw std::logic_error("hierarchical has no " + name_of(nodes.shape.collective));
   }
 }
 
 }  // namespace
+}  // namespace algorithms::hierarchical
 
 Algorithm hierarchical_algorithm(int ranks_per_node) {
-  const auto any = [=](Builder& b) { emit(b, {b.shape(), ranks_per_node, b.rank()}); };
-  return {"hierarchical",
+  namespace own = algorithms::hierarchical;
+  const auto led_by = [=](own::Lead lead) {
+    return [=](Builder& b) { own::emit(b, {b.shape(), ranks_per_node, b.rank()}, lead); };
+  };
+  return {
+      .name = "hierarchical",
+      .summary =
           "to each node's leader, round a ring of leaders, and back; :N sets the ranks per node",
-          any,
-          any,
-          any,
-          any,
+      .all_reduce = led_by(own::lead_all_reduce),
+      .reduce_scatter = led_by(own::lead_reduce_scatter),
+      .all_gather = led_by(own::lead_all_gather),
+      .broadcast = led_by(own::lead_broadcast),
+      .claim =
           [=](const Shape& shape, int rank) {
-            return claim({shape, ranks_per_node, rank});
+            return own::claim({shape, ranks_per_node, rank});
           },
+      .steps =
           [=](const Shape& shape) {
-            return steps({shape, ranks_per_node, 0});
+            return own::steps({shape, ranks_per_node, 0});
           }};
 }
 

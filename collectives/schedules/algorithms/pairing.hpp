@@ -8,8 +8,8 @@ namespace lockstep {
 
 /// Folds any world onto a power of two. A group is a run of one or two ranks; its first rank leads
 /// it, and takes part for both. The first world - groups groups are the pairs.
-struct Fold {
-  Fold(int world_size, int rank)
+struct Pairing {
+  Pairing(int world_size, int rank)
       : world(world_size),
         groups(static_cast<int>(std::bit_floor(static_cast<unsigned>(world)))),
         pairs(world - groups),
@@ -30,7 +30,7 @@ struct Fold {
   }
 
   /// In a leader: adds its follower's input to its own, and returns where the sum is.
-  Range fold_in(Builder& b, Range total, Range incoming) const {
+  Range reduce_pair(Builder& b, Range total, Range incoming) const {
     if (!leads_a_pair) return b.input();
     b.receive(b.rank() + 1, incoming);
     b.reduce(total, b.input(), incoming);

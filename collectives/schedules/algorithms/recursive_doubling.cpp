@@ -3,14 +3,15 @@
 #include "collectives/schedules/algorithms/pairing.hpp"
 
 namespace lockstep {
+namespace algorithms::recursive_doubling {
 namespace {
 
 /// Leaves the whole reduction in every leader's `total`.
-void reduce_among_leaders(Builder& b, const Fold& fold, Range total) {
+void reduce_among_leaders(Builder& b, const Pairing& pairing, Range total) {
   const Range incoming = b.scratch(b.world() > 1 ? total.count : 0);
-  Range partial = fold.fold_in(b, total, incoming);
-  for (int gap = 1; gap < fold.groups; gap *= 2) {
-    b.exchange({{fold.partner(gap), partial}}, {{fold.partner(gap), incoming}});
+  Range partial = pairing.reduce_pair(b, total, incoming);
+  for (int gap = 1; gap < pairing.groups; gap *= 2) {
+    b.exchange({{pairing.partner(gap), partial}}, {{pairing.partner(gap), incoming}});
     b.reduce(total, partial, incoming);
     partial = total;
   }
@@ -18,31 +19,31 @@ void reduce_among_leaders(Builder& b, const Fold& fold, Range total) {
 }
 
 void all_reduce(Builder& b) {
-  const Fold fold(b.world(), b.rank());
-  if (fold.follows) return fold.follow(b, b.output());
-  reduce_among_leaders(b, fold, b.output());
-  if (fold.leads_a_pair) b.send(b.rank() + 1, b.output());
+  const Pairing pairing(b.world(), b.rank());
+  if (pairing.follows) return pairing.follow(b, b.output());
+  reduce_among_leaders(b, pairing, b.output());
+  if (pairing.leads_a_pair) b.send(b.rank() + 1, b.output());
 }
 
 void reduce_scatter(Builder& b) {
-  const Fold fold(b.world(), b.rank());
-  if (fold.follows) return fold.follow(b, b.output());
+  const Pairing pairing(b.world(), b.rank());
+  if (pairing.follows) return pairing.follow(b, b.output());
   const Range total = b.scratch(b.input().count);
-  reduce_among_leaders(b, fold, total);
-  if (fold.leads_a_pair) b.send(b.rank() + 1, total.chunk(b.rank() + 1, b.world()));
+  reduce_among_leaders(b, pairing, total);
+  if (pairing.leads_a_pair) b.send(b.rank() + 1, total.chunk(b.rank() + 1, b.world()));
   b.copy(b.output(), total.chunk(b.rank(), b.world()));
 }
 
 void all_gather(Builder& b) {
-  const Fold fold(b.world(), b.rank());
-  if (fold.follows) return fold.follow(b, b.output());
+  const Pairing pairing(b.world(), b.rank());
+  if (pairing.follows) return pairing.follow(b, b.output());
   b.copy(b.output().chunk(b.rank(), b.world()), b.input());
-  if (fold.leads_a_pair) b.receive(b.rank() + 1, b.output().chunk(b.rank() + 1, b.world()));
-  for (int gap = 1; gap < fold.groups; gap *= 2) {
-    b.exchange({{fold.partner(gap), fold.share(b.output(), fold.group, gap)}},
-               {{fold.partner(gap), fold.share(b.output(), fold.group ^ gap, gap)}});
+  if (pairing.leads_a_pair) b.receive(b.rank() + 1, b.output().chunk(b.rank() + 1, b.world()));
+  for (int gap = 1; gap < pairing.groups; gap *= 2) {
+    b.exchange({{pairing.partner(gap), pairing.share(b.output(), pairing.group, gap)}},
+               {{pairing.partner(gap), pairing.share(b.output(), pairing.group ^ gap, gap)}});
   }
-  if (fold.leads_a_pair) b.send(b.rank() + 1, b.output());
+  if (pairing.leads_a_pair) b.send(b.rank() + 1, b.output());
 }
 
 /// The ranks that have the data double in each step.
@@ -63,39 +64,41 @@ Claim claim(const Shape& shape, int rank) {
     const std::uint64_t sends = std::bit_width(beyond >> std::bit_width(place));
     return {sends * shape.count, sends};
   }
-  const Fold fold(shape.world, rank);
+  const Pairing pairing(shape.world, rank);
   const std::uint64_t input = input_count(shape.collective, shape.count, shape.world);
-  if (fold.follows) return {input, 1};
-  Claim sent{fold.levels() * input, fold.levels()};
+  if (pairing.follows) return {input, 1};
+  Claim sent{pairing.levels() * input, pairing.levels()};
   if (shape.collective == Collective::all_gather) {
     sent.elements = 0;
-    for (int size = 1; size < fold.groups; size *= 2) {
-      const int pairs_among = std::clamp(fold.pairs - fold.group / size * size, 0, size);
+    for (int size = 1; size < pairing.groups; size *= 2) {
+      const int pairs_among = std::clamp(pairing.pairs - pairing.group / size * size, 0, size);
       sent.elements += static_cast<std::uint64_t>(size + pairs_among) * shape.count;
     }
   }
-  if (!fold.leads_a_pair) return sent;
+  if (!pairing.leads_a_pair) return sent;
   return {sent.elements + output_count(shape.collective, shape.count, shape.world),
           sent.messages + 1};
 }
 
 std::uint64_t steps(const Shape& shape) {
-  const Fold fold(shape.world, 0);
-  const std::uint64_t folding = shape.collective == Collective::broadcast ? 1 : 2;
-  return fold.levels() + (fold.pairs > 0 ? folding : 0);
+  const Pairing pairing(shape.world, 0);
+  const std::uint64_t pair_steps = shape.collective == Collective::broadcast ? 1 : 2;
+  return pairing.levels() + (pairing.pairs > 0 ? pair_steps : 0);
 }
 
 }  // namespace
+}  // namespace algorithms::recursive_doubling
 
 Algorithm recursive_doubling_algorithm() {
-  return {"recursive-doubling",
-          "partners at doubling distances swap whole buffers, in log2(W) steps",
-          all_reduce,
-          reduce_scatter,
-          all_gather,
-          broadcast,
-          claim,
-          steps};
+  namespace own = algorithms::recursive_doubling;
+  return {.name = "recursive-doubling",
+          .summary = "partners at doubling distances swap whole buffers, in log2(W) steps",
+          .all_reduce = own::all_reduce,
+          .reduce_scatter = own::reduce_scatter,
+          .all_gather = own::all_gather,
+          .broadcast = own::broadcast,
+          .claim = own::claim,
+          .steps = own::steps};
 }
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include "collectives/schedules/algorithm.hpp"
 
 namespace lockstep {
+namespace algorithms::ring {
 namespace {
 
 /// Sends chunk `first` on its way, then adds this rank's input to each chunk that passes, until
@@ -85,12 +86,18 @@ std::uint64_t steps(const Shape& shape) {
 }
 
 }  // namespace
+}  // namespace algorithms::ring
 
 Algorithm ring_algorithm() {
-  return {"ring",     "chunks travel round a ring: the least traffic per rank, in 2(W-1) steps",
-          all_reduce, reduce_scatter,
-          all_gather, broadcast,
-          claim,      steps};
+  namespace own = algorithms::ring;
+  return {.name = "ring",
+          .summary = "chunks travel round a ring: the least traffic per rank, in 2(W-1) steps",
+          .all_reduce = own::all_reduce,
+          .reduce_scatter = own::reduce_scatter,
+          .all_gather = own::all_gather,
+          .broadcast = own::broadcast,
+          .claim = own::claim,
+          .steps = own::steps};
 }
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include "collectives/schedules/algorithm.hpp"
 
 namespace lockstep {
+namespace algorithms::root {
 namespace {
 
 constexpr int hub = 0;
@@ -64,7 +65,7 @@ void broadcast(Builder& b) {
 
 Claim claim(const Shape& shape, int rank) {
   if (shape.count == 0) return {};
-  const bool rooted = shape.collective == Collective::broadcast;
+  const bool rooted = is_rooted(shape.collective);
   const auto others = static_cast<std::uint64_t>(shape.world - 1);
   if (rank == (rooted ? shape.root : hub)) {
     return {others * output_count(shape.collective, shape.count, shape.world), others};
@@ -79,12 +80,18 @@ std::uint64_t steps(const Shape& shape) {
 }
 
 }  // namespace
+}  // namespace algorithms::root
 
 Algorithm root_algorithm() {
-  return {"root",     "everything through rank 0, as with a parameter server",
-          all_reduce, reduce_scatter,
-          all_gather, broadcast,
-          claim,      steps};
+  namespace own = algorithms::root;
+  return {.name = "root",
+          .summary = "everything through rank 0, as with a parameter server",
+          .all_reduce = own::all_reduce,
+          .reduce_scatter = own::reduce_scatter,
+          .all_gather = own::all_gather,
+          .broadcast = own::broadcast,
+          .claim = own::claim,
+          .steps = own::steps};
 }
 
 }  // namespace lockstep

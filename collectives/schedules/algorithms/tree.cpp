@@ -6,6 +6,7 @@
 #include "collectives/schedules/algorithm.hpp"
 
 namespace lockstep {
+namespace algorithms::tree {
 namespace {
 
 struct Node {
@@ -95,7 +96,7 @@ void broadcast(Builder& b) {
 
 Claim claim(const Shape& shape, int rank) {
   if (shape.count == 0) return {};
-  const bool rooted = shape.collective == Collective::broadcast;
+  const bool rooted = is_rooted(shape.collective);
   const Node node = node_of(rank, shape.world, rooted ? shape.root : 0);
   const auto world = static_cast<std::uint64_t>(shape.world);
   const auto subtree = static_cast<std::uint64_t>(node.subtree_end() - node.place);
@@ -104,7 +105,9 @@ Claim claim(const Shape& shape, int rank) {
   switch (shape.collective) {
     case Collective::reduce_scatter: return {(up * world + subtree - 1) * shape.count, up + down};
     case Collective::all_gather: return {(up * subtree + down * world) * shape.count, up + down};
-    default: return {(up + down) * shape.count, up + down};
+    case Collective::all_reduce:
+    case Collective::broadcast: return {(up + down) * shape.count, up + down};
+    default: throw std::logic_error("tree has no " + name_of(shape.collective));
   }
 }
 
@@ -114,12 +117,18 @@ std::uint64_t steps(const Shape& shape) {
 }
 
 }  // namespace
+}  // namespace algorithms::tree
 
 Algorithm tree_algorithm() {
-  return {"tree",     "up a binomial tree and down again: whole buffers, in 2 log2(W) steps",
-          all_reduce, reduce_scatter,
-          all_gather, broadcast,
-          claim,      steps};
+  namespace own = algorithms::tree;
+  return {.name = "tree",
+          .summary = "up a binomial tree and down again: whole buffers, in 2 log2(W) steps",
+          .all_reduce = own::all_reduce,
+          .reduce_scatter = own::reduce_scatter,
+          .all_gather = own::all_gather,
+          .broadcast = own::broadcast,
+          .claim = own::claim,
+          .steps = own::steps};
 }
 
 }  // namespace lockstep
