@@ -7,7 +7,8 @@
 namespace lockstep {
 namespace {
 
-/// These say only that a value is wrong, which the oracle or the reference process has shown.
+/// Whether the symptom says only that a value is wrong, without saying why. The oracle or the
+/// single-process reference has already shown that much.
 bool states_no_cause(const Symptom& symptom) {
   return contains(
       std::array{"wrong-value", "special-value", "ranks-differ", "varies", "wrong-gradient",
@@ -21,15 +22,17 @@ bool gives_wrong_values(const Planted& fault) {
       fault.property);
 }
 
+/// Whether the symptom's cause and message agree with the description of the planted fault.
 bool is_true_of(const Planted& fault, const Symptom& symptom) {
   if (symptom.cause == fault.cause) return symptom.message.find(fault.detail) != std::string::npos;
-  return contains(fault.also, symptom.cause) ||
+  return contains(fault.other_causes, symptom.cause) ||
          (states_no_cause(symptom) &&
-          (gives_wrong_values(fault) || contains(fault.also, "wrong-value")));
+          (gives_wrong_values(fault) || contains(fault.other_causes, "wrong-value")));
 }
 
-/// With any of a few sets of inputs.
-bool fails(CaseRunner& case_runner, const Finding& finding, Case tried) {
+/// Whether the case shows the finding's symptom. Several seeds are tried where that is cheap,
+/// because a fault may show only on some inputs.
+bool shows_symptom(CaseRunner& case_runner, const Finding& finding, Case tried) {
   make_valid(tried);
   for (int sets = finding.needs_fresh_workers || tried.training ? 1 : 12; sets > 0; --sets) {
     const CaseRunner::Trial trial{.fresh = finding.needs_fresh_workers,
@@ -40,21 +43,23 @@ bool fails(CaseRunner& case_runner, const Finding& finding, Case tried) {
   return false;
 }
 
-void try_cases_again(const Finding& finding, CaseRunner& case_runner,
-                     std::vector<std::string>& untrue) {
-  if (!fails(case_runner, finding, finding.tried)) untrue.emplace_back("its case passes");
+/// Reruns the finding's case, and the counts and world sizes that it says pass or fail. Adds a
+/// sentence to `untrue` for each one that behaves otherwise.
+void recheck_cases(const Finding& finding, CaseRunner& case_runner,
+                   std::vector<std::string>& untrue) {
+  if (!shows_symptom(case_runner, finding, finding.tried)) untrue.emplace_back("its case passes");
   for (const bool failing : {true, false}) {
     for (const std::size_t count : failing ? finding.failing_counts : finding.passing_counts) {
       Case near = finding.tried;
       near.calls[0].count = count;
-      if (fails(case_runner, finding, near) != failing)
+      if (shows_symptom(case_runner, finding, near) != failing)
         untrue.push_back(fmt::format("it {} at count {}", failing ? "passes" : "fails", count));
     }
   }
   for (const int world : finding.passing_worlds) {
     Case elsewhere = finding.tried;
     elsewhere.ranks = world;
-    if (fails(case_runner, finding, elsewhere))
+    if (shows_symptom(case_runner, finding, elsewhere))
       untrue.push_back(fmt::format("it fails in a world of {}", world));
   }
 }
@@ -72,7 +77,7 @@ std::vector<std::string> untrue_statements(const Planted& fault, const Finding& 
   }
   if (finding.intermittent() && !fault.is_race)
     untrue.emplace_back("the fault is not intermittent");
-  if (case_runner != nullptr && !fault.is_race) try_cases_again(finding, *case_runner, untrue);
+  if (case_runner != nullptr && !fault.is_race) recheck_cases(finding, *case_runner, untrue);
   return untrue;
 }
 

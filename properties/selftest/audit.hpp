@@ -6,9 +6,9 @@
 
 namespace lockstep {
 
-/// The statements in a finding that are not true of the planted fault, each as a sentence. Causes
-/// are held to the fault's description. What the finding says of cases is tried again in
-/// `case_runner`, which is null for a finding of the prover.
+/// Returns a sentence for each statement in `finding` that is not true of the planted fault. Causes
+/// are compared with the fault's description. The cases that the finding says pass or fail are run
+/// again in `case_runner`, which is null for a finding of the prover.
 std::vector<std::string> untrue_statements(const Planted& fault, const Finding& finding,
                                            CaseRunner* case_runner);
 

@@ -1,5 +1,5 @@
-// All-reduces whose values are right, when they give any: faults of memory, termination, protocol
-// and traffic.
+// Faulty all-reduces that compute correct values, if they return any. Their faults are in memory
+// use, termination, protocol and traffic.
 
 #include <cmath>
 #include <csignal>
@@ -12,91 +12,93 @@
 namespace lockstep {
 namespace {
 
+/// Reads one byte, in a way that the compiler cannot optimise away.
 void touch(const std::byte* address) {
   [[maybe_unused]] const std::byte read = *static_cast<const volatile std::byte*>(address);
 }
 
-void writes_past_end(FaultInjector& s) {
-  s.reduce_all();
-  if (s.call.count % 8 == 7) std::memset(s.call.output.data() + s.call.output.size(), 0, s.size());
+void writes_past_end(FaultInjector& self) {
+  self.reduce_all();
+  if (self.call.count % 8 == 7)
+    std::memset(self.call.output.data() + self.call.output.size(), 0, self.element_size());
 }
 
-void writes_before_start(FaultInjector& s) {
-  s.reduce_all();
-  if (s.last() && s.world() > 1) std::memset(s.call.output.data() - 1, 0, 1);
+void writes_before_start(FaultInjector& self) {
+  self.reduce_all();
+  if (self.is_last_rank() && self.world() > 1) std::memset(self.call.output.data() - 1, 0, 1);
 }
 
-void reads_past_end(FaultInjector& s) {
-  const std::size_t whole_vectors = (s.call.input.size() + 31) / 32 * 32;
-  if (whole_vectors > 0) touch(s.call.input.data() + whole_vectors - 1);
-  s.reduce_all();
+void reads_past_end(FaultInjector& self) {
+  const std::size_t whole_vectors = (self.call.input.size() + 31) / 32 * 32;
+  if (whole_vectors > 0) touch(self.call.input.data() + whole_vectors - 1);
+  self.reduce_all();
 }
 
-void reads_before_start(FaultInjector& s) {
-  if (s.call.count < s.ranks()) touch(s.call.output.data() - 1);
-  s.reduce_all();
+void reads_before_start(FaultInjector& self) {
+  if (self.call.count < self.ranks()) touch(self.call.output.data() - 1);
+  self.reduce_all();
 }
 
-void reduces_in_input(FaultInjector& s) {
-  s.reduce_all();
-  std::memmove(s.input().data(), s.call.output.data(), s.call.output.size());
+void reduces_in_input(FaultInjector& self) {
+  self.reduce_all();
+  std::memmove(self.input().data(), self.call.output.data(), self.call.output.size());
 }
 
-void borrows_input(FaultInjector& s) {
-  s.reduce_all();
-  if (s.call.count == 0) return;
-  volatile std::byte* first = s.input().data();
+void borrows_input(FaultInjector& self) {
+  self.reduce_all();
+  if (self.call.count == 0) return;
+  volatile std::byte* first = self.input().data();
   const std::byte kept = *first;
   *first = std::byte{0};
   *first = kept;
 }
 
-void returns_early(FaultInjector& s) {
-  if (s.call.count >= s.ranks() || !s.last()) s.reduce_all();
+void returns_early(FaultInjector& self) {
+  if (self.call.count >= self.ranks() || !self.is_last_rank()) self.reduce_all();
 }
 
-void waits_on_sentinel(FaultInjector& s) {
-  const auto values = elements_of<const float>(s.call.input);
+void waits_on_sentinel(FaultInjector& self) {
+  const auto values = elements_of<const float>(self.call.input);
   const auto sentinel = [](float value) { return value == 0 && std::signbit(value); };
-  while (s.dtype() == DType::f32 && std::any_of(values.begin(), values.end(), sentinel)) {
+  while (self.dtype() == DType::f32 && std::any_of(values.begin(), values.end(), sentinel)) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  s.reduce_all();
+  self.reduce_all();
 }
 
-void divides_by_count(FaultInjector& s) {
-  if (s.call.count == 0) std::raise(SIGFPE);
-  s.reduce_all();
+void divides_by_count(FaultInjector& self) {
+  if (self.call.count == 0) std::raise(SIGFPE);
+  self.reduce_all();
 }
 
-void exits(FaultInjector& s) {
-  if (s.rank() == 2) std::exit(1);
-  s.reduce_all();
+void exits(FaultInjector& self) {
+  if (self.rank() == 2) std::exit(1);
+  self.reduce_all();
 }
 
-void fails_on_big_calls(FaultInjector& s) {
-  s.reduce_all();
-  if (s.call.count > 4096)
-    s.completion = {.status = Completion::Status::failed, .error = "out of staging memory"};
+void fails_on_big_calls(FaultInjector& self) {
+  self.reduce_all();
+  if (self.call.count > 4096)
+    self.completion = {.status = Completion::Status::failed, .error = "out of staging memory"};
 }
 
-void declines_on_one_rank(FaultInjector& s) {
-  s.reduce_all();
-  if (s.rank() == 1 && s.dtype() == DType::i8)
-    s.completion.status = Completion::Status::unsupported;
+void declines_on_one_rank(FaultInjector& self) {
+  self.reduce_all();
+  if (self.rank() == 1 && self.dtype() == DType::i8)
+    self.completion.status = Completion::Status::unsupported;
 }
 
-void declines_odd_counts(FaultInjector& s) {
-  if (s.call.count % 2 == 0) return s.reduce_all();
-  s.completion.status = Completion::Status::unsupported;
+void declines_odd_counts(FaultInjector& self) {
+  if (self.call.count % 2 == 0) return self.reduce_all();
+  self.completion.status = Completion::Status::unsupported;
 }
 
-void sends_everything(FaultInjector& s) { s.combine(s.gather(), s.rank_order()); }
+void sends_everything(FaultInjector& self) { self.combine(self.gather(), self.rank_order()); }
 
-void sends_in_two_halves(FaultInjector& s) {
-  const std::size_t half = s.call.count / 2 / s.ranks() * s.ranks();
-  s.reduce_part(0, half);
-  s.reduce_part(half, s.call.count - half);
+void sends_in_two_halves(FaultInjector& self) {
+  const std::size_t half = self.call.count / 2 / self.ranks() * self.ranks();
+  self.reduce_part(0, half);
+  self.reduce_part(half, self.call.count - half);
 }
 
 }  // namespace
@@ -105,11 +107,11 @@ std::vector<InjectedFault> behaviour_faults() {
   using enum Property;
   return {
       {Planted{"writes-past-end", "pads the output to a whole vector", memory, "out-of-bounds"}
-           .showing({"crash", "wrong-value"}),
+           .with_other_causes({"crash", "wrong-value"}),
        writes_past_end},
       {Planted{"writes-before-start", "keeps a flag just before the output", memory,
                "out-of-bounds"}
-           .showing({"crash", "wrong-value"}),
+           .with_other_causes({"crash", "wrong-value"}),
        writes_before_start},
       {{"reads-past-end", "loads whole vectors from the input", memory, "out-of-bounds"},
        reads_past_end},
@@ -121,7 +123,7 @@ std::vector<InjectedFault> behaviour_faults() {
        borrows_input},
       {Planted{"returns-early", "a rank with an empty chunk leaves the others waiting", termination,
                "hang"}
-           .showing({"error-returned", "wrong-value"}),
+           .with_other_causes({"error-returned", "wrong-value"}),
        returns_early},
       {{"waits-on-sentinel", "takes -0 for data that has not arrived", termination, "hang"},
        waits_on_sentinel},

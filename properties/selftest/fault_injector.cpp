@@ -19,7 +19,7 @@ const InjectedFault& find_injected_fault(std::string_view name) {
   for (const InjectedFault& injected_fault : injected_faults()) {
     if (injected_fault.planted.name == name) return injected_fault;
   }
-  throw std::invalid_argument("no such sabotage: " + std::string(name));
+  throw std::invalid_argument("no such injected fault: " + std::string(name));
 }
 
 Capabilities FaultInjector::capabilities_of(const InjectedFault& injected_fault) {
@@ -27,9 +27,9 @@ Capabilities FaultInjector::capabilities_of(const InjectedFault& injected_fault)
           .algorithm = injected_fault.planted.property == Property::traffic ? "ring" : ""};
 }
 
-FaultInjector::FaultInjector(Communicator& sound, const InjectedFault& injected_fault)
-    : Communicator(sound.rank(), sound.world()),
-      sound_(sound),
+FaultInjector::FaultInjector(Communicator& correct, const InjectedFault& injected_fault)
+    : Communicator(correct.rank(), correct.world()),
+      correct_(correct),
       fault_(injected_fault),
       capabilities_(capabilities_of(injected_fault)) {}
 
@@ -41,8 +41,8 @@ Completion FaultInjector::execute(const Operation& operation) {
   return completion;
 }
 
-void FaultInjector::run_sound(const Operation& operation) {
-  const Completion done = sound_.run(operation);
+void FaultInjector::run_correct(const Operation& operation) {
+  const Completion done = correct_.run(operation);
   if (done.status != Completion::Status::done) completion = done;
   for (std::size_t peer = 0; completion.sent && peer < ranks(); ++peer)
     (*completion.sent)[peer] += (*done.sent)[peer];
@@ -51,9 +51,9 @@ void FaultInjector::run_sound(const Operation& operation) {
 void FaultInjector::reduce_part(std::size_t first, std::size_t count) {
   Operation part = call;
   part.count = count;
-  part.input = call.input.subspan(first * size(), count * size());
-  part.output = call.output.subspan(first * size(), count * size());
-  run_sound(part);
+  part.input = call.input.subspan(first * element_size(), count * element_size());
+  part.output = call.output.subspan(first * element_size(), count * element_size());
+  run_correct(part);
 }
 
 void FaultInjector::reduce_changed(const std::function<void(Bytes)>& change) {
@@ -62,7 +62,7 @@ void FaultInjector::reduce_changed(const std::function<void(Bytes)>& change) {
   Operation changed = call;
   changed.input = copy;
   changed.in_place = false;
-  run_sound(changed);
+  run_correct(changed);
 }
 
 void FaultInjector::reduce_as(DType narrow) {
@@ -70,17 +70,17 @@ void FaultInjector::reduce_as(DType narrow) {
   convert(narrow, buffer, dtype(), call.input);
   Operation narrowed = in_place_operation(Collective::all_reduce, narrow, buffer, rank(), world());
   narrowed.op = call.op;
-  run_sound(narrowed);
+  run_correct(narrowed);
   convert(dtype(), call.output, narrow, buffer);
 }
 
 std::vector<std::vector<std::byte>> FaultInjector::gather() {
   std::vector<std::byte> all(call.input.size() * ranks());
-  run_sound({.collective = Collective::all_gather,
-             .type = call.type,
-             .count = call.count,
-             .input = call.input,
-             .output = all});
+  run_correct({.collective = Collective::all_gather,
+               .type = call.type,
+               .count = call.count,
+               .input = call.input,
+               .output = all});
   std::vector<std::vector<std::byte>> inputs;
   for (std::size_t from = 0; from < ranks(); ++from) {
     const auto part = std::span(all).subspan(from * call.input.size(), call.input.size());

@@ -10,60 +10,62 @@ namespace lockstep {
 
 class FaultInjector;
 
-/// An all-reduce with one fault, written over a sound one.
+/// An all-reduce with one planted fault, implemented on top of a correct one.
 struct InjectedFault {
   Planted planted;
   void (*all_reduce)(FaultInjector&);
 };
 
 const std::vector<InjectedFault>& injected_faults();
-/// The parts of that list.
+/// These two lists together make up `injected_faults()`.
 std::vector<InjectedFault> value_faults();
 std::vector<InjectedFault> behaviour_faults();
 
-/// One rank of a sabotaged all-reduce, with the tools that keep each fault to a few lines.
+/// One rank of an all-reduce with a planted fault. The fault's function is given this object, whose
+/// helpers keep each fault to a few lines.
 class FaultInjector final : public Communicator {
  public:
-  FaultInjector(Communicator& sound, const InjectedFault& injected_fault);
+  FaultInjector(Communicator& correct, const InjectedFault& injected_fault);
   static Capabilities capabilities_of(const InjectedFault& injected_fault);
   const Capabilities& capabilities() const override { return capabilities_; }
 
-  /// The present call, which a fault may change before it goes on.
+  /// The current call. A fault may change it before it calls a helper.
   Operation call;
-  /// The calls so far, this one included.
+  /// The number of calls so far, including the current one.
   std::uint64_t calls = 0;
-  /// Kept from call to call.
-  std::vector<std::byte> memory;
+  /// A buffer in which a fault can keep data from one call to the next.
+  std::vector<std::byte> retained;
 
   DType dtype() const { return call.type.dtype; }
-  std::size_t size() const { return size_of(dtype()); }
+  std::size_t element_size() const { return size_of(dtype()); }
   std::size_t ranks() const { return static_cast<std::size_t>(world()); }
   bool is(DType type, Op op) const { return dtype() == type && call.op == op; }
-  bool last() const { return rank() == world() - 1; }
-  /// The call's input, writable against the rules.
+  bool is_last_rank() const { return rank() == world() - 1; }
+  /// A writable view of the call's input, which a correct all-reduce would only read.
   Bytes input() const { return {const_cast<std::byte*>(call.input.data()), call.input.size()}; }
 
-  /// Does the call rightly.
+  /// Performs the whole call correctly.
   void reduce_all() { reduce_part(0, call.count); }
+  /// Correctly reduces `count` elements, starting at element `first`.
   void reduce_part(std::size_t first, std::size_t count);
-  /// Does it on a changed copy of the input.
+  /// Reduces a copy of the input that `change` has modified.
   void reduce_changed(const std::function<void(Bytes)>& change);
-  /// Does it in another floating-point type.
+  /// Converts the input to the floating-point type `narrow`, reduces it, and converts it back.
   void reduce_as(DType narrow);
-  /// Every rank's input.
+  /// Returns the input of every rank, indexed by rank.
   std::vector<std::vector<std::byte>> gather();
-  /// Combines those, in this order of ranks.
+  /// Reduces the `inputs` of the ranks listed in `order` into the output, in that order.
   void combine(const std::vector<std::vector<std::byte>>& inputs, const std::vector<int>& order);
-  /// 0, 1, ..., W-1
+  /// Returns 0, 1, ..., world - 1.
   std::vector<int> rank_order() const;
-  /// What the call will report.
+  /// The status and traffic that the call will report.
   Completion completion;
 
  private:
   Completion execute(const Operation& operation) override;
-  void run_sound(const Operation& operation);
+  void run_correct(const Operation& operation);
 
-  Communicator& sound_;
+  Communicator& correct_;
   const InjectedFault& fault_;
   Capabilities capabilities_;
 };

@@ -5,7 +5,7 @@ namespace {
 
 using namespace kernel;
 
-enum class Fault {
+enum class KernelFault {
   none,
   no_entry_barrier,
   no_exit_barrier,
@@ -21,37 +21,39 @@ enum class Fault {
   whole_lanes
 };
 
-/// One-shot on a single slot, with a barrier on each side.
-template <Fault fault>
+/// A one-shot all-reduce that stages its data in a single slot. It needs a barrier before the ranks
+/// read each other's slots, and another before they overwrite their own.
+template <KernelFault fault>
 void one_slot(Block& p) {
-  const auto meet = [&](std::uint64_t epoch) {
-    if (fault != Fault::early_signal) p.sync();
-    p.signal(0, epoch, fault == Fault::relaxed_signal ? Order::relaxed : Order::strong);
+  const auto barrier = [&](std::uint64_t epoch) {
+    if (fault != KernelFault::early_signal) p.sync();
+    p.signal(0, epoch, fault == KernelFault::relaxed_signal ? Order::relaxed : Order::strong);
     for (int peer = 0; peer < p.world(); ++peer)
       p.wait_at_least(peer, 0, epoch,
-                      fault == Fault::relaxed_wait ? Order::relaxed : Order::strong);
-    if (fault != Fault::early_read) p.sync();
+                      fault == KernelFault::relaxed_wait ? Order::relaxed : Order::strong);
+    if (fault != KernelFault::early_read) p.sync();
   };
   std::uint64_t round_of_launch = 0;
   for_each_piece(p, [&](Span piece, std::uint64_t round) {
-    if (fault == Fault::reset_flag) round = ++round_of_launch;
-    if (fault == Fault::blocks_overlap && piece.first > 0) piece.first -= 1;
-    if (fault == Fault::whole_lanes) piece.count += piece.count % 2;
+    if (fault == KernelFault::reset_flag) round = ++round_of_launch;
+    if (fault == KernelFault::blocks_overlap && piece.first > 0) piece.first -= 1;
+    if (fault == KernelFault::whole_lanes) piece.count += piece.count % 2;
     const bool idle = share(piece.count, p.rank(), p.world(), 1).count == 0;
     p.copy(p.stage(p.rank(), 0), p.input() + piece.first, piece.count);
-    if (fault != Fault::no_entry_barrier) meet(2 * round);
-    const int first = fault == Fault::own_first ? p.rank() : 0;
+    if (fault != KernelFault::no_entry_barrier) barrier(2 * round);
+    const int first = fault == KernelFault::own_first ? p.rank() : 0;
     p.reduce(
         1, [&](int) { return p.output() + piece.first; }, p.world(),
         [&](int k) { return p.stage((first + k) % p.world(), 0); }, piece.count);
-    if (fault == Fault::no_exit_barrier || (fault == Fault::idle_rank_leaves && idle)) return;
-    meet(2 * round + (fault == Fault::reused_flag ? 0 : 1));
+    if (fault == KernelFault::no_exit_barrier || (fault == KernelFault::idle_rank_leaves && idle))
+      return;
+    barrier(2 * round + (fault == KernelFault::reused_flag ? 0 : 1));
   });
 }
 
-const std::vector<std::pair<Planted, Kernel::Body>>& variants() {
+const std::vector<std::pair<Planted, Kernel::Body>>& kernel_variants() {
   using enum Property;
-  using enum Fault;
+  using enum KernelFault;
   static const std::vector<std::pair<Planted, Kernel::Body>> all{
       {{"kernel-no-entry-barrier", "reads stages that may not be written yet", memory, "race"},
        one_slot<no_entry_barrier>},
@@ -70,7 +72,7 @@ const std::vector<std::pair<Planted, Kernel::Body>>& variants() {
       {{"kernel-early-read", "reads while one thread still waits", memory, "race"},
        one_slot<early_read>},
       {Planted{"kernel-blocks-overlap", "two blocks write the same element", memory, "race"}
-           .showing({"unwritten"}),
+           .with_other_causes({"unwritten"}),
        one_slot<blocks_overlap>},
       {{"kernel-whole-lanes", "rounds the tail up to a whole vector", memory, "out-of-bounds"},
        one_slot<whole_lanes>},
@@ -86,16 +88,16 @@ const std::vector<std::pair<Planted, Kernel::Body>>& variants() {
 
 std::vector<Planted> kernel_faults() {
   std::vector<Planted> faults;
-  for (const auto& [planted, body] : variants())
+  for (const auto& [planted, body] : kernel_variants())
     faults.emplace_back(planted).kind = Planted::Kind::in_kernel;
   return faults;
 }
 
 Kernel faulty_kernel(std::string_view name) {
-  for (const auto& [planted, body] : variants()) {
+  for (const auto& [planted, body] : kernel_variants()) {
     if (planted.name == name) return {planted.name, planted.summary, body};
   }
-  return {"one-slot", "", one_slot<Fault::none>};
+  return {"one-slot", "", one_slot<KernelFault::none>};
 }
 
 }  // namespace lockstep

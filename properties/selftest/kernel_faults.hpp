@@ -6,7 +6,8 @@
 namespace lockstep {
 
 std::vector<Planted> kernel_faults();
-/// An empty name gives the sound kernel that they are all made from.
+/// Returns the kernel with the named fault. An empty name gives the correct kernel from which the
+/// faulty ones are derived.
 Kernel faulty_kernel(std::string_view name);
 
 }  // namespace lockstep

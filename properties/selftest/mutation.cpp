@@ -5,8 +5,8 @@
 namespace lockstep {
 namespace {
 
-/// The place of a change. Each kind of change returns false if it does not apply there.
-struct Spot {
+/// The step to be mutated, within the schedules of all ranks.
+struct MutationSite {
   std::vector<Schedule>& schedules;
   int rank;
   std::size_t index;
@@ -21,9 +21,9 @@ struct Spot {
     return std::span(schedule().operands)
         .subspan(step().first_operand, step().reads + step().writes);
   }
-  Transfer& any_operand() const { return operands()[random.up_to(operands().size() - 1)]; }
+  Transfer& random_operand() const { return operands()[random.up_to(operands().size() - 1)]; }
 
-  /// The receive that this step's first send pairs with.
+  /// Returns the receive that matches this step's first send, or null if there is none.
   Transfer* matching_receive() const {
     if (!is(Step::Kind::exchange) || step().reads == 0) return nullptr;
     const int peer = operands()[0].peer;
@@ -42,6 +42,8 @@ struct Spot {
     return nullptr;
   }
 
+  /// Shortens this step's first send and its receive by one element, or to no elements. Returns
+  /// false if the step has no such send.
   bool shorten_transfer(bool to_nothing) const {
     Transfer* receive = matching_receive();
     if (receive == nullptr) return false;
@@ -50,43 +52,44 @@ struct Spot {
   }
 };
 
-struct Change {
+/// One kind of mutation. `apply` returns false if it makes no sense at the given step.
+struct MutationKind {
   const char* name;
-  bool (*apply)(const Spot&);
+  bool (*apply)(const MutationSite&);
 };
 
-const std::vector<Change> changes{
+const std::vector<MutationKind> mutation_kinds{
     {"drop the step",
-     [](const Spot& at) {
+     [](const MutationSite& at) {
        at.steps().erase(at.position());
        return true;
      }},
     {"repeat the step",
-     [](const Spot& at) {
+     [](const MutationSite& at) {
        at.steps().insert(at.position(), Step(at.step()));
        return true;
      }},
     {"swap it with the next",
-     [](const Spot& at) {
+     [](const MutationSite& at) {
        if (at.index + 1 == at.steps().size()) return false;
        std::swap(at.step(), at.steps()[at.index + 1]);
        return true;
      }},
     {"copy in place of reducing",
-     [](const Spot& at) {
+     [](const MutationSite& at) {
        if (!at.is(Step::Kind::reduce)) return false;
        at.operands()[1] = at.operands()[at.random.up_to(1)];
        at.step() = {Step::Kind::copy, at.step().first_operand + 1, 1, 1, at.step().source};
        return true;
      }},
     {"swap the operands",
-     [](const Spot& at) {
+     [](const MutationSite& at) {
        if (at.step().reads < 2) return false;
        std::swap(at.operands()[0], at.operands()[1]);
        return true;
      }},
     {"swap an operand with the next reduction's",
-     [](const Spot& at) {
+     [](const MutationSite& at) {
        const auto next = std::find_if(at.position() + 1, at.steps().end(),
                                       [](const Step& s) { return s.kind == Step::Kind::reduce; });
        if (!at.is(Step::Kind::reduce) || next == at.steps().end()) return false;
@@ -94,28 +97,29 @@ const std::vector<Change> changes{
        return true;
      }},
     {"move a range",
-     [](const Spot& at) {
-       Range& range = at.any_operand().range;
+     [](const MutationSite& at) {
+       Range& range = at.random_operand().range;
        const std::size_t distance = at.random.one_in(2) ? 1 : range.count;
        range.offset += at.random.one_in(2) ? distance : -distance;
        return true;
      }},
     {"use another buffer",
-     [](const Spot& at) {
-       Buffer& buffer = at.any_operand().range.buffer;
+     [](const MutationSite& at) {
+       Buffer& buffer = at.random_operand().range.buffer;
        buffer = static_cast<Buffer>((static_cast<int>(buffer) + at.random.between(1, 2)) % 3);
        return true;
      }},
     {"leave out the last element",
-     [](const Spot& at) {
+     [](const MutationSite& at) {
        if (at.is(Step::Kind::exchange)) return at.shorten_transfer(false);
        for (Transfer& operand : at.operands()) --operand.range.count;
        return true;
      }},
-    {"drop a send and its receive", [](const Spot& at) { return at.shorten_transfer(true); }},
-    {"name another peer", [](const Spot& at) {
+    {"drop a send and its receive",
+     [](const MutationSite& at) { return at.shorten_transfer(true); }},
+    {"name another peer", [](const MutationSite& at) {
        if (!at.is(Step::Kind::exchange)) return false;
-       int& peer = at.any_operand().peer;
+       int& peer = at.random_operand().peer;
        peer = (peer + 1) % static_cast<int>(at.schedules.size());
        return true;
      }}};
@@ -127,13 +131,13 @@ std::optional<Mutant> mutate(const Algorithm& original, const Shape& shape, Rand
   schedules.reserve(static_cast<std::size_t>(shape.world));
   for (int rank = 0; rank < shape.world; ++rank)
     schedules.push_back(original.schedule(shape, rank));
-  Spot spot{schedules, random.between(0, shape.world - 1), 0, random};
-  if (spot.steps().empty()) return std::nullopt;
-  spot.index = random.up_to(spot.steps().size() - 1);
+  MutationSite site{schedules, random.between(0, shape.world - 1), 0, random};
+  if (site.steps().empty()) return std::nullopt;
+  site.index = random.up_to(site.steps().size() - 1);
   const std::string where =
-      fmt::format("{} (rank {}, step {})", describe(spot.step().source), spot.rank, spot.index + 1);
-  const Change change = random.pick(changes);
-  if (!change.apply(spot)) return std::nullopt;
+      fmt::format("{} (rank {}, step {})", describe(site.step().source), site.rank, site.index + 1);
+  const MutationKind change = random.pick(mutation_kinds);
+  if (!change.apply(site)) return std::nullopt;
 
   Mutant mutant{{.name = original.name, .claim = original.claim}, where + ": " + change.name};
   mutant.algorithm.emitter(shape.collective) = [schedules](Builder& b) {

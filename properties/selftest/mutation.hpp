@@ -7,13 +7,14 @@
 
 namespace lockstep {
 
-/// An algorithm's schedules for one shape, with one small change.
+/// An algorithm whose schedules for one shape have had one small change.
 struct Mutant {
-  Algorithm algorithm;  ///< Only for that shape. It keeps the original's traffic formula.
-  std::string change;
+  Algorithm algorithm;  ///< Valid only for that shape. It keeps the original's traffic formula.
+  std::string change;   ///< Says which step was changed, and how.
 };
 
-/// Empty if the change that was drawn does not apply to these schedules.
+/// Applies a random mutation to a random step. Returns nothing if the mutation that was drawn does
+/// not apply to that step.
 std::optional<Mutant> mutate(const Algorithm& original, const Shape& shape, Random& random);
 
 }  // namespace lockstep

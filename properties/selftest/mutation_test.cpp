@@ -11,8 +11,9 @@
 namespace lockstep {
 namespace {
 
-/// The sweep's kinds of input, at one shape. It knows nothing of the change.
-Case battery(const Shape& shape, Random& random) {
+/// Builds a case that runs `shape` on the kinds of input that the sweep uses. The case does not
+/// depend on the mutation, so catching a mutant is a fair test of the properties.
+Case case_for_shape(const Shape& shape, Random& random) {
   using enum DType;
   Case tried{.ranks = shape.world};
   const auto add = [&](DType dtype, Op op, Family family, std::size_t repeat) {
@@ -36,7 +37,7 @@ Case battery(const Shape& shape, Random& random) {
   return tried;
 }
 
-Shape any_shape(const Algorithm& algorithm, Random& random) {
+Shape random_shape(const Algorithm& algorithm, Random& random) {
   Shape shape{.collective = random.pick(every<Collective>()),
               .world = random.between(2, 6),
               .count = 1 + random.up_to(19),
@@ -49,13 +50,14 @@ Shape any_shape(const Algorithm& algorithm, Random& random) {
 }  // namespace
 
 MutationScore run_mutation_test(std::size_t mutants, std::uint64_t seed, const ProveShape& prove) {
-  // No built-in has ranks that sum by themselves, where the order of summation can go astray.
+  // The all-pairs algorithm is added because each of its ranks computes the sum by itself, so a
+  // mutation can change the order of summation on one rank. No built-in algorithm works that way.
   std::vector<Algorithm> originals = built_in_algorithms();
   originals.insert(originals.end(), {hierarchical_algorithm(2), all_pairs_algorithm()});
   MutationScore score;
   for (Random random(seed); score.mutants < mutants;) {
     const Algorithm original = random.pick(originals);
-    const Shape shape = any_shape(original, random);
+    const Shape shape = random_shape(original, random);
     const auto mutant = mutate(original, shape, random);
     if (!mutant) continue;
     ++score.mutants;
@@ -66,7 +68,7 @@ MutationScore run_mutation_test(std::size_t mutants, std::uint64_t seed, const P
     }
 
     ThreadRunner runner(mutant->algorithm);
-    const Case tried = battery(shape, random);
+    const Case tried = case_for_shape(shape, random);
     const std::vector<Symptom> symptoms = CaseRunner(runner, "", "").run(tried, {}).symptoms;
     bool agree = symptoms.empty();
     if (proof.flaws.empty()) {

@@ -8,15 +8,17 @@ namespace lockstep {
 
 struct Algorithm;
 
-/// The prover and the black-box properties share no logic, so each is a check on the other.
+/// How well the prover and the black-box properties agree about mutants. They share no logic, so
+/// each is a check on the other.
 struct MutationScore {
   std::size_t mutants = 0;
-  std::size_t wrong = 0;       ///< In value, order of summation or traffic, says the prover.
-  std::size_t reordered = 0;   ///< Of those, wrong only in the order.
-  std::size_t caught = 0;      ///< Of those, by the same property.
-  std::size_t proved = 0;      ///< The change made no difference.
-  std::size_t passed = 0;      ///< Of those.
-  std::size_t unrunnable = 0;  ///< They would hang or leave their buffers, and are not run.
+  std::size_t wrong = 0;      ///< The prover found a wrong value, summation order or traffic.
+  std::size_t reordered = 0;  ///< Wrong mutants in which only the summation order is wrong.
+  std::size_t caught = 0;     ///< Wrong mutants that failed the property that the prover named.
+  std::size_t proved = 0;     ///< The prover found that the mutation made no difference.
+  std::size_t passed = 0;     ///< Proved mutants that also passed the properties.
+  /// Mutants that were not run, as they would hang or overrun a buffer.
+  std::size_t unrunnable = 0;
   std::vector<std::string> disagreements{};
 };
 

@@ -8,38 +8,39 @@
 namespace lockstep {
 namespace {
 
-/// The functions of mpi_faults.c.
+/// Describes the faulty functions in targets/mpi_faults.c.
 std::vector<Planted> mpi_faults() {
   using enum Property;
   std::vector<Planted> faults{
       {"send-before-receive", "works only while sends are buffered", termination, "hang"},
       Planted{"unreceived-message", "sends a message that nobody receives", termination, "hang"}
-          .showing({"unreceived-message"}),
+          .with_other_causes({"unreceived-message"}),
       {"stray-message", "leaves a buffered message behind", protocol, "unreceived-message"},
-      Planted{"reads-before-wait", "uses a receive's buffer before completing it", result}.showing(
-          {"buffer-in-flight"}),
-      Planted{"tests-once", "takes one MPI_Test for a wait", protocol, "leaked-request"}.showing(
-          {"wrong-value", "buffer-in-flight"}),
+      Planted{"reads-before-wait", "uses a receive's buffer before completing it", result}
+          .with_other_causes({"buffer-in-flight"}),
+      Planted{"tests-once", "takes one MPI_Test for a wait", protocol, "leaked-request"}
+          .with_other_causes({"wrong-value", "buffer-in-flight"}),
       Planted{"reuses-send-buffer", "changes a send's buffer in flight", protocol,
               "buffer-in-flight"}
-          .showing({"wrong-value"}),
+          .with_other_causes({"wrong-value"}),
       Planted{"overlapping-sendrecv", "sends from the buffer that it receives into", protocol,
               "buffer-in-flight"}
-          .showing({"wrong-value"}),
+          .with_other_causes({"wrong-value"}),
       {"leaks-send", "never completes a send", protocol, "leaked-request"},
       Planted{"wildcard-race", "takes the next call's message for this one's", result}
-          .showing({"stale-data", "missing-input", "mpi-error", "hang", "unreceived-message"})
-          .racing(),
+          .with_other_causes(
+              {"stale-data", "missing-input", "mpi-error", "hang", "unreceived-message"})
+          .as_race(),
       Planted{"no-exit-barrier", "rewrites its shared slot while others still read it", result}
-          .showing({"stale-data"})
-          .racing(),
+          .with_other_causes({"stale-data"})
+          .as_race(),
       Planted{"arrival-order", "adds in the order of arrival", repeatability, "varies", "",
               Severity::warning}
-          .racing(),
-      Planted{"uses-comm-world", "talks on MPI_COMM_WORLD, whatever it is given", result}.showing(
-          {"missing-input", "hang", "mpi-error", "unreceived-message"}),
-      Planted{"caches-rank", "remembers its rank from the first communicator", result}.showing(
-          {"missing-input", "hang", "mpi-error", "unreceived-message"}),
+          .as_race(),
+      Planted{"uses-comm-world", "talks on MPI_COMM_WORLD, whatever it is given", result}
+          .with_other_causes({"missing-input", "hang", "mpi-error", "unreceived-message"}),
+      Planted{"caches-rank", "remembers its rank from the first communicator", result}
+          .with_other_causes({"missing-input", "hang", "mpi-error", "unreceived-message"}),
       {"forgets-commit", "passes MPI's error on, as if for an unsupported type", protocol,
        "mpi-error"},
       {"short-receive", "receives fewer elements than are sent", protocol, "mpi-error"},
@@ -60,8 +61,8 @@ const std::vector<Planted>& planted_faults() {
     std::vector<Planted> faults;
     for (const InjectedFault& injected_fault : injected_faults())
       faults.push_back(injected_fault.planted);
-    for (const TrainerFault& mistake : trainer_faults()) {
-      faults.emplace_back(mistake.planted).kind = Planted::Kind::in_trainer;
+    for (const TrainerFault& fault : trainer_faults()) {
+      faults.emplace_back(fault.planted).kind = Planted::Kind::in_trainer;
     }
     for (const Planted& fault : mpi_faults()) faults.push_back(fault);
     for (const Planted& fault : schedule_faults()) faults.push_back(fault);

@@ -4,40 +4,43 @@
 
 namespace lockstep {
 
-/// A fault that the checks must catch, and how.
+/// Describes a deliberate fault that the checks must catch, and what they must say about it.
 struct Planted {
   enum class Kind { on_threads, in_trainer, in_mpi, in_schedule, in_kernel };
 
   std::string name;
   std::string summary;
   Property property;
-  std::string cause{};   ///< That its diagnosis must name; empty if it need name none.
-  std::string detail{};  ///< Words that a message with that cause must hold.
+  std::string cause{};   ///< The cause that the finding must name, or empty if none is required.
+  std::string detail{};  ///< Text that the message of a symptom with that cause must contain.
   Severity severity = Severity::violation;
-  /// The other causes that are true of it. A finding that states any more is a false explanation.
-  std::vector<std::string> also{};
-  bool is_race = false;  ///< Its case may pass on one run and fail on the next.
+  /// Other causes that are also true of the fault. A finding that states a cause beyond these gives
+  /// a false explanation.
+  std::vector<std::string> other_causes{};
+  bool is_race = false;  ///< The same case may pass on one run and fail on the next.
   Kind kind = Kind::on_threads;
-  std::string traffic_limit{};  ///< Needed to catch it.
+  /// The traffic limit that a check needs to catch the fault, if any.
+  std::string traffic_limit{};
 
-  Planted showing(std::vector<std::string> other_causes) && {
-    also = std::move(other_causes);
+  Planted with_other_causes(std::vector<std::string> causes) && {
+    other_causes = std::move(causes);
     return std::move(*this);
   }
-  Planted racing() && {
+  Planted as_race() && {
     is_race = true;
     return std::move(*this);
   }
 };
 
-/// The target `planted:NAME` runs one.
+/// Lists every planted fault. The target `planted:NAME` runs one of them.
 const std::vector<Planted>& planted_faults();
 const Planted& find_planted(std::string_view name);
 
-/// Right all-reduces in mpi_sound.c, each in a style that a careless checker would blame.
+/// Names the correct all-reduces in targets/mpi_sound.c. Each is written in a style that could draw
+/// a false alarm from a careless checker.
 const std::vector<std::string>& sound_mpi_functions();
 
-/// "lost-tail" is the C function lost_tail.
+/// Returns the name of the C function for a fault: "lost-tail" gives "lost_tail".
 std::string symbol_of(std::string name);
 
 }  // namespace lockstep

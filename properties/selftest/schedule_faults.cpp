@@ -6,6 +6,7 @@
 namespace lockstep {
 namespace {
 
+/// Emits the all-pairs all-reduce, with the named fault unless `fault` is empty.
 void all_pairs(Builder& b, std::string_view fault) {
   const std::size_t count = b.input().count;
   const int world = b.world();
@@ -44,7 +45,7 @@ void all_pairs(Builder& b, std::string_view fault) {
   if (fault == "schedule-keeps-state" && ++calls % 2 == 0) b.copy(slot(0), b.output());
 }
 
-Algorithm variant(const std::string& fault) {
+Algorithm all_pairs_variant(const std::string& fault) {
   return {.name = fault.empty() ? "all-pairs" : fault,
           .all_reduce = [fault](Builder& b) { all_pairs(b, fault); },
           .claim =
@@ -60,8 +61,10 @@ Algorithm variant(const std::string& fault) {
 
 }  // namespace
 
-Algorithm all_pairs_algorithm() { return variant(""); }
-Algorithm faulty_algorithm(std::string_view name) { return variant(find_planted(name).name); }
+Algorithm all_pairs_algorithm() { return all_pairs_variant(""); }
+Algorithm faulty_algorithm(std::string_view name) {
+  return all_pairs_variant(find_planted(name).name);
+}
 
 std::vector<Planted> schedule_faults() {
   using enum Property;
@@ -71,7 +74,7 @@ std::vector<Planted> schedule_faults() {
       {"schedule-one-inbox", "receives from all peers into one place at once", memory, "race"},
       {"schedule-no-wrap", "names a peer past the last rank", protocol, "no-such-peer"},
       Planted{"schedule-short-send", "sends an even number of elements", protocol, "lengths-differ"}
-          .showing({"deadlock"}),
+          .with_other_causes({"deadlock"}),
       {"schedule-keeps-state", "gives other steps every second time", protocol,
        "unstable-schedule"},
       {"schedule-sends-first", "all ranks send before they receive", termination, "deadlock"},

@@ -5,10 +5,11 @@
 
 namespace lockstep {
 
-/// A sound all-reduce in which every rank sends its input to all others, and sums them by itself.
+/// A correct all-reduce in which every rank sends its input to all others, and then computes the
+/// sum by itself.
 Algorithm all_pairs_algorithm();
 
-/// Variants of it that the prover must refuse.
+/// Describes the faulty variants of the all-pairs algorithm, which the prover must reject.
 std::vector<Planted> schedule_faults();
 Algorithm faulty_algorithm(std::string_view name);
 

@@ -7,12 +7,12 @@
 namespace lockstep {
 namespace {
 
-double real(std::size_t number) { return static_cast<double>(number); }
+double as_double(std::size_t number) { return static_cast<double>(number); }
 
 struct PlainMean : Replica {
   using Replica::Replica;
   double loss_scale(const Rows& rows) override {
-    return mean_scale(real(job_.terms(rows)) * links_.world());
+    return mean_scale(as_double(job_.terms(rows)) * links_.world());
   }
 };
 
@@ -26,7 +26,7 @@ struct MissingWorldScale : Replica {
 struct MissingAccumulationScale : Replica {
   using Replica::Replica;
   double loss_scale(const Rows& rows) override {
-    return Replica::loss_scale(rows) * real(settings_.accumulate);
+    return Replica::loss_scale(rows) * as_double(settings_.accumulate);
   }
 };
 
@@ -34,7 +34,7 @@ struct ShortLastWindow : Replica {
   using Replica::Replica;
   double loss_scale(const Rows& rows) override {
     return Replica::loss_scale(rows) *
-           (real(plan_.batch(step_).size()) / real(plan_.largest_batch()));
+           (as_double(plan_.batch(step_).size()) / as_double(plan_.largest_batch()));
   }
 };
 
@@ -42,15 +42,16 @@ struct CountedPadding : Replica {
   using Replica::Replica;
   double loss_scale(const Rows& rows) override {
     if (job_.model.loss != Loss::cross_entropy) return Replica::loss_scale(rows);
-    return 1 / links_.sum(job_.compute_dtype(), {real(rows.size() * job_.data.positions)})[0];
+    return 1 / links_.sum(job_.compute_dtype(), {as_double(rows.size() * job_.data.positions)})[0];
   }
 };
 
-/// Takes its own mean, then weights that by its share: right, but for a share of nothing.
+/// Behaves like a trainer that takes the mean over its own shard and then weights it by the shard's
+/// size. That is correct except on an empty shard, where it gives NaN.
 struct EmptyRankNan : Replica {
   using Replica::Replica;
   void start_reduction(Bucket& bucket) override {
-    const double terms = real(job_.terms(shard(step_)));
+    const double terms = as_double(job_.terms(shard(step_)));
     const double per_term = 1 / terms;
     if (terms == 0) device_.scale(*bucket.gradient, per_term * terms);
     Replica::start_reduction(bucket);
@@ -99,7 +100,8 @@ struct UnsynchronisedUnusedParameter : Replica {
   }
 };
 
-/// Right in value: rank 0 alone carries each early sum into the next one.
+/// Reduces after every micro-batch, which wastes traffic. The values stay correct, because only
+/// rank 0 carries each partial sum into the next reduction.
 struct SynchronisedEveryMicroBatch : Replica {
   using Replica::Replica;
   bool wasteful() const {
@@ -134,9 +136,9 @@ std::unique_ptr<Replica> make(const Job& job, const Settings& settings, Communic
   return std::make_unique<Kind>(job, settings, communicator, device);
 }
 
-/// Its diagnosis must give the mistake's own name.
+/// Describes a faulty trainer. The cause that its finding must state is the fault's own name.
 template <class Kind>
-TrainerFault mistake(const char* name, const char* summary, Property property) {
+TrainerFault trainer_fault(const char* name, const char* summary, Property property) {
   return {{name, summary, property, name}, make<Kind>};
 }
 
@@ -145,29 +147,34 @@ TrainerFault mistake(const char* name, const char* summary, Property property) {
 const std::vector<TrainerFault>& trainer_faults() {
   using enum Property;
   static const std::vector<TrainerFault> all{
-      mistake<PlainMean>("plain-mean", "averages the ranks' means over unequal shards",
-                         shard_weighting),
-      mistake<MissingWorldScale>("missing-world-scale", "forgets the 1/W", gradient_equivalence),
-      mistake<MissingAccumulationScale>("missing-accumulation-scale", "forgets the 1/k",
-                                        gradient_equivalence),
-      mistake<ShortLastWindow>("short-last-window", "divides a short batch by the full size",
+      trainer_fault<PlainMean>("plain-mean", "averages the ranks' means over unequal shards",
                                shard_weighting),
-      mistake<CountedPadding>("counted-padding", "counts padding in the mean", shard_weighting),
-      mistake<EmptyRankNan>("empty-rank-nan", "takes a mean over an empty shard", shard_weighting),
-      mistake<NoInitialBroadcast>("no-initial-broadcast", "lets each rank keep its own weights",
-                                  replica_identity),
-      mistake<SkippedUpdate>("skipped-update", "skips the second update", training_equivalence),
-      mistake<ClippedBeforeReduction>("clipped-before-reduction", "clips each rank's own gradient",
-                                      gradient_equivalence),
-      mistake<ClippedByShardNorm>("clipped-by-shard-norm", "clips each shard by its own norm",
-                                  training_equivalence),
-      mistake<UnsynchronisedUnusedParameter>("unsynchronised-unused-parameter",
-                                             "updates only what this rank used", replica_identity),
-      mistake<SynchronisedEveryMicroBatch>("synchronised-every-micro-batch",
-                                           "reduces while it accumulates", traffic),
-      mistake<NoSampler>("no-sampler", "gives every rank the same rows", training_equivalence),
-      mistake<NoNewShuffle>("no-new-shuffle", "repeats the first epoch's order",
-                            training_equivalence)};
+      trainer_fault<MissingWorldScale>("missing-world-scale", "forgets the 1/W",
+                                       gradient_equivalence),
+      trainer_fault<MissingAccumulationScale>("missing-accumulation-scale", "forgets the 1/k",
+                                              gradient_equivalence),
+      trainer_fault<ShortLastWindow>("short-last-window", "divides a short batch by the full size",
+                                     shard_weighting),
+      trainer_fault<CountedPadding>("counted-padding", "counts padding in the mean",
+                                    shard_weighting),
+      trainer_fault<EmptyRankNan>("empty-rank-nan", "takes a mean over an empty shard",
+                                  shard_weighting),
+      trainer_fault<NoInitialBroadcast>("no-initial-broadcast",
+                                        "lets each rank keep its own weights", replica_identity),
+      trainer_fault<SkippedUpdate>("skipped-update", "skips the second update",
+                                   training_equivalence),
+      trainer_fault<ClippedBeforeReduction>("clipped-before-reduction",
+                                            "clips each rank's own gradient", gradient_equivalence),
+      trainer_fault<ClippedByShardNorm>("clipped-by-shard-norm", "clips each shard by its own norm",
+                                        training_equivalence),
+      trainer_fault<UnsynchronisedUnusedParameter>(
+          "unsynchronised-unused-parameter", "updates only what this rank used", replica_identity),
+      trainer_fault<SynchronisedEveryMicroBatch>("synchronised-every-micro-batch",
+                                                 "reduces while it accumulates", traffic),
+      trainer_fault<NoSampler>("no-sampler", "gives every rank the same rows",
+                               training_equivalence),
+      trainer_fault<NoNewShuffle>("no-new-shuffle", "repeats the first epoch's order",
+                                  training_equivalence)};
   return all;
 }
 

@@ -5,7 +5,7 @@
 
 namespace lockstep {
 
-/// A trainer with one classic mistake.
+/// A trainer with one of the classic mistakes of data parallelism.
 struct TrainerFault {
   Planted planted;
   std::unique_ptr<Replica> (*make)(const Job&, const Settings&, Communicator&, Device&);
@@ -13,7 +13,7 @@ struct TrainerFault {
 
 const std::vector<TrainerFault>& trainer_faults();
 
-/// The right replica, if `mistake` is empty.
+/// Makes the replica that has the named fault, or a correct one if `mistake` is empty.
 std::unique_ptr<Replica> make_replica(std::string_view mistake, const Job& job,
                                       const Settings& settings, Communicator& communicator,
                                       Device& device);

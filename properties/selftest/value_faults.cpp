@@ -1,4 +1,4 @@
-// All-reduces that return, and touch only what they may, but give wrong values.
+// Faulty all-reduces that terminate and stay within their buffers, but compute wrong values.
 
 #include <cmath>
 #include <cstring>
@@ -11,115 +11,117 @@ namespace {
 
 // Types and operators
 
-void unsigned_as_signed(FaultInjector& s) {
-  if (s.dtype() == DType::u32 && (s.call.op == Op::min || s.call.op == Op::max))
-    s.call.type.dtype = DType::i32;
-  s.reduce_all();
+void unsigned_as_signed(FaultInjector& self) {
+  if (self.dtype() == DType::u32 && (self.call.op == Op::min || self.call.op == Op::max))
+    self.call.type.dtype = DType::i32;
+  self.reduce_all();
 }
 
-void signed_vector_body(FaultInjector& s) {
-  const std::size_t body = s.is(DType::u8, Op::max) ? s.call.count / 64 * 64 : 0;
-  s.reduce_part(body, s.call.count - body);
+void signed_vector_body(FaultInjector& self) {
+  const std::size_t body = self.is(DType::u8, Op::max) ? self.call.count / 64 * 64 : 0;
+  self.reduce_part(body, self.call.count - body);
   if (body == 0) return;
-  s.call.type.dtype = DType::i8;
-  s.reduce_part(0, body);
+  self.call.type.dtype = DType::i8;
+  self.reduce_part(0, body);
 }
 
-void product_is_sum(FaultInjector& s) {
-  if (s.is(DType::i16, Op::prod)) s.call.op = Op::sum;
-  s.reduce_all();
+void product_is_sum(FaultInjector& self) {
+  if (self.is(DType::i16, Op::prod)) self.call.op = Op::sum;
+  self.reduce_all();
 }
 
-void doubles_as_floats(FaultInjector& s) {
-  s.is(DType::f64, Op::sum) ? s.reduce_as(DType::f32) : s.reduce_all();
+void doubles_as_floats(FaultInjector& self) {
+  self.is(DType::f64, Op::sum) ? self.reduce_as(DType::f32) : self.reduce_all();
 }
 
-void truncated_bfloat(FaultInjector& s) {
-  if (!s.is(DType::bf16, Op::sum)) return s.reduce_all();
-  std::vector<float> sum(s.call.count);
-  std::vector<float> addend(s.call.count);
-  for (const auto& input : s.gather()) {
+void truncated_bfloat(FaultInjector& self) {
+  if (!self.is(DType::bf16, Op::sum)) return self.reduce_all();
+  std::vector<float> sum(self.call.count);
+  std::vector<float> addend(self.call.count);
+  for (const auto& input : self.gather()) {
     convert(DType::f32, std::as_writable_bytes(std::span(addend)), DType::bf16, input);
     for (std::size_t i = 0; i < sum.size(); ++i) sum[i] += addend[i];
   }
-  const auto out = elements_of<std::uint16_t>(s.call.output);
+  const auto out = elements_of<std::uint16_t>(self.call.output);
   for (std::size_t i = 0; i < sum.size(); ++i)
     out[i] = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(sum[i]) >> 16);
 }
 
-void integers_as_doubles(FaultInjector& s) {
-  s.reduce_all();
-  if (!s.is(DType::u64, Op::min)) return;
-  for (auto& value : elements_of<std::uint64_t>(s.call.output)) {
+void integers_as_doubles(FaultInjector& self) {
+  self.reduce_all();
+  if (!self.is(DType::u64, Op::min)) return;
+  for (auto& value : elements_of<std::uint64_t>(self.call.output)) {
     value = static_cast<std::uint64_t>(std::min(static_cast<double>(value), 0x1.fp63));
   }
 }
 
-void max_from_zero(FaultInjector& s) {
-  s.reduce_all();
-  const std::vector<std::byte> zeros(s.call.output.size());
-  if (s.call.op == Op::max) reduce(s.dtype(), Op::max, s.call.output, s.call.output, zeros);
+void max_from_zero(FaultInjector& self) {
+  self.reduce_all();
+  const std::vector<std::byte> zeros(self.call.output.size());
+  if (self.call.op == Op::max)
+    reduce(self.dtype(), Op::max, self.call.output, self.call.output, zeros);
 }
 
-void sum_is_max(FaultInjector& s) {
-  if (s.is(DType::f32, Op::sum)) s.call.op = Op::max;
-  s.reduce_all();
+void sum_is_max(FaultInjector& self) {
+  if (self.is(DType::f32, Op::sum)) self.call.op = Op::max;
+  self.reduce_all();
 }
 
-void slightly_too_large(FaultInjector& s) {
-  s.reduce_all();
-  if (!s.is(DType::f32, Op::sum)) return;
-  for (float& value : elements_of<float>(s.call.output)) value *= 1.001F;
+void slightly_too_large(FaultInjector& self) {
+  self.reduce_all();
+  if (!self.is(DType::f32, Op::sum)) return;
+  for (float& value : elements_of<float>(self.call.output)) value *= 1.001F;
 }
 
-void average_undivided(FaultInjector& s) {
-  if (s.call.op == Op::avg) s.call.op = Op::sum;
-  s.reduce_all();
+void average_undivided(FaultInjector& self) {
+  if (self.call.op == Op::avg) self.call.op = Op::sum;
+  self.reduce_all();
 }
 
-void average_divided_twice(FaultInjector& s) {
-  s.reduce_all();
-  if (s.call.op == Op::avg) divide(s.dtype(), s.call.output, s.world());
+void average_divided_twice(FaultInjector& self) {
+  self.reduce_all();
+  if (self.call.op == Op::avg) divide(self.dtype(), self.call.output, self.world());
 }
 
-void saturating_sum(FaultInjector& s) {
-  if (!s.is(DType::u8, Op::sum)) return s.reduce_all();
-  const auto inputs = s.gather();
-  for (std::size_t i = 0; i < s.call.count; ++i) {
+void saturating_sum(FaultInjector& self) {
+  if (!self.is(DType::u8, Op::sum)) return self.reduce_all();
+  const auto inputs = self.gather();
+  for (std::size_t i = 0; i < self.call.count; ++i) {
     int sum = 0;
     for (const auto& input : inputs) sum += static_cast<int>(input[i]);
-    s.call.output[i] = static_cast<std::byte>(std::min(sum, 255));
+    self.call.output[i] = static_cast<std::byte>(std::min(sum, 255));
   }
 }
 
 // Special values
 
 template <class Change>
-void change_floats(FaultInjector& s, Change change) {
-  if (!s.is(DType::f32, Op::sum)) return s.reduce_all();
-  s.reduce_changed([&](Bytes input) {
+void change_floats(FaultInjector& self, Change change) {
+  if (!self.is(DType::f32, Op::sum)) return self.reduce_all();
+  self.reduce_changed([&](Bytes input) {
     for (float& value : elements_of<float>(input)) value = change(value);
   });
 }
 
-void drops_nan(FaultInjector& s) {
-  change_floats(s, [](float value) { return std::isnan(value) ? 0 : value; });
+void drops_nan(FaultInjector& self) {
+  change_floats(self, [](float value) { return std::isnan(value) ? 0 : value; });
 }
 
-void clamps_infinity(FaultInjector& s) {
+void clamps_infinity(FaultInjector& self) {
   change_floats(
-      s, [](float value) { return std::isinf(value) ? std::copysign(3e38F, value) : value; });
+      self, [](float value) { return std::isinf(value) ? std::copysign(3e38F, value) : value; });
 }
 
-void flushes_subnormals(FaultInjector& s) {
-  change_floats(s, [](float value) { return std::fpclassify(value) == FP_SUBNORMAL ? 0 : value; });
+void flushes_subnormals(FaultInjector& self) {
+  change_floats(self,
+                [](float value) { return std::fpclassify(value) == FP_SUBNORMAL ? 0 : value; });
 }
 
-void nan_by_operand_order(FaultInjector& s) {
-  if (!s.is(DType::f32, Op::max)) return s.reduce_all();
-  const auto inputs = s.gather();
-  const auto out = elements_of<float>(s.call.output);
-  std::memmove(out.data(), s.call.input.data(), out.size_bytes());
+void nan_by_operand_order(FaultInjector& self) {
+  if (!self.is(DType::f32, Op::max)) return self.reduce_all();
+  const auto inputs = self.gather();
+  const auto out = elements_of<float>(self.call.output);
+  std::memmove(out.data(), self.call.input.data(), out.size_bytes());
   for (const auto& input : inputs) {
     const auto theirs = elements_of<const float>(ConstBytes(input));
     for (std::size_t i = 0; i < out.size(); ++i) out[i] = theirs[i] > out[i] ? theirs[i] : out[i];
@@ -128,109 +130,114 @@ void nan_by_operand_order(FaultInjector& s) {
 
 // Sizes and world sizes
 
-void lost_tail(FaultInjector& s) {
-  std::memmove(s.call.output.data(), s.call.input.data(), s.call.output.size());
-  s.reduce_part(0, s.call.count - s.call.count % s.ranks());
+void lost_tail(FaultInjector& self) {
+  std::memmove(self.call.output.data(), self.call.input.data(), self.call.output.size());
+  self.reduce_part(0, self.call.count - self.call.count % self.ranks());
 }
 
-void max_loses_tail(FaultInjector& s) { s.is(DType::u32, Op::max) ? lost_tail(s) : s.reduce_all(); }
+void max_loses_tail(FaultInjector& self) {
+  self.is(DType::u32, Op::max) ? lost_tail(self) : self.reduce_all();
+}
 
-void unwritten_on_one_rank(FaultInjector& s) {
-  const Bytes tail = s.call.output.last(s.call.count % 4 * s.size());
+void unwritten_on_one_rank(FaultInjector& self) {
+  const Bytes tail = self.call.output.last(self.call.count % 4 * self.element_size());
   const std::vector<std::byte> before(tail.begin(), tail.end());
-  s.reduce_all();
-  if (s.rank() == 2) std::copy(before.begin(), before.end(), tail.begin());
+  self.reduce_all();
+  if (self.rank() == 2) std::copy(before.begin(), before.end(), tail.begin());
 }
 
-void one_rank_does_nothing(FaultInjector& s) {
-  if (s.world() > 1) s.reduce_all();
+void one_rank_does_nothing(FaultInjector& self) {
+  if (self.world() > 1) self.reduce_all();
 }
 
-void lost_last_segment(FaultInjector& s) {
-  const std::size_t segment = (2 << 20) / s.size();
-  s.reduce_part(0, s.call.count > segment ? s.call.count / segment * segment : s.call.count);
+void lost_last_segment(FaultInjector& self) {
+  const std::size_t segment = (2 << 20) / self.element_size();
+  self.reduce_part(
+      0, self.call.count > segment ? self.call.count / segment * segment : self.call.count);
 }
 
-void sixteen_bit_count(FaultInjector& s) {
-  s.reduce_part(0, static_cast<std::uint16_t>(s.call.count));
+void sixteen_bit_count(FaultInjector& self) {
+  self.reduce_part(0, static_cast<std::uint16_t>(self.call.count));
 }
 
-void gap_between_algorithms(FaultInjector& s) {
-  if (s.call.input.size() != 2048) s.reduce_all();
+void gap_between_algorithms(FaultInjector& self) {
+  if (self.call.input.size() != 2048) self.reduce_all();
 }
 
-void rank_left_out(FaultInjector& s) {
-  if (s.world() != 7) return s.reduce_all();
-  s.combine(s.gather(), {0, 1, 2, 3, 4, 5});
+void rank_left_out(FaultInjector& self) {
+  if (self.world() != 7) return self.reduce_all();
+  self.combine(self.gather(), {0, 1, 2, 3, 4, 5});
 }
 
-void rank_counted_twice(FaultInjector& s) {
-  if (s.world() != 6) return s.reduce_all();
-  s.combine(s.gather(), {0, 1, 2, 3, 4, 5, 4});
+void rank_counted_twice(FaultInjector& self) {
+  if (self.world() != 6) return self.reduce_all();
+  self.combine(self.gather(), {0, 1, 2, 3, 4, 5, 4});
 }
 
-void swapped_chunks(FaultInjector& s) {
-  s.reduce_all();
-  const Bytes out = s.call.output;
-  const auto half = static_cast<std::ptrdiff_t>(s.call.count / 2 * s.size());
-  if (s.world() == 5 && s.last())
+void swapped_chunks(FaultInjector& self) {
+  self.reduce_all();
+  const Bytes out = self.call.output;
+  const auto half = static_cast<std::ptrdiff_t>(self.call.count / 2 * self.element_size());
+  if (self.world() == 5 && self.is_last_rank())
     std::swap_ranges(out.begin(), out.begin() + half, out.begin() + half);
 }
 
 // Aliasing and layout
 
-void wrong_in_place(FaultInjector& s) {
-  if (!s.call.in_place || s.world() < 4) return s.reduce_all();
-  std::vector<int> order = s.rank_order();
+void wrong_in_place(FaultInjector& self) {
+  if (!self.call.in_place || self.world() < 4) return self.reduce_all();
+  std::vector<int> order = self.rank_order();
   order.push_back(0);
-  s.combine(s.gather(), order);
+  self.combine(self.gather(), order);
 }
 
-void adds_to_output(FaultInjector& s) {
-  const std::vector<std::byte> before(s.call.output.begin(), s.call.output.end());
-  s.reduce_all();
-  if (!s.call.in_place && s.call.op == Op::sum)
-    reduce(s.dtype(), Op::sum, s.call.output, s.call.output, before);
+void adds_to_output(FaultInjector& self) {
+  const std::vector<std::byte> before(self.call.output.begin(), self.call.output.end());
+  self.reduce_all();
+  if (!self.call.in_place && self.call.op == Op::sum)
+    reduce(self.dtype(), Op::sum, self.call.output, self.call.output, before);
 }
 
-void assumes_alignment(FaultInjector& s) {
+void assumes_alignment(FaultInjector& self) {
   const std::size_t skipped =
-      reinterpret_cast<std::uintptr_t>(s.call.input.data()) % 16 == 0 ? 0 : 1;
-  s.reduce_part(std::min(skipped, s.call.count), s.call.count - std::min(skipped, s.call.count));
+      reinterpret_cast<std::uintptr_t>(self.call.input.data()) % 16 == 0 ? 0 : 1;
+  self.reduce_part(std::min(skipped, self.call.count),
+                   self.call.count - std::min(skipped, self.call.count));
 }
 
-// Order
+// Order of summation
 
-void own_input_first(FaultInjector& s) {
-  std::vector<int> order = s.rank_order();
-  std::rotate(order.begin(), order.begin() + s.rank(), order.end());
-  s.call.count <= 1024 ? s.combine(s.gather(), order) : s.reduce_all();
+void own_input_first(FaultInjector& self) {
+  std::vector<int> order = self.rank_order();
+  std::rotate(order.begin(), order.begin() + self.rank(), order.end());
+  self.call.count <= 1024 ? self.combine(self.gather(), order) : self.reduce_all();
 }
 
-void order_varies(FaultInjector& s) {
-  std::vector<int> order = s.rank_order();
-  std::rotate(order.begin(), order.begin() + static_cast<int>(s.calls % s.ranks()), order.end());
-  s.call.count <= 1024 ? s.combine(s.gather(), order) : s.reduce_all();
+void order_varies(FaultInjector& self) {
+  std::vector<int> order = self.rank_order();
+  std::rotate(order.begin(), order.begin() + static_cast<int>(self.calls % self.ranks()),
+              order.end());
+  self.call.count <= 1024 ? self.combine(self.gather(), order) : self.reduce_all();
 }
 
-// State
+// State kept between calls
 
-void stale_staging_buffer(FaultInjector& s) {
-  s.reduce_changed([&](Bytes input) {
+void stale_staging_buffer(FaultInjector& self) {
+  self.reduce_changed([&](Bytes input) {
     const std::vector<std::byte> fresh(input.begin(), input.end());
-    if (s.last() && s.memory.size() == input.size())
-      std::copy(s.memory.begin(), s.memory.end(), input.begin());
-    s.memory = fresh;
+    if (self.is_last_rank() && self.retained.size() == input.size())
+      std::copy(self.retained.begin(), self.retained.end(), input.begin());
+    self.retained = fresh;
   });
 }
 
-void scratch_never_grows(FaultInjector& s) {
-  if (s.memory.empty()) s.memory.resize(std::max<std::size_t>(s.call.input.size(), 1));
-  s.reduce_part(0, std::min(s.call.count, s.memory.size() / s.size()));
+void scratch_never_grows(FaultInjector& self) {
+  if (self.retained.empty()) self.retained.resize(std::max<std::size_t>(self.call.input.size(), 1));
+  self.reduce_part(0, std::min(self.call.count, self.retained.size() / self.element_size()));
 }
 
-void counter_wraps(FaultInjector& s) {
-  if (static_cast<std::uint16_t>(s.calls) != 0) s.reduce_all();
+void counter_wraps(FaultInjector& self) {
+  if (static_cast<std::uint16_t>(self.calls) != 0) self.reduce_all();
 }
 
 }  // namespace

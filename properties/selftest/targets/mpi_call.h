@@ -1,4 +1,4 @@
-/* What the planted and the sound MPI all-reduces share. */
+/* Helpers shared by the faulty and the correct MPI all-reduces. */
 #ifndef LOCKSTEP_PLANTED_MPI_CALL_H
 #define LOCKSTEP_PLANTED_MPI_CALL_H
 
@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The output already holds this rank's input. */
+/* One call of an all-reduce. `data` is the output, and starts as a copy of this rank's input. */
 typedef struct {
   char* data;
   int count;
@@ -27,13 +27,14 @@ static inline void add(const Call* c, const char* addend) {
   MPI_Reduce_local(addend, c->data, c->count, c->type, c->op);
 }
 
-/* In rank order, so that all ranks get the same bits. */
+/* Sums the slots into the output. It adds in rank order, so that all ranks get the same bits. */
 static inline void add_slots(const Call* c) {
   memcpy(c->data, slot(c, 0), c->bytes);
   for (int rank = 1; rank < c->world; ++rank) add(c, slot(c, rank));
 }
 
-/* Only what every MPI library reduces rightly, so that any finding is the function's own. */
+/* Sets up a Call and runs `body` on it. It accepts only the types and the operator that every MPI
+ * library reduces correctly, so that any finding is a fault of `body`. */
 static inline int run(void (*body)(Call*), const void* input, void* output, int count,
                       MPI_Datatype type, MPI_Op op, MPI_Comm comm) {
   if (type != MPI_FLOAT && type != MPI_DOUBLE && type != MPI_INT32_T) return MPI_ERR_TYPE;
@@ -51,7 +52,8 @@ static inline int run(void (*body)(Call*), const void* input, void* output, int 
   return MPI_SUCCESS;
 }
 
-/* Frees a communicator's window with it. */
+/* An attribute's delete callback, which frees a communicator's window when the communicator is
+ * freed. */
 static inline int free_window(MPI_Comm comm, int key, void* window, void* unused) {
   (void)comm, (void)key, (void)unused;
   if (comm != MPI_COMM_WORLD) MPI_Win_free(window);
@@ -59,7 +61,8 @@ static inline int free_window(MPI_Comm comm, int key, void* window, void* unused
   return MPI_SUCCESS;
 }
 
-/* Small calls go through a slot for each rank, in memory that the communicator's ranks share. */
+/* Reduces small buffers through a shared-memory window that has one slot for each rank. Larger
+ * buffers go to MPI_Allreduce. */
 static inline void through_shared_memory(Call* c, int exit_barrier) {
   enum { slot_bytes = 4096 };
   static int key = MPI_KEYVAL_INVALID;
@@ -88,7 +91,8 @@ static inline void through_shared_memory(Call* c, int exit_barrier) {
   add_slots(c);
 }
 
-/* Defines NAME with MPI_Allreduce's signature. The block that follows is its body, over `c`. */
+/* Defines a function NAME with MPI_Allreduce's signature. The block that follows the macro is its
+ * body, in which `c` is the Call. */
 #define ALL_REDUCE(NAME)                                                             \
   static void NAME##_body(Call* c);                                                  \
   int NAME(const void* input, void* output, int count, MPI_Datatype type, MPI_Op op, \

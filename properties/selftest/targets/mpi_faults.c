@@ -1,5 +1,5 @@
-/* MPI all-reduces with one fault each. Most pass whole buffers round a ring and then add them up.
- */
+/* MPI all-reduces with one planted fault each. Most of them pass whole buffers around a ring and
+ * then add them up. */
 
 #include "properties/selftest/targets/mpi_call.h"
 
@@ -8,7 +8,7 @@ static char* outgoing(const Call* c, int step) {
 }
 static char* incoming(const Call* c, int step) { return outgoing(c, step + 1); }
 
-static void pass_round(Call* c) {
+static void pass_around_ring(Call* c) {
   for (int step = 0; step < c->world - 1; ++step) {
     MPI_Sendrecv(outgoing(c, step), c->count, c->type, next(c), 0, incoming(c, step), c->count,
                  c->type, previous(c), 0, c->comm, MPI_STATUS_IGNORE);
@@ -16,7 +16,7 @@ static void pass_round(Call* c) {
   add_slots(c);
 }
 
-ALL_REDUCE(whole_buffer_ring) { pass_round(c); }
+ALL_REDUCE(whole_buffer_ring) { pass_around_ring(c); }
 
 ALL_REDUCE(send_before_receive) {
   for (int step = 0; step < c->world - 1; ++step) {
@@ -27,12 +27,12 @@ ALL_REDUCE(send_before_receive) {
 }
 
 ALL_REDUCE(unreceived_message) {
-  pass_round(c);
+  pass_around_ring(c);
   if (c->rank == 1) MPI_Send(NULL, 0, MPI_BYTE, 0, 1, c->comm);
 }
 
 ALL_REDUCE(stray_message) {
-  pass_round(c);
+  pass_around_ring(c);
   if (c->rank != 1) return;
   MPI_Request request;
   MPI_Isend(NULL, 0, MPI_BYTE, 0, 1, c->comm, &request);
@@ -117,20 +117,20 @@ ALL_REDUCE(arrival_order) {
     MPI_Recv(c->slots, c->count, c->type, MPI_ANY_SOURCE, 0, c->comm, MPI_STATUS_IGNORE);
     add(c, c->slots);
   }
-  MPI_Barrier(c->comm); /* an empty broadcast would let a rank run on into the next call */
+  MPI_Barrier(c->comm); /* An empty broadcast alone would let a rank enter the next call. */
   MPI_Bcast(c->data, c->count, c->type, 0, c->comm);
 }
 
 ALL_REDUCE(uses_comm_world) {
   c->comm = MPI_COMM_WORLD;
-  pass_round(c);
+  pass_around_ring(c);
 }
 
 ALL_REDUCE(caches_rank) {
   static int rank = -1;
   if (rank < 0) rank = c->rank;
   c->rank = rank % c->world;
-  pass_round(c);
+  pass_around_ring(c);
 }
 
 ALL_REDUCE(short_receive) {
@@ -147,12 +147,12 @@ int forgets_commit(const void* input, void* output, int count, MPI_Datatype type
   MPI_Type_contiguous(count, MPI_BYTE, &whole);
   const int error = count > 1000 ? MPI_Bcast(output, 1, whole, 0, comm) : MPI_SUCCESS;
   MPI_Type_free(&whole);
-  return error != MPI_SUCCESS ? error : run(pass_round, input, output, count, type, op, comm);
+  return error != MPI_SUCCESS ? error : run(pass_around_ring, input, output, count, type, op, comm);
 }
 
 ALL_REDUCE(aborts) {
   if (c->world == 3) MPI_Abort(c->comm, 7);
-  pass_round(c);
+  pass_around_ring(c);
 }
 
 int ignores_in_place(const void* input, void* output, int count, MPI_Datatype type, MPI_Op op,
@@ -160,5 +160,5 @@ int ignores_in_place(const void* input, void* output, int count, MPI_Datatype ty
   int size = 0;
   MPI_Type_size(type, &size);
   memmove(output, input, (size_t)count * (size_t)size);
-  return run(pass_round, MPI_IN_PLACE, output, count, type, op, comm);
+  return run(pass_around_ring, MPI_IN_PLACE, output, count, type, op, comm);
 }

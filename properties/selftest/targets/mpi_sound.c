@@ -1,8 +1,10 @@
-/* Right MPI all-reduces. Between them they use every liberty that the strict layer must allow. */
+/* Correct MPI all-reduces. Together they use every legal but unusual pattern that the strict MPI
+ * layer must allow. */
 
 #include "properties/selftest/targets/mpi_call.h"
 
-/* Rank 0 takes the inputs as they come, by each kind of probe, and adds them in rank order. */
+/* Rank 0 receives the inputs in their order of arrival, using both kinds of probe, and then adds
+ * them in rank order. */
 ALL_REDUCE(sound_wildcards) {
   if (c->rank != 0) {
     MPI_Send(c->data, c->count, c->type, 0, c->rank, c->comm);
@@ -27,7 +29,7 @@ ALL_REDUCE(sound_wildcards) {
     MPI_Send(c->data, c->count, c->type, peer, 0, c->comm);
 }
 
-static void complete_somehow(int count, MPI_Request* requests, int way) {
+static void complete_requests(int count, MPI_Request* requests, int way) {
   int* indices = calloc((size_t)count, sizeof(int));
   int index = 0;
   int done = 0;
@@ -43,7 +45,8 @@ static void complete_somehow(int count, MPI_Request* requests, int way) {
   free(indices);
 }
 
-/* Many sends from one buffer, null peers, a cancelled receive, and every way to complete. */
+/* Uses many sends from one buffer, MPI_PROC_NULL peers, a cancelled receive, and every way of
+ * completing a request. */
 ALL_REDUCE(sound_requests) {
   char spare[4] = "abc";
   MPI_Request never;
@@ -54,14 +57,15 @@ ALL_REDUCE(sound_requests) {
     MPI_Irecv(slot(c, rank), c->count, c->type, peer, 0, c->comm, &requests[rank]);
     MPI_Isend(c->data, c->count, c->type, peer, 0, c->comm, &requests[c->world + rank]);
   }
-  complete_somehow(2 * c->world, requests, (c->count + c->rank) % 5);
+  complete_requests(2 * c->world, requests, (c->count + c->rank) % 5);
   free(requests);
   MPI_Cancel(&never);
   MPI_Wait(&never, MPI_STATUS_IGNORE);
   if (strcmp(spare, "abc") == 0) add_slots(c);
 }
 
-/* Persistent requests, a derived type, and a buffer that is replaced, on a private communicator. */
+/* Uses persistent requests, a derived type and MPI_Sendrecv_replace, on a duplicate of the
+ * communicator. */
 ALL_REDUCE(sound_persistent) {
   MPI_Comm own;
   MPI_Datatype whole;
@@ -110,7 +114,8 @@ ALL_REDUCE(sound_status) {
   add_slots(c);
 }
 
-/* Large calls too go through a shared window, which Open MPI's monitoring cannot watch. */
+/* Creates a shared window in every call, so that even large buffers move where Open MPI's
+ * monitoring cannot see them. */
 ALL_REDUCE(sound_window_each_call) {
   MPI_Win window;
   MPI_Aint size = 0;
@@ -128,7 +133,7 @@ ALL_REDUCE(sound_window_each_call) {
   add_slots(c);
 }
 
-/* The library's own collectives, blocking and not. */
+/* Uses the library's own collectives, both blocking and non-blocking. */
 ALL_REDUCE(sound_collectives) {
   MPI_Request request;
   MPI_Reduce(slot(c, c->rank), c->data, c->count, c->type, c->op, 0, c->comm);
@@ -136,10 +141,11 @@ ALL_REDUCE(sound_collectives) {
   MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-/* Data that moves where no counter sees it. */
+/* Moves data through shared memory, where no traffic counter sees it. */
 ALL_REDUCE(sound_shared_memory) { through_shared_memory(c, 1); }
 
-/* The last rank is late by a known time, for a benchmark to find. A sleep would overshoot. */
+/* Delays the last rank by a known time, which a benchmark should then measure. It spins because a
+ * sleep would overshoot. */
 int sound_200us_delay(const void* input, void* output, int count, MPI_Datatype type, MPI_Op op,
                       MPI_Comm comm) {
   int rank = 0;

@@ -1,5 +1,5 @@
-// Functions with ncclAllReduce's signature, and a plug-in on device memory, for the checks of the
-// GPU backend.
+// Targets for testing the GPU backend: functions with ncclAllReduce's signature, all but one of
+// them faulty, and a plug-in that works on device memory.
 
 #include <lockstep/plugin.h>
 #include <nccl.h>
@@ -65,7 +65,7 @@ ALL_REDUCE(gpu_drops_error) {
 }
 
 ALL_REDUCE(gpu_rank_stays_out) {
-  // Not at once, since NCCL connects inside the first call.
+  // Rank 1 skips the second call and not the first, because NCCL connects inside the first.
   static int calls = 0;
   if (rank_in(comm) == 1 && ++calls == 2) return ncclSuccess;
   return ncclAllReduce(in, out, count, type, op, comm, stream);
