@@ -1,15 +1,16 @@
 #include "collectives/support/files.hpp"
 
 #include <fcntl.h>
-#include <iconv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
+#include <bit>
 #include <filesystem>
 #include <utility>
 
 #include <fmt/core.h>
+#include <utf8cpp/utf8.h>
 
 #include "collectives/support/errors.hpp"
 #include "collectives/support/text.hpp"
@@ -19,21 +20,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string to_utf8(std::string text, const char* encoding, const std::string& path) {
-  std::string converted(text.size() * 2, '\0');
-  char* in = text.data();
-  char* out = converted.data();
-  std::size_t in_left = text.size();
-  std::size_t out_left = converted.size();
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) != -1) {
-    iconv(converter, &in, &in_left, &out, &out_left);
-    iconv_close(converter);
+/// Converts UTF-16 in the given byte order to UTF-8. `path` names the file in the error message.
+std::string utf16_to_utf8(std::string_view bytes, std::endian order, const std::string& path) {
+  const bool big = order == std::endian::big;
+  const auto invalid = [&] {
+    return UsageError(
+        fmt::format("{}: cannot read it as UTF-16{}; save it as UTF-8", path, big ? "BE" : "LE"));
+  };
+  if (bytes.size() % 2 != 0) throw invalid();
+  std::u16string units(bytes.size() / 2, u'\0');
+  for (std::size_t i = 0; i < units.size(); ++i) {
+    const auto high = static_cast<unsigned char>(bytes[2 * i + (big ? 0 : 1)]);
+    const auto low = static_cast<unsigned char>(bytes[2 * i + (big ? 1 : 0)]);
+    units[i] = static_cast<char16_t>(high << 8 | low);
   }
-  if (in_left > 0)
-    throw UsageError(fmt::format("{}: cannot read it as {}; save it as UTF-8", path, encoding));
-  converted.resize(converted.size() - out_left);
-  return converted;
+  try {
+    return utf8::utf16to8(std::u16string_view(units));
+  } catch (const utf8::invalid_utf16&) {
+    throw invalid();
+  }
 }
 
 bool write_all(const Descriptor& file, std::string_view contents) {
@@ -49,14 +54,16 @@ fs::path folder_of(const fs::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";
 }
 
-/// A device or a pipe, such as /dev/stdout, is written to and never replaced.
+/// Whether `path` is a device or a pipe, such as /dev/stdout, which must be written to and not
+/// replaced.
 bool is_stream(const std::string& path) {
   std::error_code ignored;
   return fs::is_other(path, ignored) || path == "/dev/stdout" || path == "/dev/stderr";
 }
 
-/// Writes a file with no name and then names it, so that a kill leaves no part of one behind.
-bool write_whole(const fs::path& path, std::string_view contents) {
+/// Writes an unnamed temporary file and then links it at `path`, so that a process that is killed
+/// midway leaves no partial file. Writes `path` directly where the file system cannot do that.
+bool write_new_file(const fs::path& path, std::string_view contents) {
   constexpr mode_t mode = 0666;
   Descriptor file(::open(folder_of(path).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
   if (file) {
@@ -85,7 +92,7 @@ Descriptor::~Descriptor() {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-std::string read_file(const std::string& path, std::uint64_t most_bytes) {
+std::string read_file(const std::string& path, std::uint64_t max_bytes) {
   const auto unreadable = [&] {
     return UsageError(fmt::format("cannot read '{}': {}", path, last_error()));
   };
@@ -95,25 +102,28 @@ std::string read_file(const std::string& path, std::uint64_t most_bytes) {
   std::string contents;
   std::array<char, 1 << 16> block{};
   while (std::max<std::uint64_t>(static_cast<std::uint64_t>(status.st_size), contents.size()) <=
-         most_bytes) {
+         max_bytes) {
     contents.reserve(static_cast<std::size_t>(status.st_size));
     const ssize_t length = ::read(file.get(), block.data(), block.size());
     if (length == 0) return contents;
     if (length < 0 && errno != EINTR) throw unreadable();
     if (length > 0) contents.append(block.data(), static_cast<std::size_t>(length));
   }
-  throw UsageError(fmt::format("'{}' is larger than the limit of {}", path, byte_size(most_bytes)));
+  throw UsageError(fmt::format("'{}' is larger than the limit of {}", path, byte_size(max_bytes)));
 }
 
-std::string read_text_file(const std::string& path, std::uint64_t most_bytes) {
-  std::string text = read_file(path, most_bytes);
-  if (text.size() >= 2) {
-    const bool marked_big = text.starts_with("\xfe\xff");
-    if (marked_big || text[0] == '\0') {
-      text = to_utf8(std::move(text), "UTF-16BE", path);
-    } else if (text.starts_with("\xff\xfe") || text[1] == '\0') {
-      text = to_utf8(std::move(text), "UTF-16LE", path);
-    }
+std::string read_text_file(const std::string& path, std::uint64_t max_bytes) {
+  std::string text = read_file(path, max_bytes);
+  if (text.starts_with("\xfe\xff")) {
+    text = utf16_to_utf8(text, std::endian::big, path);
+  } else if (text.starts_with("\xff\xfe")) {
+    text = utf16_to_utf8(text, std::endian::little, path);
+  } else if (text.find('\0') < 2) {
+    // A NUL further on is left to the caller, because a log may hold a few and still be useful.
+    throw UsageError(fmt::format(
+        "{}: has a NUL byte at its start, so it is binary, or UTF-16 with no byte-order mark; "
+        "save it as UTF-8",
+        path));
   }
   if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
   return text;
@@ -146,10 +156,11 @@ void write_file(const std::string& path, std::string_view contents) {
   std::error_code error;
   fs::create_directories(folder_of(path), error);
   if (error) throw failure(error.message());
-  fs::path target = fs::weakly_canonical(path, error);  // Writes through a symbolic link.
+  // Follow symbolic links, so that the rename does not replace a link.
+  fs::path target = fs::weakly_canonical(path, error);
   if (error) target = path;
   const fs::path staged = folder_of(target) / fmt::format(".lockstep-{}.tmp", ::getpid());
-  if (!write_whole(staged, contents) || ::rename(staged.c_str(), target.c_str()) != 0) {
+  if (!write_new_file(staged, contents) || ::rename(staged.c_str(), target.c_str()) != 0) {
     const std::string reason = last_error();
     fs::remove(staged, error);
     throw failure(reason);

@@ -6,17 +6,20 @@
 
 namespace lockstep {
 
-/// The whole file. Throws UsageError if it cannot be read or is larger than `most_bytes`.
-std::string read_file(const std::string& path, std::uint64_t most_bytes);
+/// Returns the whole file. Throws UsageError if it cannot be read or is larger than `max_bytes`.
+std::string read_file(const std::string& path, std::uint64_t max_bytes);
 
-/// As `read_file`, in UTF-8 with no byte-order mark, though the file may be UTF-16.
-std::string read_text_file(const std::string& path, std::uint64_t most_bytes);
+/// Like `read_file`, but removes a byte-order mark, and converts the text to UTF-8 if the mark says
+/// that it is UTF-16. Throws UsageError for invalid UTF-16, and for a file that has no mark and has
+/// a NUL among its first two bytes.
+std::string read_text_file(const std::string& path, std::uint64_t max_bytes);
 
-/// Makes the folder if need be, and throws UsageError if no file could be written at `path`.
-/// Call it before long work, so that no result is lost to a mistyped path.
+/// Creates the parent folder if it is missing, and throws UsageError if no file could be written at
+/// `path`. Call it before long work, so that no result is lost to a mistyped path.
 void require_writable(const std::string& path);
 
-/// A reader sees the old file or the new one, never a part. Throws EnvironmentError.
+/// Replaces the file atomically: a reader sees the old contents or the new, never a part of them.
+/// Throws EnvironmentError on failure.
 void write_file(const std::string& path, std::string_view contents);
 
 /// Owns a file descriptor.
@@ -34,7 +37,7 @@ class Descriptor {
   int number_;
 };
 
-/// What `errno` says.
+/// Returns the message for the current value of `errno`.
 std::string last_error();
 
 }  // namespace lockstep

@@ -7,7 +7,7 @@
 
 namespace lockstep {
 
-/// Empty if this machine has none.
+/// Returns this machine's host name, or an empty string if it has none.
 inline std::string host_name() {
   std::array<char, 200> name{};
   ::gethostname(name.data(), name.size() - 1);

@@ -14,10 +14,11 @@ namespace {
 
 using nlohmann::json;
 
-constexpr std::size_t most_depth = 32;
+constexpr std::size_t max_json_depth = 32;
 
-/// A pass that builds nothing, so that a hostile file is refused before it costs memory.
-class Screen final : public json::json_sax_t {
+/// A first pass over the JSON that finds syntax errors, repeated keys and excessive nesting. It
+/// builds no document, so a hostile file is refused before it uses much memory.
+class JsonValidator final : public json::json_sax_t {
  public:
   std::string problem;
 
@@ -48,8 +49,8 @@ class Screen final : public json::json_sax_t {
  private:
   bool enter() {
     keys_.emplace_back();
-    if (keys_.size() <= most_depth) return true;
-    problem = fmt::format("nested deeper than the limit of {}", most_depth);
+    if (keys_.size() <= max_json_depth) return true;
+    problem = fmt::format("nested deeper than the limit of {}", max_json_depth);
     return false;
   }
 
@@ -81,12 +82,12 @@ JsonField JsonField::read(const std::string& path) {
 }
 
 JsonField JsonField::parse(std::string_view text, const std::string& source) {
-  Screen screen;
+  JsonValidator validator;
   if (text.find_first_not_of(" \t\r\n") == std::string_view::npos) {
     throw UsageError(source + ": is empty, where JSON is expected");
   }
-  if (!json::sax_parse(text, &screen, json::input_format_t::json, true, true)) {
-    throw UsageError(fmt::format("{}: {}", source, printable(screen.problem)));
+  if (!json::sax_parse(text, &validator, json::input_format_t::json, true, true)) {
+    throw UsageError(fmt::format("{}: {}", source, printable(validator.problem)));
   }
   const auto document =
       std::make_shared<const Document>(Document{source, json::parse(text, nullptr, true, true)});
@@ -167,26 +168,25 @@ bool JsonField::boolean() const {
   return value_->get<bool>();
 }
 
-double JsonField::number(double least, double most) const {
-  if (!value_->is_number() || value_->get<double>() < least || value_->get<double>() > most) {
-    expected(fmt::format("a number from {:g} to {:g}", least, most));
+double JsonField::number(double min, double max) const {
+  if (!value_->is_number() || value_->get<double>() < min || value_->get<double>() > max) {
+    expected(fmt::format("a number from {:g} to {:g}", min, max));
   }
   return value_->get<double>();
 }
 
-std::uint64_t JsonField::whole(std::uint64_t least, std::uint64_t most) const {
-  // Tools that know only doubles write 8 as 8.0.
+std::uint64_t JsonField::whole(std::uint64_t min, std::uint64_t max) const {
+  // Some tools store every number as a double, and so write 8 as 8.0.
   const double real = value_->is_number_float() ? value_->get<double>() : -1;
   if (value_->is_number_unsigned() || (real >= 0 && real < 0x1p53 && real == std::floor(real))) {
     const auto number = value_->get<std::uint64_t>();
-    if (number >= least && number <= most) return number;
+    if (number >= min && number <= max) return number;
   }
-  expected(fmt::format("a whole number from {} to {}", least, most));
+  expected(fmt::format("a whole number from {} to {}", min, max));
 }
 
-int JsonField::integer(int least, int most) const {
-  return static_cast<int>(
-      whole(static_cast<std::uint64_t>(least), static_cast<std::uint64_t>(most)));
+int JsonField::integer(int min, int max) const {
+  return static_cast<int>(whole(static_cast<std::uint64_t>(min), static_cast<std::uint64_t>(max)));
 }
 
 }  // namespace lockstep

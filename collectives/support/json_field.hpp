@@ -14,17 +14,19 @@ namespace lockstep {
 /// A value in a user's JSON file. Every error is a UsageError that names the file and the field.
 class JsonField {
  public:
-  /// Reads up to 64 MiB, nested up to 32 deep. Comments are allowed; a repeated key is not.
+  /// Reads a file of up to 64 MiB, nested up to 32 levels deep. Comments are allowed, but repeated
+  /// keys are not.
   static JsonField read(const std::string& path);
   static JsonField parse(std::string_view text, const std::string& source);
 
-  /// A member that must be there.
+  /// Returns a required member, and throws if it is missing or null.
   JsonField operator[](const std::string& key) const;
-  /// A member that may be missing or null.
+  /// Returns an optional member, or nothing if it is missing or null.
   std::optional<JsonField> find(const std::string& key) const;
   std::vector<std::string> keys() const;
-  /// Refuses any other key, since a misspelt one would be ignored in silence. Keys for remarks
-  /// ("comment", "description", "name", "note", or a leading _ or $) are always allowed.
+  /// Throws if the object has a key outside `allowed`, because a misspelt key would otherwise be
+  /// silently ignored. Keys for remarks ("comment", "description", "name", "note", or any that
+  /// starts with _ or $) are always allowed.
   void allow_only(const std::vector<std::string>& allowed) const;
 
   bool is_null() const;
@@ -33,14 +35,14 @@ class JsonField {
   std::size_t size() const;
   JsonField at(std::size_t index) const;
   std::vector<JsonField> items() const;
-  /// Of a member that may be missing.
+  /// Returns the items of the list named `key`, or no items if that member is missing.
   std::vector<JsonField> items_of(const std::string& key) const;
 
   std::string text() const;
   bool boolean() const;
-  double number(double least, double most) const;
-  std::uint64_t whole(std::uint64_t least, std::uint64_t most) const;
-  int integer(int least, int most) const;
+  double number(double min, double max) const;
+  std::uint64_t whole(std::uint64_t min, std::uint64_t max) const;
+  int integer(int min, int max) const;
 
   template <class Enum>
   Enum choice() const {

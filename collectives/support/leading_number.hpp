@@ -6,7 +6,8 @@
 
 namespace lockstep {
 
-/// The number that the text begins with, held within an int; 0 if it begins with none.
+/// Parses the number at the start of `text`, clamped to the range of int. Returns 0 if there is
+/// none.
 inline int leading_number(const char* text) {
   return static_cast<int>(std::clamp<long>(std::strtol(text, nullptr, 10), INT_MIN, INT_MAX));
 }

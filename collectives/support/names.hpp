@@ -9,13 +9,15 @@
 #include "collectives/support/errors.hpp"
 #include "collectives/support/text.hpp"
 
-// An enum gets its spellings from an overload of `spellings(Enum)` in its own namespace.
+// Converts enums to and from their names. An enum takes part by overloading `spellings(Enum)` in
+// its own namespace.
 namespace lockstep {
 
 struct Spellings {
-  std::string_view kind;                                       ///< What messages call the enum.
-  std::vector<std::string> names;                              ///< In the order of the enumerators.
-  std::vector<std::pair<std::string, std::string>> aliases{};  ///< An alias, then its name.
+  std::string_view kind;           ///< What messages call the enum, such as "type".
+  std::vector<std::string> names;  ///< The names, in the order of the enumerators.
+  /// Pairs of an alias and the name that it stands for.
+  std::vector<std::pair<std::string, std::string>> aliases{};
 };
 
 template <class Enum>

@@ -6,13 +6,13 @@
 
 namespace lockstep {
 
-/// SplitMix64. Saved cases depend on its exact output, which the standard library's distributions
-/// do not promise, and it costs nothing to seed once per element.
+/// The SplitMix64 generator. Saved cases depend on its exact output, which the standard library's
+/// distributions do not guarantee. It is also cheap enough to seed once per element.
 class Random {
  public:
   explicit Random(std::uint64_t seed) : state_(seed) {}
 
-  /// An independent stream for each `stream` of one seed.
+  /// Gives an independent sequence for each value of `stream` under one seed.
   Random(std::uint64_t seed, std::uint64_t stream) : state_(Random(seed).next() ^ stream) {
     state_ = next();
   }
@@ -24,19 +24,19 @@ class Random {
     return z ^ (z >> 31);
   }
 
-  /// From 0 to `most`, both included.
-  std::uint64_t up_to(std::uint64_t most) {
+  /// Returns an integer from 0 to `max`, both included.
+  std::uint64_t up_to(std::uint64_t max) {
     __extension__ using UInt128 = unsigned __int128;
-    return static_cast<std::uint64_t>(next() * (UInt128{most} + 1) >> 64);
+    return static_cast<std::uint64_t>(next() * (UInt128{max} + 1) >> 64);
   }
 
-  int between(int least, int most) {
-    return least + static_cast<int>(up_to(static_cast<std::uint64_t>(most - least)));
+  int between(int min, int max) {
+    return min + static_cast<int>(up_to(static_cast<std::uint64_t>(max - min)));
   }
 
   bool one_in(std::uint64_t n) { return up_to(n - 1) == 0; }
 
-  /// In [0, 1).
+  /// Returns a number in [0, 1).
   double unit() { return static_cast<double>(next() >> 11) * 0x1p-53; }
 
   template <class Items>

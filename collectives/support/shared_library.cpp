@@ -33,7 +33,7 @@ std::string missing_file_message(const std::string& path) {
     if (entry.path().extension() == ".so") libraries.push_back(entry.path().stem());
   }
   std::string message = fmt::format("there is no library '{}'", path);
-  // Only the names are compared, since a long folder in common would make any two look alike.
+  // Compare only the file names, because a long shared folder would make any two paths look alike.
   if (const std::string meant = near_miss(fs::path(path).stem().string(), libraries);
       !meant.empty())
     message += fmt::format("; did you mean '{}.so'?", (folder / meant).string());
@@ -42,15 +42,16 @@ std::string missing_file_message(const std::string& path) {
 
 template <class T>
 std::vector<T> read_array(std::ifstream& file, std::uint64_t offset, std::uint64_t bytes) {
-  constexpr std::uint64_t most_bytes = 1 << 28;
-  std::vector<T> items(std::min(bytes, most_bytes) / sizeof(T));
+  constexpr std::uint64_t max_bytes = 1 << 28;
+  std::vector<T> items(std::min(bytes, max_bytes) / sizeof(T));
   file.seekg(static_cast<std::streamoff>(offset));
   file.read(reinterpret_cast<char*>(items.data()),
             static_cast<std::streamsize>(items.size() * sizeof(T)));
   return file ? items : std::vector<T>{};
 }
 
-/// The loader cannot list symbols, so this reads the file.
+/// Lists the functions that a library defines. The loader cannot list symbols, so this reads the
+/// ELF file.
 std::vector<std::string> exported_functions(void* handle) {
   link_map* loaded = nullptr;
   if (dlinfo(handle, RTLD_DI_LINKMAP, &loaded) != 0) return {};
@@ -76,8 +77,9 @@ std::vector<std::string> exported_functions(void* handle) {
   return functions;
 }
 
-/// "ns::f" for the mangled "ns::f(int)"; a C name is its own.
-std::string plain_name(const std::string& symbol) {
+/// Demangles a symbol and drops its parameters: the symbol of "ns::f(int)" gives "ns::f". A C name
+/// is returned unchanged.
+std::string demangled_name(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
   const std::unique_ptr<char, decltype(&std::free)> demangled(
       abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
@@ -91,7 +93,7 @@ std::string plain_name(const std::string& symbol) {
 SharedLibrary::SharedLibrary(const std::string& path) : path_(path) {
   std::error_code ignored;
   const bool here = fs::exists(path, ignored);
-  // The loader would search for a bare name everywhere but in the working directory.
+  // Given a bare file name, dlopen searches the library path but not the working directory.
   const std::string located = here ? fs::absolute(path).string() : path;
   handle_ = dlopen(located.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (handle_ != nullptr) return;
@@ -115,7 +117,8 @@ std::map<std::string, std::string> SharedLibrary::dependencies_alone() const {
       pipe2(ends.data(), O_CLOEXEC) != 0) {
     throw EnvironmentError("cannot ask the loader about " + path_);
   }
-  // As ldd does: run with --list, the loader prints "NAME => FILE (ADDRESS)" and runs no code.
+  // This works as ldd does. With --list, the loader prints lines of the form "NAME => FILE
+  // (ADDRESS)", and runs none of the library's code.
   const Descriptor listing(ends[0]);
   std::array<std::string, 3> words{loader.dli_fname, "--list", loaded->l_name};
   const std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data(), nullptr};
@@ -141,13 +144,13 @@ std::map<std::string, std::string> SharedLibrary::dependencies_alone() const {
 }
 
 void* SharedLibrary::function(const std::string& name) const {
-  // Only the library's own functions count: dlsym would also find those of libraries it links,
-  // and so check MPI's all-reduce in place of the user's.
+  // Search only the library's own functions. dlsym would also find those of its dependencies, and
+  // Lockstep could then check MPI's all-reduce instead of the user's.
   std::vector<std::string> names;
   std::vector<std::string> matches;
   for (const std::string& symbol : exported_functions(handle_)) {
     if (symbol == name) return find(name.c_str());
-    const std::string plain = plain_name(symbol);
+    const std::string plain = demangled_name(symbol);
     if (plain == name) matches.push_back(symbol);
     if (!plain.starts_with('_') && plain.find("std::") == std::string::npos) names.push_back(plain);
   }

@@ -6,20 +6,21 @@
 
 namespace lockstep {
 
-/// A user's shared library. It stays loaded until the process ends, since it may own threads or
-/// have left callbacks with MPI. Errors are UsageErrors that name the mend.
+/// A user's shared library. It stays loaded until the process ends, because it may own threads or
+/// have registered callbacks with MPI. Errors are UsageErrors that say how to fix the problem.
 class SharedLibrary {
  public:
   explicit SharedLibrary(const std::string& path);
 
-  /// The function of that name, with C linkage or, if there is just one, with C++ linkage.
+  /// Returns the function called `name`. It may have C linkage, or C++ linkage if it is not
+  /// overloaded.
   void* function(const std::string& name) const;
 
-  /// Null if neither the library nor those it links define the symbol.
+  /// Returns the symbol's address, or null if neither the library nor its dependencies define it.
   void* find(const char* symbol) const;
 
-  /// The file that each of its dependencies would be in a process with nothing else loaded, by the
-  /// name that it asks for.
+  /// Maps the name of each dependency to the file that the loader would choose for it in a process
+  /// that has nothing else loaded.
   std::map<std::string, std::string> dependencies_alone() const;
 
  private:

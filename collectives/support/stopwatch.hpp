@@ -10,12 +10,12 @@ class Stopwatch {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }
 
-  /// From the start of an earlier one to the start of this.
+  /// Returns the seconds from the start of `earlier` to the start of this stopwatch.
   double since(const Stopwatch& earlier) const {
     return std::chrono::duration<double>(start_ - earlier.start_).count();
   }
 
-  /// Returns the seconds so far, and starts again.
+  /// Returns the elapsed seconds, and restarts the stopwatch.
   double lap() {
     const auto before = start_;
     start_ = std::chrono::steady_clock::now();

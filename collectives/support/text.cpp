@@ -1,15 +1,17 @@
 #include "collectives/support/text.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <numeric>
 
 #include <fmt/core.h>
+#include <utf8cpp/utf8.h>
 
 namespace lockstep {
 namespace {
 
+/// Counts the insertions, deletions, replacements and swaps of adjacent letters that turn `a` into
+/// `b`, ignoring case.
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   const auto same = [](char x, char y) {
     return std::tolower(static_cast<unsigned char>(x)) ==
@@ -31,21 +33,11 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return above.back();
 }
 
-/// The length of the printable character that starts `text`, or 0 if there is none.
-std::size_t printable_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return (lead >= 0x20 && lead != 0x7f) || lead == '\n' ? 1 : 0;
-  const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  char32_t point = lead & (0x7fU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    const auto next = static_cast<unsigned char>(text[i]);
-    if ((next & 0xc0) != 0x80) return 0;
-    point = point << 6 | (next & 0x3fU);
-  }
-  constexpr std::array<char32_t, 3> least{0xa0, 0x800, 0x10000};
-  const bool reserved = (point >= 0xd800 && point <= 0xdfff) || point == 0xfffe || point == 0xffff;
-  return point < least[length - 2] || point > 0x10ffff || reserved ? 0 : length;
+/// Whether a code point is a newline, or is neither a control character nor one of the two
+/// noncharacters that XML forbids.
+bool is_printable(char32_t point) {
+  const bool control = point < 0x20 || (point >= 0x7f && point < 0xa0);
+  return point == '\n' || !(control || point == 0xfffe || point == 0xffff);
 }
 
 }  // namespace
@@ -115,10 +107,10 @@ std::string near_miss(std::string_view word, const std::vector<std::string>& cho
     return edit_distance(word, a) < edit_distance(word, b);
   });
   if (best == choices.end()) return "";
-  // One edit for every four letters, and at most three. A flag's dashes are not letters.
+  // Allow one edit for every four letters, and at most three. A flag's dashes do not count.
   const std::size_t letters = word.size() - std::min(word.find_first_not_of('-'), word.size());
-  const std::size_t most_edits = letters < 2 ? 0 : std::clamp<std::size_t>(letters / 4, 1, 3);
-  return edit_distance(word, *best) <= most_edits ? *best : "";
+  const std::size_t max_edits = letters < 2 ? 0 : std::clamp<std::size_t>(letters / 4, 1, 3);
+  return edit_distance(word, *best) <= max_edits ? *best : "";
 }
 
 std::string did_you_mean(std::string_view word, const std::vector<std::string>& choices) {
@@ -150,10 +142,19 @@ std::string without_numbers(std::string_view text) {
 
 std::string printable(std::string_view text) {
   std::string clean;
-  while (!text.empty()) {
-    const std::size_t length = printable_length(text);
-    clean += length > 0 ? text.substr(0, length) : text[0] == '\t' ? " " : "?";
-    text.remove_prefix(std::max<std::size_t>(length, 1));
+  for (auto at = text.begin(); at != text.end();) {
+    for (const auto invalid = utf8::find_invalid(at, text.end()); at != invalid;) {
+      const auto start = at;
+      const char32_t point = utf8::next(at, invalid);
+      if (is_printable(point)) {
+        clean.append(start, at);
+      } else {
+        clean.append(static_cast<std::size_t>(at - start), point == '\t' ? ' ' : '?');
+      }
+    }
+    if (at == text.end()) break;
+    clean += '?';
+    ++at;
   }
   return clean;
 }

@@ -10,7 +10,7 @@
 
 namespace lockstep {
 
-/// A test's own folder. Its name has a space, as users' paths do.
+/// A temporary folder for one test. Its name contains a space, as some users' paths do.
 class ScratchFolder {
  public:
   ScratchFolder() : path_(std::filesystem::temp_directory_path() / "scratch test XXXXXX") {
@@ -26,7 +26,7 @@ class ScratchFolder {
   const std::string& path() const { return path_; }
   std::string operator/(const std::string& name) const { return path_ + "/" + name; }
 
-  /// Returns the file's path.
+  /// Writes a file in the folder, and returns its path.
   std::string write(const std::string& name, const std::string& contents) const {
     std::ofstream(*this / name, std::ios::binary) << contents;
     return *this / name;
@@ -38,7 +38,7 @@ class ScratchFolder {
 
 constexpr const char* not_refused = "nothing was refused";
 
-/// The message of the UsageError that `work` throws.
+/// Returns the message of the UsageError that `work` throws, or `not_refused` if it throws none.
 template <class Work>
 std::string refusal(Work work) {
   try {

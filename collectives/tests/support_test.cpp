@@ -9,7 +9,7 @@ namespace {
 
 using testing::HasSubstr;
 
-TEST(Text, WritesNumbersAndRanksAsPeopleDo) {
+TEST(Text, FormatsNumbersAndRanks) {
   EXPECT_EQ(with_commas(40961), "40,961");
   EXPECT_EQ(counted(1, "rank"), "1 rank");
   EXPECT_EQ(byte_size(1536 << 10), "1.5 MiB");
@@ -20,6 +20,8 @@ TEST(Text, WritesNumbersAndRanksAsPeopleDo) {
 TEST(Text, KeepsUnicodeButNoControlCodesOrBrokenBytes) {
   EXPECT_EQ(printable("na\xc3\xafve \xf0\x9f\x98\x80\n"), "na\xc3\xafve \xf0\x9f\x98\x80\n");
   EXPECT_EQ(printable("\033[2Ja\xff\xc2\x9b\xe2\x82"), "?[2Ja?????");
+  // An overlong form, a surrogate, U+FFFF, and a code point beyond U+10FFFF.
+  EXPECT_EQ(printable("\xc0\xaf\t\xed\xa0\x80\t\xef\xbf\xbf\t\xf4\x90\x80\x80"), "?? ??? ??? ????");
 }
 
 TEST(Names, TakeAliasesAndSuggestTheNearest) {
@@ -33,7 +35,7 @@ TEST(Random, GivesSplitMix64sPublishedSequence) {
   EXPECT_EQ(random.next(), 0x6e789e6aa1b965f4);
 }
 
-TEST(Files, ReplaceAFileWholeAndLeaveNothingElse) {
+TEST(Files, ReplaceAFileAndLeaveNoTemporaryBehind) {
   const ScratchFolder folder;
   write_file(folder / "new/a", "first");
   write_file(folder / "new/a", "2nd");
@@ -41,7 +43,7 @@ TEST(Files, ReplaceAFileWholeAndLeaveNothingElse) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder / "new"), {}), 1);
 }
 
-TEST(Files, NameWhatGoesWrong) {
+TEST(Files, ExplainEachError) {
   const ScratchFolder folder;
   EXPECT_THAT(refusal([&] { read_file(folder / "none", 10); }), HasSubstr("No such file"));
   EXPECT_THAT(refusal([&] { read_file(folder.write("big", "12345"), 4); }),
@@ -49,6 +51,21 @@ TEST(Files, NameWhatGoesWrong) {
   EXPECT_THAT(refusal([&] { read_file("/dev/zero", 1 << 20); }), HasSubstr("limit"));
   EXPECT_THAT(refusal([&] { require_writable(folder.path()); }), HasSubstr("not a folder"));
   EXPECT_THROW(write_file("/dev/full", "x"), EnvironmentError);
+}
+
+TEST(Files, DecodeUtf16OnlyAfterAByteOrderMark) {
+  using namespace std::string_literals;
+  const ScratchFolder folder;
+  const auto read = [&](const std::string& bytes) {
+    return read_text_file(folder.write("a", bytes), 100);
+  };
+  EXPECT_EQ(read("\xff\xfex\0\x3d\xd8\0\xde"s), "x\xf0\x9f\x98\x80");
+  EXPECT_EQ(read("\xfe\xff\0x\xd8\x3d\xde\0"s), "x\xf0\x9f\x98\x80");
+  EXPECT_EQ(read("log\0line"s), "log\0line"s);
+  for (const std::string& unmarked : {"x\0y\0"s, "\0x\0y"s})
+    EXPECT_THAT(refusal([&] { read(unmarked); }), HasSubstr("no byte-order mark"));
+  for (const std::string& cut_off : {"\xff\xfex\0y"s, "\xff\xfe\x3d\xd8"s})
+    EXPECT_THAT(refusal([&] { read(cut_off); }), HasSubstr("cannot read it as UTF-16LE"));
 }
 
 TEST(Json, ReadsFilesAsEditorsSaveThem) {
