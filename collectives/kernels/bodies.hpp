@@ -2,12 +2,13 @@
 
 #include <lockstep/kernel.hpp>
 
-// The built-in kernels, for every policy. Rounds alternate between the two slots, so neither needs
-// an exit barrier: a rank reuses a slot only after the next round's barrier, which no rank reaches
-// while it still reads this one. Both keep to that, and so they can follow each other in any order.
+// The built-in kernels, written once for every policy. Rounds alternate between the two slots, so
+// neither kernel needs an exit barrier: a rank reuses a slot only after the next round's barrier,
+// and no rank reaches that barrier while it is still reading the slot. Both kernels follow this
+// rule, so they can be launched after each other in any order.
 namespace lockstep::kernel {
 
-/// Every rank publishes its whole piece, and reduces everyone's.
+/// Every rank copies its whole piece to its stage, and then reduces the pieces of all ranks.
 template <class Policy>
 LOCKSTEP_KERNEL void one_shot(Policy& p) {
   for_each_piece(p, [&](Span piece, std::uint64_t round) {
@@ -21,9 +22,9 @@ LOCKSTEP_KERNEL void one_shot(Policy& p) {
   });
 }
 
-/// Every rank reduces one chunk of the piece, and puts the result where it found each operand. A
-/// cache line then moves once each way, with no invalidation between: on cores that share no cache,
-/// that is nearly three times as fast as fetching the results.
+/// Every rank reduces one chunk of the piece, and writes the result back over each peer's staged
+/// operand. A cache line then moves once in each direction, with no invalidation in between. On
+/// cores that share no cache, that is nearly three times as fast as having peers fetch the results.
 template <class Policy>
 LOCKSTEP_KERNEL void two_shot(Policy& p) {
   for_each_piece(p, [&](Span piece, std::uint64_t round) {
@@ -47,7 +48,7 @@ LOCKSTEP_KERNEL void two_shot(Policy& p) {
     barrier(p, 1 - slot, p.next_round());
     p.copy(output, stage, own.first);
     p.copy(output + own.end(), stage + own.end(), piece.count - own.end());
-    p.sync();  // The next piece may be cut differently, and written here by other threads.
+    p.sync();  // The next piece may be split differently, so other threads may write this stage.
   });
 }
 

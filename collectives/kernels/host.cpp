@@ -23,19 +23,20 @@ using kernel::Order;
 using kernel::Place;
 
 constexpr std::size_t line_bytes = host_geometry.lane_bytes;
-/// So much fits into the flag's own cache line, and then a call moves just that line. Larger stages
-/// start on the next, or the widest vectors would each straddle two.
-constexpr std::size_t most_bytes_beside_flag = line_bytes / 2;
+/// Data up to this size fits in the cache line of the slot's flag, so a call moves only that line.
+/// Larger data starts on the next line, because otherwise each of the widest vectors would straddle
+/// two lines.
+constexpr std::size_t max_bytes_beside_flag = line_bytes / 2;
 constexpr std::size_t slot_bytes = host_geometry.stage_bytes + 4 * line_bytes;
-// These come from measuring.
-constexpr std::size_t most_one_shot_bytes = 1 << 10;
-constexpr std::size_t most_one_shot_bytes_in_a_pair = 64 << 10;
-constexpr std::size_t most_prefetched_lines = 10;
-constexpr std::size_t least_streamed_bytes = 8 << 20;
-constexpr int spins = 1'000;
+// These thresholds were chosen by measurement.
+constexpr std::size_t max_one_shot_bytes = 1 << 10;
+constexpr std::size_t max_one_shot_bytes_on_two_ranks = 64 << 10;
+constexpr std::size_t max_prefetched_lines = 10;
+constexpr std::size_t min_streamed_bytes = 8 << 20;
+constexpr int spin_count = 1'000;
 
-/// Asks for a cache line in order to write it.
-void claim(const std::byte* line) {
+/// Prefetches a cache line for writing.
+void prefetch_for_write(const std::byte* line) {
 #ifdef __x86_64__
   asm volatile("prefetchw %0" : : "m"(*line));  // The builtin would need a newer baseline.
 #else
@@ -43,13 +44,15 @@ void claim(const std::byte* line) {
 #endif
 }
 
-/// A poll that ran ahead would take the flag's line from a peer that is just about to write it.
-void hold_back_loads() {
+/// Stops the loads that follow from running early. A poll that ran early would take the flag's
+/// cache line away from a peer that is just about to write it.
+void load_fence() {
 #ifdef __x86_64__
   __builtin_ia32_lfence();
 #endif
 }
 
+/// The kernel policy for the host: one block of one thread, working on shared memory.
 class HostBlock final : public kernel::Block {
  public:
   HostBlock(const SharedStages& stages, int rank, Activity& activity, Waiting waiting)
@@ -58,28 +61,30 @@ class HostBlock final : public kernel::Block {
     world_ = stages.world();
   }
 
-  /// Returns the rank that was waited for in vain, if any.
+  /// Runs one launch. If a wait timed out, returns the rank that it was waiting for.
   std::optional<int> run(Kernel::Body body, bool built_in, const Operation& operation,
                          int divisor) {
-    if (const std::pair kind(operation.type.dtype, operation.op); kind != kind_) {
-      kind_ = kind;
-      size_ = size_of(kind.first);
-      capacity_ = host_geometry.stage_bytes / size_;
-      lanes_ = line_bytes / size_;
-      fold_ = fold_for(kind.first, kind.second);
+    if (const std::pair type_and_op(operation.type.dtype, operation.op);
+        type_and_op != type_and_op_) {
+      type_and_op_ = type_and_op;
+      element_size_ = size_of(type_and_op.first);
+      capacity_ = host_geometry.stage_bytes / element_size_;
+      lanes_ = line_bytes / element_size_;
+      fold_ = fold_for(type_and_op.first, type_and_op.second);
     }
     count_ = operation.count;
-    // Only of the built-ins is it known that a slot's users are ordered, whatever their offsets.
-    const bool beside_flag = built_in && operation.output.size() <= most_bytes_beside_flag;
-    stage_at_ = beside_flag ? line_bytes - most_bytes_beside_flag : line_bytes;
-    lines_ = (stage_at_ + operation.output.size() + line_bytes - 1) / line_bytes;
-    if (lines_ > most_prefetched_lines) lines_ = 0;
+    // Moving the data within its slot is safe only for the built-in kernels, which are known to
+    // order all uses of a slot, whatever their offsets.
+    const bool beside_flag = built_in && operation.output.size() <= max_bytes_beside_flag;
+    stage_offset_ = beside_flag ? line_bytes - max_bytes_beside_flag : line_bytes;
+    prefetch_lines_ = (stage_offset_ + operation.output.size() + line_bytes - 1) / line_bytes;
+    if (prefetch_lines_ > max_prefetched_lines) prefetch_lines_ = 0;
     input_ = const_cast<std::byte*>(operation.input.data());
     output_ = operation.output.data();
     divisor_ = divisor;
-    streams_ = !operation.in_place && operation.output.size() >= least_streamed_bytes;
+    streams_output_ = !operation.in_place && operation.output.size() >= min_streamed_bytes;
     const bool one_shot = body == Kernel::Body{kernel::one_shot<Block>};
-    swaps_ = one_shot && world_ == 2;
+    swaps_slots_ = one_shot && world_ == 2;
     if (one_shot) {
       run_inlined<kernel::one_shot<HostBlock>>();
     } else if (body == Kernel::Body{kernel::two_shot<Block>}) {
@@ -87,7 +92,7 @@ class HostBlock final : public kernel::Block {
     } else {
       body(*this);
     }
-    return absent_;
+    return missing_peer_;
   }
 
   std::uint64_t next_round() override { return ++round_; }
@@ -95,12 +100,12 @@ class HostBlock final : public kernel::Block {
   void copy(Place to, Place from, std::size_t elements, SourceLine /*source*/ = {}) override {
     if (elements == 0) return;
     if (!streams(to)) {
-      std::memmove(address(to), address(from), elements * size_);
+      std::memmove(address(to), address(from), elements * element_size_);
       return;
     }
     fold_for(DType::u8,
              Op::sum)({std::array{address(to)}, std::array<const std::byte*, 1>{address(from)},
-                       elements * size_, 1, true});
+                       elements * element_size_, 1, true});
   }
 
   void sync() override {}
@@ -121,26 +126,26 @@ class HostBlock final : public kernel::Block {
       return (order == Order::strong ? theirs.load(std::memory_order_acquire)
                                      : theirs.load(std::memory_order_relaxed)) >= epoch;
     };
-    hold_back_loads();
-    for (int left = waiting_.spins ? spins : 1; left > 0; --left) {
-      // A small call takes as long as its lines' trips between cores, so those are made to overlap:
-      // the peer's data comes with its flag, and the next round's lines during this one.
+    load_fence();
+    for (int left = waiting_.spins ? spin_count : 1; left > 0; --left) {
+      // A small call's time is spent moving cache lines between cores, so overlap those moves:
+      // fetch the peer's data along with its flag, and the next round's lines during this round.
       if (arrived()) {
-        for (std::size_t i = 0; i < lines_ && !swaps_; ++i)
-          claim(slot_of(rank_, 1 - slot) + i * line_bytes);
+        for (std::size_t i = 0; i < prefetch_lines_ && !swaps_slots_; ++i)
+          prefetch_for_write(slot_of(rank_, 1 - slot) + i * line_bytes);
         return;
       }
       hwy::Pause();
-      for (std::size_t i = 1; i < lines_; ++i)
+      for (std::size_t i = 1; i < prefetch_lines_; ++i)
         __builtin_prefetch(slot_of(peer, slot) + i * line_bytes);
     }
     yield_until(arrived, peer);
   }
 
-  /// As Block's, with no list of places between.
+  /// Does the same as `Block::reduce`, but without first building a list of places.
   template <class To, class From>
   void reduce(int copies, To to, int operands, From from, std::size_t elements) {
-    // Left uninitialised, which shows in the time of a small call.
+    // These are left uninitialised, because clearing them measurably slows a small call.
     std::array<std::byte*, kernel::most_ranks> targets;
     std::array<const std::byte*, kernel::most_ranks> sources;
     for (int i = 0; i < copies; ++i) targets.at(static_cast<std::size_t>(i)) = address(to(i));
@@ -153,7 +158,8 @@ class HostBlock final : public kernel::Block {
   }
 
  private:
-  /// Virtual calls would take a third of a small call's time.
+  /// Runs a built-in kernel with every policy call inlined. Virtual calls would take a third of a
+  /// small call's time.
   template <void (*body)(HostBlock&)>
   [[gnu::flatten, gnu::noinline]] void run_inlined() {
     body(*this);
@@ -161,9 +167,9 @@ class HostBlock final : public kernel::Block {
 
   template <class Arrived>
   [[gnu::noinline]] void yield_until(Arrived arrived, int peer) {
-    for (const Stopwatch watch; !absent_ && !arrived(); std::this_thread::yield()) {
+    for (const Stopwatch watch; !missing_peer_ && !arrived(); std::this_thread::yield()) {
       activity_.poll(Activity::Direction::receiving, peer, 0);
-      if (watch.seconds() > waiting_.seconds) absent_ = peer;
+      if (watch.seconds() > waiting_.seconds) missing_peer_ = peer;
     }
     activity_.transfer();
   }
@@ -174,13 +180,16 @@ class HostBlock final : public kernel::Block {
         copies, [&](int i) { return to[i]; }, operands, [&](int i) { return from[i]; }, elements);
   }
 
-  bool streams(const Place& to) const { return streams_ && to.area == Place::Area::output; }
+  bool streams(const Place& to) const { return streams_output_ && to.area == Place::Area::output; }
 
-  /// A line that a core has read is then its own, and costs nothing to write. So in one-shot, each
-  /// rank of a pair writes where it has just read, which the other no longer touches. Those two
-  /// stages lie apart, since two-shot reads its own after its last barrier.
+  /// Returns the start of a slot, which is where its flag is.
+  ///
+  /// Once a core has read a cache line it owns that line, and can write it at no cost. So in
+  /// one-shot on two ranks, the ranks swap slots every round: each writes the slot that it has just
+  /// read, which its peer no longer touches. Those two slots are separate from the ranks' own,
+  /// because two-shot still reads its own slot after its last barrier.
   std::byte* slot_of(int rank, int slot) const {
-    if (swaps_) {
+    if (swaps_slots_) {
       slot = rank ^ static_cast<int>(round_ % 2);
       rank = world_;
     }
@@ -195,27 +204,30 @@ class HostBlock final : public kernel::Block {
     std::byte* start = place.area == Place::Area::input ? input_
                        : place.area == Place::Area::output
                            ? output_
-                           : slot_of(place.rank, place.slot) + stage_at_;
-    return start + place.offset * size_;
+                           : slot_of(place.rank, place.slot) + stage_offset_;
+    return start + place.offset * element_size_;
   }
 
   std::byte* shared_;
   Activity& activity_;
   Waiting waiting_;
   std::uint64_t round_ = 0;
-  std::optional<int> absent_;
+  /// The rank for which a wait timed out, if any.
+  std::optional<int> missing_peer_;
 
-  // Of the present call.
-  std::optional<std::pair<DType, Op>> kind_;
-  std::size_t size_ = 0;
-  std::size_t stage_at_ = 0;  ///< In its slot.
-  std::size_t lines_ = 0;     ///< To prefetch.
+  // These describe the current call.
+  std::optional<std::pair<DType, Op>> type_and_op_;
+  std::size_t element_size_ = 0;
+  std::size_t stage_offset_ = 0;    ///< The offset of the data within a slot, in bytes.
+  std::size_t prefetch_lines_ = 0;  ///< How many cache lines of a slot to prefetch.
   std::byte* input_ = nullptr;
   std::byte* output_ = nullptr;
   Fold fold_ = nullptr;
   int divisor_ = 1;
-  bool streams_ = false;
-  bool swaps_ = false;
+  /// Whether the output is written with non-temporal stores.
+  bool streams_output_ = false;
+  /// Whether two ranks swap their slots every round. See `slot_of`.
+  bool swaps_slots_ = false;
 };
 
 class HostKernel final : public Communicator {
@@ -234,22 +246,23 @@ class HostKernel final : public Communicator {
 
   Completion execute_in(const Loop& loop, const Operation& operation) override {
     const Activity::Inside inside(activity_, "the kernel");
-    std::optional<int> absent;
-    loop.run([&] { return !(absent = launch(operation)); });
-    if (!absent) return {};
+    std::optional<int> missing_peer;
+    loop.run([&] { return !(missing_peer = launch(operation)); });
+    if (!missing_peer) return {};
     return {.status = Completion::Status::timed_out,
-            .error = fmt::format("gave up waiting for rank {}", *absent)};
+            .error = fmt::format("gave up waiting for rank {}", *missing_peer)};
   }
 
   std::optional<int> launch(const Operation& operation) {
-    // One-shot reads every peer's whole piece, to save a barrier.
+    // One-shot saves a barrier but reads every peer's whole piece, so it suits only small calls.
     const bool small = operation.output.size() * static_cast<std::size_t>(world() - 1) <=
-                       (world() == 2 ? most_one_shot_bytes_in_a_pair : most_one_shot_bytes);
+                       (world() == 2 ? max_one_shot_bytes_on_two_ranks : max_one_shot_bytes);
     const int divisor = operation.op == Op::avg ? world() : 1;
-    const auto absent = block_.run(small ? kernel_.for_small : kernel_.for_large, kernel_.built_in,
-                                   operation, kernel_.built_in ? divisor : 1);
+    const auto missing_peer =
+        block_.run(small ? kernel_.for_small : kernel_.for_large, kernel_.built_in, operation,
+                   kernel_.built_in ? divisor : 1);
     if (divisor > 1 && !kernel_.built_in) divide(operation.type.dtype, operation.output, divisor);
-    return absent;
+    return missing_peer;
   }
 
   Kernel kernel_;
@@ -261,14 +274,14 @@ class HostKernel final : public Communicator {
 }  // namespace
 
 SharedStages::SharedStages(int world, const std::string& path) : world_(world) {
-  const int owners = world == 2 ? 3 : world;  // A pair has two more stages, to swap.
+  const int owners = world == 2 ? 3 : world;  // Two ranks get an extra pair of slots to swap.
   const std::size_t bytes = static_cast<std::size_t>(owners * kernel::slots) * slot_bytes;
   const auto fail = [] { throw EnvironmentError("cannot share memory: " + last_error()); };
   Descriptor file;
   if (!path.empty()) {
     file = Descriptor(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
     if (!file) fail();
-    // Reserved now, or a full disk would crash the kernel and be blamed on it.
+    // Reserve the space now. Otherwise a full disk would crash the kernel, which would be blamed.
     errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(bytes));
     if (errno != 0) fail();
   }

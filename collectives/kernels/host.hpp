@@ -6,11 +6,12 @@
 
 namespace lockstep {
 
-/// The stages and flags of all ranks.
+/// The shared memory that holds the staging buffers and flags of all ranks.
 class SharedStages {
  public:
-  /// For threads, if `path` is empty; or else for all processes that name this new file. Throws
-  /// EnvironmentError.
+  /// If `path` is empty, the memory is shared among this process's threads. Otherwise it is shared
+  /// among all processes that pass the same path, which must name a new file. Throws
+  /// EnvironmentError on failure.
   SharedStages(int world, const std::string& path = "");
   SharedStages(const SharedStages&) = delete;
   SharedStages& operator=(const SharedStages&) = delete;
@@ -24,12 +25,15 @@ class SharedStages {
   Bytes mapping_;
 };
 
+/// How a rank waits for a peer's flag.
 struct Waiting {
-  bool spins = false;    ///< Briefly, before it yields. Worth it only with a core for each rank.
-  double seconds = 600;  ///< After which the call fails.
+  /// Whether to spin briefly before yielding, which pays only if each rank has a core.
+  bool spins = false;
+  double seconds = 600;  ///< The call fails if a wait takes longer than this.
 };
 
-/// Runs a kernel as one block of one thread. `stages` and `activity` must outlive it.
+/// Returns a communicator that runs `kernel` as one block of one thread. `stages` and `activity`
+/// must outlive it.
 std::unique_ptr<Communicator> connect_on_host(const Kernel& kernel, const SharedStages& stages,
                                               int rank, Activity& activity, Waiting waiting);
 

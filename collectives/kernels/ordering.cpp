@@ -30,7 +30,7 @@ void Ordering::begin_launch() {
     for (std::size_t actor = first + 1; actor < first + blocks_; ++actor)
       known_[actor] = known_[first];
   }
-  std::erase_if(accesses_, [](const auto& line) { return line.first.second != Buffer::scratch; });
+  std::erase_if(accesses_, [](const auto& entry) { return entry.first.second != Buffer::scratch; });
 }
 
 void Ordering::sync(std::size_t actor) {
@@ -54,7 +54,7 @@ bool Ordering::wait(std::size_t actor, const Action& action) {
   if (action.epoch == 0) return true;
   const std::size_t peer = static_cast<std::size_t>(action.peer) * blocks_ + actor % blocks_;
   const std::vector<Signal>& raised = signals_[flag_index(peer, action.slot)];
-  // The first signal that will do orders the least.
+  // Assume that the wait sees the earliest signal that satisfies it, which gives the weakest order.
   const auto first = std::partition_point(raised.begin(), raised.end(), [&](const Signal& signal) {
     return signal.epoch < action.epoch;
   });
@@ -66,20 +66,21 @@ bool Ordering::wait(std::size_t actor, const Action& action) {
 std::optional<Ordering::Access> Ordering::touch(int rank, Access access) {
   const Clock& known = known_[access.actor];
   access.time = known[access.actor];
-  std::vector<Access>& line = accesses_[{rank, access.range.buffer}];
-  for (const Access& earlier : line) {
+  std::vector<Access>& history = accesses_[{rank, access.range.buffer}];
+  for (const Access& earlier : history) {
     if (!(earlier.writes || access.writes) || !overlap(earlier.range, access.range)) continue;
     const bool same_threads =
         earlier.actor == access.actor && earlier.range.offset == access.range.offset;
     if (earlier.time >= known[earlier.actor] && !same_threads) return earlier;
   }
-  // Whatever races with one of these races with this access too.
-  std::erase_if(line, [&](const Access& earlier) {
+  // Forget the accesses that this one supersedes: whatever races with them also races with this
+  // one.
+  std::erase_if(history, [&](const Access& earlier) {
     return covers(access.range, earlier.range) &&
            (access.writes ||
             (!earlier.writes && earlier.actor == access.actor && earlier.time < access.time));
   });
-  line.push_back(access);
+  history.push_back(access);
   return std::nullopt;
 }
 

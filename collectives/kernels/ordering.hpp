@@ -6,17 +6,17 @@
 
 namespace lockstep::kernel {
 
-/// Which accesses are ordered in every interleaving, by vector clocks. An actor is one block of one
-/// rank, and its time counts its barriers.
+/// Uses vector clocks to track which memory accesses are ordered in every interleaving. An actor is
+/// one block of one rank, and its time is the number of block-wide barriers that it has passed.
 ///
-/// It holds for blocks of any number of threads. Between two barriers a block's accesses count as
-/// one thread's only if they start at the same place, for only then does each element go to the
-/// same thread.
+/// The result holds for any number of threads in a block. Between two barriers, a block's accesses
+/// count as coming from the same thread only if they start at the same offset, because only then is
+/// each element handled by the same thread.
 class Ordering {
  public:
   struct Access {
     std::size_t actor;
-    Range range;  ///< Resolved.
+    Range range;  ///< The range after `resolve`, so that in-place buffers alias.
     bool writes;
     int launch;
     SourceLine source;
@@ -25,23 +25,25 @@ class Ordering {
 
   Ordering(int world, int blocks);
 
-  /// All blocks of a rank have ended, and its caller rewrites the input and the output.
+  /// Starts a new launch. By now all blocks of a rank have ended, and the rank's caller has
+  /// rewritten its input and output.
   void begin_launch();
   void sync(std::size_t actor);
-  /// False if it would lower the flag.
+  /// Raises the actor's flag. Returns false if the signal would lower it instead.
   bool signal(std::size_t actor, const Action& action);
-  /// False if the flag is not yet so high.
+  /// Completes a wait, or returns false if the peer's flag has not yet reached the epoch.
   bool wait(std::size_t actor, const Action& action);
   std::uint64_t flag(std::size_t actor, int slot) const;
 
-  /// To the memory of `rank`. Returns an earlier access that it races with, if any.
+  /// Records an access to the memory of `rank`. Returns an earlier access that races with it, if
+  /// any.
   std::optional<Access> touch(int rank, Access access);
 
  private:
   using Clock = std::vector<std::uint32_t>;
   struct Signal {
     std::uint64_t epoch;
-    Clock released;  ///< Empty if it was relaxed.
+    Clock released;  ///< The clock that the signal publishes, or empty if it was relaxed.
   };
 
   static std::size_t flag_index(std::size_t actor, int slot) {
@@ -49,8 +51,9 @@ class Ordering {
   }
 
   std::size_t blocks_;
-  std::vector<Clock> known_;     ///< By actor: what all its threads come after.
-  std::vector<Clock> acquired_;  ///< And what they will after its next barrier.
+  std::vector<Clock> known_;  ///< For each actor, the events that happen before all of its threads.
+  /// For each actor, the events that join `known_` at its next barrier.
+  std::vector<Clock> acquired_;
   std::vector<std::vector<Signal>> signals_;
   std::map<std::pair<int, Buffer>, std::vector<Access>> accesses_;
 };

@@ -13,7 +13,7 @@ namespace {
 using kernel::Action;
 using kernel::Place;
 
-/// In elements.
+/// A geometry to prove a kernel under. `capacity` (of a stage) and `lanes` are in elements.
 struct Sizing {
   int blocks;
   std::size_t capacity;
@@ -22,17 +22,18 @@ struct Sizing {
   auto operator<=>(const Sizing&) const = default;
 };
 
-/// A miniature, in which small counts take several rounds; one that fits the count; and those of
-/// the host and of CUDA for f32, where they take few rounds.
+/// Chooses the geometries for a shape. One is always scaled to the count. Three more are added if
+/// they cover the count in a few rounds: a miniature one, in which even small counts take several
+/// rounds, and those that the host and CUDA use for f32.
 std::set<Sizing> sizings_for(const Shape& shape) {
-  constexpr std::size_t most_rounds = 8;
+  constexpr std::size_t max_rounds = 8;
   const std::size_t row = 2 * static_cast<std::size_t>(shape.world);
   std::set<Sizing> sizings{{2, (shape.count / 6 / row + 1) * row, 2}};
-  const auto real = [](Geometry geometry) {
+  const auto for_f32 = [](Geometry geometry) {
     return Sizing{std::min(geometry.blocks, 3), geometry.stage_bytes / 4, geometry.lane_bytes / 4};
   };
-  for (const Sizing& sizing : {Sizing{2, row, 2}, real(host_geometry), real(cuda_geometry)}) {
-    if (shape.count <= most_rounds * sizing.capacity * static_cast<std::size_t>(sizing.blocks))
+  for (const Sizing& sizing : {Sizing{2, row, 2}, for_f32(host_geometry), for_f32(cuda_geometry)}) {
+    if (shape.count <= max_rounds * sizing.capacity * static_cast<std::size_t>(sizing.blocks))
       sizings.insert(sizing);
   }
   return sizings;
@@ -53,8 +54,9 @@ class KernelProver {
     }
   }
 
-  /// False once there is a flaw. With no race there is one outcome, so one order of running shows
-  /// it. Stages count as undefined at the start, so that stale data shows too.
+  /// Proves one launch, and returns false if it has a flaw. A kernel without races has only one
+  /// outcome, so running its actors in one order is enough. Stages start out undefined in each
+  /// launch, so that reading stale data is a flaw too.
   bool launch(Kernel::Body body, std::size_t count) {
     ++launch_;
     shape_.count = count;
@@ -69,7 +71,7 @@ class KernelProver {
         for (; proof_.flaws.empty() && step(actor); ++next_[actor]) moved = true;
       }
     }
-    if (proof_.flaws.empty()) require_end();
+    if (proof_.flaws.empty()) check_all_ended();
     if (proof_.flaws.empty()) {
       proof_.examined.insert({Obligation::bounds, Obligation::progress, Obligation::races});
       examine_outputs(
@@ -85,7 +87,8 @@ class KernelProver {
     return false;
   }
 
-  /// Of the last launch: what was read from each rank's stages, or written by it to others'.
+  /// Reports the last launch's traffic. A rank counts as sending whatever peers read from its
+  /// stages, and whatever it writes to theirs.
   void report_traffic() const {
     proof_.sent = sent_;
     proof_.steps = static_cast<std::uint64_t>(
@@ -111,7 +114,7 @@ class KernelProver {
     return false;
   }
 
-  /// False if the actor cannot go on.
+  /// Runs the actor's next action. Returns false if the actor has ended, is blocked or has a flaw.
   bool step(std::size_t actor) {
     if (next_[actor] == actors_[actor].actions.size()) return false;
     const Action& action = actors_[actor].actions[next_[actor]];
@@ -121,23 +124,24 @@ class KernelProver {
       ordering_.sync(actor);
       return true;
     }
-    if (!exists(actor, action, action.peer, action.slot)) return false;
+    if (!check_slot_exists(actor, action, action.peer, action.slot)) return false;
     if (action.kind == Action::Kind::wait) return ordering_.wait(actor, action);
     return ordering_.signal(actor, action) ||
            flaw(Obligation::races, "flag-lowered",
-                fmt::format("{} lowers its flag from {} to {}, so a peer may miss the first",
+                fmt::format("{} lowers its flag from {} to {}, so a peer may miss the higher value",
                             name(actor, action.source), ordering_.flag(actor, action.slot),
                             action.epoch));
   }
 
-  bool exists(std::size_t actor, const Action& action, int rank, int slot) {
+  bool check_slot_exists(std::size_t actor, const Action& action, int rank, int slot) {
     return (rank >= 0 && rank < shape_.world && slot >= 0 && slot < kernel::slots) ||
            flaw(Obligation::bounds, "out-of-bounds",
                 fmt::format("{} names slot {} of rank {}, which does not exist",
                             name(actor, action.source), slot, rank));
   }
 
-  /// All stages of a rank lie end to end in its scratch.
+  /// Maps a place to a range of symbolic memory. A rank's stages lie end to end in its scratch
+  /// buffer.
   Range range_of(std::size_t actor, const Place& place, std::size_t count) const {
     if (place.area != Place::Area::stage) {
       return {place.area == Place::Area::input ? Buffer::input : Buffer::output, place.offset,
@@ -155,8 +159,9 @@ class KernelProver {
     return (place.area == Place::Area::input ? "input" : "output") + elements;
   }
 
+  /// Checks one access for bounds and races, and counts its traffic. Returns false on a flaw.
   bool touch(std::size_t actor, const Action& action, const Place& place, bool writes) {
-    if (!exists(actor, action, place.rank, place.slot)) return false;
+    if (!check_slot_exists(actor, action, place.rank, place.slot)) return false;
     const auto what = [&] {
       return fmt::format("{} {} {}", name(actor, action.source), writes ? "writes" : "reads",
                          describe_place(place, action.count));
@@ -181,9 +186,10 @@ class KernelProver {
                      other->writes ? "write" : "read", name(other->actor, other->source),
                      other->launch == launch_ ? "" : " in an earlier launch"));
     proof_.flaws.back().notes.emplace_back(
-        other->actor == actor ? "different threads of the block may make the two: sync between them"
-                              : "order takes a sync, a strong signal of a new epoch, a strong wait "
-                                "for it, and a sync");
+        other->actor == actor
+            ? "different threads of the block may make the two accesses; put a sync between them"
+            : "ordering them needs a sync, a strong signal of a new epoch, a strong wait for it, "
+              "and another sync");
     return false;
   }
 
@@ -215,7 +221,8 @@ class KernelProver {
     return true;
   }
 
-  void require_end() {
+  /// Reports a deadlock if any actor has not run to its end.
+  void check_all_ended() {
     for (std::size_t actor = 0; actor < actors_.size(); ++actor) {
       if (next_[actor] == actors_[actor].actions.size()) continue;
       const Action& wait = actors_[actor].actions[next_[actor]];
@@ -240,7 +247,7 @@ class KernelProver {
   std::deque<kernel::Recording> actors_;
   int launch_ = 0;
 
-  // Of the present launch.
+  // These describe the current launch.
   std::optional<SymbolicMemory> memory_;
   std::vector<std::size_t> next_;
   std::vector<Claim> sent_;
@@ -255,8 +262,9 @@ Proof KernelSource::prove(const Shape& shape, const ProofOptions& options) const
   const Kernel::Body a = kernel_.for_small;
   const Kernel::Body b = kernel_.for_large;
   const std::size_t n = shape.count;
-  // Three alike; then with a short one between, which most blocks sit out and which shifts the
-  // rounds; and with two bodies, each after the other.
+  // Launch three times at the same count. Then launch with one element, which leaves most blocks
+  // idle and shifts the round numbers, and then at the full count again. If the kernel has two
+  // bodies, also launch each after the other.
   std::vector<std::pair<Kernel::Body, std::size_t>> launches{
       {a, n}, {a, n}, {a, n}, {a, 1}, {b, n}};
   if (a != b) launches.insert(launches.end(), {{b, n}, {a, n}, {b, n}});
@@ -267,7 +275,8 @@ Proof KernelSource::prove(const Shape& shape, const ProofOptions& options) const
       for (const auto& [body, count] : launches) {
         if (!prover.launch(body, count)) return proof;
       }
-      // The finest lanes, since coarse ones leave the last ranks of a small count with no chunk.
+      // Count traffic with the narrowest lanes, because at a small count wide lanes leave the last
+      // ranks without a chunk.
       if (a == b && sizing.lanes == 2) prover.report_traffic();
     }
   } catch (const TooManySteps&) {

@@ -5,7 +5,7 @@
 
 namespace lockstep {
 
-/// Records a kernel over launches back to back, with several sizes of stage, and proves each.
+/// Proves a kernel by recording several back-to-back launches of it, under several stage sizes.
 class KernelSource final : public Provable {
  public:
   explicit KernelSource(Kernel kernel) : kernel_(std::move(kernel)) {}

@@ -5,7 +5,8 @@
 
 namespace lockstep::kernel {
 
-/// One thing that a block does. Its places lie in its recording's pool: the written ones first.
+/// One recorded operation of a block. Its operands are in `Recording::places`, starting at
+/// `first_place`: first the `writes` destinations, and then the `reads` sources.
 struct Action {
   enum class Kind { copy, reduce, sync, signal, wait };
 
@@ -21,12 +22,13 @@ struct Action {
   Order order = Order::strong;
 };
 
-/// The policy that only takes notes. Waits return at once, so each block runs to its end.
+/// A kernel policy that records each operation instead of performing it. Waits return at once, so
+/// every block runs to its end.
 class Recording final : public Block {
  public:
   Recording(int rank, int world, int block, int blocks, std::size_t capacity, std::size_t lanes);
 
-  /// Replaces the actions. Throws TooManySteps once `budget` is spent.
+  /// Runs `body` and replaces `actions` with what it did. Throws TooManySteps if `budget` runs out.
   void record(Kernel::Body body, std::size_t count, std::size_t& budget);
 
   std::vector<Action> actions;

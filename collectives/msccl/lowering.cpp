@@ -10,7 +10,8 @@
 namespace lockstep::msccl {
 namespace {
 
-/// Found on first use, so that a program that cannot run can still be loaded and proved.
+/// The wiring and step order of a program. They are computed on first use, so that a program that
+/// cannot run can still be loaded and given to the prover.
 struct Plan {
   std::once_flag found;
   Wiring wiring;
@@ -30,8 +31,8 @@ struct Plan {
   }
 };
 
-/// One rank's part. Every message is sent and received at its place in an order that all ranks
-/// share, so no rank can wait for one that waits for it.
+/// Emits one rank's schedule. All ranks send and receive messages in one global order, so no two
+/// ranks can wait for each other.
 class Lowering {
  public:
   Lowering(const Program& program, const Wiring& wiring, Builder& b)
@@ -39,11 +40,11 @@ class Lowering {
         wiring_(wiring),
         b_(b),
         shape_(b.in_place() ? program.shapes().back() : program.shapes().front()),
-        chunk_((b.shape().count + shape_.count - 1) / shape_.count),
-        buffers_{
-            b.scratch(shape_.in_place ? 0 : program.chunks * chunk_),
-            b.scratch(program.chunks * chunk_),
-            b.scratch(program.gpus[static_cast<std::size_t>(b.rank())].scratch_chunks * chunk_)} {}
+        chunk_elements_((b.shape().count + shape_.count - 1) / shape_.count),
+        buffers_{b.scratch(shape_.in_place ? 0 : program.chunks * chunk_elements_),
+                 b.scratch(program.chunks * chunk_elements_),
+                 b.scratch(program.gpus[static_cast<std::size_t>(b.rank())].scratch_chunks *
+                           chunk_elements_)} {}
 
   void emit(const Order& order) {
     for_each_share(b_.input(), [&](Range callers, Range ours) { b_.copy(ours, callers); });
@@ -54,7 +55,7 @@ class Lowering {
       if (block.gpu == b_.rank()) {
         emit_own(index, line);
       } else if (step.sends && block.send_peer == b_.rank()) {
-        inbox_[index] = b_.scratch(step.source.count * chunk_);
+        inbox_[index] = b_.scratch(step.source.count * chunk_elements_);
         b_.receive(block.gpu, inbox_[index], line);
       }
     }
@@ -65,10 +66,11 @@ class Lowering {
   Range place(const Range& chunks) const {
     const Range resolved = resolve(chunks, shape_, b_.rank());
     return buffers_.at(static_cast<std::size_t>(resolved.buffer))
-        .part(resolved.offset * chunk_, resolved.count * chunk_);
+        .part(resolved.offset * chunk_elements_, resolved.count * chunk_elements_);
   }
 
-  /// Each rank's share of a buffer is padded by itself.
+  /// Calls `copy` with each rank's share of the caller's buffer and the matching range of our
+  /// padded copy. Each share is padded separately.
   template <class Copy>
   void for_each_share(Range whole, Copy copy) const {
     const std::size_t count = b_.shape().count;
@@ -94,10 +96,10 @@ class Lowering {
   const Program& program_;
   const Wiring& wiring_;
   Builder& b_;
-  Shape shape_;        ///< The program's, in chunks.
-  std::size_t chunk_;  ///< Elements in a chunk.
+  Shape shape_;                 ///< The program's own shape, whose count is in chunks.
+  std::size_t chunk_elements_;  ///< The number of elements in a chunk.
   std::array<Range, 3> buffers_;
-  std::unordered_map<std::uint32_t, Range> inbox_;  ///< By the step that sends.
+  std::unordered_map<std::uint32_t, Range> inbox_;  ///< Received messages, by sending step.
 };
 
 }  // namespace

@@ -7,9 +7,10 @@
 
 namespace lockstep::msccl {
 
-/// An algorithm that runs the program's steps in one of their orders, on any transport. It works
-/// on copies of the buffers, padded to whole chunks, so it takes any count and either placement.
-/// Its schedules throw UsageError if the program has no order or leaves its buffers.
+/// Converts a program to an algorithm that runs its steps in one valid order, on any transport. The
+/// algorithm works on copies of the buffers that are padded to whole chunks, so it accepts any
+/// count, in place or out of place. Building a schedule throws UsageError if the program deadlocks
+/// or goes outside its buffers.
 Algorithm lower(const std::shared_ptr<const Program>& program);
 
 }  // namespace lockstep::msccl

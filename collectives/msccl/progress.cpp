@@ -5,31 +5,32 @@
 namespace lockstep::msccl {
 namespace {
 
-/// The runtime moves a step in pieces: of up to this many chunks in a small call, and of one chunk
-/// in a large call.
-constexpr std::int64_t most_chunks_in_a_piece = 71;
+/// The runtime moves a step's data in pieces. A piece has up to this many chunks in a small call,
+/// and just one chunk in a large call.
+constexpr std::int64_t max_chunks_per_piece = 71;
 
-/// With the default buffers of RCCL, which are no larger than MSCCL's.
-std::uint64_t bytes_in_a_piece(Protocol protocol) {
+/// The size of a piece with RCCL's default buffers, which are no larger than MSCCL's.
+std::uint64_t bytes_per_piece(Protocol protocol) {
   return protocol == Protocol::simple ? 2 << 20 : protocol == Protocol::ll ? 16 << 10 : 49 << 10;
 }
 
-/// In the largest call that the file is meant for.
-std::int64_t fewest_chunks_in_a_piece(const Program& program) {
-  const std::uint64_t chunk_bytes = (program.most_bytes + program.chunks - 1) / program.chunks;
-  const auto chunks = static_cast<std::int64_t>(bytes_in_a_piece(program.protocol) / chunk_bytes);
-  return std::clamp<std::int64_t>(chunks, 1, most_chunks_in_a_piece);
+/// The number of chunks in a piece during the largest call that the file is meant for.
+std::int64_t min_chunks_per_piece(const Program& program) {
+  const std::uint64_t chunk_bytes = (program.max_bytes + program.chunks - 1) / program.chunks;
+  const auto chunks = static_cast<std::int64_t>(bytes_per_piece(program.protocol) / chunk_bytes);
+  return std::clamp<std::int64_t>(chunks, 1, max_chunks_per_piece);
 }
 
-/// Runs pieces until none can move. A piece that can run stays able to, so the order is immaterial.
+/// Simulates the runtime's bounded buffers by moving pieces until none can move. A piece that is
+/// ready stays ready, so the order in which they are moved does not affect the outcome.
 class Pipeline {
  public:
-  Pipeline(const Program& program, const Wiring& wiring, std::int64_t chunks_in_a_piece)
+  Pipeline(const Program& program, const Wiring& wiring, std::int64_t chunks_per_piece)
       : program_(program),
         wiring_(wiring),
-        chunks_in_a_piece_(chunks_in_a_piece),
+        chunks_per_piece_(chunks_per_piece),
         capacity_(program.protocol == Protocol::simple ? 2 : 8),
-        watchers_(program.steps.size()) {
+        step_waiters_(program.steps.size()) {
     for (std::uint32_t block = 0; block < program.blocks.size(); ++block) {
       blocks_.push_back({.step = program.blocks[block].first_step});
       ready_.push_back(block);
@@ -41,23 +42,24 @@ class Pipeline {
     }
   }
 
-  /// In the order in which they finished.
+  /// Returns the steps that finished, in the order in which they did so.
   const std::vector<std::uint32_t>& finished() const { return finished_; }
 
   std::optional<Flaw> deadlock() const {
     std::uint32_t block = 0;
     while (block < blocks_.size() && is_done(block)) ++block;
     if (block == blocks_.size()) return std::nullopt;
-    // Sends and receives pair up, so what a block waits for is never done.
-    std::vector<bool> met(blocks_.size());
-    for (; !met[block]; block = obstacle(block)->block) met[block] = true;
+    // Follow the waits until they form a cycle. Every send has a matching receive, so a block never
+    // waits for one that has already ended.
+    std::vector<bool> visited(blocks_.size());
+    for (; !visited[block]; block = blocker_of(block)->block) visited[block] = true;
 
-    constexpr std::size_t most_shown = 8;
+    constexpr std::size_t max_shown = 8;
     Flaw flaw{Obligation::progress, "deadlock"};
     std::size_t length = 0;
     for (std::uint32_t member = block; length == 0 || member != block;
-         member = obstacle(member)->block) {
-      if (++length <= most_shown) flaw.notes.push_back(wait_of(member));
+         member = blocker_of(member)->block) {
+      if (++length <= max_shown) flaw.notes.push_back(describe_wait(member));
     }
     flaw.message = fmt::format("deadlock in a wait cycle of {}: {}", counted(length, "block"),
                                flaw.notes.front());
@@ -68,12 +70,14 @@ class Pipeline {
  private:
   struct State {
     std::uint32_t step = 0;
-    std::int64_t moved = 0;                ///< Chunks of that step.
-    std::int64_t unread = 0;               ///< Pieces that have come for this block.
-    std::vector<std::uint32_t> held_up{};  ///< Blocks that wait for it to send or receive.
+    std::int64_t moved = 0;   ///< How many chunks of that step have moved.
+    std::int64_t unread = 0;  ///< How many pieces wait for this block to receive them.
+    /// The blocks that wait for this one to send or receive.
+    std::vector<std::uint32_t> waiters{};
   };
 
-  struct Obstacle {
+  /// Why a block cannot go on, and which block it is waiting for.
+  struct Blocker {
     enum class Kind { dependency, message, room } kind;
     std::uint32_t block;
   };
@@ -83,16 +87,16 @@ class Pipeline {
   }
   std::uint32_t block_of(std::uint32_t step) const { return program_.steps[step].block; }
 
-  std::optional<Obstacle> obstacle(std::uint32_t block) const {
-    using enum Obstacle::Kind;
+  std::optional<Blocker> blocker_of(std::uint32_t block) const {
+    using enum Blocker::Kind;
     const std::uint32_t step = blocks_[block].step;
     const std::uint32_t awaited = wiring_.awaited[step];
     if (awaited != Wiring::none && blocks_[block_of(awaited)].step <= awaited)
-      return Obstacle{dependency, block_of(awaited)};
+      return Blocker{dependency, block_of(awaited)};
     if (program_.steps[step].receives && blocks_[block].unread == 0)
-      return Obstacle{message, block_of(wiring_.sender[step])};
+      return Blocker{message, block_of(wiring_.sender[step])};
     if (program_.steps[step].sends && blocks_[block_of(wiring_.receiver[step])].unread == capacity_)
-      return Obstacle{room, block_of(wiring_.receiver[step])};
+      return Blocker{room, block_of(wiring_.receiver[step])};
     return std::nullopt;
   }
 
@@ -104,31 +108,31 @@ class Pipeline {
   void advance(std::uint32_t block) {
     State& state = blocks_[block];
     while (!is_done(block)) {
-      if (const auto wait = obstacle(block)) {
-        const bool on_step = wait->kind == Obstacle::Kind::dependency;
-        (on_step ? watchers_[wiring_.awaited[state.step]] : blocks_[wait->block].held_up)
+      if (const auto wait = blocker_of(block)) {
+        const bool on_step = wait->kind == Blocker::Kind::dependency;
+        (on_step ? step_waiters_[wiring_.awaited[state.step]] : blocks_[wait->block].waiters)
             .push_back(block);
         return;
       }
       const Instruction& step = program_.steps[state.step];
       if (step.receives) --state.unread;
       if (step.sends) ++blocks_[block_of(wiring_.receiver[state.step])].unread;
-      wake(state.held_up);
-      state.moved += chunks_in_a_piece_;
+      wake(state.waiters);
+      state.moved += chunks_per_piece_;
       if ((step.sends || step.receives) && state.moved < step.count) continue;
-      wake(watchers_[state.step]);
+      wake(step_waiters_[state.step]);
       finished_.push_back(state.step++);
       state.moved = 0;
     }
   }
 
-  std::string wait_of(std::uint32_t block) const {
+  std::string describe_wait(std::uint32_t block) const {
     const std::uint32_t step = blocks_[block].step;
     const std::string who = program_.name(step);
-    switch (obstacle(block)->kind) {
-      case Obstacle::Kind::dependency:
+    switch (blocker_of(block)->kind) {
+      case Blocker::Kind::dependency:
         return fmt::format("{} waits for {}", who, program_.name(wiring_.awaited[step]));
-      case Obstacle::Kind::message:
+      case Blocker::Kind::message:
         return fmt::format("{} waits to receive from {}", who, program_.name(wiring_.sender[step]));
       default:
         return fmt::format("{} waits to send to rank {}, whose {} buffers are full", who,
@@ -138,10 +142,11 @@ class Pipeline {
 
   const Program& program_;
   const Wiring& wiring_;
-  std::int64_t chunks_in_a_piece_;
-  std::int64_t capacity_;  ///< Pieces that a connection holds.
+  std::int64_t chunks_per_piece_;
+  std::int64_t capacity_;  ///< How many pieces a connection can buffer.
   std::vector<State> blocks_;
-  std::vector<std::vector<std::uint32_t>> watchers_;  ///< By step, the blocks that wait for it.
+  /// For each step, the blocks that wait for it to finish.
+  std::vector<std::vector<std::uint32_t>> step_waiters_;
   std::vector<std::uint32_t> ready_;
   std::vector<std::uint32_t> finished_;
 };
@@ -149,23 +154,25 @@ class Pipeline {
 }  // namespace
 
 std::optional<Flaw> progress_flaw(const Program& program, const Wiring& wiring) {
-  if (auto flaw = Pipeline(program, wiring, most_chunks_in_a_piece).deadlock()) return flaw;
-  const std::int64_t chunks = fewest_chunks_in_a_piece(program);
+  if (auto flaw = Pipeline(program, wiring, max_chunks_per_piece).deadlock()) return flaw;
+  const std::int64_t chunks = min_chunks_per_piece(program);
   auto flaw = Pipeline(program, wiring, chunks).deadlock();
   if (flaw) {
     flaw->cause = "deadlock-at-large-sizes";
     flaw->message =
         fmt::format("in large calls, where a step moves {} at a time, {}",
                     counted(static_cast<std::uint64_t>(chunks), "chunk"), flaw->message);
-    flaw->notes.emplace_back("a lower maxBytes would keep the file from such calls");
+    flaw->notes.emplace_back(
+        "a lower maxBytes would stop the runtime from using the file for such calls");
     flaw->warning = true;
   }
   return flaw;
 }
 
 Order find_order(const Program& program, const Wiring& wiring) {
-  // A long step's receiver may begin before its sender ends, but never ends first.
-  Order order{Pipeline(program, wiring, most_chunks_in_a_piece).finished(),
+  // The receiver of a long step may begin before its sender ends, but it never ends first. So the
+  // order in which steps finish is a valid order in which to run them whole.
+  Order order{Pipeline(program, wiring, max_chunks_per_piece).finished(),
               std::vector<std::uint32_t>(program.steps.size())};
   for (const std::uint32_t step : order.steps) {
     std::uint32_t& round = order.rounds[step];

@@ -4,17 +4,19 @@
 
 namespace lockstep::msccl {
 
-/// A deadlock under the runtime's bounded buffering. It is a warning if only large calls meet it.
+/// Finds a deadlock under the runtime's bounded buffering. It is only a warning if it happens in
+/// large calls alone.
 std::optional<Flaw> progress_flaw(const Program& program, const Wiring& wiring);
 
 /// One order in which all steps can run.
 struct Order {
   std::vector<std::uint32_t> steps{};
-  /// By step, the messages in the longest chain that leads to it. `steps` ascends in this.
+  /// For each step, the number of messages in the longest chain that leads to it. `steps` is sorted
+  /// by this number.
   std::vector<std::uint32_t> rounds{};
 };
 
-/// Of a program that makes progress.
+/// Finds an order for a program that does not deadlock.
 Order find_order(const Program& program, const Wiring& wiring);
 
 }  // namespace lockstep::msccl

@@ -29,7 +29,7 @@ std::optional<Flaw> step_flaw(const Program& program, std::uint32_t index, const
   return flaw;
 }
 
-/// Whether the loader merges this `re` step into the one before.
+/// Whether the runtime's loader merges this `re` step into the previous one.
 bool is_fused(const Program& program, std::uint32_t index) {
   if (index == program.steps.size() || index == program.block_of(index).first_step) return false;
   const Instruction& before = program.steps[index - 1];
@@ -46,7 +46,7 @@ std::optional<Flaw> first_step_flaw(const Program& program, const Shape& shape) 
     if (!flaw && is_fused(program, index) &&
         program.steps[index].count != program.steps[index - 1].count) {
       flaw = {Obligation::matching, "lengths-differ",
-              "has another cnt than the reduction before it, with which the runtime merges it"};
+              "has a different cnt from the reduction before it, with which the runtime merges it"};
     }
     if (!flaw) continue;
     flaw->message = program.name(index) + " " + flaw->message;
@@ -58,7 +58,8 @@ std::optional<Flaw> first_step_flaw(const Program& program, const Shape& shape) 
 /// Runs the steps on symbolic memory, in one order.
 class Evaluator {
  public:
-  /// With `destination_last`, merged reductions fold their sources first, as Simple does.
+  /// If `destination_last` is set, merged reductions add up their sources first and their
+  /// destination last, as the Simple protocol does.
   Evaluator(const Program& program, const Wiring& wiring, const Shape& shape, bool destination_last)
       : program_(program),
         wiring_(wiring),
@@ -116,12 +117,13 @@ class Evaluator {
   const Wiring& wiring_;
   bool destination_last_;
   SymbolicMemory memory_;
-  /// By the step that made them: messages in flight, and sums of merged reductions.
+  /// Messages in flight and partial sums of merged reductions, keyed by the step that made them.
   std::unordered_map<std::uint32_t, Contents> held_;
 };
 
-/// msccl-tools means "add the message into dst" by these steps, and the runtime reads local src.
-void note_writers_meaning(const Program& program, const Shape& shape, Flaw& flaw) {
+/// Adds a note if a step receives and reduces with a src that differs from its dst. msccl-tools
+/// writes such a step to mean "add the message to dst", but the runtime adds it to the local src.
+void note_src_dst_mismatch(const Program& program, const Shape& shape, Flaw& flaw) {
   for (std::uint32_t index = 0; index < program.steps.size(); ++index) {
     const Instruction& step = program.steps[index];
     const int rank = program.block_of(index).gpu;
@@ -148,7 +150,7 @@ Proof prove_values(const Program& program, const Wiring& wiring, const Order& or
           "does in larger calls");
     }
   }
-  if (!proof.holds(Obligation::provenance)) note_writers_meaning(program, shape, proof.flaws[0]);
+  if (!proof.holds(Obligation::provenance)) note_src_dst_mismatch(program, shape, proof.flaws[0]);
   return proof;
 }
 

@@ -5,8 +5,9 @@
 
 namespace lockstep::msccl {
 
-/// `shape` is one of the program's own, and stands for every count that its chunks divide. Where
-/// there is a race, the values are those of one order of the steps. Traffic is in chunks.
+/// Proves a program. `shape` must be one of `program.shapes()`, and stands for every count that
+/// divides evenly into its chunks. If there is a race, the values that are checked come from one
+/// order of the steps. Traffic is counted in chunks.
 Proof prove(const Program& program, const Shape& shape, const ProofOptions& options = {});
 
 }  // namespace lockstep::msccl

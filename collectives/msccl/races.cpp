@@ -17,15 +17,16 @@ struct Access {
 
 struct Races {
   std::optional<std::pair<Access, Access>> first{};
-  std::set<std::uint32_t> steps{};  ///< That meet an earlier access.
+  std::set<std::uint32_t> steps{};  ///< The steps that race with an earlier access.
   std::set<int> ranks{};
 };
 
-/// Vector clocks over one GPU's blocks, since only they can race with each other. All steps get
-/// one, because order also passes through the other GPUs.
-class Detector {
+/// Finds races on one GPU. The vector clocks cover only that GPU's blocks, because only they share
+/// memory. Steps on every GPU get a clock, because ordering also passes through the other GPUs.
+class RaceDetector {
  public:
-  Detector(const Program& program, const Wiring& wiring, const Shape& shape, int gpu, Races& races)
+  RaceDetector(const Program& program, const Wiring& wiring, const Shape& shape, int gpu,
+               Races& races)
       : program_(program),
         wiring_(wiring),
         shape_(shape),
@@ -49,7 +50,7 @@ class Detector {
  private:
   struct Chunk {
     Access write;
-    std::vector<Access> reads;  ///< Since that write: the last of each block.
+    std::vector<Access> reads;  ///< Each block's latest read since that write.
   };
 
   void follow(std::uint32_t step, std::uint32_t earlier) {
@@ -91,7 +92,8 @@ class Detector {
   int gpu_;
   Races& races_;
   std::size_t width_;
-  /// By step and block: one more than the block's last step that surely came before.
+  /// For each step and block, one more than the index of the block's last step that is certain to
+  /// have happened before that step.
   std::vector<std::uint32_t> clocks_;
   std::unordered_map<std::size_t, Chunk> chunks_;
 };
@@ -103,7 +105,7 @@ std::optional<Flaw> race_flaw(const Program& program, const Wiring& wiring, cons
   Races races;
   for (int gpu = 0; gpu < program.world(); ++gpu) {
     if (program.gpus[static_cast<std::size_t>(gpu)].blocks.size() < 2) continue;
-    Detector detector(program, wiring, shape, gpu, races);
+    RaceDetector detector(program, wiring, shape, gpu, races);
     for (const std::uint32_t step : order.steps) detector.visit(step);
   }
   if (!races.first) return std::nullopt;

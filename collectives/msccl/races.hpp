@@ -4,8 +4,9 @@
 
 namespace lockstep::msccl {
 
-/// Two accesses to one chunk of one GPU, at least one a write, that nothing orders. Only a block's
-/// own order, dependencies and messages order steps: buffering is taken to be unlimited.
+/// Finds two unordered accesses to the same chunk of one GPU, of which at least one is a write.
+/// Steps are ordered only by their sequence within a block, by dependencies and by messages.
+/// Buffering is taken to be unlimited, so a full buffer orders nothing.
 std::optional<Flaw> race_flaw(const Program& program, const Wiring& wiring, const Order& order,
                               const Shape& shape);
 

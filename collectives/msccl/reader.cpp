@@ -1,4 +1,5 @@
-// Reads MSCCL XML. It refuses only what is no schedule at all; a wrong one is for the prover.
+// Reads MSCCL XML. The reader refuses only files that are not schedules at all. It leaves an
+// incorrect schedule for the prover to report.
 
 #include <array>
 #include <charconv>
@@ -14,17 +15,17 @@
 namespace lockstep::msccl {
 namespace {
 
-constexpr std::size_t most_file_bytes = 64 << 20;
-constexpr std::size_t most_elements = 1 << 20;
-constexpr std::size_t most_attributes = 16 * most_elements;
-constexpr std::size_t most_attributes_in_one = 64;
-constexpr int most_gpus = 1024;
-constexpr std::size_t most_blocks_on_a_gpu = 1024;
-constexpr std::int64_t most_chunks = 1 << 20;
+constexpr std::size_t max_file_bytes = 64 << 20;
+constexpr std::size_t max_xml_elements = 1 << 20;
+constexpr std::size_t max_xml_attributes = 16 * max_xml_elements;
+constexpr std::size_t max_attributes_per_element = 64;
+constexpr int max_gpus = 1024;
+constexpr std::size_t max_blocks_per_gpu = 1024;
+constexpr std::int64_t max_chunks = 1 << 20;
 /// These three bound the prover's time and memory.
-constexpr std::uint64_t most_chunks_moved = 1 << 23;
-constexpr std::uint64_t most_clock_entries = 1 << 27;
-constexpr std::uint64_t most_clock_work = std::uint64_t{1} << 33;
+constexpr std::uint64_t max_chunks_moved = 1 << 23;
+constexpr std::uint64_t max_clock_entries = 1 << 27;
+constexpr std::uint64_t max_clock_work = std::uint64_t{1} << 33;
 
 const std::map<std::string, Instruction>& instruction_types() {
   static const std::map<std::string, Instruction> types{
@@ -65,12 +66,13 @@ class Reader {
   using Node = pugi::xml_node;
 
   Node parse() {
-    // Before the parser makes a node of each.
-    if (static_cast<std::size_t>(std::count(text_.begin(), text_.end(), '<')) > most_elements ||
-        static_cast<std::size_t>(std::count(text_.begin(), text_.end(), '=')) > most_attributes) {
+    // Check the size first, because the parser allocates a node for every tag and attribute.
+    if (static_cast<std::size_t>(std::count(text_.begin(), text_.end(), '<')) > max_xml_elements ||
+        static_cast<std::size_t>(std::count(text_.begin(), text_.end(), '=')) >
+            max_xml_attributes) {
       throw UsageError(fmt::format("{}: has more than the limit of {} tags or {} attributes",
-                                   program_.path, with_commas(most_elements),
-                                   with_commas(most_attributes)));
+                                   program_.path, with_commas(max_xml_elements),
+                                   with_commas(max_xml_attributes)));
     }
     const pugi::xml_parse_result result =
         document_.load_buffer(text_.data(), text_.size(), pugi::parse_default, pugi::encoding_utf8);
@@ -88,7 +90,8 @@ class Reader {
     return roots[0];
   }
 
-  /// Elements are mostly asked about in order, so this counts on from the last.
+  /// Returns the line number of a byte offset. Offsets mostly come in ascending order, so counting
+  /// resumes from the previous one.
   int line_at(std::ptrdiff_t offset) {
     const auto end =
         std::min(static_cast<std::size_t>(std::max<std::ptrdiff_t>(offset, 0)), text_.size());
@@ -109,7 +112,7 @@ class Reader {
     std::vector<Node> nodes;
     for (const Node child : parent.children()) {
       if (child.type() != pugi::node_element) {
-        // Or a tag that lost its "<" would drop a step in silence.
+        // If stray text were ignored, a tag that lost its "<" would silently drop a step.
         fail(parent, fmt::format("holds stray text on line {}", line_at(child.offset_debug())));
       }
       if (std::string_view(child.name()) == "op")
@@ -130,8 +133,8 @@ class Reader {
       if (contains(names, attribute.name()))
         fail(node, fmt::format("has the attribute {:.40} twice", attribute.name()));
       names.emplace_back(attribute.name());
-      if (names.size() > most_attributes_in_one)
-        fail(node, fmt::format("has more than {} attributes", most_attributes_in_one));
+      if (names.size() > max_attributes_per_element)
+        fail(node, fmt::format("has more than {} attributes", max_attributes_per_element));
     }
   }
 
@@ -143,19 +146,19 @@ class Reader {
     return value.substr(std::min(value.find_first_not_of(' '), value.size()), 100);
   }
 
-  int number(Node node, const char* name, std::int64_t least = INT32_MIN,
-             std::int64_t most = INT32_MAX) {
-    return static_cast<int>(wide_number(node, name, least, most));
+  int number(Node node, const char* name, std::int64_t min = INT32_MIN,
+             std::int64_t max = INT32_MAX) {
+    return static_cast<int>(wide_number(node, name, min, max));
   }
 
-  std::int64_t wide_number(Node node, const char* name, std::int64_t least, std::int64_t most) {
+  std::int64_t wide_number(Node node, const char* name, std::int64_t min, std::int64_t max) {
     const std::string word = text(node, name);
     std::int64_t value = 0;
     const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
-    if (error != std::errc() || end != word.data() + word.size() || value < least || value > most) {
-      fail(node, fmt::format("{} is '{}', where a whole number{} is needed", name, word,
-                             least == INT32_MIN ? " of 32 bits"
-                                                : fmt::format(" from {} to {}", least, most)));
+    if (error != std::errc() || end != word.data() + word.size() || value < min || value > max) {
+      fail(node,
+           fmt::format("{} is '{}', where a whole number{} is needed", name, word,
+                       min == INT32_MIN ? " of 32 bits" : fmt::format(" from {} to {}", min, max)));
     }
     return value;
   }
@@ -168,14 +171,14 @@ class Reader {
   }
 
   void read_header(Node algo) {
-    program_.gpus.resize(static_cast<std::size_t>(number(algo, "ngpus", 1, most_gpus)));
-    program_.chunks = static_cast<std::size_t>(number(algo, "nchunksperloop", 1, most_chunks));
+    program_.gpus.resize(static_cast<std::size_t>(number(algo, "ngpus", 1, max_gpus)));
+    program_.chunks = static_cast<std::size_t>(number(algo, "nchunksperloop", 1, max_chunks));
     program_.protocol = static_cast<Protocol>(choice(algo, "proto", {"Simple", "LL", "LL128"}));
     channels_ = number(algo, "nchannels", 1, INT32_MAX);
     if (algo.attribute("maxBytes")) {
-      // To RCCL, 0 means no limit.
-      const auto most = static_cast<std::uint64_t>(wide_number(algo, "maxBytes", 0, INT64_MAX));
-      program_.most_bytes = most == 0 ? INT64_MAX : most;
+      // RCCL takes 0 to mean that there is no limit.
+      const auto max = static_cast<std::uint64_t>(wide_number(algo, "maxBytes", 0, INT64_MAX));
+      program_.max_bytes = max == 0 ? INT64_MAX : max;
     }
     program_.in_place = number(algo, "inplace", 0, 1) == 1;
     program_.out_of_place =
@@ -204,18 +207,18 @@ class Reader {
       for (const auto& [name, size] :
            {std::pair{"i_chunks", input_count(shape.collective, shape.count, shape.world)},
             {"o_chunks", output_count(shape.collective, shape.count, shape.world)}}) {
-        const auto given = static_cast<std::size_t>(number(node, name, 0, most_chunks));
+        const auto given = static_cast<std::size_t>(number(node, name, 0, max_chunks));
         if (given != 0 && given != size)
           fail(node, fmt::format("{} is {}, where this collective has {}", name, given, size));
       }
     }
     Gpu& gpu = program_.gpus[id];
-    gpu.scratch_chunks = static_cast<std::size_t>(number(node, "s_chunks", 0, most_chunks));
+    gpu.scratch_chunks = static_cast<std::size_t>(number(node, "s_chunks", 0, max_chunks));
 
     const std::vector<Node> blocks = children(node, "tb");
-    if (blocks.size() > most_blocks_on_a_gpu)
-      fail(node, fmt::format("has more than the limit of {} thread blocks", most_blocks_on_a_gpu));
-    widest_ = std::max(widest_, blocks.size());
+    if (blocks.size() > max_blocks_per_gpu)
+      fail(node, fmt::format("has more than the limit of {} thread blocks", max_blocks_per_gpu));
+    most_blocks_seen_ = std::max(most_blocks_seen_, blocks.size());
     gpu.blocks.assign(blocks.size(), UINT32_MAX);
     for (const Node block : blocks) {
       const int block_id = number(block, "id", 0, std::ssize(blocks) - 1);
@@ -236,16 +239,16 @@ class Reader {
                 .line = line_at(node.offset_debug())};
     for (const Node step : children(node, "step")) {
       const std::size_t position = program_.steps.size() - block.first_step;
-      if (const int said = number(step, "s"); std::cmp_not_equal(said, position))
-        fail(step, fmt::format("s is {}, but this is step {} of its block", said, position));
+      if (const int stated = number(step, "s"); std::cmp_not_equal(stated, position))
+        fail(step, fmt::format("s is {}, but this is step {} of its block", stated, position));
       program_.steps.push_back(read_step(step));
     }
     block.end_step = static_cast<std::uint32_t>(program_.steps.size());
     program_.blocks.push_back(block);
 
     const std::size_t steps = program_.steps.size();
-    if (chunks_moved_ > most_chunks_moved || steps * widest_ > most_clock_entries ||
-        steps * program_.blocks.size() > most_clock_work) {
+    if (chunks_moved_ > max_chunks_moved || steps * most_blocks_seen_ > max_clock_entries ||
+        steps * program_.blocks.size() > max_clock_work) {
       fail(node,
            "is beyond the limits: 2^23 for all steps' cnt together, 2^27 for steps times one "
            "GPU's blocks, and 2^33 for steps times all blocks");
@@ -277,8 +280,9 @@ class Reader {
     };
     step.source = operand("srcbuf", "srcoff");
     step.destination = operand("dstbuf", "dstoff");
-    // A count beyond any buffer is the prover's to report, and costs it nothing.
-    if (!step.is_nop() && step.count > 0 && step.count <= most_chunks)
+    // A count larger than any buffer is not added, because the prover reports it without moving
+    // data.
+    if (!step.is_nop() && step.count > 0 && step.count <= max_chunks)
       chunks_moved_ += step.source.count;
     return step;
   }
@@ -287,7 +291,7 @@ class Reader {
   pugi::xml_document document_;
   Program program_;
   int channels_ = 0;
-  std::size_t widest_ = 0;
+  std::size_t most_blocks_seen_ = 0;
   std::uint64_t chunks_moved_ = 0;
   std::size_t counted_to_ = 0;
   std::size_t line_breaks_ = 0;
@@ -300,7 +304,7 @@ Program parse_program(std::string text, const std::string& path) {
 }
 
 Program read_program(const std::string& path) {
-  return parse_program(read_text_file(path, most_file_bytes), path);
+  return parse_program(read_text_file(path, max_file_bytes), path);
 }
 
 }  // namespace lockstep::msccl

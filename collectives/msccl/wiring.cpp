@@ -7,15 +7,15 @@
 namespace lockstep::msccl {
 namespace {
 
-/// A queue without tags.
+/// The steps at the two ends of one connection. Messages have no tags, so they match in order.
 struct Connection {
   std::vector<std::uint32_t> sends;
   std::vector<std::uint32_t> receives;
 };
 
-class Wirer {
+class WiringBuilder {
  public:
-  Wirer(const Program& program, Wiring& wiring) : program_(program), wiring_(wiring) {
+  WiringBuilder(const Program& program, Wiring& wiring) : program_(program), wiring_(wiring) {
     wiring.awaited.assign(program.steps.size(), Wiring::none);
     wiring.sender = wiring.receiver = wiring.awaited;
   }
@@ -47,8 +47,9 @@ class Wirer {
     const Block& own = program_.block_of(index);
     if (step.is_nop()) {
       if (step.awaited_block < 0)
-        return broken("is a nop with no dependency, which puts the runtime's count of steps out");
-      if (index + 1 == own.end_step) return broken("is a last nop, which the runtime drops");
+        return broken("is a nop with no dependency, which makes the runtime miscount its steps");
+      if (index + 1 == own.end_step)
+        return broken("is a last nop in its block, which the runtime drops");
       if (program_.steps[index + 1].awaited_block < 0 && !program_.steps[index + 1].is_nop())
         return broken("is a nop before a step with no dependency, which the runtime refuses");
     }
@@ -64,7 +65,7 @@ class Wirer {
     }
     const std::uint32_t awaited = block->first_step + static_cast<std::uint32_t>(step.awaited_step);
     if (program_.steps[awaited].is_nop() || !program_.steps[awaited].publishes) {
-      return broken(fmt::format("waits for {}, which never says that it has finished: {}",
+      return broken(fmt::format("waits for {}, which never signals that it has finished: {}",
                                 program_.name(awaited),
                                 program_.steps[awaited].is_nop() ? "it is a nop" : "hasdep is 0"));
     }
@@ -80,8 +81,8 @@ class Wirer {
     const char* verb = sends ? "sends to" : "receives from";
     if (peer < 0 || peer >= program_.world() || peer == block.gpu) {
       return flaw(Obligation::matching, "no-such-peer", index,
-                  fmt::format("{} rank {} (line {}), which is no other rank of {}", verb, peer,
-                              block.line, program_.world()));
+                  fmt::format("{} rank {} (line {}), which is not another rank in a world of {}",
+                              verb, peer, block.line, program_.world()));
     }
     Connection& connection =
         connections_[{sends ? block.gpu : peer, sends ? peer : block.gpu, block.channel}];
@@ -111,10 +112,10 @@ class Wirer {
     }
     if (sends.size() == receives.size()) return std::nullopt;
     const bool surplus = sends.size() > pairs;
-    const std::uint32_t odd = surplus ? sends[pairs] : receives[pairs];
-    const Block& block = program_.block_of(odd);
+    const std::uint32_t unmatched = surplus ? sends[pairs] : receives[pairs];
+    const Block& block = program_.block_of(unmatched);
     return flaw(
-        Obligation::progress, "unmatched-transfer", odd,
+        Obligation::progress, "unmatched-transfer", unmatched,
         fmt::format(
             "{} rank {} on channel {}, which has {} for {}", surplus ? "sends to" : "receives from",
             surplus ? block.send_peer : block.receive_peer, block.channel,
@@ -124,13 +125,14 @@ class Wirer {
 
   const Program& program_;
   Wiring& wiring_;
-  std::map<std::tuple<int, int, int>, Connection> connections_;  ///< By sender, receiver, channel.
+  /// Keyed by sender, receiver and channel.
+  std::map<std::tuple<int, int, int>, Connection> connections_;
 };
 
 }  // namespace
 
 std::optional<Flaw> wire(const Program& program, Wiring& wiring) {
-  return Wirer(program, wiring).run();
+  return WiringBuilder(program, wiring).run();
 }
 
 std::vector<Flaw> portability_flaws(const Program& program) {
