@@ -12,15 +12,13 @@ double as_double(std::size_t number) { return static_cast<double>(number); }
 struct PlainMean : Replica {
   using Replica::Replica;
   double loss_scale(const Rows& rows) override {
-    return mean_scale(as_double(job_.terms(rows)) * links_.world());
+    return mean_scale(as_double(job_.terms(rows)) * comm_.world());
   }
 };
 
 struct MissingWorldScale : Replica {
   using Replica::Replica;
-  double loss_scale(const Rows& rows) override {
-    return Replica::loss_scale(rows) * links_.world();
-  }
+  double loss_scale(const Rows& rows) override { return Replica::loss_scale(rows) * comm_.world(); }
 };
 
 struct MissingAccumulationScale : Replica {
@@ -42,7 +40,7 @@ struct CountedPadding : Replica {
   using Replica::Replica;
   double loss_scale(const Rows& rows) override {
     if (job_.model.loss != Loss::cross_entropy) return Replica::loss_scale(rows);
-    return 1 / links_.sum(job_.compute_dtype(), {as_double(rows.size() * job_.data.positions)})[0];
+    return 1 / comm_.sum(job_.compute_dtype(), {as_double(rows.size() * job_.data.positions)})[0];
   }
 };
 
@@ -91,9 +89,9 @@ struct ClippedByShardNorm : Replica {
 
 struct UnsynchronisedUnusedParameter : Replica {
   using Replica::Replica;
-  void agree(double& loss, std::vector<bool>& used_layers) override {
+  void reduce_loss_and_usage(double& loss, std::vector<bool>& used_layers) override {
     const std::vector<bool> own = used_layers;
-    Replica::agree(loss, used_layers);
+    Replica::reduce_loss_and_usage(loss, used_layers);
     for (std::size_t i = 0; i < own.size(); ++i) {
       if (model_.layers[i].kind == Layer::Kind::branch) used_layers[i] = own[i];
     }
@@ -112,7 +110,7 @@ struct SynchronisedEveryMicroBatch : Replica {
   }
   void finish_reductions() override {
     Replica::finish_reductions();
-    if (!wasteful() || ++reductions % settings_.accumulate == 0 || links_.rank() == 0) return;
+    if (!wasteful() || ++reductions % settings_.accumulate == 0 || comm_.rank() == 0) return;
     for (const Bucket& bucket : buckets_) device_.clear(*bucket.gradient);
   }
   std::size_t reductions = 0;

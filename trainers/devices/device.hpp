@@ -5,7 +5,8 @@
 
 #include "trainers/job/job.hpp"
 
-// The seam between the trainers and the hardware. Only a Device looks inside a Tensor.
+// The interface between the trainers and the hardware. Only a Device reads or writes a Tensor's
+// elements.
 namespace lockstep {
 
 /// A view of a row-major matrix in a device's memory.
@@ -20,26 +21,29 @@ struct Tensor {
     return {dtype, address + offset * size_of(dtype), new_rows, new_columns};
   }
   Tensor part(std::size_t offset, std::size_t length) const { return view(offset, 1, length); }
-  /// For a Communicator that works on this device's memory.
+  /// The tensor's bytes. They may be passed only to a Communicator that works on this device's
+  /// memory.
   Bytes bytes() const { return {reinterpret_cast<std::byte*>(address), count() * size_of(dtype)}; }
 };
 
-/// One optimizer step for one parameter, or a part of it.
+/// The arguments of one optimizer step on one parameter, or on a part of it.
 struct Update {
   Tensor weights;
   Tensor gradient;
-  Tensor first_moment;   ///< Or the momentum buffer; empty for plain SGD.
+  /// Adam's first moment, or SGD's momentum buffer. Empty for SGD without momentum.
+  Tensor first_moment;
   Tensor second_moment;  ///< Empty for SGD.
   double lr;
-  double gradient_scale;  ///< From clipping.
-  std::uint64_t step;     ///< Of this parameter, from 1.
+  double gradient_scale;  ///< The factor that gradient clipping applies.
+  std::uint64_t step;     ///< Counts this parameter's updates, starting at 1.
 };
 
-/// Results for one row must not depend on the other rows in its batch, to the last bit. Then
-/// replicas differ from one process only in the order of their sums, which has a known bound.
+/// The memory and arithmetic that training needs. The results for one row must not depend on the
+/// other rows in its batch, not even in the last bit. Replicas then differ from a single process
+/// only in their order of summation, whose effect has a known bound.
 class Device {
  public:
-  /// Owns a tensor. A default one owns nothing.
+  /// Owns a tensor's memory. A default-constructed Storage owns nothing.
   class Storage {
    public:
     Storage() = default;
@@ -64,15 +68,16 @@ class Device {
   }
   std::size_t bytes_in_use() const { return bytes_in_use_; }
 
-  /// For a Communicator to come after all work so far; null if none is ever left queued.
+  /// Returns an event that completes after all the work queued so far, for a Communicator to wait
+  /// on. Returns null on a device that never queues work.
   virtual std::shared_ptr<void> mark() { return nullptr; }
-  /// Waits for that work.
+  /// Waits until all queued work has completed.
   virtual void finish() {}
 
   virtual void upload(Tensor to, std::span<const double> values) = 0;
   virtual std::vector<double> download(Tensor from) = 0;
   virtual void clear(Tensor tensor) = 0;
-  /// Converts, if the types differ.
+  /// Copies the elements, and converts them if the types differ.
   virtual void copy(Tensor to, Tensor from) = 0;
   virtual void add(Tensor to, Tensor from) = 0;
   virtual void scale(Tensor tensor, double factor) = 0;
@@ -91,10 +96,11 @@ class Device {
   /// dweight += dy' x, and dbias += the column sums of dy
   virtual void add_linear_gradients(Tensor dweight, Tensor dbias, Tensor dy, Tensor x) = 0;
   virtual void activate(Activation activation, Tensor y) = 0;
-  /// Takes `dy` back through the activation whose output was `y`.
+  /// Backpropagates `dy`, in place, through the activation whose output was `y`.
   virtual void activation_gradient(Activation activation, Tensor dy, Tensor y) = 0;
 
-  /// Both return the sum of each row's loss times its weight, and replace `y` by its gradient.
+  /// Both loss functions return the weighted sum of the rows' losses, and overwrite `y` with the
+  /// gradient of that sum.
   virtual double squared_error(Tensor y, Tensor targets, std::span<const double> weights) = 0;
   virtual double cross_entropy(Tensor y, std::span<const std::int64_t> labels,
                                std::span<const double> weights) = 0;
@@ -102,7 +108,7 @@ class Device {
   virtual void update(const OptimizerSpec& optimizer, const Update& update) = 0;
 
  protected:
-  /// Zeroed.
+  /// Returns the address of `bytes` zeroed bytes.
   virtual std::uintptr_t allocate(std::size_t bytes) = 0;
   virtual void release(std::uintptr_t address) = 0;
 
@@ -112,8 +118,8 @@ class Device {
 
 using Storage = Device::Storage;
 
-/// `native` is Eigen's products and the C library's functions. `portable` is slower, and gives the
-/// bits that a GPU does.
+/// `native` uses Eigen's matrix products and the C library's functions. `portable` is slower, but
+/// gives exactly the same bits as a GPU.
 enum class Arithmetic { native, portable };
 
 std::unique_ptr<Device> make_host_device(Arithmetic arithmetic = Arithmetic::native);

@@ -48,7 +48,8 @@ class HostDevice : public TaskDevice {
 
 class NativeDevice final : public HostDevice {
  public:
-  // These two go row by row: a matrix product picks its order of summation by the number of rows.
+  // These two functions work row by row, because Eigen's order of summation in a matrix product
+  // depends on the number of rows.
   void linear(Tensor y, Tensor x, Tensor weight, Tensor bias) override {
     visit(y, [&]<class T>(T) {
       for (std::size_t i = 0; i < y.rows; ++i) {

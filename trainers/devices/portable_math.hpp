@@ -2,12 +2,13 @@
 
 #include "collectives/reduce/arithmetic.hpp"
 
-// Functions made of the four operations alone, which every processor and GPU rounds alike. Their
-// libraries' own differ in the last bit, and then a gradient would have no bound. These are within
-// a few units in the last place.
+// exp, tanh and log built only from addition, subtraction, multiplication and division, which every
+// CPU and GPU rounds in the same way. The platforms' own versions differ in the last bit, which
+// would leave no bound on the difference between two gradients. These versions are accurate to a
+// few units in the last place.
 namespace lockstep::portable {
 
-/// In two parts, the first with few enough bits that its multiples are exact.
+/// ln 2 is split into two parts. The first has few enough bits that its multiples are exact.
 constexpr double ln2_high = 0x1.62e42feep-1;
 constexpr double ln2_low = 0x1.a39ef35793c76p-33;
 
@@ -15,7 +16,7 @@ LOCKSTEP_ANYWHERE double power_of_two(int exponent) {
   return same_bits<double>(static_cast<std::uint64_t>(exponent + 1023) << 52);
 }
 
-/// e^x = 2^k (1 + the result)
+/// Sets `k` and returns the value m for which e^x = 2^k (1 + m).
 LOCKSTEP_ANYWHERE double reduced_expm1(double x, int& k) {
   k = static_cast<int>(x / ln2_high + (x < 0 ? -0.5 : 0.5));
   const double r = (x - k * ln2_high) - k * ln2_low;
@@ -36,11 +37,11 @@ LOCKSTEP_ANYWHERE double tanh(double x) {
   if (!(size < 20)) return x < 0 ? -1 : x > 0 ? 1 : x;
   int k = 0;
   const double part = reduced_expm1(2 * size, k);
-  const double grown = part * power_of_two(k) + (power_of_two(k) - 1);
-  return (x < 0 ? -grown : grown) / (grown + 2);
+  const double expm1_of_2x = part * power_of_two(k) + (power_of_two(k) - 1);
+  return (x < 0 ? -expm1_of_2x : expm1_of_2x) / (expm1_of_2x + 2);
 }
 
-/// Of a NaN, or a finite number of at least 1.
+/// `x` must be a NaN, or finite and at least 1.
 LOCKSTEP_ANYWHERE double log(double x) {
   if (!(x >= 1)) return x;
   const int k = static_cast<int>(same_bits<std::uint64_t>(x * 1.4142135623730951) >> 52) - 1023;

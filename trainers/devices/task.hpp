@@ -5,8 +5,8 @@
 
 #include "trainers/devices/portable_math.hpp"
 
-// The trainers' arithmetic, once for the host and for GPUs. A task is many independent items, and
-// `perform` does one.
+// The trainers' arithmetic, written once for both the host and GPUs. A task consists of many
+// independent items, and `perform` computes one item.
 namespace lockstep {
 
 struct Task {
@@ -32,25 +32,25 @@ struct Task {
     adam
   };
   static constexpr std::size_t kinds = static_cast<std::size_t>(Kind::adam) + 1;
-  static constexpr std::size_t squares_in_an_item = 1024;
+  static constexpr std::size_t squares_per_item = 1024;
 
-  /// Of an optimizer's step, worked out on the host.
-  struct Rule {
-    double lr, gradient_scale, penalty, kept;
-    double first_kept, first_taken, second_kept, second_taken, correction, eps;
-    bool starts, nesterov;
+  /// The coefficients of one optimizer step, which are computed on the host.
+  struct Coefficients {
+    double lr, gradient_scale, l2_penalty, decay_factor;
+    double first_decay, first_gain, second_decay, second_gain, bias_correction, eps;
+    bool first_step, nesterov;
   };
 
   Kind kind;
-  DType dtype;  ///< f32 or f64; but for `convert`, of the source.
+  DType dtype;  ///< f32 or f64, except for `convert`, where it is the type of the source.
   std::size_t items;
-  // Addresses on the device. `out` is written, and the others as each kind says.
+  // These are device addresses. Every kind writes `out`; what the others hold depends on the kind.
   std::uintptr_t out = 0, a = 0, b = 0, c = 0;
   std::size_t rows = 0, columns = 0, inner = 0;
   double factor = 0;
   DType out_dtype = DType::f64;
   bool portable = true;
-  Rule rule{};
+  Coefficients coefficients{};
 };
 
 template <class T>
@@ -84,7 +84,8 @@ LOCKSTEP_ANYWHERE T dot(const T* x, std::size_t x_step, const T* y, std::size_t 
   return sum;
 }
 
-/// For these two an item is a row. `b` has each row's weight, and `c` gets its loss.
+/// In both loss tasks an item is a row. `a` holds the targets or labels, `b` holds each row's
+/// weight, and `c` receives each row's loss.
 template <class T>
 LOCKSTEP_ANYWHERE void squared_error_item(const Task& task, std::size_t row) {
   const double weight = at<double>(task.b)[row];
@@ -106,39 +107,44 @@ LOCKSTEP_ANYWHERE void cross_entropy_item(const Task& task, std::size_t row) {
     for (std::size_t j = 0; j < task.columns; ++j) logits[j] = 0;
     return;
   }
-  T top = logits[0];
-  for (std::size_t j = 1; j < task.columns; ++j) top = top < logits[j] ? logits[j] : top;
+  T max_logit = logits[0];
+  for (std::size_t j = 1; j < task.columns; ++j)
+    max_logit = max_logit < logits[j] ? logits[j] : max_logit;
   T total = 0;
   for (std::size_t j = 0; j < task.columns; ++j)
-    total += LOCKSTEP_FUNCTION(exp, task, logits[j] - top);
+    total += LOCKSTEP_FUNCTION(exp, task, logits[j] - max_logit);
   at<double>(task.c)[row] =
-      weight * double{LOCKSTEP_FUNCTION(log, task, total) - (logits[label] - top)};
+      weight * double{LOCKSTEP_FUNCTION(log, task, total) - (logits[label] - max_logit)};
   for (std::size_t j = 0; j < task.columns; ++j) {
-    const T chance = LOCKSTEP_FUNCTION(exp, task, logits[j] - top) / total;
-    logits[j] = (chance - T(j == static_cast<std::size_t>(label))) * T(weight);
+    const T probability = LOCKSTEP_FUNCTION(exp, task, logits[j] - max_logit) / total;
+    logits[j] = (probability - T(j == static_cast<std::size_t>(label))) * T(weight);
   }
 }
 
-/// `a` is the gradient, and `b` and `c` the moments.
+/// Updates one weight. `a` is the gradient, and `b` and `c` are the first and second moments.
 template <class T, bool adam>
 LOCKSTEP_ANYWHERE void update_item(const Task& task, std::size_t i) {
-  const Task::Rule& rule = task.rule;
+  const Task::Coefficients& coefficients = task.coefficients;
   T& weight = at<T>(task.out)[i];
-  T g = at<T>(task.a)[i] * T(rule.gradient_scale) + T(rule.penalty) * weight;
+  T g = at<T>(task.a)[i] * T(coefficients.gradient_scale) + T(coefficients.l2_penalty) * weight;
   if constexpr (adam) {
     T& mean = at<T>(task.b)[i];
     T& square = at<T>(task.c)[i];
-    mean += T(rule.first_taken) * (g - mean);
-    square = T(rule.second_kept) * square + T(rule.second_taken) * g * g;
-    weight = weight * T(rule.kept) -
-             T(rule.lr) * (mean / (std::sqrt(square) / T(rule.correction) + T(rule.eps)));
+    mean += T(coefficients.first_gain) * (g - mean);
+    square = T(coefficients.second_decay) * square + T(coefficients.second_gain) * g * g;
+    weight =
+        weight * T(coefficients.decay_factor) -
+        T(coefficients.lr) *
+            (mean / (std::sqrt(square) / T(coefficients.bias_correction) + T(coefficients.eps)));
   } else {
     if (task.b != 0) {
       T& velocity = at<T>(task.b)[i];
-      velocity = rule.starts ? g : T(rule.first_kept) * velocity + T(rule.first_taken) * g;
-      g = rule.nesterov ? g + T(rule.first_kept) * velocity : velocity;
+      velocity = coefficients.first_step
+                     ? g
+                     : T(coefficients.first_decay) * velocity + T(coefficients.first_gain) * g;
+      g = coefficients.nesterov ? g + T(coefficients.first_decay) * velocity : velocity;
     }
-    weight -= T(rule.lr) * g;
+    weight -= T(coefficients.lr) * g;
   }
 }
 
@@ -153,13 +159,14 @@ LOCKSTEP_ANYWHERE void perform(const Task& task, std::size_t i) {
   if constexpr (kind == Kind::absolute) out[i] = std::abs(a[i]);
   if constexpr (kind == Kind::convert) convert_item(task, i);
   if constexpr (kind == Kind::sum_squares) {
-    const std::size_t first = i * Task::squares_in_an_item;
-    for (std::size_t k = first; k < task.inner && k < first + Task::squares_in_an_item; ++k)
+    const std::size_t first = i * Task::squares_per_item;
+    for (std::size_t k = first; k < task.inner && k < first + Task::squares_per_item; ++k)
       at<double>(task.out)[i] += double{a[k]} * double{a[k]};
   }
   if constexpr (kind == Kind::gather_rows)
     out[i] = a[at<std::size_t>(task.b)[i / width] * width + i % width];
-  if constexpr (kind == Kind::add_to_rows) {  // An item is a column, since rows may repeat.
+  // An item is a column, because a row may be listed twice.
+  if constexpr (kind == Kind::add_to_rows) {
     for (std::size_t row = 0; row < task.rows; ++row)
       out[at<std::size_t>(task.b)[row] * width + i] += a[row * width + i];
   }

@@ -11,7 +11,7 @@ namespace {
 
 using Kind = Task::Kind;
 
-/// An item for each element of `out`.
+/// Makes a task that has one item for each element of `out`.
 Task task_on(Kind kind, Tensor out, Tensor a = {}, Tensor b = {}, Tensor c = {}) {
   if (kind != Kind::convert && out.dtype != DType::f32 && out.dtype != DType::f64)
     throw std::logic_error("the trainers compute in f32 or f64, not " + name_of(out.dtype));
@@ -25,26 +25,26 @@ Task with_inner(Task task, std::size_t inner) {
   return task;
 }
 
-Task::Rule rule_of(const OptimizerSpec& spec, const Update& update) {
+Task::Coefficients coefficients_of(const OptimizerSpec& spec, const Update& update) {
   if (spec.kind == OptimizerKind::sgd) {
     return {.lr = update.lr,
             .gradient_scale = update.gradient_scale,
-            .penalty = spec.weight_decay,
-            .first_kept = spec.momentum,
-            .first_taken = 1 - spec.dampening,
-            .starts = update.step == 1,
+            .l2_penalty = spec.weight_decay,
+            .first_decay = spec.momentum,
+            .first_gain = 1 - spec.dampening,
+            .first_step = update.step == 1,
             .nesterov = spec.nesterov};
   }
   const bool decoupled = spec.kind == OptimizerKind::adamw;
   const auto step = static_cast<double>(update.step);
   return {.lr = update.lr / (1 - std::pow(spec.beta1, step)),
           .gradient_scale = update.gradient_scale,
-          .penalty = decoupled ? 0 : spec.weight_decay,
-          .kept = decoupled ? 1 - update.lr * spec.weight_decay : 1,
-          .first_taken = 1 - spec.beta1,
-          .second_kept = spec.beta2,
-          .second_taken = 1 - spec.beta2,
-          .correction = std::sqrt(1 - std::pow(spec.beta2, step)),
+          .l2_penalty = decoupled ? 0 : spec.weight_decay,
+          .decay_factor = decoupled ? 1 - update.lr * spec.weight_decay : 1,
+          .first_gain = 1 - spec.beta1,
+          .second_decay = spec.beta2,
+          .second_gain = 1 - spec.beta2,
+          .bias_correction = std::sqrt(1 - std::pow(spec.beta2, step)),
           .eps = spec.eps};
 }
 
@@ -100,7 +100,7 @@ void TaskDevice::scale(Tensor tensor, double factor) {
 void TaskDevice::absolute(Tensor to, Tensor from) { run(task_on(Kind::absolute, to, from)); }
 
 double TaskDevice::sum_of_squares(Tensor tensor) {
-  const Storage parts = zeros(DType::f64, 1, tensor.count() / Task::squares_in_an_item + 1);
+  const Storage parts = zeros(DType::f64, 1, tensor.count() / Task::squares_per_item + 1);
   Task task = with_inner(task_on(Kind::sum_squares, *parts, tensor), tensor.count());
   task.dtype = tensor.dtype;
   run(task);
@@ -172,7 +172,7 @@ double TaskDevice::cross_entropy(Tensor y, std::span<const std::int64_t> labels,
 void TaskDevice::update(const OptimizerSpec& optimizer, const Update& update) {
   Task task = task_on(optimizer.kind == OptimizerKind::sgd ? Kind::sgd : Kind::adam, update.weights,
                       update.gradient, update.first_moment, update.second_moment);
-  task.rule = rule_of(optimizer, update);
+  task.coefficients = coefficients_of(optimizer, update);
   run(task);
 }
 

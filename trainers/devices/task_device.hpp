@@ -7,7 +7,8 @@ namespace lockstep {
 
 struct Task;
 
-/// A Device made of tasks, for any Memory. What derives from it only allocates and runs them.
+/// A Device that turns each operation into tasks, on any kind of Memory. A subclass has only to
+/// allocate memory and run the tasks.
 class TaskDevice : public Device {
  public:
   void upload(Tensor to, std::span<const double> values) override;
@@ -37,7 +38,7 @@ class TaskDevice : public Device {
   void add_rows(Tensor to, Tensor from);
 
  private:
-  /// Items of 8 bytes, from the host.
+  /// Copies an array of 8-byte items from the host to the device.
   template <class Item>
   Storage send(std::span<const Item> items);
   double loss_of(Task task, std::span<const double> weights);

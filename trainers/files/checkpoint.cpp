@@ -12,8 +12,8 @@ namespace {
 
 constexpr const char* format = "lockstep-checkpoint/1";
 
-/// Of all that decides the first `steps` steps, so that a job may be extended and still resume.
-/// Stored checkpoints depend on the order of these fields.
+/// Hashes everything that determines the first `steps` steps. Later steps are left out, so that a
+/// job can be extended and still resume. Stored checkpoints depend on the order of these fields.
 std::string fingerprint(const Job& job, std::size_t steps) {
   std::uint64_t hash = 0;
   const auto add = [&](const auto& items) {
@@ -106,11 +106,10 @@ Checkpoint read_checkpoint(const std::string& path, const Job& job, int world) {
         path));
   }
   if (file.metadata["epoch_rows"] != epoch_rows(job, world)) {
-    throw UsageError(
-        fmt::format("{}: its epochs had {} rows, but on {} ranks the sampler makes {}. Resume on "
-                    "the same number of "
-                    "ranks; only the remainder \"exact\" allows any",
-                    path, printable(file.metadata["epoch_rows"]), world, epoch_rows(job, world)));
+    throw UsageError(fmt::format(
+        "{}: its epochs had {} rows, but on {} ranks the sampler makes {}. Resume on the same "
+        "number of ranks; only the remainder \"exact\" allows a different number",
+        path, printable(file.metadata["epoch_rows"]), world, epoch_rows(job, world)));
   }
   Checkpoint checkpoint{{.step = steps[0], .weights = read_all(file, job, "")},
                         file.numbers("loss", steps)};

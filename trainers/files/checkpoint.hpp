@@ -6,19 +6,19 @@ namespace lockstep {
 
 struct Checkpoint {
   TrainingState state{};
-  std::vector<double> losses{};  ///< Of the steps so far.
+  std::vector<double> losses{};  ///< The loss of each step so far.
 };
 
-/// One safetensors file, replaced atomically. It holds whole tensors, so any world size and any
-/// strategy can go on from it.
+/// Writes one safetensors file, replacing any old one atomically. The file holds whole tensors, so
+/// training can resume from it at any world size and with any strategy.
 void write_checkpoint(const std::string& path, const Job& job, int world,
                       const Checkpoint& checkpoint);
 
-/// Throws UsageError if the file is not a checkpoint of this job, or if the job's batches depend on
-/// the world size, through padding or dropping, and that has changed them.
+/// Throws UsageError if the file is not a checkpoint of this job. It also throws if the sampler
+/// pads or drops rows, and resuming at this world size would change the batches.
 Checkpoint read_checkpoint(const std::string& path, const Job& job, int world);
 
-/// The weights alone, under PyTorch's names.
+/// Writes only the weights, under PyTorch's names.
 void write_weights(const std::string& path, const Job& job, std::span<const double> weights);
 
 }  // namespace lockstep

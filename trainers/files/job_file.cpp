@@ -12,14 +12,13 @@
 namespace lockstep {
 namespace {
 
-constexpr std::size_t most_layers = 256;
+constexpr std::size_t max_layers = 256;
 constexpr double below_one = 1 - 0x1p-53;
 constexpr double huge = 1e30;
 
-void read_number(const JsonField& object, const char* key, double& into, double least,
-                 double most) {
-  // A null is refused rather than taken for the default: it is how many writers spell NaN.
-  if (contains(object.keys(), key)) into = object[key].number(least, most);
+void read_number(const JsonField& object, const char* key, double& into, double min, double max) {
+  // A null is refused instead of meaning the default, because many JSON writers emit null for NaN.
+  if (contains(object.keys(), key)) into = object[key].number(min, max);
 }
 
 std::vector<double> finite_numbers(const TensorFile& file, const std::string& name,
@@ -78,7 +77,7 @@ std::vector<double> read_weights(const TensorFile& file, const Model& model) {
   }
   for (const std::string& name : file.names()) {
     if ((name.ends_with(".weight") || name.ends_with(".bias")) && !contains(names, name)) {
-      file.fail(name, "is no part of the job's model; check model.kind and model.widths");
+      file.fail(name, "is not a parameter of the job's model; check model.kind and model.widths");
     }
   }
   return weights;
@@ -113,9 +112,9 @@ ModelSpec read_model(const JsonField& job) {
       {"kind", "widths", "activation", "loss", "vocabulary", "average", "route_above"});
   ModelSpec model{.kind = field["kind"].choice<ModelKind>(), .loss = field["loss"].choice<Loss>()};
   const JsonField widths = field["widths"];
-  if (widths.size() < 2 || widths.size() > most_layers + 1) {
+  if (widths.size() < 2 || widths.size() > max_layers + 1) {
     widths.fail(
-        fmt::format("needs from 2 to {} widths: the input's, then each layer's", most_layers + 1));
+        fmt::format("needs from 2 to {} widths: the input's, then each layer's", max_layers + 1));
   }
   for (const JsonField& width : widths.items())
     model.widths.push_back(width.whole(1, most_parameters));

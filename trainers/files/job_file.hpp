@@ -11,13 +11,13 @@ constexpr std::size_t most_steps = 10'000'000;
 /// Reads a job.json and its tensors. Throws a UsageError that names the field at fault.
 Job read_job(const std::string& path);
 
-// The parts of a job that saved cases hold too.
+// These read the parts of a job that also appear in saved cases.
 DType read_precision(const JsonField& job);
 ModelSpec read_model(const JsonField& job);
 OptimizerSpec read_optimizer(const JsonField& job);
 SamplerSpec read_sampler(const JsonField& job);
 
-/// The fields that those four read.
+/// Returns the JSON fields that the four functions above read.
 nlohmann::ordered_json job_fields(DType dtype, const ModelSpec& model,
                                   const OptimizerSpec& optimizer,
                                   const std::optional<SamplerSpec>& sampler);

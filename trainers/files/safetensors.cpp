@@ -15,8 +15,8 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "safetensors files are little-endian");
 
-constexpr std::uint64_t most_file_bytes = std::uint64_t{2} << 30;
-constexpr std::uint64_t most_header_bytes = 16 << 20;
+constexpr std::uint64_t max_tensor_file_bytes = std::uint64_t{2} << 30;
+constexpr std::uint64_t max_header_bytes = 16 << 20;
 
 std::vector<std::string> file_dtypes() {
   std::vector<std::string> names = names_of(every<DType>());
@@ -45,13 +45,13 @@ std::string describe(const Dimensions& shape) {
 TensorFile TensorFile::read(const std::string& path) {
   TensorFile file;
   file.path_ = path;
-  file.data_ = read_file(path, most_file_bytes);
+  file.data_ = read_file(path, max_tensor_file_bytes);
   std::uint64_t length = 0;
   if (file.data_.size() >= sizeof length) std::memcpy(&length, file.data_.data(), sizeof length);
   if (file.data_.starts_with("version https://git-lfs")) {
     throw UsageError(path + ": is a Git LFS pointer, not the tensors; run git lfs pull");
   }
-  if (length == 0 || length > most_header_bytes || length > file.data_.size() - sizeof length) {
+  if (length == 0 || length > max_header_bytes || length > file.data_.size() - sizeof length) {
     throw UsageError(
         fmt::format("{}: not a safetensors file, or cut short: it has {} and claims a header of {}",
                     path, counted(file.data_.size(), "byte"), with_commas(length)));
@@ -77,7 +77,8 @@ TensorFile TensorFile::read(const std::string& path) {
                 {},
                 field["data_offsets"].at(0).whole(0, UINT64_MAX),
                 field["data_offsets"].at(1).whole(0, UINT64_MAX)};
-    auto bytes = static_cast<double>(size_of(entry.dtype));  // A double cannot wrap around.
+    // A double is used because an integer product could wrap around.
+    auto bytes = static_cast<double>(size_of(entry.dtype));
     for (const JsonField& size : field["shape"].items()) {
       entry.shape.push_back(size.whole(0, UINT64_MAX));
       bytes *= static_cast<double>(entry.shape.back());
@@ -159,7 +160,7 @@ std::vector<double> TensorFile::numbers(const std::string& name, const Dimension
     fail(name,
          fmt::format("has shape {}, but the job needs {}", describe(found.shape), describe(shape)));
   }
-  // Copied, because the file need not align its tensors.
+  // Copy the bytes, because the tensors in a file need not be aligned.
   const auto stored = std::as_bytes(std::span(data_)).subspan(found.begin, found.end - found.begin);
   const std::vector<std::byte> bytes(stored.begin(), stored.end());
   std::vector<double> values(bytes.size() / size_of(found.dtype));

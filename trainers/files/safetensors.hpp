@@ -10,7 +10,7 @@ namespace lockstep {
 
 using Dimensions = std::vector<std::size_t>;
 
-/// "[16, 8]"
+/// Writes a shape, such as "[16, 8]".
 std::string describe(const Dimensions& shape);
 
 /// A safetensors file of up to 2 GiB. Errors are UsageErrors that name the file and the tensor.
@@ -25,7 +25,7 @@ class TensorFile {
 
   std::vector<std::string> names() const;
   const Dimensions& shape(const std::string& name) const;
-  /// The values of a tensor of any type, which must have this shape.
+  /// Returns a tensor's values as doubles, whatever its type. Throws unless it has the given shape.
   std::vector<double> numbers(const std::string& name, const Dimensions& shape) const;
 
   [[noreturn]] void fail(const std::string& name, const std::string& problem) const;
@@ -36,7 +36,7 @@ class TensorFile {
   struct Entry {
     DType dtype;
     Dimensions shape;
-    std::size_t begin;  ///< In `data_`.
+    std::size_t begin;  ///< An offset into `data_`.
     std::size_t end;
   };
 

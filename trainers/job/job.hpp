@@ -6,16 +6,16 @@
 
 #include "collectives/types/element.hpp"
 
-// A job says what is to be learnt. Its result does not depend on how the work is shared out.
+// A job describes what is to be learnt. Its result does not depend on how the work is distributed.
 namespace lockstep {
 
 enum class ModelKind : std::uint8_t { mlp, token_mlp, routed_mlp };
 enum class Activation : std::uint8_t { tanh, relu, sigmoid };
 enum class Loss : std::uint8_t { mse, cross_entropy };
-/// What the loss of a token model is the mean over.
+/// Whether a token model's loss is averaged over tokens or over examples.
 enum class Average : std::uint8_t { tokens, examples };
 enum class OptimizerKind : std::uint8_t { sgd, adam, adamw };
-/// What a sampler does when the ranks do not divide the rows.
+/// What a sampler does when the number of rows is not a multiple of the world size.
 enum class Remainder : std::uint8_t { exact, pad, drop_last };
 
 const Spellings& spellings(ModelKind);
@@ -33,14 +33,15 @@ struct ModelSpec {
   std::vector<std::size_t> widths{};
   Activation activation = Activation::tanh;
   Loss loss = Loss::mse;
-  std::size_t vocabulary = 0;  ///< Of a token model.
+  std::size_t vocabulary = 0;  ///< Used only by a token model.
   Average average = Average::tokens;
-  double route_above = 0;  ///< A routed model sends rows whose first input is above this aside.
+  /// In a routed model, rows whose first input is above this also pass through the branch layer.
+  double route_above = 0;
 
   bool operator==(const ModelSpec&) const = default;
 };
 
-/// PyTorch's definitions.
+/// An optimizer's hyperparameters, as PyTorch defines them.
 struct OptimizerSpec {
   OptimizerKind kind = OptimizerKind::sgd;
   double lr = 1e-3;
@@ -51,14 +52,14 @@ struct OptimizerSpec {
   double beta2 = 0.999;
   double eps = 1e-8;
   double weight_decay = 0;
-  double clip_norm = 0;  ///< 0 for none.
+  double clip_norm = 0;  ///< 0 turns clipping off.
   std::size_t warmup_steps = 0;
 
   bool operator==(const OptimizerSpec&) const = default;
 };
 
 struct SamplerSpec {
-  std::size_t batch = 1;  ///< Rows in a step, over all ranks.
+  std::size_t batch = 1;  ///< The number of rows in a step, over all ranks.
   std::size_t epochs = 1;
   Remainder remainder = Remainder::exact;
   bool shuffle = true;
@@ -67,7 +68,8 @@ struct SamplerSpec {
   bool operator==(const SamplerSpec&) const = default;
 };
 
-/// A row is one example. It has one position, or in a token model one for each token.
+/// The training data. A row is one example. It has one position, except in a token model, where it
+/// has one position for each token.
 struct Dataset {
   std::size_t rows = 0;
   std::size_t positions = 1;
@@ -79,11 +81,11 @@ struct Dataset {
 
 using Rows = std::vector<std::size_t>;
 
-/// f16 and bf16 are only for the wire.
+/// Returns the type in which a job computes. f16 and bf16 are used only for communication.
 constexpr DType compute_dtype_for(DType dtype) { return dtype == DType::f64 ? dtype : DType::f32; }
 
 struct Job {
-  /// Of the gradients that travel. With f16 and bf16, all else is f32.
+  /// The type in which gradients are communicated. If it is f16 or bf16, everything else is in f32.
   DType dtype = DType::f64;
   ModelSpec model{};
   OptimizerSpec optimizer{};
@@ -93,7 +95,7 @@ struct Job {
   std::optional<SamplerSpec> sampler{};
 
   DType compute_dtype() const { return compute_dtype_for(dtype); }
-  /// What the loss over these rows is divided by.
+  /// Counts the loss terms in these rows, which is the divisor of their mean loss.
   std::size_t terms(std::span<const std::size_t> rows) const;
   std::size_t labelled_positions(std::size_t row) const;
 };

@@ -2,12 +2,13 @@
 
 #include "trainers/job/job.hpp"
 
-// Settings say how a job's work is shared out. All but `plain` weighting leave its result alone.
+// Settings describe how a job's work is distributed. Apart from `plain` weighting, they do not
+// change its result.
 namespace lockstep {
 
 enum class Strategy : std::uint8_t { ddp, zero1, zero2, fsdp };
-/// `size` weights each rank by its loss terms: examples, or tokens. `plain` is the mean of the
-/// ranks' means, which is right only when all shards are equal.
+/// `size` weights each rank by its number of loss terms (examples or tokens). `plain` takes the
+/// mean of the ranks' means, which is correct only if all shards are the same size.
 enum class Weighting : std::uint8_t { size, plain };
 
 const Spellings& spellings(Strategy);
@@ -15,17 +16,19 @@ const Spellings& spellings(Weighting);
 
 struct Settings {
   Strategy strategy = Strategy::ddp;
-  std::size_t accumulate = 1;  ///< Micro-batches in a step.
+  std::size_t accumulate = 1;  ///< The number of micro-batches in a step.
   std::size_t bucket_bytes = 25 << 20;
   Weighting weighting = Weighting::size;
-  /// By rank, its rows in a full batch. A shorter batch fills them in order. Empty for even shards.
+  /// How many rows of a full batch each rank gets. A shorter batch fills the shards in rank order.
+  /// If this is empty, the shards are even.
   std::vector<std::size_t> shards{};
-  /// By rank, the step from which it has no data, and the next rank takes its rows. May be empty.
+  /// For each rank, the step at which it runs out of data and the next rank takes over its rows. If
+  /// this is empty, no rank runs out.
   std::vector<std::size_t> run_out{};
-  /// By rank, seconds of sleep in each step, to make a straggler. May be empty.
+  /// For each rank, the seconds that it sleeps in each step to act as a straggler. May be empty.
   std::vector<double> delays{};
 
-  bool overlap = true;  ///< Buckets are reduced while the backward pass goes on.
+  bool overlap = true;  ///< Whether buckets are reduced while the backward pass continues.
 
   bool shards_optimizer() const { return strategy != Strategy::ddp; }
   bool shards_gradients() const { return strategy >= Strategy::zero2; }

@@ -3,7 +3,7 @@
 namespace lockstep {
 namespace {
 
-/// The `width` items of each of the rows, end to end.
+/// Concatenates the given rows of a matrix that has `width` items in each row.
 template <class To, class From>
 std::vector<To> items_of(const std::vector<From>& all, const Rows& rows, std::size_t width) {
   std::vector<To> items;
@@ -123,10 +123,10 @@ double Pass::loss(double scale) {
   const Dataset& data = job_.data;
   std::vector<double> weights;
   for (const std::size_t row : rows_) {
-    const std::size_t sharers =
+    const std::size_t positions_in_mean =
         job_.model.average == Average::examples ? job_.labelled_positions(row) : 1;
     weights.insert(weights.end(), data.positions,
-                   scale / static_cast<double>(std::max<std::size_t>(sharers, 1)));
+                   scale / static_cast<double>(std::max<std::size_t>(positions_in_mean, 1)));
   }
   gradient_ = std::move(inputs_.back());
   if (job_.model.loss == Loss::cross_entropy) {

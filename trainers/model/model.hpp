@@ -5,9 +5,9 @@
 namespace lockstep {
 
 struct Parameter {
-  std::string name;                ///< As in PyTorch, such as "layers.0.weight".
+  std::string name;                ///< The name in PyTorch, such as "layers.0.weight".
   std::vector<std::size_t> shape;  ///< [out, in] or [out].
-  std::size_t offset;              ///< Among all parameters.
+  std::size_t offset;              ///< Its first element's index among all the model's elements.
   std::size_t layer;
 
   std::size_t rows() const { return shape.size() == 2 ? shape[0] : 1; }
@@ -18,7 +18,7 @@ struct Layer {
   enum class Kind { embedding, linear, branch };
 
   Kind kind;
-  std::size_t weight;  ///< The index of its first parameter. A bias comes next.
+  std::size_t weight;  ///< The index of its weight parameter. Its bias, if any, comes next.
   bool activated;
 };
 
@@ -26,26 +26,28 @@ struct Layer {
 struct Model {
   explicit Model(const ModelSpec& spec);
 
-  /// The parameter that holds this one of all the model's elements.
+  /// Returns the parameter that contains `element`, an index among all the model's elements.
   const Parameter& parameter_at(std::size_t element) const;
-  /// Each parameter's view of a tensor that holds them all.
+  /// Splits a tensor that holds all the model's elements into one view for each parameter.
   std::vector<Tensor> views(Tensor all) const;
 
   std::vector<Layer> layers;
   std::vector<Parameter> parameters;
-  std::size_t count = 0;  ///< Of elements.
+  std::size_t count = 0;  ///< The total number of elements.
 };
 
-/// One micro-batch, forward and then backward, a layer at a time so that the caller can move
-/// parameters and gradients in between. Spans of tensors are indexed by parameter.
+/// The forward and backward pass of one micro-batch. It runs one layer at a time, so that the
+/// caller can communicate parameters and gradients between layers. Spans of tensors are indexed by
+/// parameter.
 class Pass {
  public:
   Pass(Device& device, const Job& job, const Model& model, std::span<const std::size_t> rows);
 
   void forward(std::size_t layer, std::span<const Tensor> weights);
-  /// After the last layer: the sum of the loss terms, times `scale`.
+  /// Returns the sum of the loss terms, times `scale`. Call it after the last layer's `forward`.
   double loss(double scale);
-  /// Adds to `gradients`. If given `magnitudes`, adds the absolute value of each term to those.
+  /// Adds the layer's gradients to `gradients`. If `magnitudes` is given, also adds the absolute
+  /// value of each term to it.
   void backward(std::size_t layer, std::span<const Tensor> weights,
                 std::span<const Tensor> gradients, std::span<const Tensor> magnitudes = {});
 
@@ -64,10 +66,12 @@ class Pass {
   Rows rows_;
   Rows tokens_;
   Rows routed_;
-  std::vector<Storage> inputs_;  ///< Of each layer, and then the model's output.
+  std::vector<Storage> inputs_;  ///< The input of each layer, followed by the model's output.
   Storage branch_input_;
   Storage branch_output_;
-  Storage gradient_;  ///< Of the loss, with respect to the output of the layer to be done next.
+  /// The gradient of the loss with respect to the output of the layer that `backward` will process
+  /// next.
+  Storage gradient_;
 };
 
 }  // namespace lockstep

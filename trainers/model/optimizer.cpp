@@ -25,8 +25,9 @@ double learning_rate(const OptimizerSpec& optimizer, std::size_t step) {
 }
 
 double clip_scale(const OptimizerSpec& optimizer, double norm) {
-  constexpr double pytorch_guard = 1e-6;
-  return optimizer.clip_norm > 0 ? std::min(optimizer.clip_norm / (norm + pytorch_guard), 1.0) : 1;
+  constexpr double pytorch_epsilon = 1e-6;
+  return optimizer.clip_norm > 0 ? std::min(optimizer.clip_norm / (norm + pytorch_epsilon), 1.0)
+                                 : 1;
 }
 
 Moments::Moments(Device& device, const Job& job, std::size_t count) {

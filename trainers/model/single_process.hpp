@@ -8,23 +8,24 @@ struct Gradient {
   double loss = 0;
   std::vector<double> values{};      ///< In the model's order, before clipping.
   std::vector<double> magnitudes{};  ///< For each value, the sum of its terms' absolute values.
-  std::vector<bool> used{};          ///< By parameter.
+  std::vector<bool> used{};          ///< Whether each parameter was used.
 };
 
 double norm_of(std::span<const double> values);
 
-/// Training with no ranks, buckets or accumulation: what replicas are held to.
+/// Trains in one process, with no buckets or accumulation. Replicas are compared against it.
 class SingleProcess {
  public:
-  /// The job must outlive this.
+  /// The job must outlive this object.
   SingleProcess(const Job& job, const TrainingState& state,
                 Arithmetic arithmetic = Arithmetic::native);
 
-  /// Of the sum of the rows' loss terms times `scale`, at the present weights.
+  /// Returns the gradient, at the current weights, of `scale` times the sum of the rows' loss
+  /// terms.
   Gradient gradient(std::span<const std::size_t> rows, double scale, bool with_magnitudes = false);
   /// Clips a gradient of the given norm and takes the optimizer's next step.
   void update(std::span<const double> gradient, const std::vector<bool>& used, double norm);
-  /// Both of those, for the mean loss over the rows, which it returns.
+  /// Runs `gradient` and `update` for the mean loss over the rows, and returns that loss.
   double step(std::span<const std::size_t> rows);
 
   std::vector<double> weights() const { return device_->download(*weights_); }
@@ -42,7 +43,7 @@ class SingleProcess {
   std::size_t step_;
 };
 
-/// 1 / terms; 0 if there are none, so that a batch of nothing but padding gives no NaN.
+/// Returns 1 / terms, or 0 if there are no terms, so that a batch of only padding gives no NaN.
 double mean_scale(double terms);
 
 }  // namespace lockstep

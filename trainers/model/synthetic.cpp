@@ -27,7 +27,7 @@ void add_dense_row(Job& job, Random& random) {
   }
 }
 
-/// Some sequences are all padding, so that a rank can have rows and yet no labels.
+/// Some sequences are all padding, so that a rank can have rows but no labels.
 void add_token_row(Job& job, Random& random) {
   const std::size_t length = random.up_to(job.data.positions);
   const std::size_t outputs = job.model.widths.back();

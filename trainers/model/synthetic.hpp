@@ -11,17 +11,18 @@ struct SyntheticJob {
   OptimizerSpec optimizer{};
   SamplerSpec sampler{};
   std::size_t rows = 1;
-  std::size_t positions = 1;  ///< The longest sequence of a token model. The rest are padded.
+  std::size_t positions = 1;  ///< A token model's longest sequence. Shorter ones are padded.
   std::uint64_t seed = 0;
 
   Job build() const;
   bool operator==(const SyntheticJob&) const = default;
 };
 
-/// What `lockstep train` runs when it is given no job.
+/// Returns the job that `lockstep train` runs when it is given none.
 SyntheticJob demonstration_job(ModelKind kind, std::uint64_t seed);
 
-/// Uniform within 1 / sqrt(inputs), as PyTorch starts a linear layer.
+/// Draws weights uniformly within +-1 / sqrt(inputs), which is how PyTorch initialises a linear
+/// layer.
 std::vector<double> random_weights(const ModelSpec& model, std::uint64_t seed);
 
 }  // namespace lockstep

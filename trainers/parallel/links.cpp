@@ -6,7 +6,7 @@
 
 namespace lockstep {
 
-void Links::account(const Operation& operation, Completion completion, Volume& volume) {
+void ReplicaComm::account(const Operation& operation, Completion completion, Volume& volume) {
   const std::pair kind{operation.collective, operation.type.dtype};
   std::erase_if(completion.protocol_errors,
                 [](const ProtocolError& protocol_error) { return protocol_error.warning; });
@@ -30,9 +30,10 @@ Tensor share_of(Tensor tensor, int rank, int world) {
   return tensor.part(static_cast<std::size_t>(rank) * count, count);
 }
 
-Operation Links::prepare(Collective collective, Tensor tensor) {
+Operation ReplicaComm::prepare(Collective collective, Tensor tensor) {
   if (!contains(communicator_.capabilities().collectives, collective)) {
-    // Adding zeros changes nothing, so a sum can also move data.
+    // Emulate the collective with an all-reduce, in which a rank contributes zeros wherever it has
+    // no data to send.
     if (collective == Collective::broadcast && rank() != 0) device_.clear(tensor);
     for (int other = 0; collective == Collective::all_gather && other < world(); ++other) {
       if (other != rank()) device_.clear(share_of(tensor, other, world()));
@@ -45,14 +46,15 @@ Operation Links::prepare(Collective collective, Tensor tensor) {
   return operation;
 }
 
-void Links::start(Collective collective, Tensor tensor) {
+void ReplicaComm::start(Collective collective, Tensor tensor) {
   const Operation operation = prepare(collective, tensor);
   pending_.emplace_back(operation, communicator_.start(operation));
 }
 
-void Links::finish_all() {
+void ReplicaComm::finish_all() {
   const Stopwatch watch;
-  // Taken out first, so that a failure still waits for the rest before their buffers go.
+  // Move the handles out first. If one has failed and `account` throws, their destructors still
+  // wait for the others before the buffers are freed.
   const auto pending = std::move(pending_);
   pending_.clear();
   for (const auto& [operation, handle] : pending) {
@@ -62,7 +64,7 @@ void Links::finish_all() {
   waiting_seconds += watch.seconds();
 }
 
-void Links::run(Collective collective, Tensor tensor, Volume& volume) {
+void ReplicaComm::run(Collective collective, Tensor tensor, Volume& volume) {
   finish_all();
   const Operation operation = prepare(collective, tensor);
   const Stopwatch watch;
@@ -71,16 +73,16 @@ void Links::run(Collective collective, Tensor tensor, Volume& volume) {
   waiting_seconds += watch.seconds();
 }
 
-void Links::run(Collective collective, Tensor tensor) { run(collective, tensor, payload); }
+void ReplicaComm::run(Collective collective, Tensor tensor) { run(collective, tensor, payload); }
 
-std::vector<double> Links::sum(DType dtype, const std::vector<double>& values) {
+std::vector<double> ReplicaComm::sum(DType dtype, const std::vector<double>& values) {
   const Storage buffer = device_.zeros(dtype, 1, values.size());
   device_.upload(*buffer, values);
   run(Collective::all_reduce, *buffer, bookkeeping);
   return device_.download(*buffer);
 }
 
-void Links::reset() {
+void ReplicaComm::reset() {
   payload = bookkeeping = {};
   waiting_seconds = 0;
   timeline = {};

@@ -9,43 +9,45 @@
 
 namespace lockstep {
 
-/// The target declined, failed, or broke a rule of its transport.
+/// Thrown when the target declines a collective, fails it, or breaks a rule of its transport.
 class CollectiveFailure : public std::runtime_error {
  public:
-  /// `call` is such as "all_reduce of 12 elements in f32".
+  /// `call` describes the collective, such as "all_reduce of 12 elements in f32".
   CollectiveFailure(const std::string& call, Completion answer, bool was_done_before)
       : std::runtime_error(call), completion(std::move(answer)), done_before(was_done_before) {}
 
   Completion completion;
-  bool done_before;  ///< The target has done this collective in this type.
+  bool done_before;  ///< Whether the target has completed this collective in this type before.
 };
 
-/// What a rank put through the target.
+/// How much one rank has communicated through the target.
 struct Volume {
   std::uint64_t collectives = 0;
-  /// Measured by the target; empty if it cannot tell.
+  /// The target measures these two. They are empty if it cannot.
   std::optional<std::uint64_t> sent_bytes = 0;
   std::optional<std::uint64_t> sent_elements = 0;
 };
 
-/// A replica's use of a Communicator: in-place collectives on tensors, finished in the order they
-/// were started. Where a target has only all-reduce, the others are built from it.
-class Links {
+/// Runs a replica's collectives on a Communicator. They work in place on tensors, and are finished
+/// in the order in which they were started. A collective that the target lacks is built from
+/// all-reduce.
+class ReplicaComm {
  public:
-  Links(Communicator& communicator, Device& device)
+  ReplicaComm(Communicator& communicator, Device& device)
       : communicator_(communicator), device_(device) {}
 
   int rank() const { return communicator_.rank(); }
   int world() const { return communicator_.world(); }
 
-  /// Sums, for the collectives that reduce. A broadcast comes from rank 0.
+  /// Starts a collective. Reductions are sums, and a broadcast's root is rank 0.
   void start(Collective collective, Tensor tensor);
   void finish_all();
   void run(Collective collective, Tensor tensor);
-  /// The sums over all ranks. This is bookkeeping, and is counted apart.
+  /// Sums `values` over all ranks. Its traffic is counted as `bookkeeping`, not as `payload`.
   std::vector<double> sum(DType dtype, const std::vector<double>& values);
 
-  /// Since `reset`: gradients and parameters, bookkeeping, and the time spent waiting for both.
+  /// These cover the time since `reset`. `payload` counts gradients and parameters, `bookkeeping`
+  /// counts the calls of `sum`, and `waiting_seconds` is the time spent waiting for both.
   Volume payload;
   Volume bookkeeping;
   double waiting_seconds = 0;
@@ -63,7 +65,7 @@ class Links {
   std::deque<std::pair<Operation, std::unique_ptr<Communicator::Pending>>> pending_;
 };
 
-/// A rank's part of a tensor whose length is a multiple of the world.
+/// Returns a rank's part of a tensor whose length is a multiple of the world size.
 Tensor share_of(Tensor tensor, int rank, int world);
 
 }  // namespace lockstep

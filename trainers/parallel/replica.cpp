@@ -16,10 +16,10 @@ Replica::Replica(const Job& job, const Settings& settings, Communicator& communi
       device_(device),
       model_(job.model),
       plan_(job, settings, communicator.world()),
-      links_(communicator, device),
+      comm_(communicator, device),
       weight_views_(model_.parameters.size()),
       gradient_views_(model_.parameters.size()) {
-  for (const BucketLayout& layout : lay_out_buckets(job, model_, settings, links_.world())) {
+  for (const BucketLayout& layout : lay_out_buckets(job, model_, settings, comm_.world())) {
     Bucket& bucket = buckets_.emplace_back(Bucket{layout});
     const std::size_t share = owned({.rows = 1, .columns = layout.padded}).count();
     bucket.moments = Moments(device, job, share);
@@ -57,9 +57,9 @@ void Replica::load(const TrainingState& state) {
 
 StepReport Replica::step(Detail detail) {
   const Stopwatch watch;
-  links_.reset();
+  comm_.reset();
   if (!settings_.delays.empty()) {
-    const double seconds = settings_.delays.at(static_cast<std::size_t>(links_.rank()));
+    const double seconds = settings_.delays.at(static_cast<std::size_t>(comm_.rank()));
     std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
   }
   for (const Bucket& bucket : buckets_) {
@@ -67,7 +67,8 @@ StepReport Replica::step(Detail detail) {
     device_.clear(*bucket.gradient_shard);
   }
 
-  // A rank with no rows still takes every turn, adding zeros, or the others would wait for ever.
+  // A rank with no rows still joins every collective, adding zeros. Otherwise the others would
+  // hang.
   const Rows rows = shard(step_);
   const double scale = loss_scale(rows);
   std::vector<bool> used_layers(model_.layers.size());
@@ -75,23 +76,23 @@ StepReport Replica::step(Detail detail) {
     report_.loss += micro_step(micro_batch(rows, micro, settings_.accumulate), scale,
                                reduces_after(micro), used_layers);
   }
-  agree(report_.loss, used_layers);
+  reduce_loss_and_usage(report_.loss, used_layers);
   if (job_.optimizer.clip_norm > 0) report_.norm = gradient_norm();
   const Stopwatch updating;
   update(used_layers, report_.norm);
-  links_.timeline.add(Phase::Kind::update, updating);
+  comm_.timeline.add(Phase::Kind::update, updating);
   if (settings_.shards_optimizer() && !settings_.shards_weights()) {
-    for (const Bucket& bucket : buckets_) links_.run(Collective::all_gather, *bucket.weights);
+    for (const Bucket& bucket : buckets_) comm_.run(Collective::all_gather, *bucket.weights);
   }
 
   device_.finish();
   report_.seconds = watch.seconds();
-  report_.waiting_seconds = links_.waiting_seconds;
-  report_.timeline = links_.timeline.phases();
+  report_.waiting_seconds = comm_.waiting_seconds;
+  report_.timeline = comm_.timeline.phases();
   report_.step = step_++;
   report_.rows = rows;
-  report_.payload = links_.payload;
-  report_.bookkeeping = links_.bookkeeping;
+  report_.payload = comm_.payload;
+  report_.bookkeeping = comm_.bookkeeping;
   report_.resting_bytes = device_.bytes_in_use();
   report_.updates = updates_;
   if (detail == Detail::figures) return std::exchange(report_, {});
@@ -125,9 +126,10 @@ double Replica::micro_step(std::span<const std::size_t> rows, double scale, bool
     }
     with_weights(layer, Phase::Kind::backward,
                  [&] { pass.backward(layer, weight_views_, gradient_views_); });
-    // Whether or not this rank used them, so that all ranks start the same buckets in one order.
-    const bool starts = reduce && (settings_.overlap || layer == 0);
-    for (; starts && unready != unopened && unready->first_parameter >= first_parameter;
+    // Buckets start even if this rank did not use them, so that all ranks start the same buckets in
+    // the same order.
+    const bool may_start = reduce && (settings_.overlap || layer == 0);
+    for (; may_start && unready != unopened && unready->first_parameter >= first_parameter;
          ++unready) {
       start_reduction(*unready);
       if (layer > 0) ++report_.overlapped_buckets;
@@ -143,7 +145,7 @@ void Replica::with_weights(std::size_t layer, Phase::Kind kind, Work work) {
   if (gathered != nullptr) {
     gathered->weights = zeros(gathered->padded);
     device_.copy(owned(*gathered->weights), *gathered->weight_shard);
-    links_.run(Collective::all_gather, *gathered->weights);
+    comm_.run(Collective::all_gather, *gathered->weights);
     view(*gathered, *gathered->weights, weight_views_);
   }
   std::size_t bytes = 0;
@@ -152,25 +154,26 @@ void Replica::with_weights(std::size_t layer, Phase::Kind kind, Work work) {
   report_.peak_weight_bytes = std::max(report_.peak_weight_bytes, bytes);
   const Stopwatch began;
   work();
-  links_.timeline.add(kind, began);
+  comm_.timeline.add(kind, began);
   if (gathered != nullptr) gathered->weights = {};
 }
 
-void Replica::share_initial_weights(Tensor weights) { links_.run(Collective::broadcast, weights); }
+void Replica::share_initial_weights(Tensor weights) { comm_.run(Collective::broadcast, weights); }
 
-Rows Replica::shard(std::size_t step) const { return plan_.shard(step, links_.rank()); }
+Rows Replica::shard(std::size_t step) const { return plan_.shard(step, comm_.rank()); }
 
 double Replica::loss_scale(const Rows& rows) {
   const std::size_t mine = job_.terms(rows);
   if (settings_.weighting == Weighting::plain) {
-    return mean_scale(static_cast<double>(mine) * links_.world());
+    return mean_scale(static_cast<double>(mine) * comm_.world());
   }
-  // Every term is divided once, by the number on all ranks, so shards and micro-batches of any
-  // size simply add up. The count travels as two digits, each exact even in f32.
+  // Every loss term is divided once, by the number of terms on all ranks, so shards and
+  // micro-batches of any size can simply be added. The count is sent as two digits in base 2^15, so
+  // that it stays exact even in f32.
   constexpr std::size_t base = 1 << 15;
   const std::size_t high = mine / base;
-  const auto digits = links_.sum(job_.compute_dtype(),
-                                 {static_cast<double>(high), static_cast<double>(mine % base)});
+  const auto digits = comm_.sum(job_.compute_dtype(),
+                                {static_cast<double>(high), static_cast<double>(mine % base)});
   return mean_scale(digits[0] * base + digits[1]);
 }
 
@@ -179,19 +182,19 @@ bool Replica::reduces_after(std::size_t micro_batch) const {
 }
 
 void Replica::start_reduction(Bucket& bucket) {
-  // One whole bucket in flight at a time, or sharding the gradients would save no memory.
+  // Keep only one full bucket in flight, or sharding the gradients would save no memory.
   if (settings_.shards_gradients()) Replica::finish_reductions();
   if (job_.dtype != job_.compute_dtype()) {
     bucket.wire = device_.zeros(job_.dtype, 1, bucket.padded);
     device_.copy(*bucket.wire, *bucket.gradient);
   }
-  links_.start(settings_.shards_optimizer() ? Collective::reduce_scatter : Collective::all_reduce,
-               bucket.wire ? *bucket.wire : *bucket.gradient);
+  comm_.start(settings_.shards_optimizer() ? Collective::reduce_scatter : Collective::all_reduce,
+              bucket.wire ? *bucket.wire : *bucket.gradient);
   bucket.in_flight = true;
 }
 
 void Replica::finish_reductions() {
-  links_.finish_all();
+  comm_.finish_all();
   for (Bucket& bucket : buckets_) {
     if (!std::exchange(bucket.in_flight, false)) continue;
     if (bucket.wire) device_.copy(owned(*bucket.gradient), owned(*bucket.wire));
@@ -203,10 +206,10 @@ void Replica::finish_reductions() {
   }
 }
 
-void Replica::agree(double& loss, std::vector<bool>& used_layers) {
+void Replica::reduce_loss_and_usage(double& loss, std::vector<bool>& used_layers) {
   std::vector<double> values(used_layers.begin(), used_layers.end());
   values.push_back(loss);
-  values = links_.sum(job_.compute_dtype(), values);
+  values = comm_.sum(job_.compute_dtype(), values);
   for (std::size_t i = 0; i < used_layers.size(); ++i) used_layers[i] = values[i] != 0;
   loss = values.back();
 }
@@ -219,7 +222,7 @@ double Replica::owned_sum_of_squares() const {
 
 double Replica::gradient_norm() {
   const double mine = owned_sum_of_squares();
-  return std::sqrt(settings_.shards_optimizer() ? links_.sum(job_.compute_dtype(), {mine})[0]
+  return std::sqrt(settings_.shards_optimizer() ? comm_.sum(job_.compute_dtype(), {mine})[0]
                                                 : mine);
 }
 
@@ -247,7 +250,7 @@ void Replica::update(const std::vector<bool>& used_layers, double norm) {
 }
 
 Tensor Replica::owned(Tensor whole) const {
-  return settings_.shards_optimizer() ? share_of(whole, links_.rank(), links_.world()) : whole;
+  return settings_.shards_optimizer() ? share_of(whole, comm_.rank(), comm_.world()) : whole;
 }
 
 Tensor Replica::owned_weights(const Bucket& bucket) const {
@@ -260,8 +263,8 @@ Tensor Replica::owned_gradient(const Bucket& bucket) const {
 
 std::pair<std::size_t, std::size_t> Replica::owned_range(const Bucket& bucket) const {
   if (!settings_.shards_optimizer()) return {bucket.offset, bucket.count};
-  const std::size_t share = bucket.padded / static_cast<std::size_t>(links_.world());
-  const std::size_t first = std::min(share * static_cast<std::size_t>(links_.rank()), bucket.count);
+  const std::size_t share = bucket.padded / static_cast<std::size_t>(comm_.world());
+  const std::size_t first = std::min(share * static_cast<std::size_t>(comm_.rank()), bucket.count);
   return {bucket.offset + first, std::min(share, bucket.count - first)};
 }
 

@@ -6,18 +6,20 @@
 namespace lockstep {
 namespace {
 
-constexpr double usual_bucket_bytes = 25 << 20;
+constexpr double default_bucket_bytes = 25 << 20;
 
-/// So many latencies, and so many whole buffers.
-Cost on(const Link& link, double steps, double buffers) {
+/// The cost of paying the link's latency `steps` times and sending the whole buffer `buffers`
+/// times.
+Cost link_cost(const Link& link, double steps, double buffers) {
   return {steps * link.latency, buffers / link.bandwidth};
 }
 
 Cost ring(const Link& link, double world) {
-  return on(link, 2 * (world - 1), 2 * (world - 1) / world);
+  return link_cost(link, 2 * (world - 1), 2 * (world - 1) / world);
 }
 
-/// Buckets become ready evenly through the last backward pass, and are reduced in turn.
+/// Returns the time of a step in which communication overlaps computation. Buckets become ready at
+/// even intervals during the last backward pass, and are reduced one after another.
 double with_overlap(const Workload& work, const Cost& cost, double compute, double bucket_bytes) {
   const double buckets = std::ceil(work.gradient_bytes / bucket_bytes);
   const double each = cost.of(work.gradient_bytes / buckets);
@@ -26,10 +28,10 @@ double with_overlap(const Workload& work, const Cost& cost, double compute, doub
 }
 
 double best_bucket(const Workload& work, const Cost& cost, double compute) {
-  double best = usual_bucket_bytes;
-  for (int doublings = 1; std::ldexp(usual_bucket_bytes, doublings - 1) < work.gradient_bytes;
+  double best = default_bucket_bytes;
+  for (int doublings = 1; std::ldexp(default_bucket_bytes, doublings - 1) < work.gradient_bytes;
        ++doublings) {
-    const double bytes = std::ldexp(usual_bucket_bytes, doublings);
+    const double bytes = std::ldexp(default_bucket_bytes, doublings);
     if (with_overlap(work, cost, compute, bytes) < with_overlap(work, cost, compute, best))
       best = bytes;
   }
@@ -58,21 +60,23 @@ Cost cost_of(Method method, int world, const Network& network) {
   const auto ranks = static_cast<unsigned>(world);
   const double groups = std::bit_floor(ranks);
   const double levels = std::log2(groups);
-  // Ranks beyond a power of two hand their buffer to another, and get it back.
-  const double folds = std::has_single_bit(ranks) ? 0 : 2;
+  // Each rank beyond the largest power of two sends its buffer to a partner and gets the result
+  // back, which takes two more steps.
+  const double extra_steps = std::has_single_bit(ranks) ? 0 : 2;
   switch (method) {
     case Method::ring: return ring(link, world);
-    case Method::tree: return on(link, 2 * levels + folds, 2 * levels + folds);
-    case Method::recursive_doubling: return on(link, levels + folds, levels + folds);
+    case Method::tree: return link_cost(link, 2 * levels + extra_steps, 2 * levels + extra_steps);
+    case Method::recursive_doubling:
+      return link_cost(link, levels + extra_steps, levels + extra_steps);
     case Method::halving_doubling:
-      return on(link, 2 * levels + folds, 2 * (groups - 1) / groups + folds);
-    case Method::server: return on(link, world + 1, 2.0 * world);
+      return link_cost(link, 2 * levels + extra_steps, 2 * (groups - 1) / groups + extra_steps);
+    case Method::server: return link_cost(link, world + 1, 2.0 * world);
     default: break;
   }
   const int size = network.ranks_per_node.value();
   const int members = std::min(size, world) - 1;
   const int nodes = (world + size - 1) / size;
-  const Cost inside = on(network.node_link, members > 0 ? members + 1 : 0, 2.0 * members);
+  const Cost inside = link_cost(network.node_link, members > 0 ? members + 1 : 0, 2.0 * members);
   const Cost between = ring(network.link, nodes);
   return {inside.fixed + between.fixed, inside.per_byte + between.per_byte};
 }
@@ -140,7 +144,8 @@ Scaling scaling_of(const Workload& work, const Cost& cost, int world) {
 double memory_of(Strategy strategy, double parameters, double gradient_width, int world) {
   const Settings settings{.strategy = strategy};
   const auto part = [&](bool sharded, double bytes) { return sharded ? bytes / world : bytes; };
-  // Two moments; and with narrow weights, those and a master copy are f32.
+  // Adam keeps two moments. With weights narrower than f32, it keeps both moments and a master copy
+  // of the weights in f32.
   const double state = gradient_width < 4 ? 12 : 2 * gradient_width;
   return parameters * (part(settings.shards_weights(), gradient_width) +
                        part(settings.shards_gradients(), gradient_width) +

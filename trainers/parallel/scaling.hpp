@@ -5,10 +5,10 @@
 #include "collectives/schedules/longest_path.hpp"
 #include "trainers/job/settings.hpp"
 
-// The scaling model. Nothing here is measured.
+// An analytical model of how training scales. It predicts times, and measures nothing.
 namespace lockstep {
 
-/// `server` is a parameter server beside the ranks. The others are the built-in schedules.
+/// `server` is a parameter server in addition to the ranks. The others are the built-in schedules.
 enum class Method : std::uint8_t {
   ring,
   tree,
@@ -20,17 +20,17 @@ enum class Method : std::uint8_t {
 const Spellings& spellings(Method);
 
 struct Network {
-  Link link{};  ///< Between nodes, if there are two levels.
+  Link link{};  ///< The link between nodes, if the network has two levels.
   std::optional<int> ranks_per_node{};
   Link node_link{};
 
-  /// A flat algorithm goes at the speed of its slowest link.
+  /// Returns the slowest link that the world uses, which sets the speed of a flat algorithm.
   Link slowest(int world) const { return world <= ranks_per_node.value_or(0) ? node_link : link; }
-  /// Those that apply.
+  /// Returns the methods that can run on this network.
   std::vector<Method> methods() const;
 };
 
-/// Every method's time is a line in the size.
+/// The time of an all-reduce. For every method it is a linear function of the message size.
 struct Cost {
   double fixed = 0;
   double per_byte = 0;
@@ -39,9 +39,9 @@ struct Cost {
 };
 
 Cost cost_of(Method method, int world, const Network& network);
-/// The same time, from the schedule itself.
+/// Computes the same time as `cost_of`, but from the schedule itself instead of a formula.
 double schedule_seconds(Method method, int world, const Network& network, double bytes);
-/// The link on which a ring has this cost.
+/// Returns the link on which a ring all-reduce would have this cost.
 Link link_of_ring(const Cost& cost, int world);
 
 struct Winner {
@@ -49,12 +49,12 @@ struct Winner {
   double from_bytes;
 };
 
-/// The fastest method from each size on, starting at 0.
+/// Lists the fastest method for each range of message sizes, in ascending order from 0 bytes.
 std::vector<Winner> winners(int world, const Network& network);
 
 struct Workload {
   double gradient_bytes = 0;
-  double compute = 0;  ///< Seconds for one micro-batch.
+  double compute = 0;  ///< The compute time of one micro-batch, in seconds.
   std::size_t accumulate = 1;
   double backward_share = 2.0 / 3;
   double serial_share = 0;
@@ -74,7 +74,7 @@ struct Scaling {
 
 Scaling scaling_of(const Workload& work, const Cost& cost, int world);
 
-/// Of weights, gradients and Adam's state, on one rank.
+/// Returns the bytes that the weights, the gradients and Adam's state take on one rank.
 double memory_of(Strategy strategy, double parameters, double gradient_width, int world);
 
 }  // namespace lockstep

@@ -7,7 +7,7 @@
 
 namespace lockstep {
 
-/// A stretch of a step, by the host's clock.
+/// One interval of a step, in seconds since the step began, by the host's clock.
 struct Phase {
   enum class Kind : std::uint8_t { forward, backward, update, collective };
 
@@ -24,8 +24,8 @@ inline const Spellings& spellings(Phase::Kind /*kind*/) {
 class Timeline {
  public:
   void add(Phase::Kind kind, const Stopwatch& began, const Stopwatch& ended = {}) {
-    constexpr std::size_t most_phases = 500;
-    if (phases_.size() < most_phases)
+    constexpr std::size_t max_phases = 500;
+    if (phases_.size() < max_phases)
       phases_.push_back({kind, began.since(origin_), ended.since(origin_)});
   }
 

@@ -74,11 +74,11 @@ TEST_F(JobFile, NamesTheTensorAtFault) {
 
 class Checkpoints : public testing::Test {
  protected:
-  static constexpr std::size_t cut = 9;
+  static constexpr std::size_t resume_step = 9;
 
   std::vector<double> final_weights(const Checkpoint& checkpoint, Strategy strategy,
                                     int world) const {
-    return whole(train_on_ring(job, {strategy}, world, checkpoint.state), last - cut,
+    return whole(train_on_ring(job, {strategy}, world, checkpoint.state), last - resume_step,
                  &StepReport::weights);
   }
 
@@ -90,11 +90,11 @@ class Checkpoints : public testing::Test {
 
 TEST_F(Checkpoints, ResumeToTheSameBitsAndAtAnotherWorldToTheSameValues) {
   const ScratchFolder folder;
-  const TrainingState state{cut, whole(unbroken, cut - 1, &StepReport::weights),
-                            whole(unbroken, cut - 1, &StepReport::first_moment),
-                            whole(unbroken, cut - 1, &StepReport::second_moment),
-                            unbroken[0][cut - 1].updates};
-  write_checkpoint(folder / "c", job, 3, {state, std::vector<double>(cut)});
+  const TrainingState state{resume_step, whole(unbroken, resume_step - 1, &StepReport::weights),
+                            whole(unbroken, resume_step - 1, &StepReport::first_moment),
+                            whole(unbroken, resume_step - 1, &StepReport::second_moment),
+                            unbroken[0][resume_step - 1].updates};
+  write_checkpoint(folder / "c", job, 3, {state, std::vector<double>(resume_step)});
   const Checkpoint checkpoint = read_checkpoint(folder / "c", job, 3);
   EXPECT_EQ(final_weights(checkpoint, Strategy::fsdp, 3), wanted);
   EXPECT_LT(largest_difference(final_weights(checkpoint, Strategy::zero1, 5), wanted), 1e-12);
@@ -106,7 +106,7 @@ TEST_F(Checkpoints, ResumeToTheSameBitsAndAtAnotherWorldToTheSameValues) {
 TEST_F(Checkpoints, OfFormatOneStillOpen) {
   const Checkpoint checkpoint =
       read_checkpoint(reference_data + "checkpoint-1.safetensors", job, 2);
-  ASSERT_EQ(checkpoint.state.step, cut);
+  ASSERT_EQ(checkpoint.state.step, resume_step);
   EXPECT_NEAR(checkpoint.losses[0], 0.5532058396667369, 1e-14);
   EXPECT_LT(largest_difference(final_weights(checkpoint, Strategy::ddp, 2), wanted), 1e-12);
 }

@@ -19,7 +19,7 @@ void expect_gradient_of_finite_differences(const ModelSpec& model) {
   const Gradient gradient = process.gradient(rows, scale);
   ASSERT_GT(norm_of(gradient.values), 1e-3);
 
-  // Central differences err by about h^2 + 1e-16 / h.
+  // The error of a central difference is about h^2 + 1e-16 / h.
   constexpr double h = 1e-6;
   for (std::size_t i = 0; i < job.weights.size(); ++i) {
     const auto loss_at = [&](double offset) {
@@ -48,7 +48,7 @@ TEST(Models, AgreeWithFiniteDifferences) {
       {ModelKind::token_mlp, {3, 4}, Activation::tanh, Loss::cross_entropy, 5, Average::examples});
 }
 
-TEST(Models, AverageOverExamplesGivesEachSequenceOneVote) {
+TEST(Models, AverageOverExamplesWeightsAllSequencesEqually) {
   Job job =
       SyntheticJob{
           .model = {ModelKind::token_mlp, {3, 4}, Activation::tanh, Loss::cross_entropy, 5},
@@ -66,7 +66,7 @@ TEST(Models, AverageOverExamplesGivesEachSequenceOneVote) {
   EXPECT_NEAR(loss({0, 1}), (first + second) / 2, 1e-14);
 }
 
-// The bound on the difference between replicas and one process rests on this.
+// The bound on the difference between replicas and a single process depends on this property.
 TEST(HostDevice, GivesARowTheSameBitsInAnyBatch) {
   const auto device = make_host_device();
   Random random(1);
@@ -90,7 +90,8 @@ TEST(HostDevice, GivesARowTheSameBitsInAnyBatch) {
     device->linear(*y, *x, *weight, *bias);
     device->linear_input_gradient(*dx, *y, *weight);
 
-    // The last row alone, with the weights at another alignment, as in a bucket.
+    // Now compute the last row alone, with the weights at another alignment, as they are in a
+    // bucket.
     const Storage moved = filled(1, out * in + 1);
     const Storage x1 = filled(1, in);
     const Storage y1 = filled(1, out);
@@ -103,7 +104,7 @@ TEST(HostDevice, GivesARowTheSameBitsInAnyBatch) {
   }
 }
 
-/// Two updates of one weight, from 1, with gradients 0.5 and 0.25.
+/// Returns a weight that starts at 1, after two updates with gradients 0.5 and 0.25.
 double after_two_updates(const OptimizerSpec& optimizer) {
   const Job job{.model = {.widths = {1, 1}}, .optimizer = optimizer, .weights = {1, 0}};
   SingleProcess process(job, initial_state(job));
@@ -112,7 +113,8 @@ double after_two_updates(const OptimizerSpec& optimizer) {
   return process.weights()[0];
 }
 
-// The reference jobs cover plain SGD, momentum and AdamW. These are worked from the definitions.
+// The reference jobs cover plain SGD, momentum and AdamW. The values here are derived from the
+// optimizers' definitions.
 TEST(Optimizers, FollowPyTorchsDefinitions) {
   EXPECT_DOUBLE_EQ(after_two_updates({.lr = 0.1, .momentum = 0.5, .weight_decay = 0.5}),
                    0.9 - 0.1 * (0.5 + 0.7));
@@ -132,7 +134,7 @@ TEST(Optimizers, FollowPyTorchsDefinitions) {
                    0.9 - 0.1 * mean / std::sqrt(square));
 }
 
-TEST(PortableMath, IsWithinFourUnitsOfTheLibrarys) {
+TEST(PortableMath, IsWithinFourUlpsOfTheCLibrary) {
   for (int step = -7200; step <= 7090; ++step) {
     for (const double x : {step / 10.0, step / 3001.0, step * 1e-13}) {
       EXPECT_DOUBLE_EQ(portable::exp(x), std::exp(x)) << x;

@@ -1,4 +1,4 @@
-// Holds the trainers to PyTorch's answers, in data/.
+// Compares the trainers with PyTorch's results, which are stored in data/.
 
 #include <gmock/gmock.h>
 
@@ -31,14 +31,14 @@ class ReferenceJob : public testing::TestWithParam<std::string> {
   std::vector<double> weights;
 };
 
-TEST_P(ReferenceJob, ComesOutInOneProcess) {
+TEST_P(ReferenceJob, IsReproducedInOneProcess) {
   SingleProcess process(job, initial_state(job));
   for (std::size_t step = 0; step < losses.size(); ++step)
     EXPECT_NEAR(process.step(job.batches[step]), losses[step], tolerance);
   EXPECT_LT(largest_difference(process.weights(), weights), tolerance);
 }
 
-TEST_P(ReferenceJob, ComesOutUnderEveryStrategyAndWorld) {
+TEST_P(ReferenceJob, IsReproducedUnderEveryStrategyAndWorld) {
   for (const Strategy strategy : every<Strategy>()) {
     for (int world = 1; world <= 8; ++world) {
       for (const Settings& settings : {Settings{strategy}, Settings{strategy, 3, 300}}) {

@@ -28,8 +28,8 @@ TEST(Textbook, UnequalShardsNeedWeightingBySize) {
               0.0005);
 }
 
-/// Eight layers of 8 x 8 + 8 parameters, so that 4 ranks divide every bucket.
-Job even_job(DType dtype = DType::f64) {
+/// A job with eight layers of 8 x 8 + 8 parameters, so that every bucket divides among 4 ranks.
+Job evenly_divisible_job(DType dtype = DType::f64) {
   return SyntheticJob{.dtype = dtype,
                       .model = {.widths = Rows(9, 8)},
                       .optimizer = {.kind = OptimizerKind::adam},
@@ -43,7 +43,7 @@ constexpr std::size_t one_pass = parameters * 3 / 4;
 TEST(Traffic, FollowsEachStrategysFormula) {
   for (const std::size_t k : {1U, 4U}) {
     const auto sent = [&](Strategy strategy) {
-      return train_on_ring(even_job(), {strategy, k}, 4)[2][1].payload.sent_elements;
+      return train_on_ring(evenly_divisible_job(), {strategy, k}, 4)[2][1].payload.sent_elements;
     };
     EXPECT_EQ(sent(Strategy::ddp), 2 * one_pass);
     EXPECT_EQ(sent(Strategy::zero1), 2 * one_pass);
@@ -53,14 +53,14 @@ TEST(Traffic, FollowsEachStrategysFormula) {
 }
 
 TEST(Traffic, IsTwoBytesAnElementInMixedPrecision) {
-  const StepReport report = train_on_ring(even_job(DType::bf16), {}, 4)[0][0];
+  const StepReport report = train_on_ring(evenly_divisible_job(DType::bf16), {}, 4)[0][0];
   EXPECT_EQ(report.payload.sent_bytes, 2 * one_pass * 2);
   EXPECT_EQ(report.peak_weight_bytes, parameters * sizeof(float));
 }
 
 TEST(Memory, ShrinksWithEachStrategy) {
   const auto report = [](Strategy strategy) {
-    return train_on_ring(even_job(), {strategy}, 4)[1][1];
+    return train_on_ring(evenly_divisible_job(), {strategy}, 4)[1][1];
   };
   constexpr std::size_t all = parameters * sizeof(double);
   EXPECT_EQ(report(Strategy::ddp).resting_bytes, 4 * all);
@@ -71,7 +71,7 @@ TEST(Memory, ShrinksWithEachStrategy) {
       << "its shards and one layer";
 }
 
-/// One rank, whose first bucket cannot finish until the last has been started.
+/// A communicator of one rank, in which the first bucket cannot finish until the last has started.
 class Gate final : public Communicator {
  public:
   Gate() : Communicator(0, 1) {}
@@ -96,7 +96,7 @@ class Gate final : public Communicator {
   Capabilities capabilities_;
 };
 
-TEST(Buckets, TravelWhileTheBackwardPassGoesOn) {
+TEST(Buckets, AreReducedDuringTheBackwardPass) {
   struct Watched : Replica {
     using Replica::Replica;
     void start_reduction(Bucket& bucket) override {
@@ -106,7 +106,7 @@ TEST(Buckets, TravelWhileTheBackwardPassGoesOn) {
     }
     Gate* gate = nullptr;
   };
-  const Job job = even_job();
+  const Job job = evenly_divisible_job();
   const Settings settings{.bucket_bytes = 3 * 72 * sizeof(double)};
   Gate gate;
   const auto device = make_host_device();

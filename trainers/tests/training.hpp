@@ -9,7 +9,7 @@ namespace lockstep {
 
 inline const std::string reference_data = LOCKSTEP_SOURCE_DIR "/trainers/tests/data/";
 
-/// By rank, then by step.
+/// Step reports, indexed by rank and then by step.
 using Reports = std::vector<std::vector<StepReport>>;
 
 inline Reports train_on_ring(const Job& job, const Settings& settings, int world,
@@ -29,7 +29,7 @@ inline Reports train_on_ring(const Job& job, const Settings& settings, int world
   return train_on_ring(job, settings, world, initial_state(job));
 }
 
-/// All ranks' pieces of one vector, after a step.
+/// Assembles one vector from the pieces that all ranks reported at `step`.
 inline std::vector<double> whole(const Reports& reports, std::size_t step,
                                  Pieces StepReport::*pieces) {
   std::vector<double> values;

@@ -23,7 +23,7 @@ class CudaDevice final : public TaskDevice {
   Memory& memory() override { return stream_; }
   void run(const Task& task) override { launch_task(task, stream_.get()); }
 
-  // In the stream's order: cudaFree would wait for the bucket that is being reduced.
+  // Allocation is stream-ordered, because cudaFree would wait for the bucket that is being reduced.
   std::uintptr_t allocate(std::size_t bytes) override {
     void* start = nullptr;
     bytes = std::max<std::size_t>(bytes, 1);
