@@ -1,4 +1,4 @@
-// A schedule of your own: a sum grows along the chain of ranks, and the result comes back.
+// An example schedule. A partial sum passes along the chain of ranks, and the result passes back.
 //
 //   c++ -O2 -shared -fPIC -I collectives/include examples/chain_schedule.cpp -o chain.so
 //   lockstep prove ./chain.so
@@ -26,7 +26,8 @@ static void all_reduce(Builder& b) {
   if (!first) b.send(b.rank() - 1, b.output());
 }
 
-// Optional: a formula that the traffic is held to.
+// This is optional. It gives the elements and messages that a rank sends, and Lockstep checks the
+// actual traffic against it.
 static lockstep::Claim claim(const lockstep::Shape& shape, int rank) {
   const unsigned neighbours = (rank > 0 ? 1U : 0U) + (rank < shape.world - 1 ? 1U : 0U);
   return {neighbours * shape.count, shape.count > 0 ? neighbours : 0};

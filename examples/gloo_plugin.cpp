@@ -1,4 +1,4 @@
-// A plug-in that puts Gloo under test, over TCP on the loopback interface. It gives the targets
+// A plug-in that puts Gloo under test, over TCP on the loopback interface. It provides the targets
 // gloo, gloo-legacy-ring and gloo-legacy-bcube.
 
 #include <gloo/allgather.h>
@@ -24,8 +24,9 @@ class Context final : public gloo::Context {
  public:
   explicit Context(const lockstep_bootstrap& bootstrap)
       : gloo::Context(bootstrap.rank, bootstrap.world) {
-    // Gloo's event thread spins while a pair is locked. With more ranks than cores it must not
-    // preempt the thread that holds the lock, and a batch thread, which it will be too, never does.
+    // Gloo's event thread spins while a pair is locked, so with more ranks than cores it must not
+    // preempt the thread that holds the lock. It inherits SCHED_BATCH from this thread, and a batch
+    // thread does not preempt others when it wakes.
     const sched_param no_priority{};
     sched_setscheduler(0, SCHED_BATCH, &no_priority);
     device_ = gloo::transport::tcp::CreateDevice("127.0.0.1");
@@ -63,7 +64,7 @@ using Shared = std::shared_ptr<gloo::Context>;
 
 thread_local std::string error;
 
-/// No exception may cross the C interface.
+/// Turns an exception into an error code, because no exception may cross the C interface.
 template <class Work>
 int guarded(Work work) noexcept {
   try {
@@ -116,7 +117,8 @@ void current(const Shared& context, const lockstep_call& call) {
   }
 }
 
-/// The classes work in place only, and are made for one buffer.
+/// Runs one of Gloo's legacy algorithm classes. They work only in place, and each object is bound
+/// to one buffer.
 template <template <class> class Algorithm, class T>
 void legacy(const Shared& context, const lockstep_call& call) {
   using Function = gloo::ReductionFunction<T>;
@@ -125,12 +127,13 @@ void legacy(const Shared& context, const lockstep_call& call) {
   Algorithm<T> algorithm(context, {static_cast<T*>(call.output)}, static_cast<int>(call.count),
                          functions.at(static_cast<std::size_t>(call.op)));
   algorithm.run();
-  // The object must outlive its transfers, and it does not wait for them itself.
+  // The object must outlive its transfers but does not wait for them, so a barrier does that.
   gloo::BarrierOptions options(context);
   gloo::barrier(options);
 }
 
-/// Gloo asserts that there is something to do, so its callers leave out empty calls.
+/// Calls `work` with a value of the call's element type. It skips empty calls, as Gloo's own
+/// callers do, because Gloo asserts that the count is not zero.
 template <class Work>
 int run_typed(void* state, const lockstep_call* call, Work work) {
   return guarded([&] {

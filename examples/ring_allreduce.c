@@ -1,5 +1,5 @@
-/* A ring all-reduce with MPI_Allreduce's signature, as a user would write one. Nothing in it knows
- * of Lockstep:
+/* A ring all-reduce with MPI_Allreduce's signature, as a user would write one. It does not depend
+ * on Lockstep in any way. To check it:
  *
  *   mpicc -O2 -shared -fPIC examples/ring_allreduce.c -o libring.so
  *   lockstep check mpi:./libring.so:ring_allreduce --expect-traffic ring
@@ -20,7 +20,8 @@ static int chunk_length(int count, int world, int chunk) {
 
 int ring_allreduce(const void* input, void* output, int count, MPI_Datatype type, MPI_Op op,
                    MPI_Comm comm) {
-  /* These two answers mean "unsupported", and such cases are counted as skipped. */
+  /* Lockstep takes these two error codes to mean "unsupported", and counts such cases as
+   * skipped. */
   if (type != MPI_FLOAT && type != MPI_DOUBLE && type != MPI_INT) return MPI_ERR_TYPE;
   if (op != MPI_SUM && op != MPI_MIN && op != MPI_MAX) return MPI_ERR_OP;
 
@@ -36,7 +37,7 @@ int ring_allreduce(const void* input, void* output, int count, MPI_Datatype type
   if (inbox == NULL) return MPI_ERR_NO_MEM;
   if (input != MPI_IN_PLACE) memcpy(data, input, (size_t)count * size);
 
-  /* In the first world - 1 steps each chunk gathers its sum; in the rest, the sums go round. */
+  /* The first world - 1 steps are a reduce-scatter, and the rest are an all-gather. */
   for (int step = 0; step < 2 * (world - 1); ++step) {
     const int reducing = step < world - 1;
     const int out = (rank - step + 2 * world) % world;

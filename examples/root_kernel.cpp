@@ -1,4 +1,4 @@
-// A fused kernel of your own: one rank reduces each piece, and the ranks take turns at that.
+// An example fused kernel. One rank reduces each piece, and the ranks take turns to be that rank.
 //
 //   c++ -shared -fPIC -Icollectives/include examples/root_kernel.cpp -o root.so
 //   lockstep prove ./root.so

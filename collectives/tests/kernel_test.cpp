@@ -7,19 +7,19 @@
 #include "collectives/reduce/arithmetic.hpp"
 #include "collectives/support/random.hpp"
 
-// These also run under ThreadSanitizer.
+// These tests also run under ThreadSanitizer.
 namespace lockstep {
 namespace {
 
 template <class Body>
-void on_threads(const Kernel& kernel, int world, Body body, double limits = 600) {
+void on_threads(const Kernel& kernel, int world, Body body, double timeout_seconds = 600) {
   const SharedStages stages(world);
   std::vector<std::jthread> ranks;
   ranks.reserve(static_cast<std::size_t>(world));
   for (int rank = 0; rank < world; ++rank) {
     ranks.emplace_back([&, rank] {
       Activity activity;
-      body(*connect_on_host(kernel, stages, rank, activity, {.seconds = limits}));
+      body(*connect_on_host(kernel, stages, rank, activity, {.seconds = timeout_seconds}));
     });
   }
 }
@@ -44,7 +44,7 @@ TEST(Kernels, SumBackToBack) {
   }
 }
 
-TEST(Kernels, APairThatSwapsItsStagesMayChangeItsBodyAtAnyCall) {
+TEST(Kernels, TwoRanksCanSwitchBetweenOneShotAndTwoShotAtAnyCall) {
   on_threads(*find_kernel("auto"), 2, [](Communicator& target) {
     Random random(1);
     for (std::size_t call = 0; call < 600; ++call) {
@@ -56,10 +56,10 @@ TEST(Kernels, APairThatSwapsItsStagesMayChangeItsBodyAtAnyCall) {
   });
 }
 
-TEST(Kernels, AccumulateShortFloatsInF32) {
+TEST(Kernels, AccumulateNarrowFloatsInF32) {
   for (const Kernel& kernel : built_in_kernels()) {
     on_threads(kernel, 5, [](Communicator& target) {
-      // In bf16, 256 + 1 is 256.
+      // In bf16, 256 + 1 rounds to 256, so a sum that is accumulated in bf16 would lose the ones.
       std::vector values(100, narrow<BFloat16>(target.rank() == 0 ? 256 : 1));
       sum(target, DType::bf16, values);
       for (const BFloat16 value : values) EXPECT_EQ(widen(value), 260);
@@ -67,7 +67,7 @@ TEST(Kernels, AccumulateShortFloatsInF32) {
   }
 }
 
-TEST(Kernels, GiveUpOnARankThatNeverComes) {
+TEST(Kernels, TimeOutIfARankNeverCalls) {
   const auto alone = [](Communicator& target) {
     std::vector<float> values(5);
     if (target.rank() == 1) return;
@@ -105,7 +105,7 @@ TEST(KernelsDeathTest, ARelaxedFlagFailsUnderThreadSanitizer) {
 }
 #endif
 
-TEST(Kernels, TwoShotSendsWhatARingDoes) {
+TEST(Kernels, TwoShotSendsAsMuchAsARing) {
   const Proof proof = KernelSource(*find_kernel("two-shot")).prove({.world = 4, .count = 4096}, {});
   ASSERT_EQ(proof.sent.size(), 4);
   for (const Claim& sent : proof.sent) EXPECT_EQ(sent.elements, 2 * 3 * 4096 / 4);

@@ -53,14 +53,14 @@ TEST(Msccl, ProvesTheOtherCollectivesInBothPlacements) {
     ASSERT_EQ(program->shapes().size(), 2);
     for (Shape shape : program->shapes()) {
       EXPECT_THAT(msccl::prove(*program, shape).flaws, IsEmpty()) << header;
-      // What runs is right too, also where the chunks need padding.
+      // The lowered schedule must be correct too, even at counts for which the chunks need padding.
       for (shape.count = 0; shape.count < 6; ++shape.count)
         EXPECT_TRUE(prove(msccl::lower(program), shape).holds(Obligation::provenance)) << header;
     }
   }
 }
 
-TEST(Msccl, OutOfPlaceNothingIsCopiedUnasked) {
+TEST(Msccl, OutOfPlaceCopiesNothingImplicitly) {
   const std::string header = R"(coll="allgather" proto="LL" nchunksperloop="2" inplace="0")";
   EXPECT_THAT(causes(prove_blocks({"0; s i0 i0; r op op"}, header)), ElementsAre("unwritten"));
   EXPECT_THAT(causes(prove_blocks({"0; s i0 i0; r i0 i0"}, header)), ElementsAre("input-changed"));
@@ -76,7 +76,7 @@ TEST(Msccl, NamesBothSidesOfARace) {
 }
 
 TEST(Msccl, OrderPassesThroughTheOtherGpu) {
-  // Block 1 overwrites the chunk that block 0 sent, but only with the reply to it.
+  // Block 1 overwrites the chunk that block 0 sent, but only with the peer's reply to that send.
   EXPECT_THAT(prove_blocks({"0; s ip ip", "1; r ip ip", "0; rrc im im", "1; s im im @2.0"}).flaws,
               IsEmpty());
   EXPECT_THAT(causes(prove_blocks({"0; s ip ip", "1; r ip ip", "0; rrc im im", "1; s im im"})),
@@ -99,13 +99,13 @@ TEST(Msccl, ADeadlockOfLargeCallsAloneIsAWarning) {
 }
 
 TEST(Msccl, ADeadlockThatMaxBytesRulesOutIsNoWarning) {
-  // Three chunks fit a connection's two pieces as long as a piece of 2 MiB holds two of them.
-  for (const auto& [most_bytes, warns] :
+  // A connection buffers two pieces. Three chunks fit in them if a piece of 2 MiB holds two chunks.
+  for (const auto& [max_bytes, warns] :
        {std::pair{4096, false}, {3 << 20, false}, {(3 << 20) + 1, true}, {0, true}}) {
     const std::string header =
-        replaced(in_place_all_reduce, "\"2\"", fmt::format(R"("3" maxBytes="{}")", most_bytes));
+        replaced(in_place_all_reduce, "\"2\"", fmt::format(R"("3" maxBytes="{}")", max_bytes));
     EXPECT_EQ(prove_blocks({"0; s i0 i0 x3; rrc i0 i0 x3"}, header).flaws.size(), warns ? 1 : 0)
-        << most_bytes;
+        << max_bytes;
   }
 }
 
@@ -141,13 +141,14 @@ TEST(Msccl, IgnoresOperandsThatAStepDoesNotUse) {
   EXPECT_THAT(prove_blocks({"0; s ip s99; rrcs im im; r s-1 ip"}).flaws, IsEmpty());
 }
 
-TEST(Msccl, PointsOutWhereTheWriterAndTheRuntimeDisagree) {
+TEST(Msccl, PointsOutWhereMscclToolsAndTheRuntimeDisagree) {
   EXPECT_THAT(prove_blocks({"0; s ip ip; rrcs ip im; r ip ip"}).flaws.at(0).notes,
               Contains(HasSubstr("a likely cause: a.xml:5")));
 }
 
-TEST(Msccl, HoldsSimpleFilesToBothOrdersOfMergedReductions) {
-  // Both ranks add (x0 + x1) + x2 as written, but only one has a run of steps that can be merged.
+TEST(Msccl, ChecksSimpleFilesInBothOrdersOfMergedReductions) {
+  // As written, every rank adds (x0 + x1) + x2. But on rank 2, hasdep stops the runtime from
+  // merging the two reductions, so its order differs from that of the other ranks.
   std::string text = R"(<algo ngpus="3" nchannels="1" coll="allreduce" proto="Simple"
       nchunksperloop="1" inplace="1">)";
   const auto step = [](int s, const char* type, const std::string& from, const std::string& to,
@@ -175,7 +176,7 @@ TEST(Msccl, HoldsSimpleFilesToBothOrdersOfMergedReductions) {
   EXPECT_THAT(causes(prove_text(text)), ElementsAre("ranks-differ"));
 }
 
-TEST(Msccl, WarnsOfWhatARuntimeHasNoRoomFor) {
+TEST(Msccl, WarnsAboveARuntimesLimits) {
   std::string block = "0; s ip ip; rrcs im im; r ip ip";
   for (int i = 0; i < 62; ++i) block += "; cpy i0 s0";
   const Proof proof = prove_blocks({block});

@@ -6,10 +6,10 @@
 
 namespace lockstep {
 
-/// Writes an MSCCL file in which both of two GPUs run the same blocks, one tag to a line.
-/// A block is "CHANNEL; STEP; STEP", and a step "TYPE SOURCE DESTINATION [xCOUNT] [@BLOCK.STEP]".
-/// An operand is such as i0 or s1; in place of its offset, "m" is the GPU's own id and "p" its
-/// peer's.
+/// Writes an MSCCL file, one tag to a line, in which two GPUs run the same blocks. A block is
+/// written "CHANNEL; STEP; STEP", and a step "TYPE SOURCE DESTINATION [xCOUNT] [@BLOCK.STEP]". An
+/// operand is a buffer and an offset, such as i0 or s1. As an offset, "m" stands for the GPU's own
+/// id and "p" for its peer's.
 inline std::string two_gpu_xml(const std::string& header, const std::vector<std::string>& blocks) {
   std::string text = fmt::format("<algo name=\"test\" ngpus=\"2\" nchannels=\"4\" {}>\n", header);
   for (int gpu = 0; gpu < 2; ++gpu) {
@@ -48,7 +48,7 @@ inline std::string two_gpu_xml(const std::string& header, const std::vector<std:
 inline const std::string in_place_all_reduce =
     R"(coll="allreduce" proto="Simple" nchunksperloop="2" inplace="1")";
 
-/// Each GPU reduces one chunk and hands it back.
+/// Returns a ring all-reduce in which each GPU reduces one chunk and sends the result back.
 inline std::string two_gpu_ring() {
   return two_gpu_xml(in_place_all_reduce, {"0; s ip ip; rrcs im im; r ip ip"});
 }

@@ -35,7 +35,8 @@ function expand(text: string, values: Record<string, string>): string {
   return text.replace(/\$(\w+)/g, (_, name: string) => values[name] ?? assert.fail(`no variable ${name}`));
 }
 
-/** As Grafana sets them on opening the dashboard, but for those `chosen`. */
+/** Returns the variables as Grafana sets them when the dashboard opens, except for those in
+ * `chosen`. */
 async function variablesOf(dashboard: Dashboard, chosen: Record<string, string>) {
   const values: Record<string, string> = {};
   for (const variable of dashboard.templating.list ?? []) {
@@ -49,7 +50,7 @@ async function variablesOf(dashboard: Dashboard, chosen: Record<string, string>)
   return values;
 }
 
-/** The frame that the Prometheus data source makes of a table query. */
+/** Builds the frame that Grafana's Prometheus data source makes from a table query. */
 function frameOf(result: Series[]) {
   const labels = [...new Set(result.flatMap((series) => Object.keys(series.metric)))].sort();
   return data.toDataFrame({

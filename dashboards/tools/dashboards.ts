@@ -2,15 +2,16 @@ import type { Dashboard } from "@grafana/grafana-foundation-sdk/dashboard";
 import { against, board, choice, figure, filter, grid, listing, overTime, standings } from "./panels";
 
 const who = 'runner=~"$runner", branch=~"$branch", target=~"$target"';
-// A check spans worlds, and has no such label.
+// A check covers several world sizes and so has no ranks label. The empty alternative matches it.
 const anyWorld = 'ranks=~"$ranks|"';
 
-/** Runs are sparse, and Prometheus itself looks back only five minutes. */
+/** Selects the latest sample. Runs are infrequent, and by default Prometheus looks back only five
+ * minutes. */
 function latest(metric: string, ...matchers: string[]): string {
   return `last_over_time(lockstep_${metric}{${[who, anyWorld, ...matchers].join(", ")}}[$lookback])`;
 }
 
-/** Looking back must not bring back the speed of a target that has since been wrong. */
+/** Like `latest`, but hides the speed of a target whose latest verdict is a failure. */
 function speed(metric: string, ...matchers: string[]): string {
   const own = "bytes, placement, study, accumulate, bucket_bytes, verdict";
   return `(${latest(metric, ...matchers)} unless ignoring (${own}) ${latest("verdict", 'verdict="fail"')} == 1)`;

@@ -66,7 +66,7 @@ export function overTime(spec: Spec, labels: string[]): Panel {
     .height(9);
 }
 
-/** A curve for each value of `labels`, against the number in the label `x`. */
+/** Plots one curve for each combination of `labels`, against the number in the label `x`. */
 export function against(spec: Spec, x: string, xUnit: string, labels: string[], logarithmic = false): Panel {
   const joined = `label_join(${spec.expr}, "curve", " ", ${labels.map((label) => `"${label}"`).join(", ")})`;
   const field = `${x}\\curve`;
@@ -96,7 +96,7 @@ export function against(spec: Spec, x: string, xUnit: string, labels: string[], 
     .height(9);
 }
 
-/** A row for each series, with the largest value first. */
+/** Makes a table with one row for each series, sorted with the largest value first. */
 export function listing(spec: Spec, heading: string, limit: number | null = null): table.PanelBuilder {
   return described(new table.PanelBuilder(), spec)
     .withTarget(rows(spec.expr))
@@ -121,7 +121,8 @@ export const standings: dashboard.ValueMapping[] = [
   },
 ];
 
-/** A cell for each value of two labels, from an expression that gives one of `standings`. */
+/** Makes a table with one cell for each combination of two labels. The expression must give a value
+ * that `standings` maps. */
 export function grid(spec: Spec, rowField: string, columnField: string): Panel {
   return described(new table.PanelBuilder(), spec)
     .withTarget(rows(spec.expr))
@@ -145,7 +146,8 @@ export function choice(label: string, series: string): dashboard.QueryVariableBu
     .sort(dashboard.VariableSort.NumericalDesc);
 }
 
-/** "All" also matches series that lack the label. */
+/** Makes a variable that can select several values. Its "All" also matches series that lack the
+ * label. */
 export function filter(label: string, series: string): dashboard.QueryVariableBuilder {
   return choice(label, series)
     .sort(dashboard.VariableSort.NaturalAsc)

@@ -1,16 +1,17 @@
 #!/usr/bin/env bash
-# job.sh TARGET RANKS [LAUNCH_FLAG...]: checks a target, times it, holds it to earlier runs, and
-# leaves results, a JUnit file and a report in lockstep-out/. Every step runs even if one fails.
+# job.sh TARGET RANKS [LAUNCH_FLAG...]: checks a target, times it, compares it with earlier runs,
+# and leaves results, a JUnit file and a report in lockstep-out/. Every step runs even if one fails.
 #
 #   BASELINES        a folder of earlier bench results that outlives the job
 #   BRANCH           the label for metrics; a passing run of "main" becomes a baseline
 #   PUSHGATEWAY_URL  where metrics go, if anywhere
-#   CHECK_TIME, MOST_BYTES
+#   CHECK_TIME       how long the check runs (default 2m)
+#   MOST_BYTES       the largest message that is timed (default 1G)
 set -uo pipefail
 shopt -s nullglob extglob
 target=$1 ranks=$2 out=lockstep-out status=0
 shift 2
-# The lowest code that is not 0 wins, so that a violation outranks a failed push.
+# The job exits with the lowest non-zero code of any step, so a violation outranks a failed push.
 step() {
   lockstep "$@"
   local code=$?

@@ -7,12 +7,12 @@ set -uo pipefail
 export BASELINES=${BASELINES:-$HOME/lockstep-baselines} BRANCH=${BRANCH:-main}
 export RUNNER_NAME=$SLURM_JOB_NODELIST
 
-# Without this, Open MPI cannot start under an srun that has no default of its own.
+# Open MPI cannot start under srun unless an MPI type is set, so set one if Slurm has no default.
 if [[ $(scontrol show config) =~ MpiDefault\ +=\ (none|.null) && $(srun --mpi=list 2>&1) == *pmix* ]]; then
   export SLURM_MPI_TYPE=${SLURM_MPI_TYPE:-pmix}
 fi
 
-# If the host's name stands for loopback here, give CONTROL_ADDRESS.
+# Set CONTROL_ADDRESS if this node's host name resolves to a loopback address.
 ./job.sh "${1:-nccl}" "$SLURM_NTASKS" --launcher 'srun --ntasks {ranks}' \
   --control-address "${CONTROL_ADDRESS:-$(hostname)}"
 status=$?
