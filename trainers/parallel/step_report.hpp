@@ -1,6 +1,6 @@
 #pragma once
 
-#include "trainers/parallel/links.hpp"
+#include "trainers/parallel/replica_comm.hpp"
 
 namespace lockstep {
 

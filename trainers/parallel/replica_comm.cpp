@@ -1,4 +1,4 @@
-#include "trainers/parallel/links.hpp"
+#include "trainers/parallel/replica_comm.hpp"
 
 #include <fmt/core.h>
 
