@@ -1,4 +1,5 @@
-# Gloo's interface changes often, and one that we do not fit must not stop the build.
+# Gloo's interface changes often. If the plug-in does not compile against the installed version, the
+# build leaves it out and goes on.
 if(Gloo_FOUND AND NOT DEFINED LOCKSTEP_GLOO_FITS)
   set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
   try_compile(LOCKSTEP_GLOO_FITS ${CMAKE_CURRENT_BINARY_DIR}/gloo_trial
@@ -17,26 +18,29 @@ if(Gloo_FOUND AND LOCKSTEP_GLOO_FITS)
   lockstep_install_module(gloo_plugin)
 endif()
 
-# The names of these could clash with those of a project that includes this one.
+# The names of the remaining targets could clash with those of a project that includes this one.
 if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
-foreach(example chain_schedule root_kernel)
-  add_library(${example} MODULE ${example}.cpp)
+foreach(source chain_schedule.cpp minimal_plugin.c root_kernel.cpp)
+  get_filename_component(example ${source} NAME_WE)
+  add_library(${example} MODULE ${source})
   target_include_directories(${example} PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
   add_dependencies(product ${example})
 endforeach()
 
 if(LOCKSTEP_MPI_FLAVOURS)
   list(GET LOCKSTEP_MPI_FLAVOURS 0 flavour)
-  add_library(ring_allreduce MODULE ring_allreduce.c)
-  target_link_libraries(ring_allreduce PRIVATE mpi::${flavour})
-  add_dependencies(product ring_allreduce)
+  foreach(example pmpi_override ring_allreduce)
+    add_library(${example} MODULE ${example}.c)
+    target_link_libraries(${example} PRIVATE mpi::${flavour})
+    add_dependencies(product ${example})
+  endforeach()
 endif()
 
 if(LOCKSTEP_TESTS)
-  # Never built here; it gives the linter its command.
+  # This target is never built. It exists so that clang-tidy finds a compile command for the file.
   add_library(my_tests OBJECT EXCLUDE_FROM_ALL project/my_tests.cpp)
   target_link_libraries(my_tests PRIVATE lockstep::gtest GTest::gtest)
   target_compile_definitions(my_tests PRIVATE MY_SCHEDULE="")
