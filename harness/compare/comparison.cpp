@@ -8,12 +8,14 @@
 namespace lockstep {
 namespace {
 
-using Place = std::pair<bool, std::uint64_t>;  ///< In place, and bytes.
+/// Identifies a measurement in a sweep: whether it is in place, and its size in bytes.
+using SizeKey = std::pair<bool, std::uint64_t>;
 
-/// A sweep or a training setting, as far as a comparison cares.
+/// The parts of a sweep, or of one training configuration, that a comparison needs.
 struct Series {
   std::string target{};
-  std::string work{};  ///< The description, but for the world.
+  /// What was timed, without the target. For a sweep, it leaves out the world too.
+  std::string work{};
   int ranks = 0;
   std::string description{};
   Status verdict = Status::pass;
@@ -21,7 +23,7 @@ struct Series {
   bool imported = false;
   const Sweep* sweep = nullptr;
   std::string file{};
-  std::vector<std::pair<Place, Reading>> readings{};
+  std::vector<std::pair<SizeKey, Reading>> readings{};
 
   std::string name() const { return target + "   " + description; }
 };
@@ -33,7 +35,7 @@ std::vector<Series> series_of(const SpeedResults& results, const std::string& fi
         Series{sweep.target, joined({sweep.collective, sweep.dtype, sweep.op}), sweep.ranks,
                sweep.describe(), sweep.verdict, sweep.machine, results.imported, &sweep, file});
     for (const Measurement& m : sweep.measurements) {
-      // A call with no data may return at once, and times nothing but the loop.
+      // A call with no data may return at once, so its time is only that of the benchmark's loop.
       if (m.bytes > 0)
         series.readings.push_back(
             {{m.in_place, m.bytes}, {m.seconds, m.samples, m.probes, m.rounding}});
@@ -49,7 +51,7 @@ std::vector<Series> series_of(const SpeedResults& results, const std::string& fi
 }
 
 template <class Field>
-std::set<Field> values_of(const std::vector<const Series*>& all, Field Series::*field) {
+std::set<Field> distinct_values(const std::vector<const Series*>& all, Field Series::*field) {
   std::set<Field> values;
   for (const Series* series : all) values.insert(series->*field);
   return values;
@@ -82,7 +84,8 @@ class Comparer {
     for (const auto& [name, results] : baselines) {
       for (Series& series : series_of(results, name)) {
         if (series.verdict == Status::fail) {
-          warn(fmt::format("{}: {} has wrong results, so it is no baseline", name, series.name()));
+          warn(fmt::format("{}: {} has wrong results, so it is not used as a baseline", name,
+                           series.name()));
         } else if (!series.readings.empty()) {
           old_.push_back(std::move(series));
         }
@@ -108,8 +111,8 @@ class Comparer {
       if (!used_.contains(&series) && absent.insert(series.name()).second)
         result_.missing.push_back(series.name() + ": all of it");
     }
-    if (result_.count() == 0 && result_.wrong.empty() && !result_.cut_off) refuse_all();
-    judge();
+    if (result_.count() == 0 && result_.wrong.empty() && !result_.cut_off) refuse_disjoint_runs();
+    classify_changes();
     return std::move(result_);
   }
 
@@ -118,20 +121,24 @@ class Comparer {
     if (warned_.insert(message).second) result_.warnings.push_back(message);
   }
 
-  void object(const std::string& difference) {
-    if (!result_.rules.force) throw UsageError(difference + "; --force compares them all the same");
+  /// Refuses to compare runs that differ in this way, or only warns under --force.
+  void refuse_unless_forced(const std::string& difference) {
+    if (!result_.rules.force) throw UsageError(difference + "; --force compares them anyway");
     warn(difference);
   }
 
-  /// Those of the same target and world. Failing that, what each side has just one of is paired.
+  /// Finds the baselines that timed the same work with the same target and world. If each side has
+  /// only one target, or only one world, the two are paired even if they differ, so that the
+  /// difference is reported.
   std::vector<const Series*> baselines_of(const Series& ours) {
     std::vector<const Series*> found = old_by_work_[ours.work];
-    std::vector<const Series*> rivals = new_by_work_[ours.work];
+    std::vector<const Series*> new_peers = new_by_work_[ours.work];
     const auto narrow = [&](auto field) {
       const auto differs = [&](const Series* other) { return other->*field != ours.*field; };
-      const bool lone = values_of(found, field).size() == 1 && values_of(rivals, field).size() == 1;
-      if (!lone) std::erase_if(found, differs);
-      std::erase_if(rivals, differs);
+      const bool one_on_each_side = distinct_values(found, field).size() == 1 &&
+                                    distinct_values(new_peers, field).size() == 1;
+      if (!one_on_each_side) std::erase_if(found, differs);
+      std::erase_if(new_peers, differs);
     };
     narrow(&Series::target);
     narrow(&Series::ranks);
@@ -142,12 +149,15 @@ class Comparer {
   void require_alike(const Series& ours, const Series& theirs) {
     const auto differ = [&](const char* what, const std::string& before, const std::string& now) {
       if (before == now) return;
-      object(fmt::format("the {}: {} has {}, and the new run {}", what, theirs.file, before, now));
+      refuse_unless_forced(
+          fmt::format("the {}: {} has {}, and the new run {}", what, theirs.file, before, now));
     };
-    const auto origin = [](const Series& s) { return s.imported ? "a log's" : "Lockstep's own"; };
+    const auto origin = [](const Series& s) {
+      return s.imported ? "times from a log" : "times measured by Lockstep";
+    };
     differ("worlds differ", counted(static_cast<std::size_t>(theirs.ranks), "rank"),
            counted(static_cast<std::size_t>(ours.ranks), "rank"));
-    differ("ways of timing differ", origin(theirs), origin(ours));
+    differ("timing methods differ", origin(theirs), origin(ours));
     if (ours.machine.hardware.empty() || theirs.machine.hardware.empty()) {
       warn("a log does not name its hardware, which is taken to be the same");
     } else {
@@ -157,6 +167,7 @@ class Comparer {
     if (ours.machine.oversubscribed) warn("the new run has more ranks than cores or GPUs");
   }
 
+  /// Compares one series of the new run with its baselines. A log may hold it several times.
   void compare_series(const std::vector<const Series*>& repeats) {
     const Series& ours = *repeats[0];
     const std::vector<const Series*> baselines = baselines_of(ours);
@@ -164,14 +175,13 @@ class Comparer {
     if (contains(result_.wrong, ours.name())) return;
     if (baselines.empty()) return warn(ours.name() + " has no baseline");
 
-    std::map<Place, Readings> places;
+    std::map<SizeKey, Readings> by_size;
     for (const Series* series : baselines) {
-      for (const auto& [place, reading] : series->readings)
-        places[place].baselines.push_back(reading);
+      for (const auto& [key, reading] : series->readings) by_size[key].baselines.push_back(reading);
     }
     for (const Series* series : repeats) {
-      for (const auto& [place, reading] : series->readings)
-        places[place].candidates.push_back(reading);
+      for (const auto& [key, reading] : series->readings)
+        by_size[key].candidates.push_back(reading);
     }
     ComparedRun run{ours.target, ours.description, ours.sweep};
     std::set<std::uint64_t> lacking;
@@ -179,15 +189,15 @@ class Comparer {
     for (const bool in_place : {false, true}) {
       std::vector<Readings> curve;
       const std::size_t first = run.sizes.size();
-      for (auto& [place, both] : places) {
-        if (place.first != in_place) continue;
+      for (auto& [key, both] : by_size) {
+        if (key.first != in_place) continue;
         if (both.candidates.empty() || both.baselines.empty()) {
-          (both.candidates.empty() ? lacking : added).insert(place.second);
+          (both.candidates.empty() ? lacking : added).insert(key.second);
           continue;
         }
-        const double machine = match_machine(both);
+        const double machine = correct_for_machine(both);
         curve.push_back(both);
-        run.sizes.push_back({place.second, in_place, median_time(both.baselines),
+        run.sizes.push_back({key.second, in_place, median_time(both.baselines),
                              median_time(both.candidates), both.baselines.size(), machine});
       }
       const std::vector<Noise> noise = estimate_noise(curve);
@@ -201,7 +211,7 @@ class Comparer {
     if (!run.sizes.empty()) result_.runs.push_back(std::move(run));
   }
 
-  [[noreturn]] void refuse_all() const {
+  [[noreturn]] void refuse_disjoint_runs() const {
     const auto first = [](const std::vector<Series>& all) {
       return all.empty() ? "nothing to compare"
                          : all[0].name() + (all.size() > 1 ? " and more" : "");
@@ -211,43 +221,44 @@ class Comparer {
         first(old_), first(new_)));
   }
 
-  /// Holm's method, on one-sided t tests.
-  void judge() {
+  /// Decides which sizes changed. Each gets a one-sided t test, and Holm's method limits the chance
+  /// of any false alarm among them.
+  void classify_changes() {
     std::vector<std::pair<double, ComparedSize*>> tests;
     for (ComparedRun& run : result_.runs) {
-      for (ComparedSize& size : run.sizes) tests.emplace_back(chance_of(size), &size);
+      for (ComparedSize& size : run.sizes) tests.emplace_back(p_value_of(size), &size);
     }
     std::stable_sort(tests.begin(), tests.end(),
                      [](const auto& a, const auto& b) { return a.first < b.first; });
     const double least = result_.rules.least_effect;
-    std::size_t open = tests.size();
+    std::size_t remaining = tests.size();
     bool significant = true;
-    std::map<double, double> critical;  // By degrees of freedom.
+    std::map<double, double> critical;  // The critical value of t, by degrees of freedom.
     for (const auto& [p_value, size] : tests) {
-      const double level = result_.rules.false_alarms / static_cast<double>(open);
+      const double level = result_.rules.false_alarm_rate / static_cast<double>(remaining);
       significant = significant && p_value <= level;
       const Noise& noise = size->noise;
       const bool unknown = noise.source == Noise::Source::none;
       const auto [t, is_new] = critical.try_emplace(noise.dof, 0);
       if (is_new && !unknown) {
-        t->second =
-            t_with_tail(result_.rules.false_alarms / static_cast<double>(tests.size()), noise.dof);
+        t->second = t_with_tail(result_.rules.false_alarm_rate / static_cast<double>(tests.size()),
+                                noise.dof);
       }
       size->detectable = std::max(
           least,
           size->machine * std::exp(std::min(t->second * std::sqrt(noise.variance), 20.0)) - 1);
-      if (significant) --open;
-      // A hair of slack, so that a slowdown of just the least effect counts.
+      if (significant) --remaining;
+      // The tolerance lets a slowdown of exactly the minimum effect count despite rounding.
       if (size->slowdown() > 0 && size->slowdown() >= least - 1e-9) {
         size->change = significant ? Change::slower : Change::unclear;
       } else if (size->baseline_seconds / size->seconds - 1 > size->detectable) {
         size->change = Change::faster;
       }
-      if (unknown) warn("some sizes have no estimate of noise; only the least effect judges them");
+      if (unknown) warn("some sizes have no estimate of noise, so --min-effect alone judges them");
     }
   }
 
-  static double chance_of(const ComparedSize& size) {
+  static double p_value_of(const ComparedSize& size) {
     const double change = std::log(size.seconds / size.baseline_seconds / size.machine);
     if (size.noise.source == Noise::Source::none || size.noise.variance == 0)
       return change > 0 ? 0 : 1;

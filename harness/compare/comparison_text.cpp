@@ -10,34 +10,36 @@ namespace lockstep {
 namespace {
 
 /// GitHub takes comments of up to 65,536 characters.
-constexpr std::size_t most_markdown_bytes = 60'000;
+constexpr std::size_t max_markdown_bytes = 60'000;
 
-const char* source_of(const Noise& noise) {
+const char* noise_source_name(const Noise& noise) {
   switch (noise.source) {
     case Noise::Source::baselines: return "baselines";
     case Noise::Source::repetitions: return "repetitions";
     case Noise::Source::neighbours: return "neighbouring sizes";
-    default: return "none";
+    case Noise::Source::none: break;
   }
+  return "none";
 }
 
-const char* label_of(Change change) {
+const char* change_label(Change change) {
   switch (change) {
     case Change::slower: return "SLOWER";
     case Change::faster: return "faster";
     case Change::unclear: return "within noise";
-    default: return "";
+    case Change::same: break;
   }
+  return "";
 }
 
-Status status_of(const Comparison& comparison, bool strict) {
+Status comparison_status(const Comparison& comparison, bool strict) {
   const int code = comparison.exit_code(strict);
   return code == exit_ok && !comparison.with_itself ? Status::pass
          : code == exit_violation                   ? Status::fail
                                                     : Status::skipped;
 }
 
-Table table_of(const ComparedRun& run, bool all) {
+Table comparison_table(const ComparedRun& run, bool all) {
   Table table{{"size", "", "baseline", "new", "time", "flagged from", ""}};
   for (const ComparedSize& size : run.sizes) {
     if (!all && size.change != Change::slower && size.change != Change::faster) continue;
@@ -45,12 +47,12 @@ Table table_of(const ComparedRun& run, bool all) {
     table.push_back({step ? "step" : byte_size(size.bytes), step ? "" : placement(size.in_place),
                      format_seconds(size.baseline_seconds), format_seconds(size.seconds),
                      fmt::format("{:+.1f}%", 100 * size.slowdown()),
-                     fmt::format("{:+.1f}%", 100 * size.detectable), label_of(size.change)});
+                     fmt::format("{:+.1f}%", 100 * size.detectable), change_label(size.change)});
   }
   return table;
 }
 
-std::string headline(const Comparison& comparison) {
+std::string comparison_headline(const Comparison& comparison) {
   std::vector<std::string> parts;
   if (!comparison.wrong.empty()) parts.emplace_back("wrong results");
   if (comparison.with_itself) {
@@ -65,8 +67,8 @@ std::string headline(const Comparison& comparison) {
   return joined(parts, "; ");
 }
 
-/// What a pass is worth.
-std::string sensitivity(const Comparison& comparison) {
+/// Says how large a slowdown the comparison could have detected, so that a pass can be weighed.
+std::string describe_sensitivity(const Comparison& comparison) {
   std::vector<double> limits;
   std::vector<double> machine;
   for (const ComparedRun& run : comparison.runs) {
@@ -85,14 +87,15 @@ std::string sensitivity(const Comparison& comparison) {
                     median(machine));
   }
   if (const std::size_t unclear = comparison.count(Change::unclear)) {
-    text += fmt::format(" Slower, but within the noise: {}; more baselines would tell.",
+    text += fmt::format(" Slower, but within the noise: {}; more baselines would decide.",
                         counted(unclear, "measurement"));
   }
   return text;
 }
 
-/// A code span keeps links, mentions and tags inert. Its fence must outnumber the backticks in it.
-std::string code(std::string text) {
+/// Wraps text in a Markdown code span, in which links, mentions and tags have no effect. The fence
+/// must be longer than any run of backticks in the text.
+std::string code_span(std::string text) {
   std::replace(text.begin(), text.end(), '\n', ' ');
   std::string fence = "`";
   while (text.find(fence) != std::string::npos) fence += '`';
@@ -101,9 +104,9 @@ std::string code(std::string text) {
 }
 
 std::string markdown_table(const ComparedRun& run, bool all) {
-  const Table table = table_of(run, all);
+  const Table table = comparison_table(run, all);
   if (table.size() == 1) return "";
-  std::string text = fmt::format("\n{}\n\n", code(run.target + "  " + run.description));
+  std::string text = fmt::format("\n{}\n\n", code_span(run.target + "  " + run.description));
   for (const auto& row : table) {
     text += "| " + joined(row, " | ") + " |\n";
     if (&row == &table[0]) text += "|--:|---|--:|--:|--:|--:|---|\n";
@@ -116,41 +119,44 @@ std::string markdown_table(const ComparedRun& run, bool all) {
 std::vector<std::string> format_comparison(const Comparison& comparison, bool strict, bool all) {
   std::vector<std::string> parts;
   for (const ComparedRun& run : comparison.runs) {
-    const Table table = table_of(run, all);
+    const Table table = comparison_table(run, all);
     if (table.size() > 1)
-      parts.push_back(run.target + "   " + run.description + "\n" + format_figures(table) + "\n");
+      parts.push_back(run.target + "   " + run.description + "\n" + format_number_table(table) +
+                      "\n");
   }
   for (const std::string& warning : comparison.warnings) parts.push_back("WARN  " + warning);
   for (const std::string& what : comparison.missing)
     parts.push_back((strict ? "FAIL" : "WARN") + ("  missing from the new run: " + what));
   for (const std::string& what : comparison.wrong)
     parts.push_back("FAIL  " + what + " has wrong results");
-  const Status status = status_of(comparison, strict);
+  const Status status = comparison_status(comparison, strict);
   parts.push_back((status == Status::pass   ? "PASS  "
                    : status == Status::fail ? "FAIL  "
                                             : "SKIP  ") +
-                  headline(comparison));
+                  comparison_headline(comparison));
   if (comparison.count() > 0 && !comparison.with_itself)
-    parts.push_back("  " + sensitivity(comparison));
+    parts.push_back("  " + describe_sensitivity(comparison));
   return parts;
 }
 
 std::string format_markdown(const Comparison& comparison, bool strict) {
-  const Status status = status_of(comparison, strict);
+  const Status status = comparison_status(comparison, strict);
   std::string text = fmt::format("### Lockstep: {}\n\n**{}.** {}\n\n",
                                  status == Status::pass   ? "no regression"
                                  : status == Status::fail ? "failed"
                                                           : "incomplete",
-                                 headline(comparison), sensitivity(comparison));
+                                 comparison_headline(comparison), describe_sensitivity(comparison));
   bool shortened = false;
   const auto append = [&](const std::string& more) {
-    const bool fits = text.size() + more.size() <= most_markdown_bytes;
+    const bool fits = text.size() + more.size() <= max_markdown_bytes;
     if (fits) text += more;
     shortened = shortened || !fits;
   };
-  for (const std::string& what : comparison.wrong) append("- Wrong results: " + code(what) + "\n");
-  for (const std::string& what : comparison.missing) append("- Missing: " + code(what) + "\n");
-  for (const std::string& what : comparison.warnings) append("- Warning: " + code(what) + "\n");
+  for (const std::string& what : comparison.wrong)
+    append("- Wrong results: " + code_span(what) + "\n");
+  for (const std::string& what : comparison.missing) append("- Missing: " + code_span(what) + "\n");
+  for (const std::string& what : comparison.warnings)
+    append("- Warning: " + code_span(what) + "\n");
   for (const ComparedRun& run : comparison.runs) append(markdown_table(run, false));
   text += "\n<details><summary>All measurements</summary>\n";
   for (const ComparedRun& run : comparison.runs) append(markdown_table(run, true));
@@ -176,12 +182,12 @@ void add_to(Json& document, const Comparison& comparison, bool strict) {
                    {"detectable", size.detectable},
                    {"baselines", size.baselines},
                    {"machine_factor", size.machine},
-                   {"noise_from", source_of(size.noise)},
+                   {"noise_from", noise_source_name(size.noise)},
                    {"change", name_of(size.change)}});
       all.push_back(std::move(json));
     }
   }
-  document.update({{"verdict", name_of(status_of(comparison, strict))},
+  document.update({{"verdict", name_of(comparison_status(comparison, strict))},
                    {"least_effect", comparison.rules.least_effect},
                    {"regressions", comparison.count(Change::slower)},
                    {"comparisons", std::move(all)},

@@ -5,9 +5,10 @@
 
 namespace lockstep {
 
-/// Each item is printed by itself. `all` shows the sizes that did not change too.
+/// Returns paragraphs to print one at a time, so that the console can colour the first word of
+/// each. With `all`, the tables include the sizes that did not change.
 std::vector<std::string> format_comparison(const Comparison& comparison, bool strict, bool all);
-/// For a pull request.
+/// Formats the comparison as a comment for a pull request.
 std::string format_markdown(const Comparison& comparison, bool strict);
 void add_to(Json& document, const Comparison& comparison, bool strict);
 

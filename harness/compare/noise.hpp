@@ -4,30 +4,37 @@
 
 #include "harness/results/machine_probe.hpp"
 
-// How much the time of one size varies from run to run. All is in logarithms, so a variance is of
-// a relative change.
+// Estimates how much the time at one size varies from run to run. The estimates use the logarithms
+// of times, so each variance is that of a relative change.
 namespace lockstep {
 
 /// One run's time at one size.
 struct Reading {
   double seconds = 0;
-  std::vector<double> samples{};  ///< Its repetitions, if it has any.
+  std::vector<double> samples{};  ///< The time of each repetition, if the run recorded them.
+  /// The machine's speed at each repetition, if it was probed.
   std::vector<MachineProbe> probes{};
-  double rounding = 0;  ///< In seconds.
+  double rounding = 0;  ///< The largest error in `seconds` that a log's rounding may have caused.
 };
 
+/// The times of all runs at one size. The candidates are the new runs.
 struct Readings {
   std::vector<Reading> baselines{};
   std::vector<Reading> candidates{};
 };
 
-/// Keeps only the repetitions that met the machine in the best state that both sides share, if any.
-/// Returns the most that the machine alone can have multiplied the time by, since the
-/// baseline that met it most alike: no sum of parts grows by more than its fastest-growing part.
-double match_machine(Readings& size);
+/// Corrects for changes in the machine's own speed. If both sides have repetitions that ran with
+/// the machine in the same state, it keeps only those of the fastest such state.
+///
+/// Returns the largest factor by which the machine alone can have multiplied the time. That is
+/// taken from the part of the probe that slowed most, since a time made of several parts cannot
+/// grow by a larger factor than all of them.
+double correct_for_machine(Readings& size);
 
-/// Of the difference between the candidates and the baselines.
+/// The uncertainty in the difference between the new time and the baseline time.
 struct Noise {
+  /// What the estimate rests on: several baseline runs, the repetitions within runs, the
+  /// neighbouring sizes, or nothing.
   enum class Source { baselines, repetitions, neighbours, none };
 
   double variance = 0;
@@ -35,8 +42,8 @@ struct Noise {
   Source source = Source::none;
 };
 
-/// For each size of one curve, in ascending order. Neighbouring sizes vary alike, so each borrows
-/// from them what a few runs cannot tell.
+/// Returns the noise at each size of `curve`, whose sizes must ascend. A few runs say little about
+/// one size, so each estimate borrows from the neighbouring sizes, whose noise is similar.
 std::vector<Noise> estimate_noise(const std::vector<Readings>& curve);
 
 }  // namespace lockstep

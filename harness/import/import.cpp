@@ -14,8 +14,8 @@
 namespace lockstep {
 namespace {
 
-constexpr std::uint64_t most_log_bytes = 512 << 20;
-constexpr std::size_t most_warnings = 100;
+constexpr std::uint64_t max_log_bytes = 512 << 20;
+constexpr std::size_t max_log_warnings = 100;
 
 std::time_t time_of_file(const std::string& path) {
   struct stat status {};
@@ -45,7 +45,7 @@ std::string LogContext::place(int line) const {
 }
 
 void LogContext::warn(int line, const std::string& message) {
-  if (++warnings <= most_warnings)
+  if (++warnings <= max_log_warnings)
     results.warnings.push_back(printable(place(line) + ": " + message));
 }
 
@@ -61,7 +61,7 @@ Sweep LogContext::new_sweep(int line, const std::string& target,
 }
 
 std::string read_log(const std::string& path) {
-  std::string text = read_text_file(path == "-" ? "/dev/stdin" : path, most_log_bytes);
+  std::string text = read_text_file(path == "-" ? "/dev/stdin" : path, max_log_bytes);
   if (text.starts_with("\x1f\x8b"))
     throw UsageError(
         fmt::format("'{}' is compressed; pipe it through zcat, and name - as the log", path));
@@ -77,9 +77,9 @@ void import_log(std::string_view text, const std::string& path, const LogHints& 
   if (is_nccl_json(text)) {
     read_nccl_json(text, log);
   } else {
-    LogLines lines;
-    NcclLog nccl(log, lines);
-    OsuLog osu(log);
+    LogLineReader lines;
+    NcclLogReader nccl(log, lines);
+    OsuLogReader osu(log);
     lines.read(text, [&](const LogLine& line) {
       nccl.take(line);
       osu.take(line);
@@ -87,9 +87,9 @@ void import_log(std::string_view text, const std::string& path, const LogHints& 
     nccl.finish();
     osu.finish();
   }
-  if (log.warnings > most_warnings)
-    results.warnings.push_back(
-        fmt::format("{}: and {}", log.name, counted(log.warnings - most_warnings, "more warning")));
+  if (log.warnings > max_log_warnings)
+    results.warnings.push_back(fmt::format(
+        "{}: and {}", log.name, counted(log.warnings - max_log_warnings, "more warning")));
   if (results.sweeps.size() > sweeps_before) return;
   log.refuse(0, text.empty() ? "is empty"
                 : results.warnings.size() > warnings_before

@@ -6,41 +6,44 @@
 
 namespace lockstep {
 
-/// What the user says of logs. The first two count only where a log does not say.
+/// What the user says about logs on the command line. `ranks` and `collective` are used only where
+/// a log does not give them.
 struct LogHints {
   std::optional<int> ranks{};
   std::string collective{};
-  std::string target{};  ///< In place of "nccl" or "mpi".
+  std::string target{};  ///< A name for the target, in place of "nccl" or "mpi".
 };
 
-/// Also those that Lockstep does not run. Throws UsageError for an unknown one.
+/// Returns the canonical name of a collective that a log may hold, including those that Lockstep
+/// does not run. Throws UsageError for an unknown one.
 std::string parse_logged_collective(const std::string& word);
 
-/// One log, and where what it holds goes.
+/// What the readers of one log share: its name, the user's hints, and the results to add to.
 struct LogContext {
   std::string name;
   const LogHints& hints;
   SpeedResults& results;
-  std::time_t time;  ///< For runs that show none of their own.
+  std::time_t time;  ///< The time to give to runs that show none of their own.
   std::size_t warnings = 0;
 
+  /// Returns text such as "a.log:12", or just the log's name for line 0.
   std::string place(int line) const;
   void warn(int line, const std::string& message);
-  /// Throws UsageError.
+  /// Gives up on the log by throwing UsageError.
   [[noreturn]] void refuse(int line, const std::string& message) const;
-  /// `target` is the usual name for what the log timed.
+  /// Starts a sweep. It is named `target` unless the user gave another name.
   Sweep new_sweep(int line, const std::string& target, std::optional<std::time_t> own_time) const;
 };
 
-/// The text of a file, or of standard input for "-".
+/// Returns the text of a file, or of standard input for "-".
 std::string read_log(const std::string& path);
 
-/// Adds the runs in an nccl-tests or OSU log. Throws UsageError if there is none, or if one needs a
-/// hint. All that is left out gets a warning.
+/// Adds the runs in an nccl-tests or OSU log to `results`, with a warning for everything that it
+/// leaves out. Throws UsageError if the log has no run, or if a run needs a hint that is missing.
 void import_log(std::string_view text, const std::string& path, const LogHints& hints,
                 SpeedResults& results);
 
-/// A log, or the results of `bench` or `import`.
+/// Reads a file that is either a log or the JSON results of `bench` or `import`.
 SpeedResults read_speeds(const std::string& path, const LogHints& hints);
 
 }  // namespace lockstep

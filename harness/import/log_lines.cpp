@@ -10,25 +10,28 @@
 namespace lockstep {
 namespace {
 
-constexpr std::size_t most_line_bytes = 64 << 10;
+constexpr std::size_t max_line_bytes = 64 << 10;
 
-bool has(std::string_view text, std::string_view part) {
+bool has_substring(std::string_view text, std::string_view part) {
   return text.find(part) != std::string::npos;
 }
 
+/// Removes terminal escape sequences, and replaces non-breaking spaces with plain ones.
 void remove_decoration(std::string& text) {
-  // Also as `cat -v` and `gh run view --log` show an escape.
+  // `cat -v` and `gh run view --log` show the escape character as "^[".
   static const RE2 escape(R"((?:\x1b|\^\[)(?:\[[0-?]*[ -/]*[@-~]|[\]_][^\x07\x1b]*\x07|\(B))",
                           RE2::Latin1);
-  if (has(text, "\x1b") || has(text, "^[")) RE2::GlobalReplace(&text, escape, "");
-  // A table that was copied from a web page.
-  static const RE2 hard_space(R"(\xc2\xa0)", RE2::Latin1);
-  if (has(text, "\xc2\xa0")) RE2::GlobalReplace(&text, hard_space, " ");
+  if (has_substring(text, "\x1b") || has_substring(text, "^["))
+    RE2::GlobalReplace(&text, escape, "");
+  // Non-breaking spaces appear in tables that were copied from a web page.
+  static const RE2 no_break_space(R"(\xc2\xa0)", RE2::Latin1);
+  if (has_substring(text, "\xc2\xa0")) RE2::GlobalReplace(&text, no_break_space, " ");
 }
 
-/// mpirun tags each piece of output as it comes, so a tag may stand anywhere in a line.
+/// Splits a line among the processes that wrote it. `mpirun --tag-output` tags each piece of output
+/// as it arrives, so a tag may stand anywhere in a line.
 std::vector<LogLine> split_by_writer(const LogLine& whole) {
-  if (!has(whole.text, "<std")) return {whole};
+  if (!has_substring(whole.text, "<std")) return {whole};
   static const RE2 tag(
       R"((.*?)(?:[A-Z][a-z]{2} [A-Z][a-z]{2} +\d+ [\d:]{8} \d{4})?(\[[^\[\] ]*\d,\d+\](?:\[[^\]]*\])?<std(?:out|err)>):)",
       RE2::Latin1);
@@ -48,12 +51,13 @@ std::vector<LogLine> split_by_writer(const LogLine& whole) {
 
 }  // namespace
 
-void LogLines::cut_message(LogLine& line) const {
-  if (!has(line.text, "NCCL ") && !has(line.text, "RCCL ")) return;
+void LogLineReader::remove_nccl_message(LogLine& line) const {
+  if (!has_substring(line.text, "NCCL ") && !has_substring(line.text, "RCCL ")) return;
   static const RE2 message(
       R"(^(.*?)(\S*?)(?:\[\d{4}-[^\]]*\] \S+?)?(:\d+:\d+ \[-?\d+\] (?:\S+ ){0,2}NCCL (?:INFO|WARN|TRACE)|[NR]CCL version \d))",
       RE2::Latin1);
-  // What is left of the last word is a field, a host's name, or the one glued to the other.
+  // The message starts with a host's name. So the word before ":PID:TID" is a table's field, a
+  // host's name, or a field with the name joined to it.
   static const RE2 field(
       R"(^(?:N/A|Pass|Fail|sum|prod|min|max|avg|none|float|double|half|-?\d+(?:\.\d+)?(?:e[-+]\d\d)?))");
   std::string start;
@@ -63,7 +67,8 @@ void LogLines::cut_message(LogLine& line) const {
   while (kept < last.size() && !hosts_.contains(std::string_view(last).substr(kept))) ++kept;
   if (kept == last.size()) {
     re2::StringPiece rest(last);
-    // In a name such as 10-0-0-1 nothing tells where a number before it would end.
+    // If the host's name starts with a digit, as 10-0-0-1 does, there is no telling where a number
+    // before it ends, so nothing is kept.
     const bool is_field = RE2::Consume(&rest, field) &&
                           (rest.empty() || std::isalpha(static_cast<unsigned char>(rest[0])) != 0);
     kept = is_field ? last.size() - rest.size() : 0;
@@ -73,22 +78,22 @@ void LogLines::cut_message(LogLine& line) const {
   line.unfinished = false;
 }
 
-void LogLines::read(std::string_view text, const std::function<void(const LogLine&)>& take) {
+void LogLineReader::read(std::string_view text, const std::function<void(const LogLine&)>& take) {
   for (int number = 1; !text.empty(); ++number) {
     const auto length = static_cast<std::size_t>(
         std::find_if(text.begin(), text.end(), [](char c) { return c == '\n' || c == '\r'; }) -
         text.begin());
     LogLine whole{.number = number, .unfinished = length == text.size()};
-    if (length <= most_line_bytes) whole.text = text.substr(0, length);
+    if (length <= max_line_bytes) whole.text = text.substr(0, length);
     text.remove_prefix(length);
-    // A terminal in the way turns CRLF into CR CR LF.
+    // Output that has passed through a terminal has CR CR LF in place of CR LF.
     text.remove_prefix(std::min<std::size_t>(text.size(), text.starts_with("\r\r\n") ? 3
                                                           : text.starts_with("\r\n") ? 2
                                                                                      : 1));
     if (whole.text.empty()) continue;
     remove_decoration(whole.text);
     for (LogLine& line : split_by_writer(whole)) {
-      cut_message(line);
+      remove_nccl_message(line);
       take(line);
     }
   }

@@ -9,8 +9,9 @@ struct RunIdentity {
   int ranks;
 };
 
-/// From what the log says, what its columns and figures allow, and the user's hints, in that order.
-/// Throws a UsageError that names the flag which would settle it. The run must have rows.
-RunIdentity identify(const NcclRun& run, LogContext& log);
+/// Works out a run's collective and world size. It goes first by what the log says, then by what
+/// its columns and figures allow, and last by the user's hints. If that is not enough, it throws a
+/// UsageError that names the flag to give. The run must have rows.
+RunIdentity identify_run(const NcclRun& run, LogContext& log);
 
 }  // namespace lockstep

@@ -1,19 +1,19 @@
 #include "harness/import/nccl_json.hpp"
-#include "collectives/support/json_limit.hpp"
 
 #include <cfloat>
 
 #include <re2/re2.h>
 
 #include "collectives/support/json_field.hpp"
+#include "collectives/support/json_limit.hpp"
 #include "harness/import/log_lines.hpp"
 #include "harness/import/nccl_run.hpp"
 
 namespace lockstep {
 namespace {
 
-/// nccl-tests writes some numbers as text, and all with six decimals.
-Printed printed(const JsonField& field) {
+/// Reads a number. nccl-tests writes some numbers as strings, and all of them with six decimals.
+PrintedNumber read_printed_number(const JsonField& field) {
   constexpr double rounding = 0.5e-6;
   if (!field.is_text()) return {field.number(-1, DBL_MAX), rounding};
   const std::string text = field.text();
@@ -23,50 +23,51 @@ Printed printed(const JsonField& field) {
   return {*number_in(words[0]), rounding};
 }
 
-std::string text_or_nothing(const JsonField& object, const char* key) {
+std::string text_or_empty(const JsonField& object, const char* key) {
   const auto field = object.find(key);
   return field ? printable(field->text()) : "";
 }
 
-NcclRow row_of(const JsonField& result, NcclRun& run) {
+NcclRow read_json_row(const JsonField& result, NcclRun& run) {
   NcclRow row{.bytes = result["size"].whole(0, UINT64_MAX),
               .count = result["count"].whole(0, UINT64_MAX),
               .type = printable(result["type"].text()),
-              .op = text_or_nothing(result, "redop"),
+              .op = text_or_empty(result, "redop"),
               .root = -1};
   if (const auto root = result.find("root"))
-    row.root = static_cast<int>(std::clamp(printed(*root).value, -1.0, 1e9));
+    row.root = static_cast<int>(std::clamp(read_printed_number(*root).value, -1.0, 1e9));
   for (const bool in_place : {false, true}) {
     const std::string key = in_place ? "in_place" : "out_of_place";
     const auto half = result.find(key);
     if (!half) continue;
     const auto cpu_time = half->find("time") ? std::nullopt : half->find("cpu_time");
     run.shows_cpu_time = cpu_time.has_value();
-    NcclFigures& figures = row.figures.emplace_back(
-        NcclFigures{in_place, printed(cpu_time ? *cpu_time : (*half)["time"]),
-                    printed((*half)["alg_bw"]), printed((*half)["bus_bw"])});
-    if (const auto wrong = half->find("nwrong")) figures.wrong = printed(*wrong).value;
+    NcclFigures& figures = row.figures.emplace_back(NcclFigures{
+        in_place, read_printed_number(cpu_time ? *cpu_time : (*half)["time"]),
+        read_printed_number((*half)["alg_bw"]), read_printed_number((*half)["bus_bw"])});
+    if (const auto wrong = half->find("nwrong")) figures.wrong = read_printed_number(*wrong).value;
     if (const auto each = result.find(key + "_per_iter"))
-      figures.p99 = printed((*each)["p99_us"]).value;
+      figures.p99 = read_printed_number((*each)["p99_us"]).value;
   }
   return row;
 }
 
 void read_config(const JsonField& config, NcclRun& run) {
-  constexpr int most = 1 << 12;
+  constexpr int max_per_process = 1 << 12;
   for (const char* key : {"nthreads", "ngpus"}) {
-    if (const auto field = config.find(key)) run.ranks_per_process *= field->integer(1, most);
+    if (const auto field = config.find(key))
+      run.ranks_per_process *= field->integer(1, max_per_process);
   }
   if (const auto validation = config.find("validation"))
-    run.validated = printed(*validation).value != 0;
+    run.validated = read_printed_number(*validation).value != 0;
   const auto devices = config.find("devices");
   for (const JsonField& device : devices ? devices->items() : std::vector<JsonField>()) {
     const auto rank = device.find("rank");
     const auto group = device.find("group");
     run.devices.push_back({rank ? rank->integer(0, 1 << 24) : static_cast<int>(run.devices.size()),
                            group ? group->integer(0, 1 << 24) : 0,
-                           text_or_nothing(device, "hostname"),
-                           split(text_or_nothing(device, "device_info"), '#')[0]});
+                           text_or_empty(device, "hostname"),
+                           split(text_or_empty(device, "device_info"), '#')[0]});
   }
 }
 
@@ -75,20 +76,21 @@ void read_footer(const JsonField& document, NcclRun& run) {
     run.has_footer = true;
     const auto count = bounds->find("count");
     const auto okay = bounds->find("okay");
-    run.footer_failed = (count && printed(*count).value != 0) ||
+    run.footer_failed = (count && read_printed_number(*count).value != 0) ||
                         (okay && (okay->is_text() ? okay->text() == "false" : !okay->boolean()));
   }
-  // Both words were misspelt before 2026-02.
+  // Before 2026-02, nccl-tests misspelt "bandwidth" in both of these keys.
   for (const std::string word : {"bandwidth", "bandwidith"}) {
     const auto average = document.find("average_bus_" + word);
     for (const char* key : {"bandwidth", "bandwidith"}) {
       if (const auto value = average ? average->find(key) : std::nullopt)
-        run.average_busbw = printed(*value).value;
+        run.average_busbw = read_printed_number(*value).value;
     }
   }
 }
 
-/// Without the environment, so that not even a message about bad JSON can quote it.
+/// Removes the `env` field before parsing. It may hold secrets, and an error about malformed JSON
+/// could otherwise quote them.
 std::string without_env(std::string_view text) {
   static const RE2 env(
       R"re("env"\s*:\s*[\[{](?:"(?:[^"\\]|\\.)*"|[^"\]}])*(?:[\]}]|"(?:[^"\\]|\\.)*$|$))re",
@@ -120,7 +122,7 @@ void read_nccl_json(std::string_view text, LogContext& log) {
     run.time = time_in(start->text());
   if (const auto config = document.find("config")) read_config(*config, run);
   for (const JsonField& result : results.items()) {
-    NcclRow row = row_of(result, run);
+    NcclRow row = read_json_row(result, run);
     if (row.figures.empty()) {
       log.warn(0, "the result for " + std::to_string(row.bytes) + " bytes has no figures");
     } else {
@@ -128,7 +130,7 @@ void read_nccl_json(std::string_view text, LogContext& log) {
     }
   }
   read_footer(document, run);
-  interpret(run, log);
+  import_nccl_run(run, log);
 }
 
 }  // namespace lockstep

@@ -8,7 +8,8 @@ namespace lockstep {
 /// with a line of JSON.
 bool is_nccl_json(std::string_view text);
 
-/// Takes nothing from `env`, which holds the whole environment with its secrets.
+/// Imports the run. It takes nothing from `env`, which holds the whole environment and so may hold
+/// secrets.
 void read_nccl_json(std::string_view text, LogContext& log);
 
 }  // namespace lockstep

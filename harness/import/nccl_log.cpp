@@ -11,23 +11,25 @@
 namespace lockstep {
 namespace {
 
-constexpr std::size_t most_devices = 1 << 20;
+constexpr std::size_t max_logged_devices = 1 << 20;
 
-using Words = std::vector<std::string_view>;
+using LineWords = std::vector<std::string_view>;
 
-bool has(const LogLine& line, std::string_view part) {
+bool line_has(const LogLine& line, std::string_view part) {
   return line.text.find(part) != std::string::npos;
 }
 
-bool is_odd_number(std::string_view word) {
+bool is_non_finite(std::string_view word) {
   return word == "inf" || word == "nan" || word == "-nan" || word == "-inf";
 }
-bool is_value(std::string_view word) {
-  return word == "N/A" || is_odd_number(word) || number_in(word);
+
+/// Whether the word can stand in a column of figures.
+bool is_figure(std::string_view word) {
+  return word == "N/A" || is_non_finite(word) || number_in(word);
 }
 
-bool is_name(std::string_view word) {
-  return std::isalpha(static_cast<unsigned char>(word[0])) != 0 && !is_value(word) &&
+bool is_identifier(std::string_view word) {
+  return std::isalpha(static_cast<unsigned char>(word[0])) != 0 && !is_figure(word) &&
          std::all_of(word.begin(), word.end(),
                      [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
 }
@@ -36,8 +38,8 @@ bool is_operator(std::string_view word) {
   return word == "none" || word == "mulsum" || contains(spellings(Op{}).names, word);
 }
 
-/// What -S adds to a row.
-void drop_timestamp(Words& words) {
+/// Removes the date and time that the flag -S of nccl-tests adds to the end of a row.
+void drop_timestamp(LineWords& words) {
   static const RE2 date(R"(\d{4}-\d\d-\d\d)");
   if (words.size() < 2) return;
   const std::string_view day = words[words.size() - 2];
@@ -45,18 +47,19 @@ void drop_timestamp(Words& words) {
     words.resize(words.size() - 2);
 }
 
-/// `fields` are time, algbw, busbw, wrong and any more.
-std::optional<NcclFigures> figures_of(std::span<const std::string> fields,
-                                      std::optional<std::size_t> p99) {
+/// Reads one placement's columns, which start with time, algbw, busbw and #wrong. `p99` is the
+/// index of that column, if there is one. Returns nothing if a field is damaged.
+std::optional<NcclFigures> read_figures(std::span<const std::string> fields,
+                                        std::optional<std::size_t> p99) {
   NcclFigures figures;
-  const std::array<Printed*, 3> columns{&figures.time, &figures.algbw, &figures.busbw};
+  const std::array<PrintedNumber*, 3> columns{&figures.time, &figures.algbw, &figures.busbw};
   for (std::size_t i = 0; i < columns.size(); ++i) {
     const auto number = number_in(fields[i]);
-    // With no bytes and no time, a bandwidth is not a number.
-    if (number ? *number < 0 : i == 0 || !is_odd_number(fields[i])) return std::nullopt;
+    // At zero bytes and zero time, nccl-tests prints a bandwidth of nan or inf.
+    if (number ? *number < 0 : i == 0 || !is_non_finite(fields[i])) return std::nullopt;
     if (number) *columns[i] = {*number, rounding_of(fields[i])};
   }
-  if (!is_value(fields[3])) return std::nullopt;
+  if (!is_figure(fields[3])) return std::nullopt;
   if (fields[3] != "N/A") figures.wrong = number_in(fields[3]).value_or(HUGE_VAL);
   if (p99) figures.p99 = number_in(fields[*p99]);
   return figures;
@@ -64,7 +67,7 @@ std::optional<NcclFigures> figures_of(std::span<const std::string> fields,
 
 }  // namespace
 
-void NcclLog::enter(Part part, const LogLine& line) {
+void NcclLogReader::enter(Part part, const LogLine& line) {
   const bool repeats = part == Part::devices || part == Part::rows || part == Part::footer;
   if (part < part_ || (part == part_ && !repeats)) finish();
   if (part_ == Part::none) run_ = {.line = line.number, .program = std::exchange(command_, "")};
@@ -72,28 +75,28 @@ void NcclLog::enter(Part part, const LogLine& line) {
   part_ = part;
 }
 
-void NcclLog::finish() {
-  settle_row(true);
-  if (part_ != Part::none) interpret(run_, log_);
+void NcclLogReader::finish() {
+  flush_row(true);
+  if (part_ != Part::none) import_nccl_run(run_, log_);
   part_ = Part::none;
   layout_.reset();
 }
 
-void NcclLog::take(const LogLine& line) {
-  if (has(line, "#") && (take_preamble(line) || take_footer(line))) return;
-  Words words = words_of(line.text);
-  if (has(line, "algbw") && take_header(line, words)) return;
+void NcclLogReader::take(const LogLine& line) {
+  if (line_has(line, "#") && (take_preamble(line) || take_footer(line))) return;
+  LineWords words = words_of(line.text);
+  if (line_has(line, "algbw") && take_header(line, words)) return;
 
   static const RE2 command(R"(\b([a-z_]+_perf)(?:_mpi)?(?:\s|$))", RE2::Latin1);
   static const RE2 failure(R"((Test (?:NCCL|CUDA) failure.{0,200}))", RE2::Latin1);
-  if (has(line, "Collective test concluded")) return;
-  if (has(line, "_perf")) RE2::PartialMatch(line.text, command, &command_);
-  if (has(line, " failure") && run_.failure.empty())
+  if (line_has(line, "Collective test concluded")) return;
+  if (line_has(line, "_perf")) RE2::PartialMatch(line.text, command, &command_);
+  if (line_has(line, " failure") && run_.failure.empty())
     RE2::PartialMatch(line.text, failure, &run_.failure);
   take_row(line, std::move(words));
 }
 
-bool NcclLog::take_preamble(const LogLine& line) {
+bool NcclLogReader::take_preamble(const LogLine& line) {
   static const RE2 name(R"(Collective test starting: *(?:\S*/)?([\w.-]+))", RE2::Latin1);
   static const RE2 settings(R"(nThread\s+(\d{1,4})\s+nGpus\s+(\d{1,4})\s)", RE2::Latin1);
   static const RE2 validation(R"(validation:\s+(\d))", RE2::Latin1);
@@ -103,7 +106,7 @@ bool NcclLog::take_preamble(const LogLine& line) {
   std::string text;
   std::array<int, 2> numbers{};
   std::array<std::string, 5> found;
-  if (has(line, "# nccl-tests version")) {
+  if (line_has(line, "# nccl-tests version")) {
     enter(Part::version, line);
   } else if (RE2::PartialMatch(line.text, name, &text)) {
     enter(Part::name, line);
@@ -117,7 +120,8 @@ bool NcclLog::take_preamble(const LogLine& line) {
                                &found[4])) {
     const auto& [rank, group, host, index, model] = found;
     enter(Part::devices, line);
-    if (run_.devices.size() == most_devices) log_.refuse(line.number, "lists more than 2^20 ranks");
+    if (run_.devices.size() == max_logged_devices)
+      log_.refuse(line.number, "lists more than 2^20 ranks");
     run_.devices.push_back({std::stoi(rank + index), group.empty() ? 0 : std::stoi(group), host,
                             line.unfinished || line.interrupted ? "" : model});
     if (!host.empty()) lines_.learn_host(host);
@@ -127,7 +131,7 @@ bool NcclLog::take_preamble(const LogLine& line) {
   return true;
 }
 
-bool NcclLog::take_header(const LogLine& line, const Words& words) {
+bool NcclLogReader::take_header(const LogLine& line, const LineWords& words) {
   const auto is_time = [](std::string_view word) { return word == "time" || word == "cputime"; };
   const auto first = std::find(words.begin(), words.end(), "algbw");
   if (first == words.begin() || words.end() - first < 3 || !is_time(first[-1]) ||
@@ -149,14 +153,14 @@ bool NcclLog::take_header(const LogLine& line, const Words& words) {
   return true;
 }
 
-bool NcclLog::take_footer(const LogLine& line) {
+bool NcclLogReader::take_footer(const LogLine& line) {
   static const RE2 verdict(R"((?:Out of bounds values|Bitwise mismatches)\s*:\s*(\d+))",
                            RE2::Latin1);
   static const RE2 average(R"(Avg bus bandwidth\s*:\s*(\S+))", RE2::Latin1);
   std::string figure;
   const bool is_verdict = RE2::PartialMatch(line.text, verdict, &figure);
   if (!is_verdict && !RE2::PartialMatch(line.text, average, &figure)) return false;
-  settle_row(true);
+  flush_row(true);
   enter(Part::footer, line);
   run_.has_footer = true;
   if (is_verdict && figure != "0") run_.footer_failed = true;
@@ -164,27 +168,28 @@ bool NcclLog::take_footer(const LogLine& line) {
   return true;
 }
 
-void NcclLog::take_row(const LogLine& line, Words words) {
-  // Before 2019 the footer has no "#".
-  if ((has(line, "Out of bounds") || has(line, "Avg bus")) && take_footer(line)) return;
+void NcclLogReader::take_row(const LogLine& line, LineWords words) {
+  // Before 2019, the footer's lines did not start with "#".
+  if ((line_has(line, "Out of bounds") || line_has(line, "Avg bus")) && take_footer(line)) return;
   drop_timestamp(words);
   const bool in_table = part_ == Part::header || part_ == Part::rows;
   const auto values = static_cast<std::size_t>(
-      std::find_if_not(words.rbegin(), words.rend(), is_value) - words.rbegin());
+      std::find_if_not(words.rbegin(), words.rend(), is_figure) - words.rbegin());
+  // A row starts with a size, a count and a type. Outside a table, more evidence is required.
   for (std::size_t i = 0; i + 2 < words.size(); ++i) {
-    if (!whole_in(words[i]) || !whole_in(words[i + 1]) || !is_name(words[i + 2])) continue;
+    if (!whole_in(words[i]) || !whole_in(words[i + 1]) || !is_identifier(words[i + 2])) continue;
     const bool known_type = size_of_logged_type(words[i + 2]) > 0;
     if (in_table ? !known_type && values < 4 : !known_type || values < 8) continue;
-    settle_row(true);
+    flush_row(true);
     enter(Part::rows, line);
     pending_ = {line, {words.begin() + static_cast<std::ptrdiff_t>(i), words.end()}};
-    return settle_row(false);
+    return flush_row(false);
   }
   if (!in_table || values == 0) return;
 
   if (pending_ && pending_->start.writer == line.writer) {
-    // nccl-tests prints figures in fours. In older versions the operator and root come by
-    // themselves.
+    // This may be the rest of an interrupted row. nccl-tests prints figures four at a time, and
+    // older versions print the operator and root as a piece of their own.
     const std::size_t piece =
         values + (values < words.size() && is_operator(words[words.size() - values - 1]) ? 1 : 0);
     if (values >= 4 || piece == words.size()) {
@@ -192,43 +197,44 @@ void NcclLog::take_row(const LogLine& line, Words words) {
                               words.end() - static_cast<std::ptrdiff_t>(piece), words.end());
       pending_->start.unfinished = line.unfinished;
       pending_->start.interrupted = line.interrupted;
-      return settle_row(false);
+      return flush_row(false);
     }
   }
   if (values >= 4 || (line.unfinished && values == words.size()))
     log_.warn(line.number, "looks like part of a row, but cannot be read, and is left out");
 }
 
-void NcclLog::settle_row(bool last) {
+void NcclLogReader::flush_row(bool last) {
   if (!pending_) return;
   const std::vector<std::string>& fields = pending_->fields;
   NcclRow row{pending_->start.number, *whole_in(fields[0]), *whole_in(fields[1]), fields[2]};
   std::span<const std::string> rest = std::span(fields).subspan(3);
-  if (!rest.empty() && is_name(rest[0])) {
+  if (!rest.empty() && is_identifier(rest[0])) {
     row.op = rest[0];
     rest = rest.subspan(1);
   }
-  // With no header, the number of figures tells; but only a whole line has them all.
+  // With no header, the layout is inferred from the number of figures, so the row must be whole.
   if (!layout_ && pending_->start.interrupted && !last) return;
   const Layout layout =
       layout_.value_or(Layout{rest.size() % 4 == 1, 2, rest.size() >= 16 ? 8U : 4U});
-  bool sound = true;
+  bool intact = true;
   if (layout.has_root && !rest.empty()) {
-    sound = rest[0] == "-1" || whole_in(rest[0]).value_or(UINT64_MAX) < INT32_MAX;
-    if (sound) row.root = std::stoi(rest[0]);
+    intact = rest[0] == "-1" || whole_in(rest[0]).value_or(UINT64_MAX) < INT32_MAX;
+    if (intact) row.root = std::stoi(rest[0]);
     rest = rest.subspan(1);
   }
   const std::size_t needed = layout.placements * layout.width;
   if (rest.size() < needed && !last) return;
-  // A surplus or a gap in the middle would shift every figure after it.
-  if (rest.size() > needed) sound = sound && !is_value(rest[needed]);
+  // An extra or missing field in the middle would shift every figure after it, so such a row is not
+  // trusted.
+  if (rest.size() > needed) intact = intact && !is_figure(rest[needed]);
   if (rest.size() < needed && !pending_->start.unfinished) {
-    const auto numbers = std::find_if_not(rest.begin(), rest.end(), is_value) - rest.begin();
-    sound = sound && static_cast<std::size_t>(numbers) % layout.width == 0;
+    const auto numbers = std::find_if_not(rest.begin(), rest.end(), is_figure) - rest.begin();
+    intact = intact && static_cast<std::size_t>(numbers) % layout.width == 0;
   }
-  for (std::size_t i = 0; sound && i < layout.placements && rest.size() >= (i + 1) * layout.width;
+  for (std::size_t i = 0; intact && i < layout.placements && rest.size() >= (i + 1) * layout.width;
        ++i) {
-    const auto figures = figures_of(rest.subspan(i * layout.width, layout.width), layout.p99);
+    const auto figures = read_figures(rest.subspan(i * layout.width, layout.width), layout.p99);
     if (!figures) break;
     row.figures.push_back(*figures);
     row.figures.back().in_place = i == 1;
@@ -241,7 +247,7 @@ void NcclLog::settle_row(bool last) {
                           row.figures.empty() ? "is" : "its in-place half is"));
   }
   if (!layout_) run_.has_op_column = run_.has_op_column || !row.op.empty();
-  if (++rows_ > most_rows) log_.refuse(row.line, "has more than the limit of 1,000,000 rows");
+  if (++rows_ > max_log_rows) log_.refuse(row.line, "has more than the limit of 1,000,000 rows");
   if (!row.figures.empty()) run_.rows.push_back(std::move(row));
   pending_.reset();
 }

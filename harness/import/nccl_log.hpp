@@ -5,49 +5,53 @@
 
 namespace lockstep {
 
-/// Reads the text that nccl-tests prints, in all its layouts. It looks for what it knows anywhere
-/// in a line, so that no list of prefixes is needed.
-class NcclLog {
+/// Reads the text that nccl-tests prints, in all its layouts. It searches for its patterns anywhere
+/// in a line, so it needs no list of the prefixes that launchers and CI systems add.
+class NcclLogReader {
  public:
-  /// Both must outlive it.
-  NcclLog(LogContext& log, LogLines& lines) : log_(log), lines_(lines) {}
+  /// `log` and `lines` must outlive the reader.
+  NcclLogReader(LogContext& log, LogLineReader& lines) : log_(log), lines_(lines) {}
 
   void take(const LogLine& line);
+  /// Imports the run that has been read so far.
   void finish();
 
  private:
-  /// In the order in which a run prints them.
+  /// The parts of a run's output, in the order in which they are printed.
   enum class Part { none, version, name, settings, devices, header, rows, footer };
 
-  /// The columns of one placement, from the header.
+  /// The layout of a table's columns, as its header gives it.
   struct Layout {
     bool has_root = false;
-    std::size_t placements = 2;
-    std::size_t width = 4;
-    std::optional<std::size_t> p99{};
+    std::size_t placements = 2;  ///< 2 if the table has both out-of-place and in-place figures.
+    std::size_t width = 4;       ///< The number of columns for each placement.
+    std::optional<std::size_t> p99{};  ///< The index of the 99th percentile among those columns.
   };
 
-  /// A row so far. nccl-tests prints it in pieces, and other output comes between them.
-  struct Pending {
+  /// The part of a row that has been read so far. nccl-tests prints a row in pieces, and other
+  /// output may come between them.
+  struct PendingRow {
     LogLine start{};
     std::vector<std::string> fields{};
   };
 
+  /// Moves on to a part of the output. Going back to an earlier part starts a new run.
   void enter(Part part, const LogLine& line);
   bool take_preamble(const LogLine& line);
   bool take_header(const LogLine& line, const std::vector<std::string_view>& words);
   bool take_footer(const LogLine& line);
   void take_row(const LogLine& line, std::vector<std::string_view> words);
-  /// With `last`, takes what there is of the row, and warns of the rest.
-  void settle_row(bool last);
+  /// Adds the pending row to the run if it is complete. With `last`, no more of it will come, so
+  /// this keeps what is usable and warns about the rest.
+  void flush_row(bool last);
 
   LogContext& log_;
-  LogLines& lines_;
+  LogLineReader& lines_;
   Part part_ = Part::none;
   NcclRun run_;
   std::optional<Layout> layout_;
-  std::optional<Pending> pending_;
-  std::string command_;  ///< The test that the last command line named.
+  std::optional<PendingRow> pending_;
+  std::string command_;  ///< The test program named by the latest command line in the log.
   std::size_t rows_ = 0;
 };
 

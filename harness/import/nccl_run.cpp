@@ -21,7 +21,8 @@ std::optional<DType> known_type(std::string_view type) {
   return contains(known.names, type) ? std::optional(parse<DType>(type)) : std::nullopt;
 }
 
-/// The deviation that nccl-tests allowed for each addition, while it printed deviations.
+/// Returns the largest error that nccl-tests accepted, in the versions that printed an error
+/// instead of a count of wrong elements. It allowed a fixed amount for each addition.
 double allowed_deviation(const std::string& type, int ranks) {
   const DType dtype = known_type(type).value_or(DType::f16);
   const double each = !is_float(dtype)      ? 0
@@ -31,8 +32,9 @@ double allowed_deviation(const std::string& type, int ranks) {
   return each * std::max(ranks - 1, 1);
 }
 
-/// A table with no header is in milliseconds if that is what its bandwidths say.
-double unit_of(const NcclRun& run) {
+/// Returns the unit of a run's times, in seconds. If the table has no header, its bandwidths show
+/// whether that is milliseconds or microseconds.
+double time_unit_of(const NcclRun& run) {
   if (run.unit) return *run.unit;
   for (const NcclRow& row : run.rows) {
     const NcclFigures& figures = row.figures[0];
@@ -62,18 +64,19 @@ Machine machine_of(const NcclRun& run) {
   return machine;
 }
 
-class Interpreter {
+/// Converts the rows of one run to sweeps, and checks them against each other and the footer.
+class SweepBuilder {
  public:
-  Interpreter(const NcclRun& run, LogContext& log)
-      : run_(run), log_(log), identity_(identify(run, log)), unit_(unit_of(run)) {}
+  SweepBuilder(const NcclRun& run, LogContext& log)
+      : run_(run), log_(log), identity_(identify_run(run, log)), unit_(time_unit_of(run)) {}
 
   void add_sweeps() {
     for (const NcclRow& row : run_.rows) {
       for (const NcclFigures& figures : row.figures) add(row, figures);
     }
-    const bool located = std::any_of(sweeps_.begin(), sweeps_.end(),
-                                     [](const Sweep& s) { return s.verdict == Status::fail; });
-    if (run_.footer_failed && !located) {
+    const bool shown_in_a_row = std::any_of(
+        sweeps_.begin(), sweeps_.end(), [](const Sweep& s) { return s.verdict == Status::fail; });
+    if (run_.footer_failed && !shown_in_a_row) {
       log_.warn(run_.line, "the footer says that results were wrong, though no row shows it");
       for (Sweep& sweep : sweeps_) {
         sweep.verdict = Status::fail;
@@ -99,7 +102,7 @@ class Interpreter {
     const bool reduces = collective.find("reduce") != std::string::npos && !row.op.empty();
     const std::pair<std::string, std::string> key(dtype ? name_of(*dtype) : row.type,
                                                   reduces ? row.op : "none");
-    const auto [place, is_new] = places_.try_emplace(key, sweeps_.size());
+    const auto [place, is_new] = sweep_indices_.try_emplace(key, sweeps_.size());
     if (!is_new) return sweeps_[place->second];
     Sweep& sweep = sweeps_.emplace_back(log_.new_sweep(run_.line, "nccl", run_.time));
     sweep.collective = collective;
@@ -117,10 +120,10 @@ class Interpreter {
     if (wrong.value_or(0) > 0) sweep.verdict = Status::fail;
     const double bus_bytes =
         static_cast<double>(row.bytes) * bus_factor(sweep.collective, sweep.ranks);
-    Printed time{figures.time.value * unit_, figures.time.rounding * unit_};
-    const Printed bus{figures.busbw.value * giga, figures.busbw.rounding * giga};
+    PrintedNumber time{figures.time.value * unit_, figures.time.rounding * unit_};
+    const PrintedNumber bus{figures.busbw.value * giga, figures.busbw.rounding * giga};
     if (time.value > 1e9 || time.value < (row.bytes > 0 ? 1e-12 : 0))
-      return log_.warn(row.line, "a time cannot be right, and is left out");
+      return log_.warn(row.line, "a time is impossibly short or long, and is left out");
 
     const double fastest =
         time.value > time.rounding ? bus_bytes / (time.value - time.rounding) : HUGE_VAL;
@@ -132,7 +135,8 @@ class Interpreter {
       time = {bus_bytes / bus.value, bus_bytes / bus.value * bus.rounding / bus.value};
 
     Measurement& m = sweep.add(row.bytes, figures.in_place, time.value);
-    // Each is rounded, so at small sizes the time tells more, and at long times the bandwidth.
+    // The log rounds both figures. The time is more precise at small sizes, and the bandwidth at
+    // long times, so the printed bandwidth is used where the computed one is outside its rounding.
     if (agree && m.busbw > 0 && bus.value > 0 && std::abs(m.busbw - bus.value) > bus.rounding) {
       m.algbw *= bus.value / m.busbw;
       m.busbw = bus.value;
@@ -150,7 +154,7 @@ class Interpreter {
     if (!run_.shows_deviation)
       return static_cast<std::uint64_t>(std::ceil(std::min(std::abs(*figures.wrong), 1e18)));
     if (run_.has_footer && !run_.footer_failed && std::isfinite(*figures.wrong)) return 0;
-    // At least one; the log does not say how many.
+    // The log does not say how many elements were wrong, so 1 stands for at least one.
     return *figures.wrong > allowed_deviation(row.type, identity_.ranks) ? 1 : 0;
   }
 
@@ -173,7 +177,8 @@ class Interpreter {
   double unit_;
   Machine machine_ = machine_of(run_);
   std::vector<Sweep> sweeps_;
-  std::map<std::pair<std::string, std::string>, std::size_t> places_;  ///< By type and operator.
+  /// The index in `sweeps_` for each type and operator.
+  std::map<std::pair<std::string, std::string>, std::size_t> sweep_indices_;
   std::vector<double> bandwidths_;
   std::size_t disagreeing_ = 0;
   int first_disagreeing_ = 0;
@@ -186,8 +191,8 @@ std::size_t size_of_logged_type(std::string_view type) {
   return type.starts_with("f8") || type.starts_with("fp8") ? 1 : 0;
 }
 
-void interpret(const NcclRun& run, LogContext& log) {
-  if (!run.rows.empty()) return Interpreter(run, log).add_sweeps();
+void import_nccl_run(const NcclRun& run, LogContext& log) {
+  if (!run.rows.empty()) return SweepBuilder(run, log).add_sweeps();
   if (run.footer_failed) log.results.shows_wrong_results = true;
   log.warn(run.line,
            fmt::format("this run{} has no rows{}", run.program.empty() ? "" : " of " + run.program,

@@ -2,21 +2,23 @@
 
 #include "harness/import/import.hpp"
 
-// One run of nccl-tests as it was printed, in text or in JSON, and what it means.
+// One run of nccl-tests as it was printed, in text or in JSON, and its conversion to sweeps.
 namespace lockstep {
 
-struct Printed {
+/// A number from a log, with the largest error that rounding it for print may have caused.
+struct PrintedNumber {
   double value = 0;
   double rounding = 0;
 };
 
-/// One placement's columns.
+/// The out-of-place or the in-place half of a row.
 struct NcclFigures {
   bool in_place = false;
-  Printed time{};   ///< In the run's unit.
-  Printed algbw{};  ///< GB/s
-  Printed busbw{};
-  std::optional<double> wrong{};  ///< A count, or a deviation; empty for N/A.
+  PrintedNumber time{};   ///< The time, in units of `NcclRun::unit`.
+  PrintedNumber algbw{};  ///< Both bandwidths are in GB/s.
+  PrintedNumber busbw{};
+  /// The number of wrong elements, or in old versions the largest error. It is empty for N/A.
+  std::optional<double> wrong{};
   std::optional<double> p99{};
 };
 
@@ -25,7 +27,7 @@ struct NcclRow {
   std::uint64_t bytes = 0;
   std::uint64_t count = 0;
   std::string type{};
-  std::string op{};  ///< Empty if none is shown.
+  std::string op{};  ///< The operator, or empty if the row shows none.
   std::optional<int> root{};
   std::vector<NcclFigures> figures{};
 };
@@ -39,29 +41,32 @@ struct NcclRun {
   };
 
   int line = 0;
-  std::string program{};            ///< "all_reduce_perf"; empty if the log does not name it.
-  bool program_is_certain = false;  ///< Or else it is from a command line nearby.
+  std::string program{};  ///< A name such as "all_reduce_perf", or empty if the log gives none.
+  /// False if the name was only taken from a command line nearby.
+  bool program_is_certain = false;
   std::vector<Device> devices{};
   int ranks_per_process = 1;
   std::optional<bool> validated{};
   std::optional<std::time_t> time{};
 
-  std::optional<double> unit{};  ///< Of times, in seconds; empty if there was no header.
+  /// The unit of times, in seconds, or empty if there was no header.
+  std::optional<double> unit{};
   bool has_op_column = false;
-  bool shows_deviation = false;  ///< In place of a count of wrong elements.
+  /// Whether rows show the largest error instead of a count of wrong elements.
+  bool shows_deviation = false;
   bool shows_cpu_time = false;
   std::vector<NcclRow> rows{};
 
   bool has_footer = false;
   bool footer_failed = false;
   std::optional<double> average_busbw{};
-  std::string failure{};  ///< What the test said as it died.
+  std::string failure{};  ///< The error message that the test printed if it aborted.
 };
 
-/// Bytes in an element; 0 for a word that is no type of nccl-tests.
+/// Returns the size of an element in bytes, or 0 if the word is not a type of nccl-tests.
 std::size_t size_of_logged_type(std::string_view type);
 
-/// Adds a sweep for each type and operator.
-void interpret(const NcclRun& run, LogContext& log);
+/// Adds the run to the log's results, as one sweep for each type and operator.
+void import_nccl_run(const NcclRun& run, LogContext& log);
 
 }  // namespace lockstep

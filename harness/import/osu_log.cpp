@@ -18,7 +18,8 @@ std::string lower_case(std::string text) {
   return text;
 }
 
-/// Empty for a benchmark that is no collective, or one whose sizes vary by rank.
+/// Returns the collective that a banner names. The name is empty if the benchmark times no
+/// collective, or one whose sizes vary by rank.
 std::string collective_in(const std::string& title) {
   static const std::map<std::string, std::string, std::less<>> names{
       {"allreduce", "all_reduce"},
@@ -51,11 +52,13 @@ std::string target_in(const std::string& title) {
 std::string dtype_of(const std::string& datatype, bool reduces) {
   static const std::map<std::string, std::string> names{
       {"MPI_CHAR", "i8"}, {"MPI_INT", "i32"}, {"MPI_FLOAT", "f32"}, {"MPI_DOUBLE", "f64"}};
-  if (datatype.empty()) return reduces ? "f32" : "i8";  // What they used before version 7.
+  // Before version 7, OSU printed no datatype and always used these.
+  if (datatype.empty()) return reduces ? "f32" : "i8";
   return names.contains(datatype) ? names.at(datatype) : datatype;
 }
 
-/// Whatever stands before it, or is glued to its size.
+/// Whether the line ends with the fields of a row, even if other text comes before them or is
+/// joined to the size.
 bool ends_like_a_row(const std::vector<std::string_view>& words, std::size_t columns,
                      std::size_t time_column) {
   static const RE2 time(R"(-?(?:\d+\.\d\d|nan|inf))");
@@ -67,7 +70,7 @@ bool ends_like_a_row(const std::vector<std::string_view>& words, std::size_t col
 
 }  // namespace
 
-void OsuLog::take(const LogLine& line) {
+void OsuLogReader::take(const LogLine& line) {
   static const RE2 banner(R"(#\s*OSU\s+(\S.{0,100}?)(?:\s+v[\d.]+\S*)?\s*$)", RE2::Latin1);
   static const RE2 datatype(R"(#\s*Datatype:\s*(\w+))", RE2::Latin1);
   static const RE2 header(R"((#\s*Size)\s.*\()", RE2::Latin1);
@@ -90,22 +93,23 @@ void OsuLog::take(const LogLine& line) {
   }
 }
 
-void OsuLog::finish() { end_banner(); }
+void OsuLogReader::finish() { end_banner(); }
 
-void OsuLog::end_banner() {
+void OsuLogReader::end_banner() {
   end_table();
   if (banner_ && !banner_->has_table) {
     const bool wanted = !collective_in(banner_->title).empty();
     log_.warn(
         banner_->line,
         fmt::format("'{}' {}", banner_->title,
-                    wanted ? "has no table" : "times no collective over sizes, and is left out"));
+                    wanted ? "has no table"
+                           : "does not time a collective over a range of sizes, and is left out"));
     log_.results.lost_runs = log_.results.lost_runs || wanted;
   }
   banner_.reset();
 }
 
-void OsuLog::end_table() {
+void OsuLogReader::end_table() {
   if (!table_) return;
   if (table_->sweep.measurements.empty()) {
     log_.warn(table_->line, "this table has no rows");
@@ -116,17 +120,17 @@ void OsuLog::end_table() {
   table_.reset();
 }
 
-void OsuLog::start_table(const LogLine& line, std::size_t hash) {
+void OsuLogReader::start_table(const LogLine& line, std::size_t hash) {
   static const RE2 column(R"(\s*(Size|Iterations|Validation|[^\s(][^(]*\([^)]*\)|\S+))",
                           RE2::Latin1);
   end_table();
-  // The banner was the last table's, and this one's has been cut away.
+  // A banner that already has a table is not this table's. This one's must have been cut off.
   if (banner_ && banner_->has_table) banner_.reset();
   Table table{.prefix_words = words_of(line.text.substr(0, hash)).size(), .line = line.number};
   re2::StringPiece rest(line.text);
   rest.remove_prefix(hash + 1);
   for (std::string name; RE2::Consume(&rest, column, &name);) table.columns.push_back(name);
-  // A non-blocking test's overall time includes its computation.
+  // For a non-blocking test, "Pure Comm" is used, because its overall time includes computation.
   const auto time =
       std::find_if(table.columns.begin(), table.columns.end(), [](const std::string& name) {
         return name.starts_with("Avg Latency") || name.starts_with("Pure Comm");
@@ -137,7 +141,7 @@ void OsuLog::start_table(const LogLine& line, std::size_t hash) {
     return log_.warn(line.number, "this table has no average latency, and is left out");
   if (collective.empty())
     log_.refuse(line.number,
-                "this table has lost its OSU banner; name its collective with --collective");
+                "this table has no OSU banner above it; name its collective with --collective");
   if (!log_.hints.ranks)
     log_.refuse(line.number, "OSU does not print how many ranks ran; give that with --ranks");
 
@@ -154,7 +158,7 @@ void OsuLog::start_table(const LogLine& line, std::size_t hash) {
   table_ = std::move(table);
 }
 
-void OsuLog::take_row(const LogLine& line) {
+void OsuLogReader::take_row(const LogLine& line) {
   if (!table_) return;
   Sweep& sweep = table_->sweep;
   if (line.text.find("DATA VALIDATION ERROR") != std::string::npos) sweep.verdict = Status::fail;
@@ -167,13 +171,13 @@ void OsuLog::take_row(const LogLine& line) {
     table_->last_size.reset();
     return log_.warn(line.number, "looks like a row, but cannot be read, and is left out");
   }
-  // Sizes double, so a gap shows a row that other output has broken up beyond recognition.
+  // Sizes double from row to row, so a gap reveals a row that other output has garbled.
   const std::uint64_t before = std::exchange(table_->last_size, size).value_or(0);
   if (before > 0 && *size / 2 > before)
     log_.warn(line.number, fmt::format("there is no row between {} and {} bytes", before, *size));
 
   const std::string_view time = fields.size() >= columns.size() ? fields[table_->time_column] : "";
-  // Times have two decimals, so fewer at the very end of a log means that digits are lost.
+  // Times have two decimals, so fewer at the very end of a log means that digits were cut off.
   const bool cut =
       line.unfinished && table_->time_column + 1 == fields.size() && rounding_of(time) > 0.0051;
   const double seconds = number_in(time).value_or(0) * microsecond;
@@ -184,7 +188,7 @@ void OsuLog::take_row(const LogLine& line) {
         line.number,
         fmt::format("the row for {} bytes is cut off or damaged, and is left out", *size));
   }
-  // In these, OSU's size is one rank's share.
+  // For these collectives OSU prints the size of one rank's chunk, not of the whole buffer.
   const bool shared = sweep.collective == "all_gather" || sweep.collective == "alltoall" ||
                       sweep.collective == "gather" || sweep.collective == "scatter";
   const std::uint64_t bytes = *size * static_cast<std::uint64_t>(shared ? sweep.ranks : 1);
@@ -193,7 +197,7 @@ void OsuLog::take_row(const LogLine& line) {
               "the sizes start again with no header, so the rows from here are left out");
     return end_table();
   }
-  if (sweep.measurements.size() == most_rows)
+  if (sweep.measurements.size() == max_log_rows)
     log_.refuse(line.number, "has more than the limit of 1,000,000 rows");
 
   Measurement& m = sweep.add(bytes, false, seconds);

@@ -5,11 +5,11 @@
 
 namespace lockstep {
 
-/// Reads the tables of the OSU collective benchmarks, and says which other tables it passes over.
-class OsuLog {
+/// Reads the tables of the OSU collective benchmarks, and warns about other tables that it skips.
+class OsuLogReader {
  public:
-  /// The context must outlive it.
-  explicit OsuLog(LogContext& log) : log_(log) {}
+  /// `log` must outlive the reader.
+  explicit OsuLogReader(LogContext& log) : log_(log) {}
 
   void take(const LogLine& line);
   void finish();
@@ -17,7 +17,7 @@ class OsuLog {
  private:
   struct Banner {
     int line = 0;
-    std::string title{};  ///< "MPI Allreduce Latency Test"
+    std::string title{};  ///< Text such as "MPI Allreduce Latency Test".
     std::string datatype{};
     bool has_table = false;
     std::optional<std::time_t> time{};
@@ -26,14 +26,17 @@ class OsuLog {
   struct Table {
     std::vector<std::string> columns{};
     std::size_t time_column = 0;
-    std::size_t prefix_words = 0;  ///< Before the header's "#", and so before each row.
+    /// The number of words before the header's "#". Each row has as long a prefix.
+    std::size_t prefix_words = 0;
     Sweep sweep{};
     int line = 0;
-    std::optional<std::uint64_t> last_size{};  ///< As printed; empty after a row with none.
+    /// The size printed in the previous row, or empty if that row was unreadable.
+    std::optional<std::uint64_t> last_size{};
   };
 
   void end_banner();
   void end_table();
+  /// `hash` is the position of the header's "#" in the line.
   void start_table(const LogLine& line, std::size_t hash);
   void take_row(const LogLine& line);
 

@@ -7,9 +7,9 @@
 namespace lockstep {
 namespace {
 
-/// One value, a list of them, or nothing.
+/// Reads a field that may be absent, a single value or a list of values.
 template <class Read>
-auto list_of(const std::optional<JsonField>& field, Read read) {
+auto read_list(const std::optional<JsonField>& field, Read read) {
   std::vector<decltype(read(*field))> values;
   if (!field) return values;
   if (field->is_list() && field->size() == 0)
@@ -20,22 +20,22 @@ auto list_of(const std::optional<JsonField>& field, Read read) {
 }
 
 template <class Enum>
-std::vector<Enum> choices_of(const std::optional<JsonField>& field) {
-  return list_of(field, [](const JsonField& item) { return item.choice<Enum>(); });
+std::vector<Enum> read_choices(const std::optional<JsonField>& field) {
+  return read_list(field, [](const JsonField& item) { return item.choice<Enum>(); });
 }
 
-std::vector<std::string> texts_of(const std::optional<JsonField>& field) {
+std::vector<std::string> read_texts(const std::optional<JsonField>& field) {
   std::vector<std::string> texts =
-      list_of(field, [](const JsonField& item) { return item.text(); });
+      read_list(field, [](const JsonField& item) { return item.text(); });
   std::erase(texts, "");
   return texts;
 }
 
-/// Numbers, and texts such as "1..6, 8, 100..".
-NumberSet numbers_of(const std::optional<JsonField>& field, std::uint64_t least,
-                     std::uint64_t most) {
+/// Reads a field that holds numbers, or ranges written as text, such as "1..6, 8, 100..".
+NumberSet read_number_set(const std::optional<JsonField>& field, std::uint64_t least,
+                          std::uint64_t most) {
   NumberSet numbers;
-  for (const JsonField& item : list_of(field, [](const JsonField& one) { return one; })) {
+  for (const JsonField& item : read_list(field, [](const JsonField& one) { return one; })) {
     if (!item.is_text()) {
       numbers.add(item.whole(least, most), item.whole(least, most));
     } else if (!numbers.add(item.text())) {
@@ -45,7 +45,8 @@ NumberSet numbers_of(const std::optional<JsonField>& field, std::uint64_t least,
   return numbers;
 }
 
-std::string type_name(const std::string& word, const JsonField& field) {
+/// Returns the canonical name of an element type. The name of an MPI datatype is kept as it is.
+std::string canonical_type_name(const std::string& word, const JsonField& field) {
   try {
     return word.starts_with("MPI_") ? word : name_of(parse<DType>(word));
   } catch (const UsageError& error) {
@@ -58,8 +59,9 @@ bool is_allowed(const Allowed& allowed, const Item& item) {
   return allowed.empty() || contains(allowed, item);
 }
 
-/// Only a finding's own case gets a full diagnosis. Its other wrong values pass for the same fault,
-/// unless a quick look can tell that they are not.
+/// Whether one of `causes` covers this failure of the finding. Only the finding's shrunk case gets
+/// a full diagnosis. Its other wrong values are assumed to have the same cause, unless that cause
+/// is a wrong comparison ("compared-as..."), which the quick guess can check for each failure.
 bool has_cause(const std::vector<std::string>& causes, const Finding& finding,
                const Occurrence& seen) {
   const Symptom& first = finding.symptom;
@@ -81,25 +83,26 @@ KnownEntry KnownEntry::read(const JsonField& field) {
   field.allow_only({"target", "property", "severity", "cause", "error", "collectives", "types",
                     "ops", "ranks", "counts", "passes_at", "in_place", "needs",
                     "most_wrong_elements"});
-  KnownEntry entry{.target = field["target"].text(),
-                   .properties = choices_of<Property>(field["property"]),
-                   .causes = texts_of(field.find("cause")),
-                   .errors = texts_of(field.find("error")),
-                   .collectives = choices_of<Collective>(field.find("collectives")),
-                   .types = list_of(field.find("types"),
-                                    [](const JsonField& f) { return type_name(f.text(), f); }),
-                   .ops = choices_of<Op>(field.find("ops")),
-                   .ranks = numbers_of(field.find("ranks"), 1, most_proved_world),
-                   .counts = numbers_of(field.find("counts"), 0, UINT64_MAX),
-                   .needs = choices_of<Condition>(field.find("needs"))};
+  KnownEntry entry{
+      .target = field["target"].text(),
+      .properties = read_choices<Property>(field["property"]),
+      .causes = read_texts(field.find("cause")),
+      .errors = read_texts(field.find("error")),
+      .collectives = read_choices<Collective>(field.find("collectives")),
+      .types = read_list(field.find("types"),
+                         [](const JsonField& f) { return canonical_type_name(f.text(), f); }),
+      .ops = read_choices<Op>(field.find("ops")),
+      .ranks = read_number_set(field.find("ranks"), 1, most_proved_world),
+      .counts = read_number_set(field.find("counts"), 0, UINT64_MAX),
+      .needs = read_choices<Condition>(field.find("needs"))};
   if (const auto f = field.find("severity")) entry.severity = f->choice<Severity>();
   if (const auto f = field.find("in_place")) entry.in_place = f->boolean();
   if (const auto f = field.find("most_wrong_elements"))
-    entry.most_wrong_elements = f->whole(1, UINT64_MAX);
+    entry.max_wrong_elements = f->whole(1, UINT64_MAX);
   if (const auto f = field.find("note")) entry.note = f->text();
   if (const auto f = field.find("passes_at")) {
     for (const std::string& type : f->keys())
-      entry.passes_at[type_name(type, *f)] = numbers_of((*f)[type], 0, UINT64_MAX);
+      entry.passes_at[canonical_type_name(type, *f)] = read_number_set((*f)[type], 0, UINT64_MAX);
   }
   return entry;
 }
@@ -117,10 +120,10 @@ Json KnownEntry::to_json() const {
   add("ops", names_of(ops));
   if (!ranks.empty()) json["ranks"] = ranks.text();
   if (!counts.empty()) json["counts"] = counts.text();
-  for (const auto& [type, spared] : passes_at) json["passes_at"][type] = spared.text();
+  for (const auto& [type, passing] : passes_at) json["passes_at"][type] = passing.text();
   if (in_place) json["in_place"] = *in_place;
   add("needs", names_of(needs));
-  if (most_wrong_elements) json["most_wrong_elements"] = *most_wrong_elements;
+  if (max_wrong_elements) json["most_wrong_elements"] = *max_wrong_elements;
   json["note"] = note;
   return json;
 }
@@ -141,13 +144,13 @@ bool KnownEntry::accepts(const Finding& finding, const Occurrence& seen) const {
     return false;
   }
   if (where.training) return true;
-  const auto spared = passes_at.find(entry_name(where.type));
+  const auto passing = passes_at.find(entry_name(where.type));
   return is_allowed(collectives, where.collective) &&
          (counts.empty() || counts.contains(where.count)) &&
-         (spared == passes_at.end() || !spared->second.contains(where.count)) &&
+         (passing == passes_at.end() || !passing->second.contains(where.count)) &&
          in_place.value_or(where.has(Condition::in_place)) == where.has(Condition::in_place) &&
          std::all_of(needs.begin(), needs.end(), [&](Condition one) { return where.has(one); }) &&
-         seen.wrong_elements <= most_wrong_elements.value_or(UINT64_MAX);
+         seen.wrong_elements <= max_wrong_elements.value_or(UINT64_MAX);
 }
 
 }  // namespace lockstep

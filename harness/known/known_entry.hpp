@@ -12,17 +12,18 @@ struct KnownEntry {
   std::vector<Property> properties{};
   std::optional<Severity> severity{};
   std::vector<std::string> causes{};
-  std::vector<std::string> errors{};  ///< As `Symptom::error_kind`.
+  std::vector<std::string> errors{};  ///< Values of `Symptom::error_kind`.
   std::vector<Collective> collectives{};
-  std::vector<std::string> types{};  ///< "u64" for all its names, or one such as "MPI_OFFSET".
+  /// "u64" covers that type under all its MPI names, and "MPI_OFFSET" covers only that name.
+  std::vector<std::string> types{};
   std::vector<Op> ops{};
   NumberSet ranks{};
   NumberSet counts{};
-  /// By type: counts among those, at which the fault is known to be absent.
+  /// For each type, the exceptions to `counts`: those at which the fault is known to be absent.
   std::map<std::string, NumberSet> passes_at{};
   std::optional<bool> in_place{};
-  std::vector<Condition> needs{};
-  std::optional<std::uint64_t> most_wrong_elements{};
+  std::vector<Condition> needs{};  ///< The conditions that a call must meet for the fault to show.
+  std::optional<std::uint64_t> max_wrong_elements{};
   std::string note{};
 
   static KnownEntry read(const JsonField& field);
@@ -33,7 +34,7 @@ struct KnownEntry {
   bool accepts(const Finding& finding, const Occurrence& seen) const;
 };
 
-/// How an entry spells the type.
+/// Returns the type's name as a known-findings file spells it.
 std::string entry_name(const NamedType& type);
 
 }  // namespace lockstep

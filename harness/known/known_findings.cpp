@@ -7,24 +7,26 @@
 namespace lockstep {
 namespace {
 
-constexpr const char* kind = "known-findings";
+constexpr const char* known_findings_kind = "known-findings";
 
-/// Whether the check went where the entry points, and judged its property there.
+/// Whether the check ran a call that the entry covers, and judged the entry's property in it. If it
+/// did not, the absence of the fault proves nothing.
 bool was_looked_for(const KnownEntry& entry, const Coverage& coverage) {
   const Symptom symptom{entry.properties[0], entry.causes.empty() ? "" : entry.causes[0]};
-  const Finding imagined{symptom};
+  const Finding hypothetical{symptom};
   Occurrence seen({.calls = {Call{}}}, symptom);
   seen.severity = entry.severity.value_or(Severity::violation);
   seen.guess = symptom.cause;
   return coverage.whole_sweep &&
          std::any_of(coverage.completed.begin(), coverage.completed.end(), [&](const auto& call) {
            seen.where = call.first;
-           return call.second.contains(seen.property) && entry.accepts(imagined, seen);
+           return call.second.contains(seen.property) && entry.accepts(hypothetical, seen);
          });
 }
 
-/// A fault that has spread beyond its entry is not accepted, but it has not gone away either.
-bool occurs(const KnownEntry& entry, const std::vector<Finding>& findings) {
+/// Whether the entry accepts any failure at all. A fault that has spread beyond its entry is no
+/// longer accepted as a whole, but the entry is not stale either.
+bool still_occurs(const KnownEntry& entry, const std::vector<Finding>& findings) {
   return std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) {
     return std::any_of(finding.occurrences.begin(), finding.occurrences.end(),
                        [&](const Occurrence& seen) { return entry.accepts(finding, seen); });
@@ -35,7 +37,7 @@ bool occurs(const KnownEntry& entry, const std::vector<Finding>& findings) {
 
 KnownFindings KnownFindings::read(const std::string& path) {
   KnownFindings known;
-  const JsonField document = read_document(path, kind);
+  const JsonField document = read_document(path, known_findings_kind);
   document.allow_only({"format", "kind", "findings"});
   for (const JsonField& field : document["findings"].items())
     known.entries_.push_back(KnownEntry::read(field));
@@ -43,7 +45,7 @@ KnownFindings KnownFindings::read(const std::string& path) {
 }
 
 void KnownFindings::write(const std::string& path, const std::vector<TargetResult>& results) {
-  Json document = new_document(kind);
+  Json document = new_document(known_findings_kind);
   document["findings"] = Json::array();
   for (const TargetResult& result : results) {
     for (const Finding& finding : result.report.findings)
@@ -67,7 +69,7 @@ bool KnownFindings::accepts(const std::string& target, const Finding& finding,
 
 void KnownFindings::apply(TargetResult& result) const {
   for (Finding& finding : result.report.findings) {
-    // Warnings that a violation explains stand or fall with it.
+    // If a finding has violations, only they must be known. Its warnings are side effects of them.
     const Severity severity = finding.has_violation() ? Severity::violation : Severity::warning;
     const KnownEntry* known = nullptr;
     const Occurrence* beyond = nullptr;
@@ -86,7 +88,8 @@ void KnownFindings::apply(TargetResult& result) const {
   result.stale_known_findings.clear();
   for (const KnownEntry& entry : entries_) {
     if (entry.target != result.target || !result.incomplete_reason.empty() ||
-        occurs(entry, result.report.findings) || !was_looked_for(entry, result.report.coverage))
+        still_occurs(entry, result.report.findings) ||
+        !was_looked_for(entry, result.report.coverage))
       continue;
     std::vector<std::string> words = names_of(entry.properties);
     words.insert(words.end(), entry.causes.begin(), entry.causes.end());

@@ -9,11 +9,11 @@ class KnownFindings {
  public:
   KnownFindings() = default;
   static KnownFindings read(const std::string& path);
-  /// A file that accepts just these results' findings.
+  /// Writes a file that accepts the findings in these results, and as little else as possible.
   static void write(const std::string& path, const std::vector<TargetResult>& results);
 
-  /// Marks the findings that are accepted, and lists the entries that no longer occur. Every
-  /// failure of a finding must be a known one, so that a new fault cannot hide in it.
+  /// Marks the findings that are accepted, and lists the entries that no longer occur. A finding is
+  /// accepted only if every one of its failures is known, so that a new fault cannot hide in it.
   void apply(TargetResult& result) const;
 
   bool accepts(const std::string& target, const Finding& finding, const Occurrence& seen) const;

@@ -4,8 +4,8 @@
 
 namespace lockstep {
 
-/// An entry that accepts the finding, under other seeds too, and leaves out whatever the check has
-/// shown the fault to spare. If the fault spreads there, it fails again.
+/// Returns an entry that accepts the finding, under other seeds too, but excludes the cases that
+/// the check showed to pass. If the fault later spreads to those, the check fails again.
 KnownEntry narrowest_entry(const TargetResult& result, const Finding& finding);
 
 }  // namespace lockstep

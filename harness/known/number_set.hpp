@@ -7,14 +7,14 @@
 
 namespace lockstep {
 
-/// Whole numbers, written as "1..6, 8, 100..". The last of those has no end.
+/// A set of whole numbers, written as in "1..6, 8, 100..", where "100.." has no upper limit.
 class NumberSet {
  public:
   static constexpr std::uint64_t endless = UINT64_MAX;
 
-  /// Both ends are included.
+  /// Adds a range that includes both of its ends.
   void add(std::uint64_t first, std::uint64_t last);
-  /// False if the text is not of that form.
+  /// Adds the numbers and ranges in the text. Returns false if the text is malformed.
   bool add(std::string_view text);
 
   bool empty() const { return ranges_.empty(); }

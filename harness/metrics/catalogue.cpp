@@ -1,4 +1,4 @@
-// The names of metrics and labels. Users' queries depend on them.
+// The names of metrics and labels. Users' queries depend on them, so they must not change.
 
 #include <cstdlib>
 
@@ -21,7 +21,7 @@ const std::map<std::string, std::string>& metric_catalogue() {
        "Cases in which the property held, failed or could not be judged."},
       {"lockstep_findings", "Findings that are not accepted as known."},
       {"lockstep_traffic_sent_bytes", "What the busiest rank sent in one all-reduce of 1 MiB."},
-      {"lockstep_traffic_ring_ratio", "That, over what a ring sends."},
+      {"lockstep_traffic_ring_ratio", "What the busiest rank sent, over what a ring sends."},
       {"lockstep_collective_latency_seconds", "Median time of one call, on the slowest rank."},
       {"lockstep_collective_latency_p99_seconds", "The 99th percentile of single calls."},
       {"lockstep_collective_algorithm_bandwidth_bytes_per_second", "Size over time."},
@@ -40,7 +40,7 @@ const std::map<std::string, std::string>& metric_catalogue() {
       {"lockstep_training_overlap_hidden_ratio", "The share of communication that overlap hides."},
       {"lockstep_training_straggler_ratio",
        "The working time of the slowest rank, over the mean of all."},
-      {"lockstep_training_slowest_rank", "The number of that rank."},
+      {"lockstep_training_slowest_rank", "The rank with the longest working time."},
       {"lockstep_training_sent_bytes", "What the busiest rank sent in one step."},
       {"lockstep_training_loss", "The loss of the last step."},
       {"lockstep_training_gradient_error",
@@ -52,8 +52,8 @@ const std::map<std::string, std::string>& metric_catalogue() {
 }
 
 void add_label(Labels& labels, const std::string& assignment) {
-  constexpr std::size_t most_labels = 16;
-  constexpr std::size_t most_bytes = 200;
+  constexpr std::size_t max_labels = 16;
+  constexpr std::size_t max_bytes = 200;
   static const std::vector<std::string> reserved{
       "accumulate", "bucket_bytes", "bytes",    "collective", "dtype",    "kind",
       "le",         "op",           "outcome",  "placement",  "property", "quantile",
@@ -64,21 +64,21 @@ void add_label(Labels& labels, const std::string& assignment) {
   const std::string name = assignment.substr(0, equals);
   const std::string value = assignment.substr(equals + 1);
   if (!prometheus::CheckLabelName(name)) {
-    throw UsageError(fmt::format(
-        "'{}' is no label name: use letters, digits and _, with no digit or __ at the start",
-        name));
+    throw UsageError(
+        fmt::format("'{}' is not a valid label name: use letters, digits and _, with no digit or "
+                    "__ at the start",
+                    name));
   }
   if (contains(reserved, name))
     throw UsageError(fmt::format("the label '{}' is Lockstep's own; choose another name", name));
   if (value.empty() && (name == "job" || name == "runner"))
     throw UsageError(fmt::format("the label '{}' needs a value", name));
-  if (printable(value) != value || std::max(name.size(), value.size()) > most_bytes) {
+  if (printable(value) != value || std::max(name.size(), value.size()) > max_bytes) {
     throw UsageError(fmt::format("the label '{:.40}' must be printable UTF-8 of up to {} bytes",
-                                 name, most_bytes));
+                                 name, max_bytes));
   }
   labels[name] = value;
-  if (labels.size() > most_labels)
-    throw UsageError(fmt::format("give up to {} labels", most_labels));
+  if (labels.size() > max_labels) throw UsageError(fmt::format("give up to {} labels", max_labels));
 }
 
 std::string default_runner() {

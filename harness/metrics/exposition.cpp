@@ -35,9 +35,11 @@ std::vector<prometheus::MetricFamily> families_of(const std::vector<MetricGroup>
   return registry.Collect();
 }
 
-class Source final : public prometheus::Collectable {
+/// Reads the metrics afresh for each scrape. The server may scrape from several threads at once.
+class ScrapeSource final : public prometheus::Collectable {
  public:
-  explicit Source(std::function<std::vector<MetricGroup>()> groups) : groups_(std::move(groups)) {}
+  explicit ScrapeSource(std::function<std::vector<MetricGroup>()> groups)
+      : groups_(std::move(groups)) {}
 
   std::vector<prometheus::MetricFamily> Collect() const override {
     const std::scoped_lock lock(mutex_);
@@ -49,6 +51,7 @@ class Source final : public prometheus::Collectable {
   mutable std::mutex mutex_;
 };
 
+/// Formats labels as name="value" pairs, with OpenMetrics' escapes.
 std::string series_text(const Labels& labels) {
   std::string text;
   for (const auto& [name, value] : labels) {
@@ -68,13 +71,14 @@ std::string format_text(const std::vector<MetricGroup>& groups) {
   return prometheus::TextSerializer().Serialize(families_of(groups));
 }
 
-// prometheus-cpp has no writer for it, and its registry holds one value for each series.
+// This is written by hand because prometheus-cpp has no OpenMetrics writer, and its registry holds
+// only one value for each series.
 std::string format_openmetrics(const std::vector<MetricGroup>& groups) {
   std::map<std::string, std::map<std::string, std::map<std::time_t, double>>> families;
   for (const MetricGroup& group : groups) {
     for (const MetricSample& sample : group.samples) {
       Labels labels = all_labels(group, sample);
-      labels.try_emplace("job", "lockstep");  // As when it is pushed.
+      labels.try_emplace("job", "lockstep");  // A push gets the same default job.
       families[sample.name][series_text(labels)][group.time] = sample.value;
     }
   }
@@ -95,13 +99,13 @@ void serve_metrics(const std::string& address, std::function<std::vector<MetricG
   const std::string host =
       colon == std::string::npos || colon == 0 ? "127.0.0.1" : address.substr(0, colon);
   const std::string port = address.substr(colon + 1);
-  // The server would take a comma for a second address.
+  // A comma is refused because the server would take what follows it for a second address.
   if (port.empty() || port.size() > 5 ||
       port.find_first_not_of("0123456789") != std::string::npos || std::stoi(port) > 65'535 ||
       host.find_first_of(", ") != std::string::npos) {
     throw UsageError(fmt::format("--serve: expected PORT or HOST:PORT, not '{}'", address));
   }
-  const auto source = std::make_shared<Source>(std::move(groups));
+  const auto source = std::make_shared<ScrapeSource>(std::move(groups));
   std::optional<prometheus::Exposer> exposer;
   try {
     exposer.emplace(host + ":" + port);

@@ -8,13 +8,13 @@
 namespace lockstep {
 namespace {
 
-double number_of(const JsonField& field) { return field.number(-DBL_MAX, DBL_MAX); }
+double finite_number(const JsonField& field) { return field.number(-DBL_MAX, DBL_MAX); }
 
-/// Without the nulls that stand for unknown figures.
-std::vector<double> numbers_of(const JsonField& list) {
+/// Reads a list of numbers, and skips the nulls that stand for unknown figures.
+std::vector<double> known_numbers(const JsonField& list) {
   std::vector<double> numbers;
   for (const JsonField& item : list.items()) {
-    if (!item.is_null()) numbers.push_back(number_of(item));
+    if (!item.is_null()) numbers.push_back(finite_number(item));
   }
   return numbers;
 }
@@ -23,14 +23,14 @@ double largest(const std::vector<double>& values) {
   return *std::max_element(values.begin(), values.end());
 }
 
-std::time_t time_of(const JsonField& field) {
+std::time_t read_timestamp(const JsonField& field) {
   const auto time = parse_time(field.text());
   if (!time) field.fail("expected a time such as 2026-01-31T08:00:00Z");
   return *time;
 }
 
-/// Fills one group.
-struct Writer {
+/// Adds samples to one group.
+struct GroupWriter {
   MetricGroup& group;
 
   void add(const std::string& name, std::optional<double> value, Labels labels = {}) const {
@@ -65,10 +65,13 @@ struct Writer {
   }
 };
 
-class Translator {
+/// Converts one results file to groups of metrics.
+class MetricsBuilder {
  public:
-  Translator(const JsonField& document, const Labels& given)
-      : document_(document), kind_(document["kind"].text()), time_(time_of(document["time"])) {
+  MetricsBuilder(const JsonField& document, const Labels& given)
+      : document_(document),
+        kind_(document["kind"].text()),
+        time_(read_timestamp(document["time"])) {
     if (const auto stored = document.find("labels")) {
       for (const std::string& name : stored->keys()) {
         const std::string value = (*stored)[name].text();
@@ -80,7 +83,7 @@ class Translator {
       }
     }
     for (const auto& [name, value] : given) labels_[name] = value;
-    // To Prometheus an empty label is none, so it must not tell two groups apart.
+    // Prometheus treats an empty label as absent, so one must not distinguish two groups here.
     std::erase_if(labels_, [](const auto& label) { return label.second.empty(); });
   }
 
@@ -105,29 +108,30 @@ class Translator {
     return labels;
   }
 
-  Writer start(Labels labels) {
+  GroupWriter start_group(Labels labels) {
     return {groups_.emplace_back(MetricGroup{std::move(labels), time_})};
   }
 
   void add_target(const JsonField& target) {
-    const Writer out = start(labels_for(target["target"].text(), {}));
+    const GroupWriter out = start_group(labels_for(target["target"].text(), {}));
     out.add_verdict(target["verdict"].choice<Status>());
-    out.add("cases", number_of(target["cases"]));
-    out.add("skipped_cases", number_of(target["skipped_cases"]));
-    out.add("run_duration_seconds", number_of(target["seconds"]));
+    out.add("cases", finite_number(target["cases"]));
+    out.add("skipped_cases", finite_number(target["skipped_cases"]));
+    out.add("run_duration_seconds", finite_number(target["seconds"]));
     out.add_findings(target["findings"]);
     for (const std::string& property : names_of(every<Property>())) {
       const auto tally = target["properties"].find(property);
       if (!tally) continue;
-      const double failed = number_of((*tally)["failed"]);
-      for (const auto& [outcome, cases] : {std::pair{"held", number_of((*tally)["cases"]) - failed},
-                                           {"failed", failed},
-                                           {"skipped", number_of((*tally)["skipped"])}}) {
+      const double failed = finite_number((*tally)["failed"]);
+      for (const auto& [outcome, cases] :
+           {std::pair{"held", finite_number((*tally)["cases"]) - failed},
+            {"failed", failed},
+            {"skipped", finite_number((*tally)["skipped"])}}) {
         out.add("property_cases", cases, {{"property", property}, {"outcome", outcome}});
       }
     }
     for (const JsonField& sample : target["traffic"].items()) {
-      const std::vector<double> sent = numbers_of(sample["sent_bytes"]);
+      const std::vector<double> sent = known_numbers(sample["sent_bytes"]);
       if (sent.size() < 2) continue;
       const Labels world{{"ranks", std::to_string(sent.size())}};
       const double ring = bus_factor("all_reduce", static_cast<int>(sent.size())) *
@@ -138,28 +142,29 @@ class Translator {
   }
 
   void add_train() {
-    const Writer out =
-        start(labels_for(document_["target"].text(),
-                         {{"ranks", std::to_string(document_["ranks"].integer(1, INT32_MAX))},
-                          {"strategy", name_of(document_["strategy"].choice<Strategy>())}}));
+    const GroupWriter out =
+        start_group(labels_for(document_["target"].text(),
+                               {{"ranks", std::to_string(document_["ranks"].integer(1, INT32_MAX))},
+                                {"strategy", name_of(document_["strategy"].choice<Strategy>())}}));
     const auto verdict = document_["verdict"].choice<Status>();
     out.add_verdict(verdict);
     out.add_findings(document_["findings"]);
     for (const std::string name : {"gradient_error", "parameter_error", "replica_difference"}) {
-      if (const auto field = document_.find(name)) out.add("training_" + name, number_of(*field));
+      if (const auto field = document_.find(name))
+        out.add("training_" + name, finite_number(*field));
     }
-    if (const auto losses = numbers_of(document_["loss"]); !losses.empty())
+    if (const auto losses = known_numbers(document_["loss"]); !losses.empty())
       out.add("training_loss", losses.back());
-    if (const auto sent = numbers_of(document_["sent_bytes"]); !sent.empty())
+    if (const auto sent = known_numbers(document_["sent_bytes"]); !sent.empty())
       out.add("training_sent_bytes", largest(sent));
-    const std::vector<double> steps = numbers_of(document_["step_seconds"]);
+    const std::vector<double> steps = known_numbers(document_["step_seconds"]);
     if (verdict != Status::pass || steps.empty()) return;
     out.add("training_step_seconds", largest(steps));
-    out.add_straggler(numbers_of(document_["working_seconds"]), {});
+    out.add_straggler(known_numbers(document_["working_seconds"]), {});
   }
 
   void add_sweeps(const std::vector<Sweep>& sweeps) {
-    // Runs of one import that share their labels and their time are repetitions of each other.
+    // Imported sweeps with the same labels and the same time are treated as repetitions.
     std::map<std::pair<Labels, std::time_t>, std::vector<const Sweep*>> runs;
     for (const Sweep& sweep : sweeps) {
       const Labels what{{"collective", sweep.collective},
@@ -171,7 +176,7 @@ class Translator {
           .push_back(&sweep);
     }
     for (const auto& [key, same] : runs) {
-      const Writer out = start(key.first);
+      const GroupWriter out = start_group(key.first);
       out.group.time = key.second;
       Status verdict = Status::pass;
       for (const Sweep* sweep : same) {
@@ -182,7 +187,7 @@ class Translator {
     }
   }
 
-  static void add_speeds(const Writer& out, const std::vector<const Sweep*>& sweeps) {
+  static void add_speeds(const GroupWriter& out, const std::vector<const Sweep*>& sweeps) {
     const Sweep& first = *sweeps[0];
     out.add("oversubscribed", first.machine.oversubscribed ? 1 : 0);
     out.add("link_bandwidth_bytes_per_second", first.link_bandwidth);
@@ -216,7 +221,7 @@ class Translator {
           .push_back(&m);
     }
     for (const auto& [labels, same] : runs) {
-      const Writer out = start(labels);
+      const GroupWriter out = start_group(labels);
       const auto worst = std::find_if(same.begin(), same.end(),
                                       [](auto* m) { return m->verdict != Status::pass; });
       out.add_verdict(worst == same.end() ? Status::pass : (*worst)->verdict);
@@ -245,7 +250,7 @@ class Translator {
 
 std::vector<MetricGroup> metrics_of(const JsonField& document, const Labels& labels) {
   require_kind(document, {"check", "prove", "train", "bench", "import"});
-  return Translator(document, labels).run();
+  return MetricsBuilder(document, labels).run();
 }
 
 std::vector<MetricGroup> newest_groups(std::vector<MetricGroup> groups) {

@@ -11,32 +11,33 @@ namespace lockstep {
 
 using Labels = std::map<std::string, std::string>;
 
-/// "branch=main". Throws UsageError for a name that is invalid or Lockstep's own.
+/// Adds a label written as "branch=main". Throws UsageError if the name is invalid or is one that
+/// Lockstep sets itself.
 void add_label(Labels& labels, const std::string& assignment);
-/// The CI runner's name if it has one, or else the host's.
+/// Returns the CI runner's name if there is one, and otherwise the host's.
 std::string default_runner();
 
 struct MetricSample {
-  std::string name;  ///< One of `metric_catalogue`.
+  std::string name;  ///< One of the names in `metric_catalogue`.
   Labels labels;
   double value;
 };
 
-/// What one run says about one target. A later run with the same labels replaces it whole.
+/// The samples of one run for one target. A later run with the same labels replaces all of them.
 struct MetricGroup {
   Labels labels{};
   std::time_t time = 0;
   std::vector<MetricSample> samples{};
 };
 
-/// Every metric's name, with its help text. All are gauges.
+/// Returns every metric's name, with its help text. All the metrics are gauges.
 const std::map<std::string, std::string>& metric_catalogue();
 
-/// Of any results file, so that what is sent later is what would have been sent at once. `labels`
-/// override the file's own.
+/// Makes metrics from a results file. They never come from live state, so a later `export` sends
+/// just what the run itself would have sent. `labels` override those in the file.
 std::vector<MetricGroup> metrics_of(const JsonField& document, const Labels& labels = {});
 
-/// For each set of labels, only the newest.
+/// Keeps only the newest group for each set of labels.
 std::vector<MetricGroup> newest_groups(std::vector<MetricGroup> groups);
 
 }  // namespace lockstep

@@ -15,17 +15,18 @@
 namespace lockstep {
 namespace {
 
-constexpr int attempts = 3;
-constexpr std::size_t most_reply_bytes = 300;
+constexpr int max_push_attempts = 3;
+constexpr std::size_t max_reply_bytes = 300;
 
-/// Null if it is unset or empty.
-const char* setting(const char* name) {
+/// Returns an environment variable's value, or null if it is unset or empty.
+const char* nonempty_variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr && *value != 0 ? value : nullptr;
 }
 
-/// Every value goes as base64, which is the only form that carries a slash.
-std::string path_of(Labels labels) {
+/// Returns the URL path that names a group. Every value is encoded as base64, because that is the
+/// only form in which a value may hold a slash.
+std::string group_path(Labels labels) {
   const auto segment = [](const std::string& name, const std::string& value) {
     std::string coded =
         cereal::base64::encode(reinterpret_cast<const unsigned char*>(value.data()), value.size());
@@ -39,14 +40,14 @@ std::string path_of(Labels labels) {
   return path;
 }
 
-class Client {
+class PushClient {
  public:
-  struct Failure {
+  struct PushError {
     std::string reason;
-    bool may_pass;
+    bool retryable;
   };
 
-  explicit Client(double timeout) {
+  explicit PushClient(double timeout) {
     if (!curl_) throw EnvironmentError("cannot start libcurl");
     set(CURLOPT_CUSTOMREQUEST, "PUT");
     set(CURLOPT_HTTPHEADER, headers_.get());
@@ -55,29 +56,29 @@ class Client {
     set(CURLOPT_ERRORBUFFER, error_.data());
     set(CURLOPT_WRITEFUNCTION, &keep_reply);
     set(CURLOPT_WRITEDATA, &reply_);
-    if (setting("no_proxy") == nullptr && setting("NO_PROXY") == nullptr)
+    if (nonempty_variable("no_proxy") == nullptr && nonempty_variable("NO_PROXY") == nullptr)
       set(CURLOPT_NOPROXY, "localhost,127.0.0.1,::1");
-    if (const char* file = setting("LOCKSTEP_PUSH_CA")) set(CURLOPT_CAINFO, file);
-    if (const char* token = setting("LOCKSTEP_PUSH_TOKEN")) {
-      // One that was read from a file ends in a line break.
+    if (const char* file = nonempty_variable("LOCKSTEP_PUSH_CA")) set(CURLOPT_CAINFO, file);
+    if (const char* token = nonempty_variable("LOCKSTEP_PUSH_TOKEN")) {
+      // A token that was read from a file may end in a line break.
       set(CURLOPT_XOAUTH2_BEARER, std::string(token, std::strcspn(token, "\r\n")).c_str());
       set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-    } else if (const char* user = setting("LOCKSTEP_PUSH_USER")) {
+    } else if (const char* user = nonempty_variable("LOCKSTEP_PUSH_USER")) {
       set(CURLOPT_USERNAME, user);
-      set(CURLOPT_PASSWORD, setting("LOCKSTEP_PUSH_PASSWORD"));
+      set(CURLOPT_PASSWORD, nonempty_variable("LOCKSTEP_PUSH_PASSWORD"));
     }
   }
 
-  std::optional<Failure> put(const std::string& url, const std::string& body) {
+  std::optional<PushError> put(const std::string& url, const std::string& body) {
     reply_.clear();
     set(CURLOPT_URL, url.c_str());
     set(CURLOPT_POSTFIELDS, body.c_str());
     const CURLcode code = curl_easy_perform(curl_.get());
     if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
-      return Failure{std::string(error_.data()) + "; LOCKSTEP_PUSH_CA names certificates to trust",
-                     false};
+      return PushError{
+          std::string(error_.data()) + "; LOCKSTEP_PUSH_CA names certificates to trust", false};
     if (code != CURLE_OK)
-      return Failure{error_[0] != 0 ? error_.data() : curl_easy_strerror(code), true};
+      return PushError{error_[0] != 0 ? error_.data() : curl_easy_strerror(code), true};
 
     long status = 0;
     curl_easy_getinfo(curl_.get(), CURLINFO_RESPONSE_CODE, &status);
@@ -87,7 +88,7 @@ class Client {
       reason += "; set LOCKSTEP_PUSH_USER and LOCKSTEP_PUSH_PASSWORD, or LOCKSTEP_PUSH_TOKEN";
     if (status / 100 == 3) reason += "; redirects are not followed, so give the final address";
     if (status == 404 || status == 405) reason += "; is it a Pushgateway?";
-    return Failure{reason, status >= 500 || status == 408 || status == 429};
+    return PushError{reason, status >= 500 || status == 408 || status == 429};
   }
 
  private:
@@ -98,7 +99,7 @@ class Client {
 
   static std::size_t keep_reply(char* data, std::size_t /*one*/, std::size_t bytes, void* reply) {
     auto& text = *static_cast<std::string*>(reply);
-    text.append(data, std::min(bytes, most_reply_bytes - text.size()));
+    text.append(data, std::min(bytes, max_reply_bytes - text.size()));
     return bytes;
   }
 
@@ -143,17 +144,17 @@ Pushgateway::Pushgateway(const std::string& url) {
 }
 
 void Pushgateway::push(const std::vector<MetricGroup>& groups, double timeout) const {
-  Client client(timeout);
+  PushClient client(timeout);
   for (const MetricGroup& group : groups) {
     const std::string body = format_text({{.samples = group.samples}});
     for (int attempt = 1;; ++attempt) {
       throw_if_interrupted();
-      const auto failure = client.put(base_ + path_of(group.labels), body);
-      if (!failure) break;
-      if (attempt == attempts || !failure->may_pass) {
+      const auto error = client.put(base_ + group_path(group.labels), body);
+      if (!error) break;
+      if (attempt == max_push_attempts || !error->retryable) {
         throw EnvironmentError(fmt::format("cannot push to {}, in {}: {}", name_,
                                            counted(static_cast<std::size_t>(attempt), "attempt"),
-                                           failure->reason));
+                                           error->reason));
       }
       std::this_thread::sleep_for(std::chrono::milliseconds(500 * attempt));
     }

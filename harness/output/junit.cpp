@@ -9,19 +9,20 @@
 namespace lockstep {
 namespace {
 
-void set(pugi::xml_node node, const char* name, const std::string& value) {
+void set_attribute(pugi::xml_node node, const char* name, const std::string& value) {
   node.append_attribute(name) = printable(value).c_str();
 }
 
-pugi::xml_node add_case(pugi::xml_node suite, const TargetResult& result, const std::string& name) {
+pugi::xml_node add_test_case(pugi::xml_node suite, const TargetResult& result,
+                             const std::string& name) {
   pugi::xml_node test = suite.append_child("testcase");
-  set(test, "classname", result.target);
-  set(test, "name", name);
+  set_attribute(test, "classname", result.target);
+  set_attribute(test, "name", name);
   return test;
 }
 
-void add_property(pugi::xml_node suite, const TargetResult& result, Property property,
-                  const Tally& tally, bool strict) {
+void add_property_case(pugi::xml_node suite, const TargetResult& result, Property property,
+                       const Tally& tally, bool strict) {
   std::vector<std::string> failures;
   std::vector<std::string> remarks{counted(tally.cases, "case") + ", " +
                                    with_commas(tally.skipped) + " skipped"};
@@ -33,14 +34,14 @@ void add_property(pugi::xml_node suite, const TargetResult& result, Property pro
   }
   if (tally.cases + tally.skipped == 0 && failures.empty()) return;
 
-  pugi::xml_node test = add_case(suite, result, name_of(property));
+  pugi::xml_node test = add_test_case(suite, result, name_of(property));
   if (!failures.empty()) {
     pugi::xml_node failure = test.append_child("failure");
-    set(failure, "message", message);
+    set_attribute(failure, "message", message);
     failure.text() = printable(joined(failures, "\n\n")).c_str();
   } else if (tally.cases == 0 || !result.incomplete_reason.empty()) {
-    set(test.append_child("skipped"), "message",
-        tally.cases == 0 ? "no case could check it" : result.incomplete_reason);
+    set_attribute(test.append_child("skipped"), "message",
+                  tally.cases == 0 ? "no case could check it" : result.incomplete_reason);
   }
   test.append_child("system-out").text() = printable(joined(remarks, "\n\n")).c_str();
 }
@@ -49,10 +50,10 @@ void add_totals(pugi::xml_node node) {
   const auto count = [&](const char* query) {
     return std::to_string(node.select_nodes(query).size());
   };
-  set(node, "tests", count(".//testcase"));
-  set(node, "failures", count(".//failure"));
-  set(node, "errors", count(".//error"));
-  set(node, "skipped", count(".//skipped"));
+  set_attribute(node, "tests", count(".//testcase"));
+  set_attribute(node, "failures", count(".//failure"));
+  set_attribute(node, "errors", count(".//error"));
+  set_attribute(node, "skipped", count(".//skipped"));
 }
 
 }  // namespace
@@ -60,24 +61,24 @@ void add_totals(pugi::xml_node node) {
 std::string format_junit(const std::vector<TargetResult>& results, bool strict) {
   pugi::xml_document document;
   pugi::xml_node suites = document.append_child("testsuites");
-  set(suites, "name", "lockstep");
+  set_attribute(suites, "name", "lockstep");
   for (const TargetResult& result : results) {
     pugi::xml_node suite = suites.append_child("testsuite");
-    set(suite, "name", result.target);
-    set(suite, "time", std::to_string(result.report.seconds));
+    set_attribute(suite, "name", result.target);
+    set_attribute(suite, "time", std::to_string(result.report.seconds));
     for (const Property property : every<Property>()) {
       const auto tally = result.report.properties.find(property);
-      add_property(suite, result, property,
-                   tally == result.report.properties.end() ? Tally{} : tally->second, strict);
+      add_property_case(suite, result, property,
+                        tally == result.report.properties.end() ? Tally{} : tally->second, strict);
     }
     if (const std::string gaps = result.describe_gaps(); !gaps.empty()) {
       const bool allowed = result.incomplete_reason.empty() && result.skips_allowed;
-      set(add_case(suite, result, "ran").append_child(allowed ? "skipped" : "error"), "message",
-          gaps);
+      set_attribute(add_test_case(suite, result, "ran").append_child(allowed ? "skipped" : "error"),
+                    "message", gaps);
     }
     if (strict && !result.stale_known_findings.empty()) {
-      set(add_case(suite, result, "known-findings").append_child("failure"), "message",
-          "no longer occurs: " + joined(result.stale_known_findings, "; "));
+      set_attribute(add_test_case(suite, result, "known-findings").append_child("failure"),
+                    "message", "no longer occurs: " + joined(result.stale_known_findings, "; "));
     }
     add_totals(suite);
   }

@@ -4,7 +4,8 @@
 
 namespace lockstep {
 
-/// A suite for each target, and a test case for each property that applied to it.
+/// Writes JUnit XML, with a suite for each target and a test case for each property that applied to
+/// it.
 std::string format_junit(const std::vector<TargetResult>& results, bool strict);
 
 }  // namespace lockstep

@@ -32,10 +32,10 @@ constexpr const char* trace_style = R"(
     marker path { fill: currentColor }
   )";
 
-using Attributes = std::initializer_list<std::pair<const char*, std::string>>;
+using SvgAttributes = std::initializer_list<std::pair<const char*, std::string>>;
 
-pugi::xml_node add(pugi::xml_node parent, const char* name, Attributes attributes,
-                   const std::string& text = "") {
+pugi::xml_node add_element(pugi::xml_node parent, const char* name, SvgAttributes attributes,
+                           const std::string& text = "") {
   pugi::xml_node node = parent.append_child(name);
   for (const auto& [key, value] : attributes) node.append_attribute(key) = value.c_str();
   if (!text.empty()) node.text() = printable(text).c_str();
@@ -44,15 +44,16 @@ pugi::xml_node add(pugi::xml_node parent, const char* name, Attributes attribute
 
 pugi::xml_node add_line(pugi::xml_node parent, int x1, int y1, int x2, int y2) {
   using std::to_string;
-  return add(
+  return add_element(
       parent, "line",
       {{"x1", to_string(x1)}, {"y1", to_string(y1)}, {"x2", to_string(x2)}, {"y2", to_string(y2)}});
 }
 
 pugi::xml_node add_text(pugi::xml_node parent, int x, int y, const char* anchor,
                         const std::string& text) {
-  return add(parent, "text",
-             {{"x", std::to_string(x)}, {"y", std::to_string(y)}, {"text-anchor", anchor}}, text);
+  return add_element(parent, "text",
+                     {{"x", std::to_string(x)}, {"y", std::to_string(y)}, {"text-anchor", anchor}},
+                     text);
 }
 
 int x_of(int rank) { return left_margin + rank * rank_width; }
@@ -64,15 +65,15 @@ void add_arrows(pugi::xml_node svg, const std::vector<Trace::Message>& messages)
   for (const Trace::Message& message : messages) {
     const bool onward = message.to >= message.from;
     const std::string direction = onward ? "onward" : "back";
-    const pugi::xml_node group = add(svg, "g", {{"class", direction}});
-    add(group, "title", {},
-        fmt::format("rank {} to rank {}: {}, {}, at {}", message.from, message.to, message.what,
-                    counted(message.count, "element"), message.source));
+    const pugi::xml_node group = add_element(svg, "g", {{"class", direction}});
+    add_element(group, "title", {},
+                fmt::format("rank {} to rank {}: {}, {}, at {}", message.from, message.to,
+                            message.what, counted(message.count, "element"), message.source));
     const int x = x_of(message.from);
     const int y = y_of(message.round - 1);
     add_line(group, x, y + 5, x_of(message.to), y_of(message.round) - 5)
         .append_attribute("marker-end") = fmt::format("url(#{})", direction).c_str();
-    // Several labels at one place would hide each other; the tooltips still tell.
+    // Several labels at one place would overlap, so those arrows have only their tooltips.
     if (leaving[{message.round, message.from}] == 1)
       add_text(group, x + (onward ? -6 : 6), y + 16, onward ? "end" : "start", message.what);
   }
@@ -90,25 +91,25 @@ std::string format_svg(const std::string& title, const std::vector<Trace::Row>& 
   const int height = y_of(rounds) + 24;
 
   pugi::xml_document document;
-  const pugi::xml_node svg = add(document, "svg",
-                                 {{"xmlns", "http://www.w3.org/2000/svg"},
-                                  {"width", std::to_string(width)},
-                                  {"height", std::to_string(height)},
-                                  {"viewBox", fmt::format("0 0 {} {}", width, height)}});
-  add(svg, "title", {}, title);
-  add(svg, "style", {}, trace_style);
+  const pugi::xml_node svg = add_element(document, "svg",
+                                         {{"xmlns", "http://www.w3.org/2000/svg"},
+                                          {"width", std::to_string(width)},
+                                          {"height", std::to_string(height)},
+                                          {"viewBox", fmt::format("0 0 {} {}", width, height)}});
+  add_element(svg, "title", {}, title);
+  add_element(svg, "style", {}, trace_style);
   for (const char* direction : {"onward", "back"}) {
-    add(add(svg, "marker",
-            {{"id", direction},
-             {"class", direction},
-             {"markerWidth", "7"},
-             {"markerHeight", "6"},
-             {"refX", "7"},
-             {"refY", "3"},
-             {"orient", "auto"}}),
-        "path", {{"d", "M0,0 L7,3 L0,6 z"}});
+    add_element(add_element(svg, "marker",
+                            {{"id", direction},
+                             {"class", direction},
+                             {"markerWidth", "7"},
+                             {"markerHeight", "6"},
+                             {"refX", "7"},
+                             {"refY", "3"},
+                             {"orient", "auto"}}),
+                "path", {{"d", "M0,0 L7,3 L0,6 z"}});
   }
-  add(svg, "rect", {{"width", "100%"}, {"height", "100%"}});
+  add_element(svg, "rect", {{"width", "100%"}, {"height", "100%"}});
   add_text(svg, 16, 28, "start", title).append_attribute("class") = "title";
   for (int rank = 0; rank < ranks; ++rank) {
     add_text(svg, x_of(rank), top_margin - 12, "middle", fmt::format("rank {}", rank));

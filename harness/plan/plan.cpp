@@ -21,7 +21,7 @@ std::vector<PlanRow> rows_of(const Plan& plan) {
     const Cost cost = cost_of(plan.method, world, plan.network);
     const double bytes = plan.work.gradient_bytes;
     PlanRow& row = rows.emplace_back(PlanRow{world, plan.work, cost.of(bytes)});
-    if (plan.against_schedules && world <= most_ranks_in_a_schedule)
+    if (plan.against_schedules && world <= max_schedule_ranks)
       row.schedule_seconds = schedule_seconds(plan.method, world, plan.network, bytes);
     if (plan.micro_batch) {
       const std::size_t at_once = *plan.micro_batch * ranks;
@@ -37,7 +37,8 @@ std::vector<PlanRow> rows_of(const Plan& plan) {
     if (plan.work.compute <= 0) continue;
     row.scaling = scaling_of(row.work, cost, world);
     if (!plan.global_batch) continue;
-    // The batch is fixed, so more ranks already mean fewer micro-batches on each.
+    // The global batch is fixed, so the step time already reflects that each rank has fewer
+    // micro-batches. The speed-up is against one rank that works through the whole batch.
     const double alone = plan.work.compute * static_cast<double>(*plan.global_batch) /
                          static_cast<double>(*plan.micro_batch);
     const double serial = plan.work.serial_share * alone * (1 - 1.0 / world);

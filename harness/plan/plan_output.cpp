@@ -23,61 +23,64 @@ std::string size_text(double bytes) {
 
 double received_by_server(const Plan& plan, int world) { return plan.work.gradient_bytes * world; }
 
-/// A column for each call of `cell`, which the first row names.
-class Figures {
+/// Builds a table one cell at a time. The headings are taken from the cells of the first row.
+class PlanTable {
  public:
-  void start(const PlanRow& row) {
+  void start_row(const PlanRow& row) {
     table_.emplace_back();
-    cell("ranks", with_commas(static_cast<std::size_t>(row.ranks)));
+    add_cell("ranks", with_commas(static_cast<std::size_t>(row.ranks)));
   }
 
-  void cell(const std::string& heading, std::string text) {
+  void add_cell(const std::string& heading, std::string text) {
     if (table_.size() == 2) table_[0].push_back(heading);
     table_.back().push_back(std::move(text));
   }
 
-  std::string under(const std::string& title) const {
-    return table_[0].size() > 1 ? "\n\n" + title + "\n" + format_figures(table_) : "";
+  /// Formats the table below its title, or returns nothing if it has only the column of ranks.
+  std::string with_title(const std::string& title) const {
+    return table_[0].size() > 1 ? "\n\n" + title + "\n" + format_number_table(table_) : "";
   }
 
  private:
   Table table_{{}};
 };
 
-void add_step(Figures& out, const Plan& plan, const PlanRow& row) {
-  out.cell("all-reduce", format_seconds(row.all_reduce_seconds));
+void add_scaling_cells(PlanTable& out, const Plan& plan, const PlanRow& row) {
+  out.add_cell("all-reduce", format_seconds(row.all_reduce_seconds));
   if (plan.against_schedules)
-    out.cell("by its schedule", row.schedule_seconds ? format_seconds(*row.schedule_seconds) : "");
+    out.add_cell("by its schedule",
+                 row.schedule_seconds ? format_seconds(*row.schedule_seconds) : "");
   if (!row.scaling) return;
-  out.cell("step", format_seconds(row.scaling->step_seconds));
-  out.cell("weak", whole_percent(row.scaling->weak_efficiency));
-  out.cell("strong", fmt::format("{:.1f}", row.scaling->strong_speedup));
-  out.cell("overlapped: step", format_seconds(row.scaling->overlapped_seconds));
-  out.cell("weak", whole_percent(row.scaling->overlapped_efficiency));
-  out.cell("strong", fmt::format("{:.1f}", row.scaling->overlapped_speedup));
-  out.cell("if all could overlap", whole_percent(row.scaling->full_overlap_efficiency));
+  out.add_cell("step", format_seconds(row.scaling->step_seconds));
+  out.add_cell("weak", whole_percent(row.scaling->weak_efficiency));
+  out.add_cell("strong", fmt::format("{:.1f}", row.scaling->strong_speedup));
+  out.add_cell("overlapped: step", format_seconds(row.scaling->overlapped_seconds));
+  out.add_cell("weak", whole_percent(row.scaling->overlapped_efficiency));
+  out.add_cell("strong", fmt::format("{:.1f}", row.scaling->overlapped_speedup));
+  out.add_cell("if all could overlap", whole_percent(row.scaling->full_overlap_efficiency));
 }
 
-void add_methods(Figures& out, const Plan& plan, const PlanRow& row) {
+void add_algorithm_cells(PlanTable& out, const Plan& plan, const PlanRow& row) {
   for (const Method method : plan.network.methods()) {
-    out.cell(name_of(method),
-             format_seconds(cost_of(method, row.ranks, plan.network).of(plan.work.gradient_bytes)));
+    out.add_cell(
+        name_of(method),
+        format_seconds(cost_of(method, row.ranks, plan.network).of(plan.work.gradient_bytes)));
   }
 }
 
-void add_batch(Figures& out, const Plan& /*plan*/, const PlanRow& row) {
+void add_batch_cells(PlanTable& out, const Plan& /*plan*/, const PlanRow& row) {
   if (row.effective_batch) {
-    out.cell("accumulation steps", with_commas(row.work.accumulate));
-    out.cell("effective batch", with_commas(*row.effective_batch));
+    out.add_cell("accumulation steps", with_commas(row.work.accumulate));
+    out.add_cell("effective batch", with_commas(*row.effective_batch));
   }
-  if (row.learning_rate) out.cell("learning rate", fmt::format("{:.4g}", *row.learning_rate));
+  if (row.learning_rate) out.add_cell("learning rate", fmt::format("{:.4g}", *row.learning_rate));
 }
 
-void add_memory(Figures& out, const Plan& plan, const PlanRow& row) {
+void add_memory_cells(PlanTable& out, const Plan& plan, const PlanRow& row) {
   if (!plan.parameters) return;
   for (const Strategy strategy : every<Strategy>()) {
-    out.cell(name_of(strategy),
-             gigabytes(memory_of(strategy, *plan.parameters, plan.gradient_width, row.ranks)));
+    out.add_cell(name_of(strategy),
+                 gigabytes(memory_of(strategy, *plan.parameters, plan.gradient_width, row.ranks)));
   }
 }
 
@@ -130,16 +133,16 @@ Json to_json(const Plan& plan, const PlanRow& row) {
 std::string format_plan(const Plan& plan, const std::vector<PlanRow>& rows) {
   std::string text =
       "MODELLED, not measured. It assumes:\n  - " + joined(assumptions_of(plan), "\n  - ");
-  for (const auto& [title, add] : {std::pair{"Modelled scaling", &add_step},
-                                   {"Modelled all-reduce, by algorithm", &add_methods},
-                                   {"Modelled batch", &add_batch},
-                                   {"Modelled memory on each GPU", &add_memory}}) {
-    Figures figures;
+  for (const auto& [title, add] : {std::pair{"Modelled scaling", &add_scaling_cells},
+                                   {"Modelled all-reduce, by algorithm", &add_algorithm_cells},
+                                   {"Modelled batch", &add_batch_cells},
+                                   {"Modelled memory on each GPU", &add_memory_cells}}) {
+    PlanTable figures;
     for (const PlanRow& row : rows) {
-      figures.start(row);
+      figures.start_row(row);
       add(figures, plan, row);
     }
-    text += figures.under(title);
+    text += figures.with_title(title);
   }
   if (const int world = rows.back().ranks; world > 1) {
     const double received = received_by_server(plan, world);

@@ -12,12 +12,13 @@
 namespace lockstep {
 namespace {
 
-constexpr int rounds = 7;
-constexpr int hops_in_a_round = 200;
+constexpr int probe_rounds = 7;
+constexpr int hops_per_round = 200;
 
-/// Independent sums, so that it slows down when a sibling thread takes its share of the core. An
-/// array of them would stay in memory, and wait for that instead.
-void compute() {
+/// Does a fixed amount of arithmetic. The four sums are independent, so they fill the core's
+/// execution units, and slow down when a sibling hyperthread competes for those. They are not an
+/// array, because an array would stay in memory and the loop would time that instead.
+void do_fixed_arithmetic() {
   std::uint64_t a = 0;
   std::uint64_t b = 0;
   std::uint64_t c = 0;
@@ -32,9 +33,10 @@ void compute() {
   }
 }
 
-/// From as much memory as two ranks' buffers, so that it slows down when others take the shared
-/// cache, as well as when they take main memory's bandwidth.
-double read_memory(std::size_t bytes) {
+/// Returns the time to read 2 MiB from a working set as large as two ranks' input and output
+/// buffers of `bytes` each. With that working set, the time grows when other programs compete for
+/// the shared cache, as well as when they compete for main memory's bandwidth.
+double time_memory_read(std::size_t bytes) {
   constexpr std::size_t part = 2 << 20;
   static const std::vector<std::byte> memory(128 * part, std::byte{1});
   const std::size_t parts = std::min(4 * bytes, memory.size()) / part;
@@ -45,31 +47,34 @@ double read_memory(std::size_t bytes) {
     asm volatile("" : : "r"(found));
     return watch.seconds();
   };
-  // Warms the cache, unless there is too much for any cache to hold.
+  // One pass warms the cache, unless the working set is too large for any cache to hold.
   for (std::size_t i = 0; i < parts && parts * part < memory.size(); ++i) read_part();
-  std::vector<double> times(rounds);
+  std::vector<double> times(probe_rounds);
   std::generate(times.begin(), times.end(), read_part);
   return median(times);
 }
 
-MachineProbe take_turns(int side, std::atomic<int>& turn) {
+/// Two threads call this at once, with `side` 0 and 1, each pinned to a core of its own. They pass
+/// the counter `turn` back and forth to time a cache line's transfer, and then each times
+/// arithmetic.
+MachineProbe probe_core_pair(int side, std::atomic<int>& turn) {
   const Pinned pinned(side);
   std::vector<double> hops;
-  std::vector<double> sums;
-  for (int round = 0, mine = side; round < rounds; ++round) {
+  std::vector<double> compute_times;
+  for (int round = 0, mine = side; round < probe_rounds; ++round) {
     Stopwatch watch;
-    for (int hop = 0; hop < hops_in_a_round; hop += 2, mine += 2) {
-      for (int looks = 1; turn.load(std::memory_order_acquire) != mine; ++looks) {
-        if (looks % 100'000 == 0) std::this_thread::yield();
+    for (int hop = 0; hop < hops_per_round; hop += 2, mine += 2) {
+      for (int spins = 1; turn.load(std::memory_order_acquire) != mine; ++spins) {
+        if (spins % 100'000 == 0) std::this_thread::yield();
       }
       turn.store(mine + 1, std::memory_order_release);
       if (hop == 0) watch.lap();
     }
-    hops.push_back(watch.lap() / hops_in_a_round);
-    compute();
-    sums.push_back(watch.lap());
+    hops.push_back(watch.lap() / hops_per_round);
+    do_fixed_arithmetic();
+    compute_times.push_back(watch.lap());
   }
-  return {median(hops), median(sums)};
+  return {median(hops), median(compute_times)};
 }
 
 }  // namespace
@@ -80,11 +85,11 @@ std::optional<MachineProbe> probe_machine(std::size_t bytes) {
   alignas(128) static std::atomic<int> turn;
   turn = 0;
   MachineProbe theirs;
-  std::thread other([&] { theirs = take_turns(1, turn); });
-  const MachineProbe ours = take_turns(0, turn);
+  std::thread other([&] { theirs = probe_core_pair(1, turn); });
+  const MachineProbe ours = probe_core_pair(0, turn);
   other.join();
   return MachineProbe{ours.hop_seconds, std::max(ours.compute_seconds, theirs.compute_seconds),
-                      bytes >= 1 << 20 ? read_memory(bytes) : 0};
+                      bytes >= 1 << 20 ? time_memory_read(bytes) : 0};
 }
 
 }  // namespace lockstep

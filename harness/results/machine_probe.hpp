@@ -5,15 +5,19 @@
 
 namespace lockstep {
 
-/// The speed of the machine at one moment, with no target involved. On a virtual machine these
-/// change for seconds at a time, as the host moves its cores and lends out what they share.
+/// The speed of the machine at one moment, measured with no target involved. On a virtual machine
+/// these times change for seconds on end, as the host moves the virtual cores and gives shared
+/// caches and execution units to other guests.
 struct MachineProbe {
-  double hop_seconds = 0;      ///< For a cache line to go from one core to another.
-  double compute_seconds = 0;  ///< For a fixed piece of arithmetic, on the slower of the two.
-  double memory_seconds = 0;   ///< For reading beyond the core's caches; 0 if it was not measured.
+  double hop_seconds = 0;  ///< The time for a cache line to move from one core to another.
+  /// The time for a fixed piece of arithmetic, on the slower of the two cores.
+  double compute_seconds = 0;
+  /// The time to read memory that is not in the core's own caches, or 0 if it was not measured.
+  double memory_seconds = 0;
 };
 
-/// For work on buffers of this size. Takes some milliseconds. Empty on one core.
+/// Measures the machine for a benchmark whose buffers have `bytes` each. It takes a few
+/// milliseconds, and returns nothing if only one core is usable.
 std::optional<MachineProbe> probe_machine(std::size_t bytes);
 
 }  // namespace lockstep

@@ -20,10 +20,11 @@
 namespace lockstep {
 namespace {
 
-constexpr const char* format = "lockstep/1";
-constexpr std::size_t most_ranks_in_a_matrix = 64;
+constexpr const char* file_format = "lockstep/1";
+constexpr std::size_t max_traffic_matrix_ranks = 64;
 
-/// Only the libraries' own settings: the rest of an environment may hold secrets.
+/// Collects the NCCL and Open MPI variables. The rest of the environment is left out, because it
+/// may hold secrets.
 Json library_settings(const LaunchOptions& launch) {
   Json settings = Json::object();
   const auto add = [&](const std::string& name, const std::string& value) {
@@ -99,7 +100,7 @@ std::string processor_name() {
   return "unknown";
 }
 
-Json new_document(const std::string& kind) { return {{"format", format}, {"kind", kind}}; }
+Json new_document(const std::string& kind) { return {{"format", file_format}, {"kind", kind}}; }
 
 Json new_results(const std::string& kind, std::uint64_t seed, const LaunchOptions& launch,
                  const std::vector<TargetResult>& targets) {
@@ -157,9 +158,9 @@ JsonField read_document(const std::string& path, const std::string& kind) {
 }
 
 void require_kind(const JsonField& document, const std::vector<std::string>& kinds) {
-  if (document["format"].text() != format) {
+  if (document["format"].text() != file_format) {
     document["format"].fail(
-        fmt::format("is '{}', and this Lockstep reads {}", document["format"].text(), format));
+        fmt::format("is '{}', and this Lockstep reads {}", document["format"].text(), file_format));
   }
   if (const std::string found = document["kind"].text(); !contains(kinds, found)) {
     document["kind"].fail(fmt::format(
@@ -206,7 +207,7 @@ Json to_json(const TargetResult& result, bool strict) {
                                {"sent_bytes", sample.sent_bytes},
                                {"source", sample.monitored ? "monitoring" : "counters"}});
     for (const Traffic& to_peers :
-         sample.sent.size() <= most_ranks_in_a_matrix ? sample.sent : std::vector<Traffic>()) {
+         sample.sent.size() <= max_traffic_matrix_ranks ? sample.sent : std::vector<Traffic>()) {
       Json& row = json["traffic"].back()["sent_to"].emplace_back();
       for (const Flow& flow : to_peers) row.push_back(flow.bytes);
     }

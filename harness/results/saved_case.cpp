@@ -23,8 +23,9 @@ namespace fs = std::filesystem;
 
 const std::string mca_prefix = "OMPI_MCA_";
 
-/// Those of --env, after those of the check's own environment that are known to change a library.
-std::vector<Setting> variables_of(const Target& target, const LaunchOptions& launch) {
+/// Returns the variables that a check ran with: first the inherited ones that are known to affect
+/// the target's library, and then those given with --env.
+std::vector<Setting> launch_variables(const Target& target, const LaunchOptions& launch) {
   std::vector<Setting> variables = inherited_settings();
   std::erase_if(variables, [&](const Setting& one) {
     const bool is_read = one.first.starts_with(mca_prefix) ? target.uses_mpi() : target.uses_gpu();
@@ -35,8 +36,9 @@ std::vector<Setting> variables_of(const Target& target, const LaunchOptions& lau
   return variables;
 }
 
-/// Whether the file is a case that a new one of this document's target may replace.
-bool is_of_same_target(const std::string& path, const Json& document) {
+/// Whether the file holds a case for the same target and settings as `document`. Only such a file
+/// may be overwritten.
+bool holds_case_of_same_target(const std::string& path, const Json& document) {
   const Json old = Json::parse(read_file(path, most_json_bytes), nullptr, false, true);
   const auto keys = {"target", "directory", "mpi", "mca", "env", "needs_env"};
   return old.is_object() && std::all_of(keys.begin(), keys.end(), [&](const char* key) {
@@ -44,18 +46,19 @@ bool is_of_same_target(const std::string& path, const Json& document) {
          });
 }
 
-std::string free_path(const std::string& folder, const std::string& stem, const Json& document,
-                      const std::set<std::string>& taken) {
+/// Returns the first of STEM.json, STEM-2.json and so on that `document` may be written to.
+std::string choose_case_path(const std::string& folder, const std::string& stem,
+                             const Json& document, const std::set<std::string>& taken) {
   for (int number = 1;; ++number) {
     std::string path =
         fs::path(folder) / (number == 1 ? stem + ".json" : fmt::format("{}-{}.json", stem, number));
     std::error_code ignored;
     try {
       if (!taken.contains(path) &&
-          (!fs::exists(path, ignored) || is_of_same_target(path, document)))
+          (!fs::exists(path, ignored) || holds_case_of_same_target(path, document)))
         return path;
     } catch (const UsageError&) {
-      continue;  // What cannot be read is not ours to replace.
+      continue;  // A file that cannot be read may be someone else's, so it is left alone.
     }
   }
 }
@@ -78,7 +81,7 @@ SavedCase SavedCase::of_check(const Target& target, const LaunchOptions& launch)
       saved.needed_variables.insert(mca_prefix + one.first);
     }
   }
-  for (const Setting& one : variables_of(target, launch)) {
+  for (const Setting& one : launch_variables(target, launch)) {
     if (is_tuning(one.first)) {
       saved.environment.push_back(one);
     } else {
@@ -149,12 +152,13 @@ std::string SavedCase::write(const std::string& folder, const std::string& stem,
   document["case"] = case_to_json(tried);
   document["finding"] = to_json(symptom);
 
-  // Another check may be choosing a name in the same folder. Some file systems have no locks.
+  // The lock keeps another check from choosing the same name at the same time. A failure to lock is
+  // ignored, because some file systems have no locks.
   std::error_code ignored;
   fs::create_directories(folder, ignored);
   const Descriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (lock) ::flock(lock.get(), LOCK_EX);
-  const std::string path = free_path(folder, stem, document, taken);
+  const std::string path = choose_case_path(folder, stem, document, taken);
   write_json(path, document);
   return path;
 }
@@ -199,7 +203,7 @@ ReplayFlags replay_flags(const Target& target, const LaunchOptions& launch, bool
   const auto tunes = [](const Setting& one) { return is_tuning(one.first); };
   if (!std::all_of(target.settings.begin(), target.settings.end(), tunes))
     add("--target", target.spelling);
-  for (const auto& [name, value] : variables_of(target, launch)) add_variable(name, value);
+  for (const auto& [name, value] : launch_variables(target, launch)) add_variable(name, value);
   for (const auto& [name, value] : target.uses_mpi() ? launch.mca : std::vector<Setting>())
     add_variable(mca_prefix + name, value);
   add("--launcher", launch.launcher);

@@ -7,10 +7,11 @@
 namespace lockstep {
 namespace {
 
-constexpr double shortest = 1e-12;
-constexpr double longest = 1e9;
-constexpr double fastest = 1e30;
-constexpr int most_ranks = 1 << 24;
+// A file with a value beyond these limits is refused.
+constexpr double min_stored_seconds = 1e-12;
+constexpr double max_stored_seconds = 1e9;
+constexpr double max_stored_bandwidth = 1e30;
+constexpr int max_stored_ranks = 1 << 24;
 
 Json identity_of(const Sweep& sweep) {
   return {{"target", sweep.target},
@@ -119,28 +120,31 @@ std::string text_or(const JsonField& object, const char* key, const std::string&
   return field ? printable(field->text()) : otherwise;
 }
 
-std::optional<double> number_if(const JsonField& object, const char* key, double least,
-                                double most) {
+std::optional<double> optional_number(const JsonField& object, const char* key, double least,
+                                      double most) {
   const auto field = object.find(key);
   return field ? std::optional(field->number(least, most)) : std::nullopt;
 }
 
-std::vector<double> times_in(const JsonField& object, const char* key, double least = shortest) {
+std::vector<double> read_times(const JsonField& object, const char* key,
+                               double least = min_stored_seconds) {
   std::vector<double> times;
-  for (const JsonField& item : object.items_of(key)) times.push_back(item.number(least, longest));
+  for (const JsonField& item : object.items_of(key))
+    times.push_back(item.number(least, max_stored_seconds));
   return times;
 }
 
-std::vector<MachineProbe> probes_in(const JsonField& object, std::size_t samples) {
+/// Returns one probe for each sample, or none at all if the file's lists do not match the samples.
+std::vector<MachineProbe> read_probes(const JsonField& object, std::size_t samples) {
   const auto field = object.find("controls");
   if (!field) return {};
-  const std::vector<double> hops = times_in(*field, "hop_seconds");
-  const std::vector<double> sums = times_in(*field, "compute_seconds");
-  std::vector<double> reads = times_in(*field, "memory_seconds");
+  const std::vector<double> hops = read_times(*field, "hop_seconds");
+  const std::vector<double> compute_times = read_times(*field, "compute_seconds");
+  std::vector<double> reads = read_times(*field, "memory_seconds");
   reads.resize(samples);
-  if (hops.size() != samples || sums.size() != samples) return {};
+  if (hops.size() != samples || compute_times.size() != samples) return {};
   std::vector<MachineProbe> probes(samples);
-  for (std::size_t i = 0; i < samples; ++i) probes[i] = {hops[i], sums[i], reads[i]};
+  for (std::size_t i = 0; i < samples; ++i) probes[i] = {hops[i], compute_times[i], reads[i]};
   return probes;
 }
 
@@ -153,7 +157,7 @@ Machine read_machine(const JsonField& field) {
 Sweep read_identity(const JsonField& field) {
   return {.target = printable(field["target"].text()),
           .collective = printable(field["collective"].text()),
-          .ranks = field["ranks"].integer(1, most_ranks),
+          .ranks = field["ranks"].integer(1, max_stored_ranks),
           .dtype = printable(field["dtype"].text()),
           .op = text_or(field, "op", "none")};
 }
@@ -166,7 +170,7 @@ Sweep read_sweep(const JsonField& field) {
   sweep.source = text_or(field, "source");
   sweep.time = text_or(field, "time");
   if (const auto link = field.find("link")) {
-    sweep.link_bandwidth = (*link)["bandwidth"].number(1, fastest);
+    sweep.link_bandwidth = (*link)["bandwidth"].number(1, max_stored_bandwidth);
     sweep.link_source = text_or(*link, "source");
   }
   return sweep;
@@ -174,37 +178,38 @@ Sweep read_sweep(const JsonField& field) {
 
 void read_measurement(const JsonField& field, Sweep& sweep) {
   const std::uint64_t bytes = field["bytes"].whole(0, UINT64_MAX);
-  Measurement& m = sweep.add(bytes, field["in_place"].boolean(),
-                             field["seconds"].number(bytes == 0 ? 0 : shortest, longest));
-  m.algbw = number_if(field, "algbw", 0, fastest).value_or(m.algbw);
-  m.busbw = number_if(field, "busbw", 0, fastest).value_or(m.busbw);
+  Measurement& m =
+      sweep.add(bytes, field["in_place"].boolean(),
+                field["seconds"].number(bytes == 0 ? 0 : min_stored_seconds, max_stored_seconds));
+  m.algbw = optional_number(field, "algbw", 0, max_stored_bandwidth).value_or(m.algbw);
+  m.busbw = optional_number(field, "busbw", 0, max_stored_bandwidth).value_or(m.busbw);
   if (const auto wrong = field.find("wrong")) m.wrong = wrong->whole(0, UINT64_MAX);
   if (m.wrong.value_or(0) > 0) sweep.verdict = Status::fail;
-  m.samples = times_in(field, "samples");
-  m.probes = probes_in(field, m.samples.size());
-  m.p99 = number_if(field, "p99", 0, longest);
+  m.samples = read_times(field, "samples");
+  m.probes = read_probes(field, m.samples.size());
+  m.p99 = optional_number(field, "p99", 0, max_stored_seconds);
   if (const auto sent = field.find("sent_bytes")) m.sent_bytes = sent->whole(0, UINT64_MAX);
-  m.rounding = number_if(field, "rounding", 0, longest).value_or(0);
+  m.rounding = optional_number(field, "rounding", 0, max_stored_seconds).value_or(0);
 }
 
 TrainingMeasurement read_training(const JsonField& field) {
   TrainingMeasurement m{.target = printable(field["target"].text()),
                         .study = printable(field["study"].text()),
                         .strategy = printable(field["strategy"].text()),
-                        .ranks = field["ranks"].integer(1, most_ranks),
+                        .ranks = field["ranks"].integer(1, max_stored_ranks),
                         .batch = field["batch"].whole(1, UINT64_MAX),
                         .accumulate = field["accumulate"].whole(1, UINT64_MAX),
                         .bucket_bytes = field["bucket_bytes"].whole(1, UINT64_MAX),
                         .verdict = field["verdict"].choice<Status>(),
                         .machine = read_machine(field)};
   if (m.verdict != Status::pass) return m;
-  m.seconds = field["seconds"].number(shortest, longest);
-  m.samples = times_in(field, "samples");
-  m.probes = probes_in(field, m.samples.size());
-  m.working_seconds = times_in(field, "working_seconds", 0);
-  m.waiting_seconds = field["waiting_seconds"].number(0, longest);
-  m.efficiency = number_if(field, "efficiency", 0, 1e6);
-  m.hidden_share = number_if(field, "hidden_share", 0, 1);
+  m.seconds = field["seconds"].number(min_stored_seconds, max_stored_seconds);
+  m.samples = read_times(field, "samples");
+  m.probes = read_probes(field, m.samples.size());
+  m.working_seconds = read_times(field, "working_seconds", 0);
+  m.waiting_seconds = field["waiting_seconds"].number(0, max_stored_seconds);
+  m.efficiency = optional_number(field, "efficiency", 0, 1e6);
+  m.hidden_share = optional_number(field, "hidden_share", 0, 1);
   return m;
 }
 
@@ -233,19 +238,20 @@ SpeedResults read_speed(const JsonField& document) {
   if (const auto complete = document.find("complete")) results.lost_runs = !complete->boolean();
   if (const auto wrong = document.find("wrong")) results.shows_wrong_results = wrong->boolean();
   const std::vector<JsonField> listed = document.items_of("sweeps");
-  // A measurement says itself what it is of, so one that was edited or added is still read right.
-  std::map<std::tuple<std::size_t, std::string, std::string>, std::size_t> places;
+  // Each measurement repeats its sweep's target, collective, world, type and operator. If those
+  // differ from the sweep that it points to, as they may in an edited file, it goes in a new sweep.
+  std::map<std::tuple<std::size_t, std::string, std::string>, std::size_t> sweep_indices;
   for (const JsonField& field : listed) {
     const std::size_t place = results.sweeps.size();
     const Sweep& sweep = results.sweeps.emplace_back(read_sweep(field));
-    places[{place, sweep.target, sweep.describe()}] = place;
+    sweep_indices[{place, sweep.target, sweep.describe()}] = place;
   }
   for (const JsonField& field : document["measurements"].items()) {
     Sweep own = read_identity(field);
     const auto number = field.find("sweep");
     const std::size_t index = number ? number->whole(0, SIZE_MAX) : SIZE_MAX;
     const auto [place, is_new] =
-        places.try_emplace({index, own.target, own.describe()}, results.sweeps.size());
+        sweep_indices.try_emplace({index, own.target, own.describe()}, results.sweeps.size());
     if (is_new) {
       if (index < listed.size()) own.machine = results.sweeps[index].machine;
       results.sweeps.push_back(std::move(own));

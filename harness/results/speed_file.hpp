@@ -8,7 +8,8 @@ namespace lockstep {
 /// Adds `measurements`, `sweeps` and the rest to a `bench` or `import` document.
 void add_to(Json& document, const SpeedResults& results);
 
-/// Of such a document. Only `measurements` is required, so another tool can write one.
+/// Reads a `bench` or `import` document. Only `measurements` is required, so that another tool can
+/// easily write one.
 SpeedResults read_speed(const JsonField& document);
 
 }  // namespace lockstep

@@ -5,6 +5,8 @@
 namespace lockstep {
 namespace {
 
+/// Pairs the two sweeps' repetitions at each size. Returns nothing if they have no size with
+/// repetitions in common.
 std::optional<Speedup> speedup_of(const Sweep& first, const Sweep& other) {
   std::vector<Speedup::AtSize> sizes;
   std::vector<double> ratios;
@@ -46,7 +48,7 @@ std::optional<Fit> Sweep::fit() const {
   std::vector<double> bytes;
   std::vector<double> seconds;
   for (const Measurement& measurement : measurements) {
-    // A call with no data may return at once.
+    // A call with no data may return at once, so its time says nothing about latency.
     if (measurement.bytes == 0) continue;
     bytes.push_back(static_cast<double>(measurement.bytes));
     seconds.push_back(measurement.seconds);

@@ -13,7 +13,8 @@ using testing::HasSubstr;
 
 class Compare : public Program {
  protected:
-  /// Twenty sizes, of seven repetitions each.
+  /// Simulates a sweep of twenty sizes with seven repetitions each. The arguments are the standard
+  /// deviations of the logarithm of the time.
   SpeedResults simulated(double between_runs, double between_repetitions) {
     Sweep sweep{"ring", "all_reduce", 2, "f32", "sum"};
     sweep.machine.hardware = "a CPU";
@@ -70,7 +71,7 @@ TEST_F(Compare, OneSlowSizeIsFlaggedAndASpeedUpNeverIs) {
   }
 }
 
-TEST_F(Compare, ASlowerMachineExcusesAsMuchAsItExplains) {
+TEST_F(Compare, ASlowerMachineExcusesOnlyTheSlowdownThatItExplains) {
   auto old = baselines(1, 0, 0.001);
   old[0].results.sweeps[0].measurements[0].probes.assign(7, {30e-9, 40e-6});
   SpeedResults fresh = simulated(0, 0.001);
@@ -120,7 +121,7 @@ TEST_F(Compare, OtherHardwareOrWorldsAreRefusedUnlessForced) {
   EXPECT_THAT(refusal([&] { compare(old, fresh, {.force = true}); }), HasSubstr("in common"));
 }
 
-TEST_F(Compare, WhatIsMissingOrWrongIsSaid) {
+TEST_F(Compare, MissingSizesAndWrongResultsAreReported) {
   const auto old = baselines(1, 0, 0.001);
   SpeedResults fresh = simulated(0, 0.001);
   fresh.sweeps[0].measurements.pop_back();

@@ -9,7 +9,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Each must be read, or refused as bad input. Any other exception fails the test.
+/// Each saved input must be either read or refused as bad input. Any other exception fails the
+/// test.
 TEST(Readers, SurviveWhatTheFuzzerFound) {
   std::size_t files = 0;
   for (const auto& entry :
@@ -31,7 +32,7 @@ TEST(Readers, OpenEveryStoredSample) {
 }
 
 TEST(Readers, RefuseAnyFieldOfTheWrongKindAndNameIt) {
-  // These are for people, or repeat what other fields say.
+  // No reader uses these fields. They are there for people, or repeat what other fields say.
   const auto is_unread = testing::ContainsRegex(
       "^/finding/(cause|message|notes|severity)|^/environment|^/seed|/line$|/fit/");
   for (const auto& [reader, name] : {std::pair{"results", "import-1.json"},
@@ -49,7 +50,7 @@ TEST(Readers, RefuseAnyFieldOfTheWrongKindAndNameIt) {
         changed[nlohmann::json::json_pointer(field.key())] = nlohmann::json::parse(odd);
         return refusal([&] { read_as(kind, changed.dump()); });
       };
-      // Some fields may hold these. It is an exception of another kind that would be a fault.
+      // These values are valid in some fields, so only an exception other than UsageError fails.
       for (const char* odd : {"null", "-1", "0", "1e300", "\"\"", "[]"})
         EXPECT_NO_THROW(refusal_of(odd)) << field.key() << " = " << odd;
 
@@ -66,7 +67,7 @@ TEST(Readers, RefuseAnyFieldOfTheWrongKindAndNameIt) {
 
 using Limits = Program;
 
-TEST_F(Limits, AFileBeyondThemIsRefusedUnread) {
+TEST_F(Limits, AnOversizedFileIsRefusedWithoutBeingRead) {
   for (const char* name : {"huge.json", "huge.xml"})
     fs::resize_file(folder.write(name, ""), std::uint64_t{1} << 40);
   for (const Words& arguments : {Words{"import", "huge.json"},

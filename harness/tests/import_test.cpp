@@ -12,7 +12,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using Import = Program;
 
-std::string text_of(const std::string& name) { return read_file(sample(name), 1 << 20); }
+std::string sample_text(const std::string& name) { return read_file(sample(name), 1 << 20); }
 
 SpeedResults imported(const std::string& text, const LogHints& hints = {}) {
   SpeedResults results;
@@ -43,7 +43,7 @@ Words figures(const SpeedResults& results) {
 
 TEST_F(Import, EveryLayoutGivesTheSameRun) {
   for (const char* name : {"nccl-2017.log", "nccl-2019.log", "nccl-2025.log"}) {
-    const SpeedResults results = imported(text_of(name));
+    const SpeedResults results = imported(sample_text(name));
     EXPECT_THAT(results.warnings, IsEmpty()) << name;
     ASSERT_EQ(results.sweeps.size(), 1);
     const Sweep& sweep = results.sweeps[0];
@@ -58,9 +58,9 @@ TEST_F(Import, EveryLayoutGivesTheSameRun) {
   }
 }
 
-TEST_F(Import, ALogAsItIsReallySavedReadsLikeACleanOne) {
+TEST_F(Import, PrefixesAndInterleavedOutputDoNotChangeTheFigures) {
   for (const char* name : {"nccl-2019.log", "nccl-2025.log", "osu-7.log"}) {
-    const std::string log = text_of(name);
+    const std::string log = sample_text(name);
     const std::string info = "gpu-a1:700:700 [0] NCCL INFO Launch mode Parallel 1 2 3\n";
     for (const std::string& saved :
          {replaced(log, "\n", "\r\n"), prefixed(log, "    "), prefixed(log, " 0: "),
@@ -76,7 +76,7 @@ TEST_F(Import, ALogAsItIsReallySavedReadsLikeACleanOne) {
 }
 
 TEST_F(Import, AnOsuRowThatIsLostIsMentioned) {
-  const std::string log = text_of("osu-7.log");
+  const std::string log = sample_text("osu-7.log");
   for (const std::string& damaged :
        {replaced(log, "\n8 ", "\n8 [node2:71] retrying\n"), replaced(log, "\n4 ", "\nnode2:4 "),
         replaced(log, "\n16 ", "\n[node2:71] done 16 "), replaced(log, "1.60", "-nan")}) {
@@ -87,7 +87,7 @@ TEST_F(Import, AnOsuRowThatIsLostIsMentioned) {
 }
 
 TEST_F(Import, ALogCutAtAnyByteGivesNoFalseFigureAndSaysSo) {
-  const std::string log = text_of("nccl-2025.log");
+  const std::string log = sample_text("nccl-2025.log");
   const Words whole = figures(imported(log));
   std::size_t most_figures = 0;
   for (std::size_t length = 0; length < log.find("# Out of bounds"); ++length) {
@@ -105,22 +105,23 @@ TEST_F(Import, ALogCutAtAnyByteGivesNoFalseFigureAndSaysSo) {
 
 TEST_F(Import, WrongResultsAreImportedAndExitOne) {
   const std::string log =
-      replaced(text_of("nccl-2025.log"), "147.85       0", "147.85 1.04858e+06");
+      replaced(sample_text("nccl-2025.log"), "147.85       0", "147.85 1.04858e+06");
   const Ended ended = run_with_json({"import", folder.write("a.log", log)});
   EXPECT_EQ(ended.code, 1);
   EXPECT_THAT(ended.out, HasSubstr("wrong results at 1 size, from 128 MiB"));
   EXPECT_EQ(results()["measurements"].at(15)["wrong"].whole(0, UINT64_MAX), 1'048'580);
-  EXPECT_TRUE(imported(replaced(text_of("osu-7.log"), "Pass", "Fail"), {.ranks = 2}).is_wrong());
-  EXPECT_TRUE(imported(replaced(text_of("nccl-2019.log"), "0 OK", "2 FAILED")).is_wrong());
+  EXPECT_TRUE(
+      imported(replaced(sample_text("osu-7.log"), "Pass", "Fail"), {.ranks = 2}).is_wrong());
+  EXPECT_TRUE(imported(replaced(sample_text("nccl-2019.log"), "0 OK", "2 FAILED")).is_wrong());
 }
 
 TEST_F(Import, AFooterWithValidationOffChecksNothing) {
-  const std::string log = replaced(text_of("nccl-2019.log"), "validation: 1", "validation: 0");
+  const std::string log = replaced(sample_text("nccl-2019.log"), "validation: 1", "validation: 0");
   EXPECT_EQ(imported(replaced(log, "2e-07", "  N/A")).sweeps[0].measurements[0].wrong,
             std::nullopt);
 }
 
-TEST_F(Import, WhatALogLacksIsAskedForByItsFlag) {
+TEST_F(Import, AMissingRankCountIsAskedForByItsFlag) {
   input = sample("osu-7.log");
   const Ended ended = run({"import"});
   EXPECT_EQ(ended.code, 2);
@@ -142,7 +143,7 @@ TEST_F(Import, JsonIsReadWithoutItsEnvironment) {
 }
 
 TEST_F(Import, NeverWritesMoreThanCanBeReadBack) {
-  const std::string one_run = text_of("nccl-2025.log");
+  const std::string one_run = sample_text("nccl-2025.log");
   std::string log;
   for (int runs = 0; runs < 11'000; ++runs) log += one_run;
   const Ended ended = run({"import", folder.write("long.log", log), "--json", "long.json"});

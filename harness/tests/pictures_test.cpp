@@ -1,4 +1,4 @@
-// The HTML report, in a real browser, and Prometheus's rules.
+// Tests the HTML report, including in a real browser, and Prometheus's alerting rules.
 
 #include <unistd.h>
 
@@ -12,11 +12,11 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-const std::string hostile = "</pre><img src=x onerror=alert(1)>&amp;\"";
+const std::string name_with_markup = "</pre><img src=x onerror=alert(1)>&amp;\"";
 
 class Report : public Program {
  protected:
-  /// Of every kind of file.
+  /// Makes one results file of each kind, and returns the report of them all.
   std::string page() {
     std::string log = read_file(sample("nccl-2025.log"), 1 << 20);
     log.replace(log.find("1361.68"), 7, "1500.00");
@@ -24,19 +24,20 @@ class Report : public Program {
     run({"check", "ring", "planted:lost-tail", "--ranks", "3", "--cases", "200", "--json",
          "check.json"});
     run({"train", "--ranks", "2", "--bucket-bytes", "1K", "--json", "train.json"});
-    run({"import", "new.log", "--target", hostile, "--json", "import.json"});
+    run({"import", "new.log", "--target", name_with_markup, "--json", "import.json"});
     run({"compare", sample("import-1.json"), "--to", "import.json", "--force", "--json",
          "compare.json"});
     run({"plan", "--params", "1e9", "--compute", "1s", "--link", "pcie4", "--json", "plan.json"});
     const Ended ended =
         run({"report", "check.json", "train.json", "import.json", "compare.json", "plan.json",
-             sample("bench-1.json"), "--title", hostile, "--html", "report.html"});
+             sample("bench-1.json"), "--title", name_with_markup, "--html", "report.html"});
     EXPECT_EQ(ended.code, 0) << ended.err;
     return read_file(folder / "report.html", 1 << 24);
   }
 
-  /// What a script finds in the page, in a frame of this width.
-  JsonField look(int width, bool dark) {
+  /// Opens the report in a browser, in a frame of this width, and returns what a script measures
+  /// there.
+  JsonField measure_in_browser(int width, bool dark) {
     const std::string probe =
         folder.write("probe.html", R"(<iframe src="report.html" style="border:0;width:)" +
                                        std::to_string(width) + R"(px" onload="
@@ -83,10 +84,10 @@ TEST_F(Report, IsReadableInLightAndDarkAndOnANarrowScreen) {
   LOCKSTEP_NEEDS_TOOL("chromium");
   page();
   for (const auto& [width, dark] : {std::pair{1200, false}, {340, true}}) {
-    const JsonField seen = look(width, dark);
+    const JsonField seen = measure_in_browser(width, dark);
     EXPECT_EQ(seen["overflow"].integer(0, 9999), 0);
     EXPECT_EQ(seen["paper"].text(), dark ? "rgb(13, 17, 23)" : "rgb(255, 255, 255)");
-    EXPECT_EQ(seen["title"].whole(0, 999), hostile.size());
+    EXPECT_EQ(seen["title"].whole(0, 999), name_with_markup.size());
     EXPECT_EQ(seen["foreign"].integer(0, 9999), 0);
     EXPECT_EQ(seen["rings"].integer(0, 9999), 2);
     EXPECT_GT(seen["drawn"].integer(0, 9999), 15);

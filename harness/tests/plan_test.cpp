@@ -20,7 +20,7 @@ class Planning : public Program {
   static double number(const JsonField& field) { return field.number(0, DBL_MAX); }
 };
 
-TEST_F(Planning, TheTextbooksTableComesOut) {
+TEST_F(Planning, ReproducesTheTextbooksScalingTable) {
   struct Line {
     std::string link;
     std::vector<double> weak, strong;
@@ -41,7 +41,7 @@ TEST_F(Planning, TheTextbooksTableComesOut) {
   }
 }
 
-TEST_F(Planning, SoDoItsOtherFigures) {
+TEST_F(Planning, ReproducesTheTextbooksLatencyMemoryAndBatchFigures) {
   const auto small = rows("--bytes 1MB --bandwidth 100GB/s --latency 10us --ranks 8,64");
   EXPECT_NEAR(number(small.at(0)["allreduce_seconds"]), 157.5e-6, 0.05e-6);
   EXPECT_NEAR(number(small.at(1)["allreduce_seconds"]), 1279.7e-6, 0.05e-6);
@@ -89,7 +89,7 @@ TEST(Model, EachWinnerIsTheFastestFromItsSizeOn) {
 }
 
 TEST(Model, BucketsOverlapWithTheBackwardPassAlone) {
-  // Four buckets, ready at 1.5, 2, 2.5 and 3 s.
+  // The four buckets become ready at 1.5, 2, 2.5 and 3 s.
   const Workload work{.gradient_bytes = 4, .compute = 3, .bucket_bytes = 1};
   EXPECT_DOUBLE_EQ(scaling_of(work, {0, 0.25}, 2).overlapped_seconds, 3.25);
   EXPECT_DOUBLE_EQ(scaling_of(work, {0, 1}, 2).overlapped_seconds, 5.5);

@@ -21,7 +21,7 @@ template <class Condition>
 void wait_for(const std::string& what, Condition condition) {
   for (const Stopwatch watch; !condition();
        std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
-    if (watch.seconds() > 60) throw std::runtime_error("waited in vain for " + what);
+    if (watch.seconds() > 60) throw std::runtime_error("timed out waiting for " + what);
   }
 }
 

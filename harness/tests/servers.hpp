@@ -5,10 +5,10 @@
 #include "collectives/support/json_field.hpp"
 #include "collectives/tests/scratch_folder.hpp"
 
-// Other people's programs, run for real. Servers listen on loopback.
+// Runs real third-party programs, such as Prometheus, for tests. Servers listen on loopback.
 namespace lockstep {
 
-/// A process that is killed when this ends. What it prints goes to a file.
+/// A child process, which is killed when this object is destroyed. Its output goes to a file.
 class Tool {
  public:
   explicit Tool(std::vector<std::string> command, const std::string& input = "/dev/null");
@@ -16,7 +16,7 @@ class Tool {
   Tool& operator=(const Tool&) = delete;
   ~Tool();
 
-  /// Returns the exit code.
+  /// Waits for the process to end. Returns its exit code, or minus the signal that killed it.
   int wait();
   void signal(int number) const;
   std::string output() const;
@@ -31,11 +31,12 @@ bool is_installed(const std::string& program);
 #define LOCKSTEP_NEEDS_TOOL(NAME) \
   if (!is_installed(NAME)) GTEST_SKIP() << "not installed: " << (NAME)
 
-/// "127.0.0.1:PORT", where nothing listens.
+/// Returns "127.0.0.1:PORT" for a port on which nothing listens.
 std::string free_address();
-/// The body; empty if there is no answer.
+/// Returns the body of the reply, which is empty if there was no reply.
 std::string http_get(const std::string& url);
 
+/// A running Prometheus Pushgateway.
 class Gateway {
  public:
   /// `web_config` is the path of the server's settings for TLS and passwords.
@@ -46,6 +47,7 @@ class Gateway {
   Tool process;
 };
 
+/// A running Prometheus server.
 class Prometheus {
  public:
   using Labels = std::map<std::string, std::string>;
@@ -54,9 +56,9 @@ class Prometheus {
   /// Scrapes `address`, if given. `history` is an OpenMetrics file to back-fill from.
   explicit Prometheus(const std::string& address, const std::string& history = "");
 
-  /// Throws if the query is refused. `time` is in Unix seconds; empty for now.
+  /// Throws if the query is refused. `time` is in Unix seconds or RFC 3339, or empty for now.
   Series query(const std::string& promql, const std::string& time = "") const;
-  /// Waits until the query has an answer.
+  /// Repeats the query until it returns at least one series.
   Series await(const std::string& promql) const;
 
  private:

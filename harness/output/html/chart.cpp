@@ -10,63 +10,64 @@ namespace lockstep::html {
 namespace {
 
 constexpr std::size_t colour_count = 6;
-constexpr std::size_t most_dots = 80;
-constexpr std::size_t most_points = 2000;
+constexpr std::size_t max_dots = 80;
+constexpr std::size_t max_points = 2000;
 constexpr double plot_left = 62;
 constexpr double plot_right = figure_width - 30;
 constexpr double plot_top = 10;
 constexpr double plot_bottom = 250;
 
-std::string number(double value) { return fmt::format("{:.1f}", value); }
+std::string coordinate(double value) { return fmt::format("{:.1f}", value); }
 std::string colour_of(std::size_t index) { return fmt::format("c{}", index % colour_count); }
 
-bool shows(const Axis& axis, double value) {
+bool can_show(const Axis& axis, double value) {
   return std::abs(value) < 1e100 && (axis.scale == Axis::Scale::linear || value > 1e-100);
 }
 
-/// An axis, laid out between two pixels.
-class Ruler {
+/// Maps an axis's values to the pixels between `from` and `to`, and chooses its ticks.
+class AxisLayout {
  public:
-  Ruler(const Axis& axis, const std::vector<double>& values, double from, double to)
+  AxisLayout(const Axis& axis, const std::vector<double>& values, double from, double to)
       : scale_(axis.scale), from_(from), to_(to) {
-    least_ = warp(*std::min_element(values.begin(), values.end()));
-    most_ = warp(*std::max_element(values.begin(), values.end()));
-    const double margin = std::max((most_ - least_) * 0.04, std::max(std::abs(most_), 1.0) * 1e-9);
-    const double extra = most_ > least_ ? margin : std::max(std::abs(most_) / 10, 0.5);
-    least_ -= extra;
-    most_ += extra;
+    min_ = to_scale(*std::min_element(values.begin(), values.end()));
+    max_ = to_scale(*std::max_element(values.begin(), values.end()));
+    const double margin = std::max((max_ - min_) * 0.04, std::max(std::abs(max_), 1.0) * 1e-9);
+    const double extra = max_ > min_ ? margin : std::max(std::abs(max_) / 10, 0.5);
+    min_ -= extra;
+    max_ += extra;
   }
 
   double operator()(double value) const {
-    return from_ + (warp(value) - least_) / (most_ - least_) * (to_ - from_);
+    return from_ + (to_scale(value) - min_) / (max_ - min_) * (to_ - from_);
   }
 
   std::vector<double> ticks() const {
-    const double span = most_ - least_;
-    if (scale_ == Axis::Scale::linear) return round_steps(least_, most_);
+    const double span = max_ - min_;
+    if (scale_ == Axis::Scale::linear) return round_steps(min_, max_);
     if (scale_ == Axis::Scale::decades && span < 0.7)
-      return round_steps(std::pow(10, least_), std::pow(10, most_));
+      return round_steps(std::pow(10, min_), std::pow(10, max_));
     std::vector<double> found;
     const bool sizes = scale_ == Axis::Scale::sizes;
     const int step = static_cast<int>(std::ceil(span / 6));
     const bool between = !sizes && span < 2.5;
-    for (int power = static_cast<int>(std::floor(least_ / step)) * step; power <= most_;
+    for (int power = static_cast<int>(std::floor(min_ / step)) * step; power <= max_;
          power += step) {
       for (const double times : between ? std::vector{1.0, 2.0, 5.0} : std::vector{1.0}) {
         const double value = times * std::pow(sizes ? 2 : 10, power);
-        if (warp(value) >= least_ && warp(value) <= most_) found.push_back(value);
+        if (to_scale(value) >= min_ && to_scale(value) <= max_) found.push_back(value);
       }
     }
     return found;
   }
 
  private:
-  double warp(double value) const {
+  double to_scale(double value) const {
     return scale_ == Axis::Scale::linear  ? value
            : scale_ == Axis::Scale::sizes ? std::log2(value)
                                           : std::log10(value);
   }
 
+  /// Returns evenly spaced ticks, whose step is 1, 2 or 5 times a power of ten.
   static std::vector<double> round_steps(double least, double most) {
     double step = std::pow(10, std::floor(std::log10((most - least) / 2.5)));
     step *= (most - least) / step > 14 ? 5 : (most - least) / step > 7 ? 2 : 1;
@@ -79,22 +80,22 @@ class Ruler {
   Axis::Scale scale_;
   double from_;
   double to_;
-  double least_;
-  double most_;
+  double min_;
+  double max_;
 };
 
 void add_line(const Node& svg, double x1, double y1, double x2, double y2) {
   svg.add("line", "",
           {{"class", "grid"},
-           {"x1", number(x1)},
-           {"y1", number(y1)},
-           {"x2", number(x2)},
-           {"y2", number(y2)}});
+           {"x1", coordinate(x1)},
+           {"y1", coordinate(y1)},
+           {"x2", coordinate(x2)},
+           {"y2", coordinate(y2)}});
 }
 
-/// Every so many points, and all that are marked.
-void thin(std::vector<Curve::Point>& points) {
-  const std::size_t every = points.size() / most_points + 1;
+/// Thins a long curve by keeping every nth point, and every point that is marked.
+void thin_out(std::vector<Curve::Point>& points) {
+  const std::size_t every = points.size() / max_points + 1;
   std::size_t index = 0;
   std::erase_if(points,
                 [&](const Curve::Point& point) { return index++ % every != 0 && !point.marked; });
@@ -137,17 +138,17 @@ Node add_figure(const Node& parent, const std::string& title, double height,
 }
 
 void add_label(const Node& svg, double x, double y, const char* anchor, const std::string& text) {
-  svg.add("text", text, {{"x", number(x)}, {"y", number(y)}, {"text-anchor", anchor}});
+  svg.add("text", text, {{"x", coordinate(x)}, {"y", coordinate(y)}, {"text-anchor", anchor}});
 }
 
 Node add_bar(const Node& svg, double x, double y, double width, double height, std::size_t colour,
              double opacity) {
   return svg.add("rect", "",
                  {{"class", "solid " + colour_of(colour)},
-                  {"x", number(x)},
-                  {"y", number(y)},
-                  {"width", number(std::max(width, 0.6))},
-                  {"height", number(height)},
+                  {"x", coordinate(x)},
+                  {"y", coordinate(y)},
+                  {"width", coordinate(std::max(width, 0.6))},
+                  {"height", coordinate(height)},
                   {"opacity", fmt::format("{:.2f}", opacity)}});
 }
 
@@ -157,11 +158,11 @@ void add_chart(const Node& parent, const std::string& title, const Axis& x, cons
   std::vector<double> ys;
   for (Curve& curve : curves) {
     std::erase_if(curve.points, [&](const Curve::Point& p) {
-      return !shows(x, p.x) || !shows(y, p.y) || !shows(y, p.low) || !shows(y, p.high);
+      return !can_show(x, p.x) || !can_show(y, p.y) || !can_show(y, p.low) || !can_show(y, p.high);
     });
     std::stable_sort(curve.points.begin(), curve.points.end(),
                      [](const auto& a, const auto& b) { return a.x < b.x; });
-    thin(curve.points);
+    thin_out(curve.points);
     for (const Curve::Point& point : curve.points) {
       xs.push_back(point.x);
       ys.insert(ys.end(), {point.y, point.low, point.high});
@@ -171,20 +172,20 @@ void add_chart(const Node& parent, const std::string& title, const Axis& x, cons
   if (curves.empty()) return;
 
   const Node svg = add_figure(parent, title, plot_bottom + 24, curves);
-  const Ruler across(x, xs, plot_left, plot_right);
-  const Ruler up(y, ys, plot_bottom, plot_top);
-  for (const double tick : across.ticks()) {
-    add_line(svg, across(tick), plot_top, across(tick), plot_bottom);
-    add_label(svg, across(tick), plot_bottom + 17, "middle", x.label(tick));
+  const AxisLayout to_x(x, xs, plot_left, plot_right);
+  const AxisLayout to_y(y, ys, plot_bottom, plot_top);
+  for (const double tick : to_x.ticks()) {
+    add_line(svg, to_x(tick), plot_top, to_x(tick), plot_bottom);
+    add_label(svg, to_x(tick), plot_bottom + 17, "middle", x.label(tick));
   }
-  for (const double tick : up.ticks()) {
-    add_line(svg, plot_left, up(tick), plot_right, up(tick));
-    add_label(svg, plot_left - 5, up(tick) + 4, "end", y.label(tick));
+  for (const double tick : to_y.ticks()) {
+    add_line(svg, plot_left, to_y(tick), plot_right, to_y(tick));
+    add_label(svg, plot_left - 5, to_y(tick) + 4, "end", y.label(tick));
   }
   for (const Curve& curve : curves) {
     const Node group = svg.add("g", "", {{"class", colour_of(curve.colour)}});
     const auto at = [&](double px, double py) {
-      return number(across(px)) + "," + number(up(py)) + " ";
+      return coordinate(to_x(px)) + "," + coordinate(to_y(py)) + " ";
     };
     std::string line;
     std::string band;
@@ -202,13 +203,13 @@ void add_chart(const Node& parent, const std::string& title, const Axis& x, cons
         group
             .add("circle", "",
                  {{"class", style},
-                  {"cx", number(across(point.x))},
-                  {"cy", number(up(point.y))},
+                  {"cx", coordinate(to_x(point.x))},
+                  {"cy", coordinate(to_y(point.y))},
                   {"r", radius}})
             .add("title",
                  fmt::format("{}: {} at {}", curve.name, y.label(point.y), x.label(point.x)));
       };
-      if (curve.points.size() <= most_dots) dot("solid", "2.5");
+      if (curve.points.size() <= max_dots) dot("solid", "2.5");
       if (point.marked) dot("ring", "7");
     }
   }

@@ -7,7 +7,7 @@
 namespace lockstep::html {
 
 struct Axis {
-  /// Sizes have their ticks at powers of two.
+  /// `decades` and `sizes` are logarithmic, with ticks at powers of ten and of two.
   enum class Scale { linear, decades, sizes };
 
   Scale scale;
@@ -22,9 +22,9 @@ struct Curve {
   struct Point {
     double x;
     double y;
-    double low = y;
+    double low = y;  ///< `low` and `high` bound the shaded band around the curve.
     double high = y;
-    bool marked = false;
+    bool marked = false;  ///< Whether a ring is drawn around the point.
   };
 
   std::string name;
@@ -33,13 +33,14 @@ struct Curve {
   std::vector<Point> points{};
 };
 
-/// Leaves out the points that an axis cannot show.
+/// Adds a line chart. It leaves out points that an axis cannot show, such as 0 on a logarithmic
+/// one.
 void add_chart(const Node& parent, const std::string& title, const Axis& x, const Axis& y,
                std::vector<Curve> curves);
 
-// For drawings of other kinds.
+// The rest of this file is for drawings other than line charts.
 constexpr double figure_width = 480;
-/// Returns its svg.
+/// Adds a figure with a caption and a legend, and returns the empty <svg> element inside it.
 Node add_figure(const Node& parent, const std::string& title, double height,
                 const std::vector<Curve>& legend = {});
 void add_label(const Node& svg, double x, double y, const char* anchor, const std::string& text);

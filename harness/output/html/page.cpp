@@ -7,7 +7,8 @@
 namespace lockstep::html {
 namespace {
 
-// It may hold no character that XML escapes.
+// The style sheet must not contain <, > or &. The XML writer would escape them, and a browser does
+// not undo that inside <style>.
 constexpr const char* style = R"(
 :root { color-scheme: light dark; --paper: #fff; --card: #f6f8fa; --ink: #1f2328; --soft: #59636e;
   --line: #d1d9e0; --pass: #1a7f37; --fail: #cf222e; --warn: #9a6700;
@@ -49,7 +50,8 @@ svg text { fill: var(--soft); font-size: 13px }
 .c3 { color: var(--c3) } .c4 { color: var(--c4) } .c5 { color: var(--c5) }
 )";
 
-const char* tone_of(const std::string& cell) {
+/// Returns the CSS class that colours a cell, if the cell is a verdict.
+const char* verdict_class(const std::string& cell) {
   if (cell == "pass") return "pass";
   if (cell == "fail" || cell == "slower") return "fail";
   return cell == "skipped" || cell == "unchecked" ? "warn" : "";
@@ -72,7 +74,7 @@ void Node::table(const Table& rows) const {
   for (const auto& row : rows) {
     const Node line = table.add("tr");
     for (const std::string& cell : row)
-      line.add(&row == rows.data() ? "th" : "td", cell, {{"class", tone_of(cell)}});
+      line.add(&row == rows.data() ? "th" : "td", cell, {{"class", verdict_class(cell)}});
   }
 }
 
@@ -101,7 +103,7 @@ std::string Page::text() const {
   std::ostringstream out;
   document_.save(
       out, "", pugi::format_raw | pugi::format_no_declaration | pugi::format_no_empty_element_tags);
-  // These have no end tags in HTML, which an XML writer cannot know.
+  // <meta> has no end tag in HTML, but the XML writer would add one. So these are inserted as text.
   constexpr const char* settings =
       R"(<meta charset="utf-8"/><meta name="viewport" content="width=device-width"/>)"
       R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"/>)";

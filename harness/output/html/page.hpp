@@ -8,26 +8,28 @@ namespace lockstep::html {
 
 using Attributes = std::vector<std::pair<const char*, std::string>>;
 
-/// An element. All text goes in through these, and so stays text.
+/// An HTML element. All text enters the page through this class, which escapes it, so a name from a
+/// results file cannot become markup.
 class Node {
  public:
   explicit Node(pugi::xml_node node) : node_(node) {}
 
   Node add(const char* name, const std::string& text = "", const Attributes& attributes = {}) const;
+  /// Adds a <div> with this CSS class.
   Node box(const char* style) const { return add("div", "", {{"class", style}}); }
-  /// With the first row as its head. A cell that is a verdict is coloured.
+  /// Adds a table whose first row is its heading. A cell that holds a verdict is coloured.
   void table(const Table& rows) const;
 
  private:
   pugi::xml_node node_;
 };
 
-/// One file with no script, that loads nothing.
+/// A self-contained HTML page, which has no scripts and loads no other files.
 class Page {
  public:
   explicit Page(const std::string& title);
 
-  /// Made when it is first asked for.
+  /// Returns the section with this heading, and creates it on first use.
   Node section(const std::string& heading);
   std::string text() const;
 

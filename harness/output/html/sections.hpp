@@ -5,9 +5,11 @@
 #include "collectives/support/json_field.hpp"
 #include "harness/output/html/page.hpp"
 
-// The parts of a report. Each takes all the files, and shows those that it is about.
+// The sections of the HTML report. Each function is given all the results files, and shows those
+// that concern its section.
 namespace lockstep::html {
 
+/// One results file.
 struct Source {
   std::string name;
   JsonField document;
@@ -16,7 +18,7 @@ struct Source {
 
 using Sources = std::vector<Source>;
 
-/// The whole page.
+/// Returns the HTML of the whole report.
 std::string report_of(const Sources& sources, const std::string& title);
 
 void add_verdicts(Page& page, const Sources& sources);
@@ -26,7 +28,7 @@ void add_speeds(Page& page, const Sources& sources);
 void add_traffic(Page& page, const Sources& sources);
 void add_training(Page& page, const Sources& sources);
 void add_plans(Page& page, const Sources& sources);
-void add_origins(Page& page, const Sources& sources);
+void add_sources(Page& page, const Sources& sources);
 
 inline double number_of(const JsonField& field) { return field.number(-DBL_MAX, DBL_MAX); }
 

@@ -113,7 +113,7 @@ void add_comparisons(Page& page, const Sources& sources) {
 }
 
 void add_speeds(Page& page, const Sources& sources) {
-  // Measured and imported figures never share a chart.
+  // Measured and imported times are taken in different ways, so they never share a chart.
   for (const auto& [kind, heading] :
        {std::pair{"bench", "Measured speed"}, {"import", "Imported speed"}}) {
     std::map<std::string, std::vector<NamedSweep>> runs;

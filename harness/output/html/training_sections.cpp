@@ -14,13 +14,13 @@ namespace {
 
 using Scale = Axis::Scale;
 
-/// Two lanes for each rank: its computation, and its collectives.
+/// Draws the last step, with two lanes for each rank: one for computation and one for collectives.
 void add_timeline(const Node& charts, const JsonField& document) {
-  constexpr std::size_t most_ranks = 8;
+  constexpr std::size_t max_ranks = 8;
   std::vector<std::vector<Phase>> ranks;
   double end = 0;
   for (const JsonField& rank : document.items_of("timeline")) {
-    if (rank.is_null() || ranks.size() == most_ranks) break;
+    if (rank.is_null() || ranks.size() == max_ranks) break;
     ranks.emplace_back();
     for (const JsonField& phase : rank.items()) {
       ranks.back().push_back({phase["phase"].choice<Phase::Kind>(), phase["start"].number(0, 1e9),
@@ -54,7 +54,7 @@ void add_timeline(const Node& charts, const JsonField& document) {
     add_label(svg, left + width * share, bottom + 17, "middle", seconds_axis().label(end * share));
 }
 
-void add_run(const Node& section, const JsonField& document) {
+void add_training_run(const Node& section, const JsonField& document) {
   section.add("h3", fmt::format("{} over {}, {} ranks", document["strategy"].text(),
                                 document["target"].text(), number_of(document["ranks"])));
   std::vector<std::string> distances;
@@ -76,7 +76,7 @@ void add_run(const Node& section, const JsonField& document) {
   add_timeline(charts, document);
 }
 
-void add_suite(Page& page, const Source& source) {
+void add_training_benchmark(Page& page, const Source& source) {
   std::map<std::string, Curve> curves;
   Table table{
       {"target", "study", "ranks", "parts", "bucket", "step", "efficiency", "hidden by overlap"}};
@@ -109,8 +109,8 @@ void add_suite(Page& page, const Source& source) {
 
 void add_training(Page& page, const Sources& sources) {
   for (const Source& source : sources) {
-    if (source.kind == "train") add_run(page.section("Training"), source.document);
-    if (source.kind == "bench") add_suite(page, source);
+    if (source.kind == "train") add_training_run(page.section("Training"), source.document);
+    if (source.kind == "bench") add_training_benchmark(page, source);
   }
 }
 

@@ -8,7 +8,7 @@
 namespace lockstep::html {
 namespace {
 
-/// Those with a verdict and findings.
+/// Returns the objects in a file that have a verdict and findings. A `train` file is one itself.
 std::vector<JsonField> targets_of(const Source& source) {
   return source.kind == "train" ? std::vector{source.document}
                                 : source.document.items_of("targets");
@@ -77,8 +77,9 @@ void add_selftest(Table& table, const Source& source) {
                    "planted faults", source.kind, joined(parts), source.name});
 }
 
-/// As the command printed it. Older files have only the parts.
-std::string text_of(const JsonField& target, const JsonField& finding) {
+/// Returns a finding as the command printed it. Older files do not store that text, so it is
+/// rebuilt from their fields.
+std::string stored_finding_text(const JsonField& target, const JsonField& finding) {
   if (const auto text = finding.find("text")) return text->text();
   std::vector<std::string> lines{target["target"].text() + "   " + finding["property"].text(),
                                  finding["message"].text()};
@@ -95,7 +96,8 @@ std::string text_of(const JsonField& target, const JsonField& finding) {
   return joined(lines, "\n  ");
 }
 
-void add_matrix(const Node& charts, const std::string& target, const JsonField& sample) {
+/// Draws a heat map of the bytes that each rank sent to each other rank.
+void add_traffic_matrix(const Node& charts, const std::string& target, const JsonField& sample) {
   std::vector<std::vector<std::uint64_t>> sent;
   std::uint64_t most = 1;
   for (const JsonField& row : sample["sent_to"].items()) {
@@ -161,7 +163,7 @@ void add_findings(Page& page, const Sources& sources) {
         const bool fails = finding["severity"].text() == "violation" && !is_known(finding);
         page.section("Findings")
             .add("pre", "", {{"class", fails ? "fail" : "warn"}})
-            .add("code", text_of(target, finding));
+            .add("code", stored_finding_text(target, finding));
       }
     }
   }
@@ -181,12 +183,12 @@ void add_traffic(Page& page, const Sources& sources) {
             "Counted bytes from each rank to each, in the largest world, with each rank's total.");
         charts = page.section("Traffic").box("charts");
       }
-      add_matrix(*charts, target["target"].text(), samples.back());
+      add_traffic_matrix(*charts, target["target"].text(), samples.back());
     }
   }
 }
 
-void add_origins(Page& page, const Sources& sources) {
+void add_sources(Page& page, const Sources& sources) {
   Table table{{"file", "command", "time", "machine", "versions"}};
   for (const Source& source : sources) {
     const auto texts = [&](const char* key) {

@@ -32,14 +32,16 @@ std::string nearby_line(const Finding& finding) {
   return joined(parts, "; ");
 }
 
+/// Says in how many cases, and with which worlds, types and operators, the finding was seen.
 std::vector<std::string> extent_lines(const Finding& finding, const TargetResult& result) {
   const Coverage& coverage = result.report.coverage;
-  const std::set<int>& clear = finding.passing_worlds;
+  const std::set<int>& passing = finding.passing_worlds;
   if (finding.failures == 0 || (finding.from_proof && result.proof && result.proof->cases <= 1))
     return {};
-  std::vector<std::string> lines{fmt::format(
-      "seen in {}, in worlds of {}{}", counted(finding.failures, "case"),
-      world_list(finding.worlds), clear.empty() ? "" : "; not in worlds of " + world_list(clear))};
+  std::vector<std::string> lines{
+      fmt::format("seen in {}, in worlds of {}{}", counted(finding.failures, "case"),
+                  world_list(finding.worlds),
+                  passing.empty() ? "" : "; not in worlds of " + world_list(passing))};
   std::vector<std::string> only;
   if (finding.needs_type && finding.types.size() < coverage.types.size()) {
     std::vector<std::string> types;
@@ -93,7 +95,8 @@ std::string traffic_line(const TrafficSample& sample) {
       sample.monitored ? " (Open MPI's monitoring)" : "");
 }
 
-std::string cell(const TargetResult& result, Property property) {
+/// Returns the cell for one target and property in the table of properties.
+std::string property_cell(const TargetResult& result, Property property) {
   const auto found = result.report.properties.find(property);
   const Tally tally = found == result.report.properties.end() ? Tally{} : found->second;
   if (tally.cases == 0) return tally.skipped == 0 ? "-" : with_commas(tally.skipped) + " skipped";
@@ -206,7 +209,7 @@ std::string format_summary(const TargetResult& result, bool strict) {
 }
 
 std::string format_properties(const std::vector<TargetResult>& results) {
-  constexpr std::size_t most_columns = 100;
+  constexpr std::size_t max_columns = 100;
   std::vector<std::string> tables;
   Table table;
   for (const TargetResult& result : results) {
@@ -217,13 +220,13 @@ std::string format_properties(const std::vector<TargetResult>& results) {
       }
       rows[0].push_back(result.target);
       for (const Property property : every<Property>()) {
-        rows[static_cast<std::size_t>(property) + 1].push_back(cell(result, property));
+        rows[static_cast<std::size_t>(property) + 1].push_back(property_cell(result, property));
       }
       return rows;
     };
     const auto lines = split(format_table(with_column(table)), '\n');
     if (!table.empty() && std::any_of(lines.begin(), lines.end(), [](const std::string& line) {
-          return line.size() > most_columns;
+          return line.size() > max_columns;
         })) {
       tables.push_back(format_table(table));
       table.clear();

@@ -2,16 +2,17 @@
 
 #include "harness/results/results.hpp"
 
-// A check's results, as people read them.
+// The results of a check, formatted for people to read.
 namespace lockstep {
 
-/// In the manner of a compiler's error. The values of --env may be secrets, so only the console
-/// gets the replay command `with_values`.
+/// Formats a finding in the manner of a compiler's error. `with_values` puts the values of --env in
+/// the replay command. They may be secrets, so only the console should get them.
 std::string format_finding(const TargetResult& result, const Finding& finding,
                            bool with_values = false);
-/// The verdict in one line, then what was covered and skipped.
+/// Formats the verdict on one line, followed by what was covered and what was skipped.
 std::string format_summary(const TargetResult& result, bool strict);
-/// Targets against properties, with counts of cases and skips.
+/// Formats a table with a row for each property and a column for each target. Its cells count the
+/// cases that passed, failed and were skipped.
 std::string format_properties(const std::vector<TargetResult>& results);
 
 /// Fit to paste into a shell.

@@ -68,7 +68,7 @@ void Console::progress(const std::string& line) {
   drawn_ = live_;
 }
 
-std::string format_figures(Table rows) {
+std::string format_number_table(Table rows) {
   const std::vector<std::size_t> widths = column_widths(rows);
   for (auto& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i)

@@ -8,21 +8,24 @@
 
 namespace lockstep {
 
-/// Results go to standard output, and progress to standard error: one line that is redrawn on a
-/// terminal, and now and then a plain line in a log.
+/// Prints results to standard output and progress to standard error. On a terminal, progress is one
+/// line that is redrawn. In a log, it is a new line every few seconds.
 class Console {
  public:
-  /// `stdout_is_taken` sends results to standard error too, for when a file is written to "-".
+  /// `stdout_is_taken` sends results to standard error too. It is for commands that are writing a
+  /// file to "-".
   explicit Console(bool stdout_is_taken = false);
   Console(const Console&) = delete;
   Console& operator=(const Console&) = delete;
   ~Console() { clear(); }
 
-  /// On a terminal, a first word such as FAIL or PASS is coloured.
+  /// Prints the text and a line break. On a terminal, a first word such as FAIL or PASS is
+  /// coloured.
   void print(const std::string& text = "");
-  /// Whether a line of progress is due. Lets the caller skip making one.
+  /// Whether it is time for another line of progress. If it is not, the caller need not build one.
   bool wants_progress() const;
   void progress(const std::string& line);
+  /// Whether progress goes to a terminal.
   bool is_live() const { return live_; }
 
  private:
@@ -37,9 +40,9 @@ class Console {
 
 using Table = std::vector<std::vector<std::string>>;
 
-/// Columns padded to their widest cell.
+/// Formats a table with left-aligned columns, each as wide as its widest cell.
 std::string format_table(const Table& rows);
-/// The same, indented and set to the right.
-std::string format_figures(Table rows);
+/// Formats an indented table with right-aligned columns, as suits numbers.
+std::string format_number_table(Table rows);
 
 }  // namespace lockstep

@@ -14,8 +14,8 @@ constexpr const char* oversubscribed_note =
 
 std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
 
-/// "-1% +3%"
-std::string spread(double centre, const std::vector<double>& samples) {
+/// Formats the confidence interval of the median relative to `centre`, as in "-1% +3%".
+std::string relative_interval(double centre, const std::vector<double>& samples) {
   const Interval interval = interval_of_median(samples);
   return fmt::format("-{:.0f}% +{:.0f}%", 100 * (1 - interval.low / centre),
                      100 * (interval.high / centre - 1));
@@ -25,11 +25,12 @@ std::string interval_heading(const std::vector<double>& samples) {
   return fmt::format("{:.0f}% interval", std::floor(100 * interval_of_median(samples).confidence));
 }
 
-std::string significant(double value) {
+/// Formats a number with fewer decimals the larger it is, for about three significant digits.
+std::string three_digits(double value) {
   return fmt::format("{:.{}f}", value, value >= 100 ? 0 : value >= 10 ? 1 : value >= 1 ? 2 : 3);
 }
 
-const char* difference(const Interval& interval) {
+const char* describe_difference(const Interval& interval) {
   if (interval.confidence < 0.9) return "too few repetitions to tell";
   return interval.low > 1 ? "faster" : interval.high < 1 ? "slower" : "no clear difference";
 }
@@ -37,12 +38,12 @@ const char* difference(const Interval& interval) {
 }  // namespace
 
 std::string format_seconds(double seconds) {
-  if (seconds < 1e-3) return significant(seconds * 1e6) + " us";
-  return seconds < 1 ? significant(seconds * 1e3) + " ms" : significant(seconds) + " s";
+  if (seconds < 1e-3) return three_digits(seconds * 1e6) + " us";
+  return seconds < 1 ? three_digits(seconds * 1e3) + " ms" : three_digits(seconds) + " s";
 }
 
 std::string format_bandwidth(double bytes_per_second) {
-  return significant(bytes_per_second / 1e9) + " GB/s";
+  return three_digits(bytes_per_second / 1e9) + " GB/s";
 }
 
 std::string format_sweep(const Sweep& sweep) {
@@ -56,15 +57,16 @@ std::string format_sweep(const Sweep& sweep) {
     for (const Measurement& m : sweep.measurements) {
       if (m.in_place != in_place) continue;
       table.push_back({byte_size(m.bytes), placement(in_place), format_seconds(m.seconds),
-                       spread(m.seconds, m.samples), format_seconds(m.p99.value_or(0)),
-                       significant(m.algbw / 1e9), significant(m.busbw / 1e9)});
+                       relative_interval(m.seconds, m.samples), format_seconds(m.p99.value_or(0)),
+                       three_digits(m.algbw / 1e9), three_digits(m.busbw / 1e9)});
       if (sweep.link_bandwidth) table.back().push_back(percent(m.busbw / *sweep.link_bandwidth));
       for (const auto& other : {m.bare_seconds, m.local_add_seconds}) {
         if (other) table.back().push_back(fmt::format("{:.3f}", m.seconds / *other));
       }
     }
   }
-  std::vector<std::string> lines{sweep.target + "   " + sweep.describe(), format_figures(table)};
+  std::vector<std::string> lines{sweep.target + "   " + sweep.describe(),
+                                 format_number_table(table)};
   if (const auto fit = sweep.fit()) {
     lines.push_back(fmt::format("  fit: {} + size / {}, off by at most {:.0f}%",
                                 format_seconds(fit->latency), format_bandwidth(fit->bandwidth),
@@ -99,7 +101,7 @@ std::vector<std::string> summary_row(const Sweep& sweep) {
 
 std::string format_speedup(const Speedup& speedup) {
   const auto range = [](const Interval& interval) {
-    return significant(interval.low) + " to " + significant(interval.high);
+    return three_digits(interval.low) + " to " + three_digits(interval.high);
   };
   Table table{{"size", "", "times as fast", interval_heading(speedup.sizes[0].ours->samples), ""}};
   double least = HUGE_VAL;
@@ -107,16 +109,16 @@ std::string format_speedup(const Speedup& speedup) {
     for (const auto& [ours, ratio, interval] : speedup.sizes) {
       if (ours->in_place != in_place) continue;
       least = std::min(least, ratio);
-      table.push_back({byte_size(ours->bytes), placement(in_place), significant(ratio),
-                       range(interval), difference(interval)});
+      table.push_back({byte_size(ours->bytes), placement(in_place), three_digits(ratio),
+                       range(interval), describe_difference(interval)});
     }
   }
   return fmt::format(
       "{} against {}   {}\n{}\n  {:.2f} times as fast in geometric mean ({}: {}); {:.2f} at its "
       "worst size",
       speedup.first->target, speedup.other->target, speedup.first->describe(),
-      format_figures(table), speedup.geometric_mean, range(speedup.interval),
-      difference(speedup.interval), least);
+      format_number_table(table), speedup.geometric_mean, range(speedup.interval),
+      describe_difference(speedup.interval), least);
 }
 
 std::string format_training(const std::vector<TrainingMeasurement>& all,
@@ -135,7 +137,7 @@ std::string format_training(const std::vector<TrainingMeasurement>& all,
       table.push_back(
           {study, std::to_string(m.ranks) + (m.machine.oversubscribed ? "*" : ""),
            std::to_string(m.batch), std::to_string(m.accumulate), byte_size(m.bucket_bytes),
-           format_seconds(m.seconds), spread(m.seconds, m.samples),
+           format_seconds(m.seconds), relative_interval(m.seconds, m.samples),
            fmt::format("{:.0f}", static_cast<double>(m.batch) / m.seconds),
            m.efficiency ? percent(*m.efficiency) : "",
            m.ranks == 1
@@ -150,7 +152,7 @@ std::string format_training(const std::vector<TrainingMeasurement>& all,
   }
   if (table.empty()) return "";
   if (oversubscribed) notes.push_back(std::string("  * ") + oversubscribed_note);
-  notes.insert(notes.begin(), {target + "   train " + all[0].strategy, format_figures(table)});
+  notes.insert(notes.begin(), {target + "   train " + all[0].strategy, format_number_table(table)});
   return joined(notes, "\n");
 }
 

@@ -2,20 +2,21 @@
 
 #include "harness/results/speed_results.hpp"
 
-// Speeds, as people read them.
+// Benchmark results, formatted for people to read.
 namespace lockstep {
 
-/// "1.25 us", "30.1 ms"
+/// Returns text such as "1.25 us" or "30.1 ms".
 std::string format_seconds(double seconds);
-/// "12.5 GB/s", where GB is 10^9 bytes.
+/// Returns text such as "12.5 GB/s", where a GB is 10^9 bytes.
 std::string format_bandwidth(double bytes_per_second);
 
-/// A row for each size, and then the fit and the link.
+/// Formats a table with a row for each size, followed by the fit and the link's bandwidth.
 std::string format_sweep(const Sweep& sweep);
-/// "a.log:3  nccl  all_reduce  f32 sum  8 ranks", and its extent.
+/// Returns the cells that summarise an imported sweep: its source, target, description, range of
+/// sizes, mean bus bandwidth, and whether its results were right.
 std::vector<std::string> summary_row(const Sweep& sweep);
 std::string format_speedup(const Speedup& speedup);
-/// One target's part of the trainer suite.
+/// Formats one target's results in the training benchmark.
 std::string format_training(const std::vector<TrainingMeasurement>& all, const std::string& target);
 
 }  // namespace lockstep

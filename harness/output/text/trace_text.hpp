@@ -4,9 +4,10 @@
 
 namespace lockstep {
 
-/// Fills in the ranks that did nothing in a round, and names the rows "start", "rs 1", "rs 2"...
+/// Returns the trace's rows with every rank filled in: a rank that did nothing in a round keeps its
+/// previous contents. The rows are labelled "start", "rs 1", "rs 2" and so on.
 std::vector<Trace::Row> whole_rows(const Trace& trace);
-/// A line for each row, with each rank's buffer in brackets.
+/// Formats a line for each row, with each rank's buffer in brackets.
 std::string format_rows(const std::vector<Trace::Row>& rows);
 
 }  // namespace lockstep

@@ -71,7 +71,7 @@ std::optional<std::size_t> TrainingSummary::straggler() const {
       static_cast<std::size_t>(std::max_element(times.begin(), times.end()) - times.begin());
   const double time = times[slowest];
   times.erase(times.begin() + static_cast<std::ptrdiff_t>(slowest));
-  // Below a millisecond, differences are the scheduler's.
+  // The extra millisecond keeps the operating system's scheduling noise from naming a straggler.
   if (times.empty() || time < 1.5 * median(times) + 1e-3) return std::nullopt;
   return slowest;
 }

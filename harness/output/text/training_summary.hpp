@@ -8,31 +8,35 @@ namespace lockstep {
 /// Gathers the figures of a training run, for people and for the results file.
 class TrainingSummary {
  public:
-  /// All three must outlive the summary. `losses` are those of the steps before a resumption.
+  /// `run`, `plan` and `judge` must outlive the summary. If the run was resumed from a checkpoint,
+  /// `losses` are those of the steps before it.
   TrainingSummary(const TrainingRun& run, const BatchPlan& plan, const TrainingJudge& judge,
                   int ranks, std::vector<double> losses);
 
+  /// Records one step, from each rank's report.
   void add(const std::vector<StepReport>& reports);
   const std::vector<double>& losses() const { return losses_; }
 
-  /// The model, and how a batch is shared out.
+  /// Describes the model, and how a batch is divided among the ranks.
   std::string heading() const;
-  /// Distances from one process, then each rank's traffic, memory and time.
+  /// Formats the differences from single-process training, and each rank's traffic, memory and
+  /// time.
   std::string figures() const;
   void add_to(Json& document) const;
 
  private:
   struct Rank {
-    StepReport last;  ///< Without its tensors.
+    StepReport last;  ///< The report of the latest step, without its tensors.
     std::size_t rows = 0;
     std::vector<double> seconds;
     std::vector<double> working_seconds;
   };
 
   std::size_t micro_batch_rows() const;
-  /// A rank that works much longer than the others, which wait for it.
+  /// Returns the rank that works much longer than the others and makes them wait, if there is one.
   std::optional<std::size_t> straggler() const;
-  /// What each rank would send in a step over a ring, with no padding.
+  /// Returns the formula for the elements that each rank would send in one step over a ring with no
+  /// padding, and its value.
   std::pair<std::string, double> ring_formula() const;
 
   const TrainingRun& run_;

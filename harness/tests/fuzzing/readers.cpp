@@ -20,6 +20,7 @@
 namespace lockstep {
 namespace {
 
+/// An anonymous file in memory, for the readers that take a path.
 class MemoryFile {
  public:
   explicit MemoryFile(std::string_view bytes) {
@@ -32,7 +33,8 @@ class MemoryFile {
   Descriptor file_{::memfd_create("input", 0)};
 };
 
-void use(const SpeedResults& results) {
+/// Compares the results with themselves and formats that, to reach the code beyond the reader.
+void compare_with_itself(const SpeedResults& results) {
   format_markdown(compare({{"old", results}}, results, {.force = true}), false);
 }
 
@@ -40,7 +42,7 @@ void read_results(std::string_view text) {
   const JsonField document = JsonField::parse(text, "input");
   html::report_of({{"input", document}}, "title");
   format_text(metrics_of(document));
-  use(read_speed(document));
+  compare_with_itself(read_speed(document));
 }
 
 void read_log_text(std::string_view text) {
@@ -53,7 +55,7 @@ void read_log_text(std::string_view text) {
   } catch (const UsageError& error) {
     throw std::logic_error(std::string("what was imported cannot be read back: ") + error.what());
   }
-  use(results);
+  compare_with_itself(results);
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 
 namespace lockstep {
 
-/// Gives the bytes to one reader of users' files, and what it read to whatever uses that. It may
-/// throw UsageError, and nothing else.
+/// Passes the bytes to the named reader of users' files, and passes the result on to the code that
+/// would use it. Any exception other than UsageError is a bug.
 void read_as(const std::string& reader, std::string_view bytes);
 
 }  // namespace lockstep
