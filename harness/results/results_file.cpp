@@ -12,16 +12,12 @@
 
 #include "collectives/support/files.hpp"
 #include "collectives/support/time_text.hpp"
-#include "harness/output/text/check_text.hpp"
-#include "harness/output/text/proof_summary.hpp"
 #include "harness/targets/installation.hpp"
-#include "properties/cases/case_file.hpp"
 
 namespace lockstep {
 namespace {
 
 constexpr const char* file_format = "lockstep/1";
-constexpr std::size_t max_traffic_matrix_ranks = 64;
 
 /// Collects the NCCL and Open MPI variables. The rest of the environment is left out, because it
 /// may hold secrets.
@@ -34,59 +30,6 @@ Json library_settings(const LaunchOptions& launch) {
   for (const auto& [name, value] : launch.environment) add(name, value);
   for (const auto& [name, value] : launch.mca) add("OMPI_MCA_" + name, value);
   return settings;
-}
-
-Json type_to_json(const NamedType& type) {
-  Json json{{"dtype", name_of(type.dtype)}};
-  if (!type.name.empty()) json["type_name"] = type.name;
-  return json;
-}
-
-Json types_to_json(const std::set<NamedType>& types) {
-  Json list = Json::array();
-  for (const NamedType& type : types) list.push_back(type_to_json(type));
-  return list;
-}
-
-Json to_json(const Finding& finding) {
-  Json json = to_json(finding.symptom);
-  json.update({{"case", case_to_json(finding.tried)},
-               {"replay", finding.replay},
-               {"minimal", finding.minimal},
-               {"reruns", finding.reruns},
-               {"failed_reruns", finding.failed_reruns},
-               {"failing_counts", finding.failing_counts},
-               {"passing_counts", finding.passing_counts},
-               {"seen",
-                {{"cases", finding.failures},
-                 {"ranks", finding.worlds},
-                 {"passing_ranks", finding.passing_worlds},
-                 {"types", types_to_json(finding.types)},
-                 {"ops", names_of(finding.ops)}}},
-               {"other_symptoms", Json::array()},
-               {"from_proof", finding.from_proof},
-               {"known", finding.accepted.has_value()}});
-  for (const Symptom& other : finding.other_symptoms)
-    json["other_symptoms"].push_back(to_json(other));
-  return json;
-}
-
-Json to_json(const Coverage& coverage) {
-  Json stages = Json::object();
-  for (const auto& [stage, cases] : coverage.stages) stages[name_of(stage)] = cases;
-  return {{"stages", stages},
-          {"whole_sweep", coverage.whole_sweep},
-          {"ranks", coverage.worlds},
-          {"collectives", names_of(coverage.collectives)},
-          {"types", types_to_json(coverage.types)},
-          {"ops", names_of(coverage.ops)},
-          {"distinct_counts", coverage.counts.size()},
-          {"largest_count", coverage.counts.empty() ? 0 : *coverage.counts.rbegin()},
-          {"largest_bytes", coverage.largest_bytes},
-          {"calls", coverage.calls},
-          {"in_place_calls", coverage.in_place_calls},
-          {"longest_run", coverage.longest_run},
-          {"strict_cases", coverage.strict_cases}};
 }
 
 }  // namespace
@@ -175,44 +118,6 @@ Json to_json(const Symptom& symptom) {
           {"cause", symptom.cause},
           {"message", symptom.message},
           {"notes", symptom.notes}};
-}
-
-Json to_json(const TargetResult& result, bool strict) {
-  const CheckReport& report = result.report;
-  Json json{{"target", result.target},
-            {"verdict", name_of(result.status(strict))},
-            {"cases", report.cases},
-            {"skipped_cases", report.skipped_cases()},
-            {"seconds", report.seconds},
-            {"findings", Json::array()},
-            {"skips", report.skips},
-            {"properties", Json::object()},
-            {"coverage", to_json(report.coverage)},
-            {"traffic", Json::array()},
-            {"stale_known_findings", result.stale_known_findings}};
-  json["not_judged"] = result.unjudged;
-  if (const std::string gaps = result.describe_gaps(); !gaps.empty()) json["shortfall"] = gaps;
-  if (result.gpus.count > 0 && !result.spread && !report.coverage.worlds.empty())
-    json["shared_gpu"] = *report.coverage.worlds.rbegin() > result.gpus.count;
-  if (result.proof) json["proof"] = to_json(*result.proof);
-  for (const Finding& finding : report.findings)
-    json["findings"].emplace_back(to_json(finding))["text"] = format_finding(result, finding);
-  for (const auto& [property, tally] : report.properties) {
-    json["properties"][name_of(property)] = {
-        {"cases", tally.cases}, {"failed", tally.failed}, {"skipped", tally.skipped}};
-  }
-  for (const TrafficSample& sample : report.traffic) {
-    json["traffic"].push_back({{"ranks", sample.sent_bytes.size()},
-                               {"bytes", sample.bytes},
-                               {"sent_bytes", sample.sent_bytes},
-                               {"source", sample.monitored ? "monitoring" : "counters"}});
-    for (const Traffic& to_peers :
-         sample.sent.size() <= max_traffic_matrix_ranks ? sample.sent : std::vector<Traffic>()) {
-      Json& row = json["traffic"].back()["sent_to"].emplace_back();
-      for (const Flow& flow : to_peers) row.push_back(flow.bytes);
-    }
-  }
-  return json;
 }
 
 }  // namespace lockstep

@@ -38,6 +38,5 @@ JsonField read_document(const std::string& path, const std::string& kind);
 void require_kind(const JsonField& document, const std::vector<std::string>& kinds);
 
 Json to_json(const Symptom& symptom);
-Json to_json(const TargetResult& result, bool strict);
 
 }  // namespace lockstep

@@ -11,8 +11,8 @@
 #include "collectives/schedules/algorithm.hpp"
 #include "collectives/support/files.hpp"
 #include "collectives/support/json_limit.hpp"
-#include "harness/output/text/check_text.hpp"
 #include "harness/results/results_file.hpp"
+#include "harness/results/shell_word.hpp"
 #include "harness/targets/installation.hpp"
 #include "properties/cases/case_file.hpp"
 

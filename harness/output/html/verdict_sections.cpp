@@ -2,7 +2,7 @@
 
 #include "harness/output/html/chart.hpp"
 #include "harness/output/html/sections.hpp"
-#include "harness/output/text/check_text.hpp"
+#include "harness/results/shell_word.hpp"
 #include "harness/results/speed_file.hpp"
 
 namespace lockstep::html {

@@ -3,9 +3,11 @@
 #include <array>
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 #include "harness/output/text/console.hpp"
 #include "harness/output/text/proof_summary.hpp"
+#include "harness/results/check_file.hpp"
 
 namespace lockstep {
 namespace {
@@ -124,15 +126,6 @@ std::string indented(const std::string& head, const std::vector<std::string>& li
 
 }  // namespace
 
-std::string shell_word(const std::string& word) {
-  const auto plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view("_-./:@,=+").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (!word.empty() && std::all_of(word.begin(), word.end(), plain)) return word;
-  return "'" + joined(split(word, '\''), "'\\''") + "'";
-}
-
 std::string format_finding(const TargetResult& result, const Finding& finding, bool with_values) {
   const Symptom& symptom = finding.symptom;
   const char* word = finding.accepted ? "KNOWN" : finding.has_violation() ? "FAIL" : "WARN";
@@ -235,6 +228,13 @@ std::string format_properties(const std::vector<TargetResult>& results) {
   }
   tables.push_back(format_table(table));
   return joined(tables, "\n\n");
+}
+
+Json to_json(const TargetResult& result, bool strict) {
+  Json json = target_to_json(result, strict);
+  for (std::size_t i = 0; i < result.report.findings.size(); ++i)
+    json["findings"][i]["text"] = format_finding(result, result.report.findings[i]);
+  return json;
 }
 
 }  // namespace lockstep

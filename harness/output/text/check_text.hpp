@@ -1,6 +1,7 @@
 #pragma once
 
-#include "harness/results/results.hpp"
+#include "harness/results/results_file.hpp"
+#include "harness/results/shell_word.hpp"
 
 // The results of a check, formatted for people to read.
 namespace lockstep {
@@ -15,7 +16,8 @@ std::string format_summary(const TargetResult& result, bool strict);
 /// cases that passed, failed and were skipped.
 std::string format_properties(const std::vector<TargetResult>& results);
 
-/// Fit to paste into a shell.
-std::string shell_word(const std::string& word);
+/// Returns `target_to_json` with a `text` added to each finding. The HTML report shows that text,
+/// so that a finding reads the same there as on the console.
+Json to_json(const TargetResult& result, bool strict);
 
 }  // namespace lockstep

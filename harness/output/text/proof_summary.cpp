@@ -1,7 +1,6 @@
 #include "harness/output/text/proof_summary.hpp"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 #include "harness/output/text/console.hpp"
 
@@ -105,30 +104,6 @@ std::string proof_legend(bool with_files) {
   return "What is proved holds for every input, type, operator and interleaving, but only at the "
          "worlds and\ncounts named:\n" +
          format_table(meanings);
-}
-
-Json to_json(const ProofReport& proof) {
-  Json json{{"cases", proof.cases},          {"seconds", proof.seconds},
-            {"obligations", Json::object()}, {"collectives", names_of(proof.collectives)},
-            {"in_place", proof.placements},  {"unit", proof.in_chunks ? "chunks" : "elements"},
-            {"worlds", Json::array()},       {"traffic", Json::array()},
-            {"skips", proof.skips}};
-  for (const auto& [obligation, status] : proof.obligations)
-    json["obligations"][name_of(obligation)] = name_of(status);
-  for (const auto& [world, counts] : proof.counts)
-    json["worlds"].push_back({{"ranks", world}, {"counts", counts}});
-  for (const auto& [shape, steps, sent] : proof.traffic) {
-    Json entry{{"collective", name_of(shape.collective)},
-               {"ranks", shape.world},
-               {"count", shape.count},
-               {"steps", steps}};
-    for (const Claim& claim : sent) {
-      entry[proof.in_chunks ? "sent_chunks" : "sent_elements"].push_back(claim.elements);
-      entry["sent_messages"].push_back(claim.messages);
-    }
-    json["traffic"].push_back(std::move(entry));
-  }
-  return json;
 }
 
 }  // namespace lockstep

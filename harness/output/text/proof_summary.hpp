@@ -12,6 +12,5 @@ std::string describe(const Shape& shape, bool in_chunks);
 std::vector<std::string> proof_lines(const ProofReport& proof);
 /// Explains what each obligation means. `with_files` says that MSCCL files were among the targets.
 std::string proof_legend(bool with_files);
-Json to_json(const ProofReport& proof);
 
 }  // namespace lockstep
