@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <set>
-
-#include <unsupported/Eigen/SpecialFunctions>
 
 namespace lockstep {
 
@@ -42,53 +39,12 @@ double squared_deviations(const std::vector<double>& values) {
 Interval interval_of_median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
   const std::size_t n = values.size();
-  // The chance that no more than `outside` of them fall on one side of the true median.
-  const auto tail = [&](std::size_t outside) {
-    return Eigen::numext::betainc(static_cast<double>(n - outside),
-                                  static_cast<double>(outside + 1), 0.5);
-  };
+  // Each value is below the true median with probability 1/2. The interval leaves out `outside`
+  // values at each end, so it misses the median if no more than that many fall on one side of it.
+  const auto tail = [&](std::size_t outside) { return binomial_cdf(outside, n, 0.5); };
   std::size_t outside = 0;
   while (outside + 1 < n / 2 && tail(outside + 1) <= 0.025) ++outside;
   return {values.at(outside), values[n - 1 - outside], std::max(0.0, 1 - 2 * tail(outside))};
-}
-
-double t_tail(double t, double dof) {
-  const double both = Eigen::numext::betainc(dof / 2, 0.5, dof / (dof + t * t));
-  return t > 0 ? both / 2 : 1 - both / 2;
-}
-
-double t_with_tail(double p_value, double dof) {
-  double low = 1e-3;
-  double high = 1e12;
-  while (high > low * (1 + 1e-6)) {
-    const double middle = std::sqrt(low * high);
-    (t_tail(middle, dof) > p_value ? low : high) = middle;
-  }
-  return high;
-}
-
-std::optional<Fit> fit_line(const std::vector<double>& bytes, const std::vector<double>& seconds) {
-  if (std::set(bytes.begin(), bytes.end()).size() < 3) return std::nullopt;
-  const auto sum = [&](int power_of_bytes, int power_of_seconds) {
-    double total = 0;
-    for (std::size_t i = 0; i < bytes.size(); ++i)
-      total += std::pow(bytes[i], power_of_bytes) / std::pow(seconds[i], power_of_seconds);
-    return total;
-  };
-  double slope = (sum(0, 2) * sum(1, 1) - sum(1, 2) * sum(0, 1)) /
-                 (sum(0, 2) * sum(2, 2) - sum(1, 2) * sum(1, 2));
-  Fit fit{.latency = (sum(0, 1) - slope * sum(1, 2)) / sum(0, 2)};
-  if (fit.latency < 0) {
-    fit.latency = 0;
-    slope = sum(1, 1) / sum(2, 2);
-  }
-  if (!(slope > 0)) return std::nullopt;
-  fit.bandwidth = 1 / slope;
-  for (std::size_t i = 0; i < bytes.size(); ++i) {
-    fit.worst_error =
-        std::max(fit.worst_error, std::abs((fit.latency + slope * bytes[i]) / seconds[i] - 1));
-  }
-  return fit;
 }
 
 }  // namespace lockstep
