@@ -110,14 +110,14 @@ std::vector<std::string_view> words_of(std::string_view text) {
   }
 }
 
-std::optional<double> number_in(std::string_view word) {
+std::optional<double> finite_number_in(std::string_view word) {
   double number = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
   const bool whole_word = error == std::errc() && end == word.data() + word.size();
   return whole_word && std::isfinite(number) ? std::optional(number) : std::nullopt;
 }
 
-std::optional<std::uint64_t> whole_in(std::string_view word) {
+std::optional<std::uint64_t> whole_number_in(std::string_view word) {
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
   return error == std::errc() && end == word.data() + word.size() ? std::optional(number)

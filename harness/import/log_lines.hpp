@@ -42,8 +42,8 @@ class LogLineReader {
 
 std::vector<std::string_view> words_of(std::string_view text);
 /// These two return nothing unless the whole word is one finite number.
-std::optional<double> number_in(std::string_view word);
-std::optional<std::uint64_t> whole_in(std::string_view word);
+std::optional<double> finite_number_in(std::string_view word);
+std::optional<std::uint64_t> whole_number_in(std::string_view word);
 /// Returns the largest rounding error of a printed number: half a unit in its last place.
 double rounding_of(std::string_view number);
 /// Returns the first date and time in the text.

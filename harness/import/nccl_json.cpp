@@ -19,8 +19,8 @@ PrintedNumber read_printed_number(const JsonField& field) {
   const std::string text = field.text();
   const auto words = words_of(text);
   if (text.ends_with("nan") || text == "inf") return {};
-  if (words.size() != 1 || !number_in(words[0])) field.fail("expected a number");
-  return {*number_in(words[0]), rounding};
+  if (words.size() != 1 || !finite_number_in(words[0])) field.fail("expected a number");
+  return {*finite_number_in(words[0]), rounding};
 }
 
 std::string text_or_empty(const JsonField& object, const char* key) {

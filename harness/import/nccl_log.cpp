@@ -25,7 +25,7 @@ bool is_non_finite(std::string_view word) {
 
 /// Whether the word can stand in a column of figures.
 bool is_figure(std::string_view word) {
-  return word == "N/A" || is_non_finite(word) || number_in(word);
+  return word == "N/A" || is_non_finite(word) || finite_number_in(word);
 }
 
 bool is_identifier(std::string_view word) {
@@ -54,14 +54,14 @@ std::optional<NcclFigures> read_figures(std::span<const std::string> fields,
   NcclFigures figures;
   const std::array<PrintedNumber*, 3> columns{&figures.time, &figures.algbw, &figures.busbw};
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    const auto number = number_in(fields[i]);
+    const auto number = finite_number_in(fields[i]);
     // At zero bytes and zero time, nccl-tests prints a bandwidth of nan or inf.
     if (number ? *number < 0 : i == 0 || !is_non_finite(fields[i])) return std::nullopt;
     if (number) *columns[i] = {*number, rounding_of(fields[i])};
   }
   if (!is_figure(fields[3])) return std::nullopt;
-  if (fields[3] != "N/A") figures.wrong = number_in(fields[3]).value_or(HUGE_VAL);
-  if (p99) figures.p99 = number_in(fields[*p99]);
+  if (fields[3] != "N/A") figures.wrong = finite_number_in(fields[3]).value_or(HUGE_VAL);
+  if (p99) figures.p99 = finite_number_in(fields[*p99]);
   return figures;
 }
 
@@ -164,7 +164,7 @@ bool NcclLogReader::take_footer(const LogLine& line) {
   enter(Part::footer, line);
   run_.has_footer = true;
   if (is_verdict && figure != "0") run_.footer_failed = true;
-  if (!is_verdict && !line.unfinished) run_.average_busbw = number_in(figure);
+  if (!is_verdict && !line.unfinished) run_.average_busbw = finite_number_in(figure);
   return true;
 }
 
@@ -177,7 +177,9 @@ void NcclLogReader::take_row(const LogLine& line, LineWords words) {
       std::find_if_not(words.rbegin(), words.rend(), is_figure) - words.rbegin());
   // A row starts with a size, a count and a type. Outside a table, more evidence is required.
   for (std::size_t i = 0; i + 2 < words.size(); ++i) {
-    if (!whole_in(words[i]) || !whole_in(words[i + 1]) || !is_identifier(words[i + 2])) continue;
+    if (!whole_number_in(words[i]) || !whole_number_in(words[i + 1]) ||
+        !is_identifier(words[i + 2]))
+      continue;
     const bool known_type = size_of_logged_type(words[i + 2]) > 0;
     if (in_table ? !known_type && values < 4 : !known_type || values < 8) continue;
     flush_row(true);
@@ -207,7 +209,8 @@ void NcclLogReader::take_row(const LogLine& line, LineWords words) {
 void NcclLogReader::flush_row(bool last) {
   if (!pending_) return;
   const std::vector<std::string>& fields = pending_->fields;
-  NcclRow row{pending_->start.number, *whole_in(fields[0]), *whole_in(fields[1]), fields[2]};
+  NcclRow row{pending_->start.number, *whole_number_in(fields[0]), *whole_number_in(fields[1]),
+              fields[2]};
   std::span<const std::string> rest = std::span(fields).subspan(3);
   if (!rest.empty() && is_identifier(rest[0])) {
     row.op = rest[0];
@@ -219,7 +222,7 @@ void NcclLogReader::flush_row(bool last) {
       layout_.value_or(Layout{rest.size() % 4 == 1, 2, rest.size() >= 16 ? 8U : 4U});
   bool intact = true;
   if (layout.has_root && !rest.empty()) {
-    intact = rest[0] == "-1" || whole_in(rest[0]).value_or(UINT64_MAX) < INT32_MAX;
+    intact = rest[0] == "-1" || whole_number_in(rest[0]).value_or(UINT64_MAX) < INT32_MAX;
     if (intact) row.root = std::stoi(rest[0]);
     rest = rest.subspan(1);
   }

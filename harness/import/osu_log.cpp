@@ -165,7 +165,8 @@ void OsuLogReader::take_row(const LogLine& line) {
   const std::vector<std::string_view> words = words_of(line.text);
   const std::vector<std::string>& columns = table_->columns;
   const auto fields = std::span(words).subspan(std::min(table_->prefix_words, words.size()));
-  const std::optional<std::uint64_t> size = fields.empty() ? std::nullopt : whole_in(fields[0]);
+  const std::optional<std::uint64_t> size =
+      fields.empty() ? std::nullopt : whole_number_in(fields[0]);
   if (!size || (fields.size() > 1 && std::isdigit(static_cast<unsigned char>(fields[1][0])) == 0)) {
     if (!ends_like_a_row(words, columns.size(), table_->time_column)) return;
     table_->last_size.reset();
@@ -180,7 +181,7 @@ void OsuLogReader::take_row(const LogLine& line) {
   // Times have two decimals, so fewer at the very end of a log means that digits were cut off.
   const bool cut =
       line.unfinished && table_->time_column + 1 == fields.size() && rounding_of(time) > 0.0051;
-  const double seconds = number_in(time).value_or(0) * microsecond;
+  const double seconds = finite_number_in(time).value_or(0) * microsecond;
   if (cut || seconds > 1e9 || seconds < 1e-12 || *size > UINT64_MAX >> 24) {
     if (line.unfinished) sweep.complete = false;
     if (line.unfinished && sweep.verdict == Status::pass) sweep.verdict = Status::skipped;
@@ -204,7 +205,7 @@ void OsuLogReader::take_row(const LogLine& line) {
   m.rounding = rounding_of(time) * microsecond;
   m.line = line.number;
   for (std::size_t i = 0; i < columns.size(); ++i) {
-    const auto value = number_in(fields[i]);
+    const auto value = finite_number_in(fields[i]);
     if (columns[i].starts_with("P99") && value) m.p99 = *value * microsecond;
     if (columns[i] != "Validation") continue;
     if (fields[i] == "Pass") m.wrong = 0;

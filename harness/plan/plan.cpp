@@ -7,7 +7,7 @@
 namespace lockstep {
 namespace {
 
-std::string describe(const Link& link) {
+std::string describe_link(const Link& link) {
   return format_bandwidth(link.bandwidth) + " with " +
          (link.latency > 0 ? format_seconds(link.latency) + " of" : "no") + " latency";
 }
@@ -54,11 +54,11 @@ std::vector<std::string> assumptions_of(const Plan& plan) {
       fmt::format("one {} all-reduce of {:.4g} GB in each step, as in DDP; reductions cost nothing",
                   name_of(plan.method), plan.work.gradient_bytes / 1e9),
       fmt::format("each rank has a link of its own, in both directions: {} ({})",
-                  describe(network.link), plan.link_source)};
+                  describe_link(network.link), plan.link_source)};
   if (network.ranks_per_node) {
     all.push_back(fmt::format(
         "nodes of {} ranks have {} inside; a flat algorithm goes at the speed of its slowest link",
-        *network.ranks_per_node, describe(network.node_link)));
+        *network.ranks_per_node, describe_link(network.node_link)));
   }
   if (plan.work.compute > 0) {
     all.push_back(fmt::format("a micro-batch takes {} on every rank, {:.0f}% of it backward",
