@@ -6,6 +6,7 @@
 
 #include "collectives/support/files.hpp"
 #include "collectives/support/time_text.hpp"
+#include "collectives/types/collective.hpp"
 #include "harness/import/nccl_json.hpp"
 #include "harness/import/nccl_log.hpp"
 #include "harness/import/osu_log.hpp"
@@ -23,19 +24,31 @@ std::time_t time_of_file(const std::string& path) {
   return known ? status.st_mtime : std::time(nullptr);
 }
 
+/// Reduces spellings such as "all-reduce" and "all_reduce_perf" to one form.
+std::string bare_collective_name(std::string name) {
+  if (name.ends_with("_perf")) name.resize(name.size() - 5);
+  std::erase_if(name, [](char letter) { return letter == '_' || letter == '-'; });
+  return name;
+}
+
+/// Lists the collectives of nccl-tests, and then any others that Lockstep runs. The first group is
+/// spelt as stored results spell it, so that new imports can be compared with old ones.
+std::vector<std::string> logged_collective_names() {
+  std::vector<std::string> names{"all_reduce", "reduce_scatter", "all_gather", "broadcast",
+                                 "reduce",     "alltoall",       "sendrecv",   "gather",
+                                 "scatter",    "hypercube"};
+  for (const CollectiveInfo& row : collective_table) {
+    if (!contains(names, row.name)) names.emplace_back(row.name);
+  }
+  return names;
+}
+
 }  // namespace
 
 std::string parse_logged_collective(const std::string& word) {
-  static const std::vector<std::string> names{
-      "all_reduce", "reduce_scatter", "all_gather", "broadcast", "reduce",
-      "alltoall",   "sendrecv",       "gather",     "scatter",   "hypercube"};
-  const auto letters = [](std::string name) {
-    if (name.ends_with("_perf")) name.resize(name.size() - 5);
-    std::erase_if(name, [](char letter) { return letter == '_' || letter == '-'; });
-    return name;
-  };
+  static const std::vector<std::string> names = logged_collective_names();
   for (const std::string& name : names) {
-    if (letters(name) == letters(word)) return name;
+    if (bare_collective_name(name) == bare_collective_name(word)) return name;
   }
   throw UsageError(unknown_word("collective", word, names));
 }

@@ -99,7 +99,7 @@ class SweepBuilder {
   Sweep& sweep_for(const NcclRow& row) {
     const auto dtype = known_type(row.type);
     const std::string& collective = identity_.collective;
-    const bool reduces = collective.find("reduce") != std::string::npos && !row.op.empty();
+    const bool reduces = is_reduction(collective) && !row.op.empty();
     const std::pair<std::string, std::string> key(dtype ? name_of(*dtype) : row.type,
                                                   reduces ? row.op : "none");
     const auto [place, is_new] = sweep_indices_.try_emplace(key, sweeps_.size());

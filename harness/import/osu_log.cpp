@@ -150,7 +150,7 @@ void OsuLogReader::start_table(const LogLine& line, std::size_t hash) {
   table.time_column = static_cast<std::size_t>(time - table.columns.begin());
   Sweep& sweep = table.sweep =
       log_.new_sweep(banner_->line, target_in(banner_->title), banner_->time);
-  const bool reduces = collective.find("reduce") != std::string::npos;
+  const bool reduces = is_reduction(collective);
   sweep.collective = collective;
   sweep.ranks = *log_.hints.ranks;
   sweep.dtype = dtype_of(banner_->datatype, reduces);

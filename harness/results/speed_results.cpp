@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "collectives/types/collective.hpp"
+
 namespace lockstep {
 namespace {
 
@@ -28,14 +30,25 @@ std::optional<Speedup> speedup_of(const Sweep& first, const Sweep& other) {
   return Speedup{&first, &other, sizes, median(means), interval_of_median(means)};
 }
 
+/// Returns null for a collective that Lockstep does not run.
+const CollectiveInfo* collective_row_named(std::string_view name) {
+  for (const CollectiveInfo& row : collective_table) {
+    if (name == row.name) return &row;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 double bus_factor(std::string_view collective, int ranks) {
-  const double others = (ranks - 1.0) / ranks;
-  if (collective == "all_reduce") return 2 * others;
-  const bool whole =
-      collective == "broadcast" || collective == "reduce" || collective == "sendrecv";
-  return whole ? 1 : others;
+  if (const CollectiveInfo* row = collective_row_named(collective)) return row->bus_factor(ranks);
+  // The others come from logs. In most of them, a rank keeps one chunk and transfers the rest.
+  return collective == "reduce" || collective == "sendrecv" ? 1 : (ranks - 1.0) / ranks;
+}
+
+bool is_reduction(std::string_view collective) {
+  const CollectiveInfo* row = collective_row_named(collective);
+  return row != nullptr ? row->reduces : collective.find("reduce") != std::string_view::npos;
 }
 
 Measurement& Sweep::add(std::uint64_t bytes, bool in_place, double seconds) {

@@ -10,6 +10,8 @@ namespace lockstep {
 
 /// Returns the ratio of bus bandwidth to algorithm bandwidth, as nccl-tests defines it.
 double bus_factor(std::string_view collective, int ranks);
+/// Whether the collective of this name applies an operator.
+bool is_reduction(std::string_view collective);
 
 /// The time of a collective at one size, either in place or out of place.
 struct Measurement {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "collectives/support/files.hpp"
+#include "collectives/types/collective.hpp"
 #include "harness/tests/program.hpp"
 
 namespace lockstep {
@@ -140,6 +141,22 @@ TEST_F(Import, JsonIsReadWithoutItsEnvironment) {
   EXPECT_EQ(results()["measurements"].at(0)["collective"].text(), "all_gather");
   EXPECT_FALSE(results()["measurements"].at(0).find("wrong"));
   EXPECT_THAT(read_file(folder / "results.json", 1 << 20), testing::Not(HasSubstr("hunter2")));
+}
+
+TEST_F(Import, CollectivesAreKnownByNameWhetherOrNotLockstepRunsThem) {
+  for (const CollectiveInfo& row : collective_table) {
+    const std::string logged = parse_logged_collective(row.name);
+    EXPECT_EQ(bus_factor(logged, 4), row.bus_factor(4)) << logged;
+    EXPECT_EQ(is_reduction(logged), row.reduces) << logged;
+  }
+  for (const auto& [name, factor] : {std::pair{"reduce", 1.0},
+                                     {"sendrecv", 1.0},
+                                     {"alltoall", 0.75},
+                                     {"gather", 0.75},
+                                     {"scatter", 0.75}}) {
+    EXPECT_EQ(bus_factor(name, 4), factor) << name;
+    EXPECT_EQ(is_reduction(name), name == std::string("reduce")) << name;
+  }
 }
 
 TEST_F(Import, NeverWritesMoreThanCanBeReadBack) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "collectives/types/collective.hpp"
 #include "harness/output/text/console.hpp"
 
 namespace lockstep {
@@ -13,7 +14,8 @@ std::string scope_line(const ProofReport& proof) {
   std::vector<int> worlds;
   for (const auto& [world, counts] : proof.counts) worlds.push_back(world);
   std::string roots;
-  if (proof.collectives.contains(Collective::broadcast)) {
+  if (std::any_of(proof.collectives.begin(), proof.collectives.end(),
+                  [](Collective collective) { return is_rooted(collective); })) {
     roots = worlds.back() <= most_ranks_with_every_root ? " from every root"
             : worlds.front() > most_ranks_with_every_root
                 ? " from roots 0, 1, W/2 and W-1"
@@ -66,11 +68,11 @@ std::string proved_traffic_line(const ProofReport::Traffic& traffic, bool in_chu
 }  // namespace
 
 std::string describe(const Shape& shape, bool in_chunks) {
-  return fmt::format(
-      "{}  {}  {}  {}{}", name_of(shape.collective),
-      counted(static_cast<std::size_t>(shape.world), "rank"),
-      counted(shape.count, in_chunks ? "chunk" : "element"), placement(shape.in_place),
-      shape.collective == Collective::broadcast ? fmt::format("  root {}", shape.root) : "");
+  return fmt::format("{}  {}  {}  {}{}", name_of(shape.collective),
+                     counted(static_cast<std::size_t>(shape.world), "rank"),
+                     counted(shape.count, in_chunks ? "chunk" : "element"),
+                     placement(shape.in_place),
+                     is_rooted(shape.collective) ? fmt::format("  root {}", shape.root) : "");
 }
 
 std::vector<std::string> proof_lines(const ProofReport& proof) {
