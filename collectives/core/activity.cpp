@@ -6,7 +6,8 @@
 
 namespace lockstep {
 
-// One thread writes at a time, and readers need no order. Anything stronger would show in timings.
+// Only one thread writes at a time, and readers need no ordering. A stronger memory order would be
+// slow enough to show in benchmarks.
 constexpr auto relaxed = std::memory_order_relaxed;
 
 Activity::Inside::Inside(Activity& activity, const char* call, double grace)

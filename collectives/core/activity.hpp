@@ -12,10 +12,11 @@ class Activity {
   enum class Direction { none, sending, receiving };
   static constexpr int any_peer = -1;
 
-  /// Marks the rank as inside a call, named by a string literal, for as long as it lives.
+  /// Marks the rank as inside a call for as long as this object lives. `call` must be a string
+  /// literal.
   class Inside {
    public:
-    /// `grace` asks a watchdog for so many more seconds.
+    /// `grace` is the number of extra seconds that a watchdog should allow this call.
     Inside(Activity& activity, const char* call, double grace = 0);
     Inside(const Inside&) = delete;
     Inside& operator=(const Inside&) = delete;
@@ -27,18 +28,18 @@ class Activity {
     double outer_grace_;
   };
 
-  /// The rank looked for a transfer, and only a peer can complete it.
+  /// Records that the rank has tested a transfer, and must wait for a peer to complete it.
   void poll(Direction direction, int peer, std::uint64_t bytes);
-  /// A transfer started or completed.
+  /// Records that a transfer has started or completed, which counts as progress.
   void transfer();
 
   const char* call() const { return call_; }
   double grace() const { return grace_; }
   std::uint64_t polls() const { return polls_; }
   std::uint64_t transfers() const { return transfers_; }
-  /// True from the first `poll` to the end of the call that it was in.
+  /// Is true from the first `poll` until the end of the call that polled.
   bool blocked() const { return blocked_; }
-  /// "MPI_Send, sending 4 B to rank 1"; empty outside any call.
+  /// Returns text such as "MPI_Send, sending 4 B to rank 1", or an empty string outside any call.
   std::string describe() const;
 
  private:

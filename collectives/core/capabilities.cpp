@@ -12,8 +12,8 @@ std::vector<NamedType> Capabilities::all_types() {
   return types;
 }
 
-std::string Capabilities::limit_against(Collective collective, const NamedType& type, Op op,
-                                        int world, std::size_t count) const {
+std::string Capabilities::exceeded_limit(Collective collective, const NamedType& type, Op op,
+                                         int world, std::size_t count) const {
   const auto ranks = [](int number) { return counted(static_cast<std::size_t>(number), "rank"); };
   if (!contains(collectives, collective)) return "it has no " + name_of(collective);
   if (!contains(types, type)) return "it has no " + describe(type);

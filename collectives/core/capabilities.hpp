@@ -10,7 +10,8 @@ namespace lockstep {
 /// The most ranks that a run may have.
 constexpr int max_world = 512;
 
-/// An element type under one of a library's names for it.
+/// An element type, with the name by which a library is asked for it. MPI has several names for one
+/// type, and may treat them differently.
 struct NamedType {
   DType dtype = DType::f32;
   std::string name{};  ///< Such as "MPI_UNSIGNED_LONG"; empty for the library's usual name.
@@ -18,10 +19,11 @@ struct NamedType {
   auto operator<=>(const NamedType&) const = default;
 };
 
-/// "u64", or "u64 (MPI_UNSIGNED_LONG)".
+/// Returns text such as "u64" or "u64 (MPI_UNSIGNED_LONG)".
 std::string describe(const NamedType& type);
 
-/// What a target supports and what it promises. Identical replicas are asked of every target.
+/// What a target supports and what it promises. There is no promise that all ranks get the same
+/// bits, because every target must keep that one.
 struct Capabilities {
   std::vector<Collective> collectives = every<Collective>();
   std::vector<NamedType> types = all_types();
@@ -32,17 +34,20 @@ struct Capabilities {
   bool splits = false;       ///< It can make other communicators from its ranks.
   bool strict_mode = false;  ///< It honours `Conditions::strict`.
   bool on_gpu = false;       ///< Its buffers are in device memory.
-  /// As NCCL does: each input is scaled before the sum, so even exact inputs round in it.
+  /// It scales each input of an average before the sum, as NCCL does, so even exact inputs round.
   bool prescales_average = false;
 
-  bool repeatable = false;        ///< Promise: the same inputs give the same bits every time.
-  bool exact_arithmetic = false;  ///< Promise: integer overflow wraps, and subnormals are kept.
-  std::string algorithm{};  ///< Promise: exactly the traffic that this built-in algorithm claims.
+  bool repeatable = false;  ///< It promises that the same inputs give the same bits every time.
+  /// It promises that integer overflow wraps round, and that subnormals are not flushed to zero.
+  bool exact_arithmetic = false;
+  /// If this names a built-in algorithm, the target promises to send exactly what that one claims.
+  std::string algorithm{};
 
   static std::vector<NamedType> all_types();
-  /// Such as "it has no bf16"; empty if the call is within all limits.
-  std::string limit_against(Collective collective, const NamedType& type, Op op, int world,
-                            std::size_t count) const;
+  /// Returns the first limit that the call exceeds, such as "it has no bf16", or an empty string if
+  /// there is none.
+  std::string exceeded_limit(Collective collective, const NamedType& type, Op op, int world,
+                             std::size_t count) const;
 };
 
 }  // namespace lockstep

@@ -11,9 +11,9 @@
 namespace lockstep {
 namespace {
 
-class Future final : public Communicator::Pending {
+class BackgroundOperation final : public Communicator::Pending {
  public:
-  /// The task must be run.
+  /// The caller must run the returned task, because the destructor waits for it.
   std::packaged_task<Completion()> task_for(Communicator& communicator,
                                             const Operation& operation) {
     std::packaged_task<Completion()> task([this, &communicator, operation] {
@@ -26,7 +26,7 @@ class Future final : public Communicator::Pending {
     return task;
   }
 
-  ~Future() override {
+  ~BackgroundOperation() override {
     if (result_.valid()) result_.wait();
   }
   Completion finish() override { return result_.get(); }
@@ -92,27 +92,27 @@ Communicator::Communicator(int rank, int world) : rank_(rank), world_(world) {}
 Communicator::~Communicator() = default;
 
 std::unique_ptr<Communicator::Pending> Communicator::start(const Operation& operation) {
-  auto pending = std::make_unique<Future>();
+  auto pending = std::make_unique<BackgroundOperation>();
   if (!queue_) queue_ = std::make_unique<Queue>();
   queue_->push(pending->task_for(*this, operation));
   return pending;
 }
 
-std::optional<Completion> Communicator::refusal(const Operation& operation) const {
+std::optional<Completion> Communicator::check_supported(const Operation& operation) const {
   validate(operation, rank_, world_);
-  std::string limit = capabilities().limit_against(operation.collective, operation.type,
-                                                   operation.op, world_, operation.count);
+  std::string limit = capabilities().exceeded_limit(operation.collective, operation.type,
+                                                    operation.op, world_, operation.count);
   if (limit.empty()) return std::nullopt;
   return Completion{Completion::Status::unsupported, std::move(limit)};
 }
 
 Completion Communicator::run(const Operation& operation) {
-  if (auto refused = refusal(operation)) return *std::move(refused);
+  if (auto refused = check_supported(operation)) return *std::move(refused);
   return execute(operation);
 }
 
 Completion Communicator::repeat(const Operation& operation, const Loop& loop) {
-  if (auto refused = refusal(operation)) return *std::move(refused);
+  if (auto refused = check_supported(operation)) return *std::move(refused);
   return execute_in(loop, operation);
 }
 

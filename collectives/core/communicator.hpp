@@ -12,15 +12,17 @@
 
 namespace lockstep {
 
-/// How hard a backend should make life for the code under test.
+/// Legal but unusual behaviour that a backend should show to the code under test.
 struct Conditions {
-  bool strict = false;     ///< The harshest behaviour that its standard allows.
-  bool delays = false;     ///< Pauses between transfers, and wildcards matched awkwardly.
-  std::uint64_t seed = 0;  ///< For every choice that those two leave open.
+  /// Asks for the least forgiving behaviour that the backend's standard allows.
+  bool strict = false;
+  /// Asks for pauses between transfers, and for wildcard receives to match in unlikely orders.
+  bool delays = false;
+  std::uint64_t seed = 0;  ///< Seeds the random choices of `strict` and `delays`.
 };
 
-/// One rank's part in one collective. In place, the smaller buffer is this rank's share of the
-/// larger one, as in NCCL. An in-place reduce-scatter may overwrite all of its input.
+/// One rank's arguments for one collective. In place, the smaller buffer is this rank's chunk of
+/// the larger one, as in NCCL. An in-place reduce-scatter may overwrite all of its input.
 struct Operation {
   Collective collective = Collective::all_reduce;
   NamedType type{};
@@ -31,7 +33,8 @@ struct Operation {
   ConstBytes input{};
   Bytes output{};
   Conditions conditions{};
-  std::shared_ptr<void> ready{};  ///< On a GPU: an event on another stream, to come after.
+  /// On a GPU, this may hold an event of another stream that the operation must wait for.
+  std::shared_ptr<void> ready{};
 };
 
 /// A rule of the transport that the target broke.
@@ -39,35 +42,39 @@ struct ProtocolError {
   std::string rule;  ///< Stable, such as "leaked-request".
   std::string message;
   bool needs_restart = false;  ///< Later calls on these ranks cannot be trusted.
-  bool warning = false;        ///< It is legal, but often a mistake.
+  bool warning = false;        ///< What the target did is legal, but often a mistake.
 };
 
 struct Completion {
-  /// `faulted` is a stray access on a GPU.
+  /// `faulted` means that a GPU reported an illegal or misaligned address.
   enum class Status { done, unsupported, failed, timed_out, faulted };
 
   Status status = Status::done;
-  /// What went wrong. With `unsupported` it is the declared limit that the call is beyond, and
-  /// empty if the target itself was asked and declined.
+  /// What went wrong. If the status is `unsupported`, this names the declared limit that the call
+  /// exceeds, or is empty if the target itself was asked and declined.
   std::string error{};
-  /// What tells this error from others, whatever the call: its code, for example.
+  /// The part of the error that is the same in every call that meets it, such as its code.
   std::string error_kind{};
   std::vector<ProtocolError> protocol_errors{};
   std::optional<Traffic> sent{};  ///< Empty when the backend cannot see all that was sent.
-  std::optional<Flow> claimed{};  ///< By a formula that only the target itself has.
-  /// By peer, the messages sent to it and those received from it. Empty when not tracked.
+  /// What this rank should have sent, if only the target itself has the formula for that.
+  std::optional<Flow> claimed{};
+  /// For each peer, the number of messages sent to it and the number received from it. It is empty
+  /// if the backend does not track them.
   std::vector<std::pair<std::uint64_t, std::uint64_t>> ledger{};
-  std::optional<double> seconds{};  ///< Of a loop, by a GPU's own clock.
+  /// The time that a loop took by the GPU's own clock, if it ran on a GPU.
+  std::optional<double> seconds{};
 
   bool broke() const { return status >= Status::failed; }
   /// Whether the target itself answered that it does not support the call.
   bool declined() const { return status == Status::unsupported && error.empty(); }
 };
 
-/// Calls in a row, with as little as possible between them.
+/// A timing loop, which repeats a call with as little work as possible in between.
 struct Loop {
   std::size_t calls = 1;
-  /// If set, gets the time of each call. Reading the clock slows the shortest calls down.
+  /// If this is set, it receives the time of each call. Reading the clock slows the shortest calls
+  /// down.
   std::vector<double>* laps = nullptr;
 
   /// Ends early if `call` returns false.
@@ -92,7 +99,8 @@ class Communicator {
     virtual ~Pending() = default;
     virtual Completion finish() = 0;
 
-    /// Once it is finished: these were started as it began and as it ended.
+    /// These stopwatches were started when the operation began and when it ended. They are valid
+    /// once `finish` has returned.
     Stopwatch began;
     Stopwatch ended;
   };
@@ -111,33 +119,35 @@ class Communicator {
   /// handle waits for it.
   std::unique_ptr<Pending> start(const Operation& operation);
 
-  /// Starts and finishes, on the calling thread. No other operation may be under way.
+  /// Runs the operation to its end on the calling thread. No other operation may be under way.
   Completion run(const Operation& operation);
-  /// As `run`, for timing: the target is not watched, and only the status tells anything.
+  /// Runs the operation in a loop, for timing. The backend does not watch the target meanwhile, so
+  /// the result reports no traffic and no protocol errors.
   Completion repeat(const Operation& operation, const Loop& loop);
 
-  /// A communicator of the ranks that pass the same `colour`, in the order of their `key`s.
-  /// Collective, and only where `Capabilities::splits`.
+  /// Returns a communicator of the ranks that pass the same `colour`, ordered by their `key`s. All
+  /// ranks must call it, and only if `Capabilities::splits` is set.
   virtual std::unique_ptr<Communicator> split(int colour, int key);
 
  protected:
-  /// Gets only operations that are well formed and within the capabilities.
+  /// This is called only with operations that are well formed and within the capabilities.
   virtual Completion execute(const Operation& operation) = 0;
   virtual Completion execute_in(const Loop& loop, const Operation& operation);
 
  private:
   class Queue;
 
-  /// The answer to an operation that is beyond the capabilities. Throws std::invalid_argument if it
-  /// is not well formed.
-  std::optional<Completion> refusal(const Operation& operation) const;
+  /// Returns an `unsupported` result if the operation is beyond the capabilities. Throws
+  /// std::invalid_argument if it is not well formed.
+  std::optional<Completion> check_supported(const Operation& operation) const;
 
   int rank_;
   int world_;
   std::unique_ptr<Queue> queue_;
 };
 
-/// An operation on one buffer, which holds every rank's share in a reduce-scatter or all-gather.
+/// Makes an in-place operation. `buffer` is the larger of the input and the output, so in a
+/// reduce-scatter or an all-gather it holds a chunk for each rank.
 Operation in_place_operation(Collective collective, DType dtype, Bytes buffer, int rank, int world);
 
 }  // namespace lockstep

@@ -7,22 +7,24 @@
 
 namespace lockstep {
 
-/// Where a target's buffers lie. The host may touch them only through this. Work takes effect in
-/// order, but perhaps only by the time of the next `view`.
+/// The memory that holds a target's buffers, on the host or on a device. The host may touch the
+/// buffers only through this interface. Operations take effect in order, but may be delayed until
+/// the next `view`.
 class Memory {
  public:
   virtual ~Memory() = default;
 
-  /// Uninitialised. It must not outlive this.
+  /// Returns uninitialised memory, which must not outlive this object.
   virtual std::shared_ptr<std::byte[]> allocate(std::size_t bytes) = 0;
-  /// Repeats a pattern from the host.
+  /// Fills `to` with copies of `pattern`, which is in host memory.
   virtual void fill(Bytes to, ConstBytes pattern) = 0;
-  /// For the host to read, until the next call.
+  /// Returns the data in a form that the host can read. It is valid until the next call.
   virtual ConstBytes view(ConstBytes data) = 0;
-  /// For each tile of `period` bytes, 1 if it is the first or differs from the one before.
+  /// Cuts the data into tiles of `period` bytes, and returns a flag for each. The flag is 1 for the
+  /// first tile, and for any tile that differs from the one before it.
   virtual std::vector<std::uint8_t> changes(ConstBytes data, std::size_t period) = 0;
 
-  // As in reduce.hpp.
+  // `reduce` and `divide` mean the same as the functions in reduce.hpp.
   virtual void copy(Bytes to, ConstBytes from) = 0;
   virtual void reduce(DType dtype, Op op, Bytes to, ConstBytes left, ConstBytes right) = 0;
   virtual void divide(DType dtype, Bytes values, int divisor) = 0;

@@ -17,7 +17,7 @@ struct Flow {
   bool operator==(const Flow&) const = default;
 };
 
-/// What one rank sent, counted where it was sent. Indexed by peer.
+/// What one rank sent to each peer, as counted by the sender.
 using Traffic = std::vector<Flow>;
 
 inline Flow total(const Traffic& traffic) {

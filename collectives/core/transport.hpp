@@ -30,7 +30,7 @@ class Transport {
   virtual void exchange(std::span<const Send> sends, std::span<const Receive> receives,
                         Traffic& sent) = 0;
 
-  /// As `Communicator::split`; null if the transport cannot.
+  /// Works like `Communicator::split`, but returns null if the transport cannot be split.
   virtual std::unique_ptr<Transport> split(int /*colour*/, int /*key*/) { return nullptr; }
 };
 

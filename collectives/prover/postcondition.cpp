@@ -7,30 +7,33 @@ namespace {
 
 using Run = SymbolicMemory::Run;
 
-/// What belongs at a place in the output.
-struct Due {
-  std::size_t index = 0;         ///< In the inputs.
-  std::optional<int> from{};     ///< One rank's input; or else the reduction over all.
-  std::size_t count = SIZE_MAX;  ///< For how many elements this goes on.
+/// What a stretch of the output should hold.
+struct ExpectedRun {
+  std::size_t index = 0;  ///< The index in the inputs of its first element.
+  /// The rank whose input it copies; empty if it reduces all ranks' inputs.
+  std::optional<int> from{};
+  std::size_t count = SIZE_MAX;  ///< The length of the stretch, in elements.
 };
 
-class Examiner {
+class PostconditionCheck {
  public:
-  Examiner(SymbolicMemory& memory, const SiteNamer& name)
+  PostconditionCheck(SymbolicMemory& memory, const SiteNamer& name)
       : memory_(memory), trees_(memory.trees()), shape_(memory.shape()), name_(name) {}
 
+  /// Checks that each element of each output is made of the right inputs, each exactly once.
   std::optional<Flaw> provenance() {
     for (int rank = 0; rank < shape_.world; ++rank) {
       if (!has_output(shape_.collective, rank, shape_.root)) continue;
       std::size_t offset = 0;
       for (Run rest : output_of(rank)) {
         while (rest.count > 0) {
-          const Due wanted = due(rank, offset);
+          const ExpectedRun wanted = expected_at(rank, offset);
           Run run = rest;
           run.count = std::min(rest.count, wanted.count);
           const bool whole = wanted.from ? run.tree == Trees::input_of(*wanted.from)
                                          : trees_.is_complete(run.tree);
-          if (!whole || run.index != wanted.index) return wrong_value(rank, offset, run, wanted);
+          if (!whole || run.index != wanted.index)
+            return wrong_value_flaw(rank, offset, run, wanted);
           offset += run.count;
           rest.index += run.count;
           rest.count -= run.count;
@@ -40,14 +43,17 @@ class Examiner {
     return std::nullopt;
   }
 
+  /// Checks that all ranks reduce each element in the same order, and so get the same bits.
   std::optional<Flaw> identity() {
     const SymbolicMemory::Contents first = output_of(0);
     for (int rank = 1; rank < shape_.world; ++rank) {
-      // With provenance shown, a run's index is its place in the output.
+      // Provenance has been proved, so a run's index in the inputs is also its offset in the
+      // output.
       auto ours = first.begin();
       for (const Run& theirs : output_of(rank)) {
         for (; ours != first.end() && ours->index < theirs.index + theirs.count; ++ours) {
-          if (!trees_.same_order(ours->tree, theirs.tree)) return parted(*ours, theirs, rank);
+          if (!trees_.same_order(ours->tree, theirs.tree))
+            return different_order_flaw(*ours, theirs, rank);
           if (ours->index + ours->count > theirs.index + theirs.count) break;
         }
       }
@@ -62,9 +68,9 @@ class Examiner {
     return contents_;
   }
 
-  Due due(int rank, std::size_t offset) const {
+  ExpectedRun expected_at(int rank, std::size_t offset) const {
     const ElementSource source = element_source(shape_, rank, offset);
-    Due wanted{.index = source.index, .count = shape_.count - offset % shape_.count};
+    ExpectedRun wanted{.index = source.index, .count = shape_.count - offset % shape_.count};
     if (source.rank != ChunkSource::all_ranks) wanted.from = source.rank;
     return wanted;
   }
@@ -73,8 +79,8 @@ class Examiner {
     return fmt::format("the input{} of {}", ranks.size() > 1 ? "s" : "", rank_list(ranks));
   }
 
-  /// The cause, and what is wrong in words.
-  std::pair<std::string, std::string> diagnose(const Run& run, const Due& wanted) const {
+  /// Returns the cause, and a phrase that says what is wrong with the run.
+  std::pair<std::string, std::string> diagnose(const Run& run, const ExpectedRun& wanted) const {
     if (run.tree == Trees::undefined && run.writer.rank == Site::nowhere)
       return {"unwritten", "is never written"};
     std::vector<std::uint64_t> times(static_cast<std::size_t>(shape_.world));
@@ -104,7 +110,8 @@ class Examiner {
                         missing.empty() ? "" : ", and lacks " + inputs_of(missing))};
   }
 
-  Flaw wrong_value(int rank, std::size_t offset, const Run& run, const Due& wanted) const {
+  Flaw wrong_value_flaw(int rank, std::size_t offset, const Run& run,
+                        const ExpectedRun& wanted) const {
     const auto [cause, words] = diagnose(run, wanted);
     Flaw flaw{Obligation::provenance, cause,
               fmt::format("rank {}: {} {}", rank,
@@ -125,7 +132,7 @@ class Examiner {
     return flaw;
   }
 
-  Flaw parted(const Run& ours, const Run& theirs, int rank) {
+  Flaw different_order_flaw(const Run& ours, const Run& theirs, int rank) {
     const std::size_t first = std::max(ours.index, theirs.index);
     const std::size_t end = std::min(ours.index + ours.count, theirs.index + theirs.count);
     const std::vector<float> inputs = trees_.inputs_that_differ(ours.tree, theirs.tree);
@@ -139,11 +146,11 @@ class Examiner {
                           rank, describe(Range{Buffer::output, first, end - first}), joined(given),
                           inputs.size() > given.size() ? " and 0 elsewhere" : "",
                           trees_.sum(ours.tree, inputs), rank, trees_.sum(theirs.tree, inputs))};
-    constexpr int most_spelt_out = 16;
+    constexpr int max_world_to_show_trees = 16;
     for (const auto& [who, tree] : {std::pair{0, ours.tree}, {rank, theirs.tree}}) {
       flaw.notes.push_back(
           fmt::format("rank {}: {}last reduced at {}", who,
-                      shape_.world <= most_spelt_out ? trees_.describe(tree) + ", " : "",
+                      shape_.world <= max_world_to_show_trees ? trees_.describe(tree) + ", " : "",
                       name_(trees_[tree].site)));
     }
     return flaw;
@@ -159,13 +166,13 @@ class Examiner {
 }  // namespace
 
 void examine_outputs(SymbolicMemory& memory, const SiteNamer& name, Proof& proof) {
-  Examiner examiner(memory, name);
+  PostconditionCheck check(memory, name);
   proof.examined.insert(Obligation::provenance);
-  std::optional<Flaw> flaw = examiner.provenance();
-  // Data that is only moved is identical wherever it is right.
+  std::optional<Flaw> flaw = check.provenance();
+  // If nothing is reduced, outputs that come from the right inputs are identical already.
   if (!flaw && is_replicated(memory.shape().collective)) {
     proof.examined.insert(Obligation::identity);
-    if (reduces(memory.shape().collective)) flaw = examiner.identity();
+    if (reduces(memory.shape().collective)) flaw = check.identity();
   }
   if (flaw) proof.flaws.push_back(*std::move(flaw));
 }

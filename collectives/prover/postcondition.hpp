@@ -4,8 +4,9 @@
 
 namespace lockstep {
 
-/// Holds the outputs to their collective, once all steps have run: provenance, and if that holds
-/// in an all-reduce, replica identity. Adds the first flaw, if any.
+/// Checks the outputs against the definition of their collective, once all steps have run. It
+/// examines provenance first and then, if all ranks get the same reduction, replica identity. It
+/// adds only the first flaw to the proof.
 void examine_outputs(SymbolicMemory& memory, const SiteNamer& name, Proof& proof);
 
 }  // namespace lockstep

@@ -8,7 +8,7 @@
 
 namespace lockstep {
 
-/// What a proof has to show. Later ones rest on earlier ones.
+/// What a proof has to show. Each obligation assumes that those before it hold.
 enum class Obligation : std::uint8_t {
   bounds,
   matching,
@@ -25,7 +25,7 @@ struct Flaw {
   std::string cause{};  ///< A stable word, such as "deadlock".
   std::string message{};
   std::vector<std::string> notes{};
-  bool warning = false;  ///< It is right, but only under some conditions.
+  bool warning = false;  ///< The schedule is correct, but only under some conditions.
 };
 
 /// The verdict on one shape, for every input and every interleaving.
@@ -33,10 +33,10 @@ struct Proof {
   enum class Status { done, unsupported, too_large };
 
   Status status = Status::done;
-  std::set<Obligation> examined{};  ///< Those with no flaw hold.
+  std::set<Obligation> examined{};  ///< An obligation holds if it was examined and has no flaw.
   std::vector<Flaw> flaws{};
-  std::vector<Claim> sent{};  ///< By rank.
-  std::uint64_t steps = 0;    ///< In the longest chain of exchanges.
+  std::vector<Claim> sent{};  ///< What each rank sends.
+  std::uint64_t steps = 0;    ///< The number of exchanges in the longest chain.
 
   bool holds(Obligation obligation) const;
   bool has_violation() const;
@@ -50,7 +50,7 @@ struct Site {
   std::uint32_t step = 0;
 };
 
-/// Gives "ring.cpp:17 (rank 2, step 5)".
+/// Describes a step in words, such as "ring.cpp:17 (rank 2, step 5)".
 using SiteNamer = std::function<std::string(Site)>;
 
 }  // namespace lockstep

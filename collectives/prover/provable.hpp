@@ -6,14 +6,17 @@
 
 namespace lockstep {
 
-/// What a schedule or kernel covers. It travels to the supervisor, which loads no target.
+/// What there is to prove about a schedule or a kernel. A worker sends this to the supervisor,
+/// which never loads a target itself.
 struct ScheduleExtent {
   std::vector<Collective> collectives{};
-  /// Of a file, which is written for one world and counts in chunks: all that there is to prove.
+  /// An MSCCL file is written for one world and counts in chunks, so it has only these shapes.
   std::optional<std::vector<Shape>> own_shapes{};
-  std::string unknown_collective{};  ///< Of a file that has no such shape.
+  /// The name of an MSCCL file's collective, if Lockstep does not know that collective.
+  std::string unknown_collective{};
   bool is_kernel = false;
-  bool built_in = false;  ///< Of a schedule: it runs none of the user's code.
+  /// Whether it is a built-in schedule, which runs none of the user's code.
+  bool built_in = false;
 };
 
 class Provable {

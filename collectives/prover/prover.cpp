@@ -31,9 +31,9 @@ bool same_steps(const Schedule& a, const Schedule& b) {
                     });
 }
 
-class Prover {
+class ScheduleProver {
  public:
-  Prover(const Algorithm& algorithm, const Shape& shape, const ProofOptions& options)
+  ScheduleProver(const Algorithm& algorithm, const Shape& shape, const ProofOptions& options)
       : algorithm_(algorithm), shape_(shape), options_(options) {}
 
   Proof run() {
@@ -50,7 +50,7 @@ class Prover {
     if (!proof_.flaws.empty()) return proof_;
     examine_outputs(memory, name_, proof_);
     for (const Schedule& schedule : schedules_) proof_.sent.push_back(sent_by(schedule));
-    // A wrong value explains wrong traffic.
+    // Traffic is examined only if the values are right, because a wrong value would explain it.
     if (proof_.holds(Obligation::provenance) && (algorithm_.claim || algorithm_.steps)) {
       proof_.examined.insert(Obligation::traffic);
       if (auto flaw = traffic_flaw()) proof_.flaws.push_back(*std::move(flaw));
@@ -64,7 +64,8 @@ class Prover {
     for (int rank = 0; rank < shape_.world; ++rank) {
       Schedule& schedule =
           schedules_.emplace_back(algorithm_.schedule(shape_, rank, operands_left));
-      // State that outlives a call would let the executor run other steps than these.
+      // An algorithm that keeps state between calls could give the executor other steps than those
+      // that are proved here, so it is asked twice.
       if (!algorithm_.built_in && !unstable_rank_ &&
           !same_steps(schedule, algorithm_.schedule(shape_, rank, operands_left))) {
         unstable_rank_ = rank;
@@ -127,7 +128,7 @@ class Prover {
 Proof prove(const Algorithm& algorithm, const Shape& shape, const ProofOptions& options) {
   if (!algorithm.supports(shape)) return {.status = Proof::Status::unsupported};
   try {
-    return Prover(algorithm, shape, options).run();
+    return ScheduleProver(algorithm, shape, options).run();
   } catch (const TooManySteps&) {
     return {.status = Proof::Status::too_large};
   }

@@ -10,11 +10,13 @@ constexpr int most_proved_world = 2048;
 constexpr std::size_t most_proved_count = std::size_t{1} << 44;
 
 struct ProofOptions {
-  std::size_t operand_limit = most_operands;  ///< Beyond it, the status is `too_large`.
-  Trace* trace = nullptr;                     ///< Filled as far as the schedule runs.
+  /// A schedule with more operands than this gets the status `too_large`.
+  std::size_t operand_limit = most_operands;
+  Trace* trace = nullptr;  ///< If this is set, it is filled in for as far as the schedule runs.
 };
 
-/// Proves the very steps that the executor would run. Exceptions from the algorithm pass through.
+/// Proves exactly the steps that the executor would run. Exceptions that the algorithm throws reach
+/// the caller.
 Proof prove(const Algorithm& algorithm, const Shape& shape, const ProofOptions& options = {});
 
 }  // namespace lockstep

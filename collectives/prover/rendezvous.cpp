@@ -24,23 +24,23 @@ class Rendezvous {
     }
     if (mismatch_) return mismatch_;
     for (int rank = 0; rank < memory_.shape().world; ++rank) {
-      if (state(rank).unmatched > 0) return stuck(rank);
+      if (state(rank).unmatched > 0) return explain_blocked(rank);
     }
     return std::nullopt;
   }
 
   std::uint64_t rounds() const {
-    std::uint64_t most = 0;
-    for (const Rank& rank : ranks_) most = std::max(most, rank.round);
-    return most;
+    std::uint64_t latest = 0;
+    for (const Rank& rank : ranks_) latest = std::max(latest, rank.round);
+    return latest;
   }
 
  private:
-  /// The transfers of an exchange that go one way with one peer, oldest first.
+  /// The sends to one peer in an exchange, or the receives from it, in the order they were listed.
   struct Queue {
     int peer;
     bool sends;
-    std::uint32_t next;  ///< In `Rank::posted`.
+    std::uint32_t next;  ///< The index in `Rank::posted` of the first that is unmatched.
     std::uint32_t end;
 
     std::pair<int, bool> key() const { return {peer, sends}; }
@@ -48,11 +48,11 @@ class Rendezvous {
 
   struct Rank {
     std::uint32_t step = 0;
-    std::uint32_t unmatched = 0;  ///< Transfers of the exchange that it waits in.
+    std::uint32_t unmatched = 0;  ///< The transfers of its current exchange that still wait.
     std::uint64_t posted_in = 0;  ///< The round after which that exchange began.
     std::uint64_t round = 0;
     std::vector<const Transfer*> posted{};
-    std::vector<Queue> queues{};  ///< By key.
+    std::vector<Queue> queues{};  ///< They are sorted by `Queue::key`.
   };
 
   Rank& state(int rank) { return ranks_[static_cast<std::size_t>(rank)]; }
@@ -93,7 +93,7 @@ class Rendezvous {
     Rank& self = state(rank);
     const Transfer* first_receive = schedule(rank).writes(step).data();
     const auto key = [&](const Transfer* t) { return std::pair(t->peer, t < first_receive); };
-    // All other ranks will have had a turn before this one goes on.
+    // All other ranks run before this one continues, so its next steps are prefetched now.
     __builtin_prefetch(&step + 3);
     for (const int ahead : {4, 6, 8}) __builtin_prefetch(first_receive + ahead);
     self.unmatched = step.reads + step.writes;
@@ -152,7 +152,8 @@ class Rendezvous {
     }
   }
 
-  /// A receive if there is one, since no buffering would end that wait.
+  /// Returns the transfers that a blocked rank waits for. It prefers a receive, because no amount
+  /// of buffering would end that wait.
   const Queue& awaited(int rank) {
     const Queue* found = nullptr;
     for (const Queue& queue : state(rank).queues) {
@@ -169,8 +170,9 @@ class Rendezvous {
         describe(state(rank).posted[queue.next]->range), queue.sends ? "to" : "from", queue.peer);
   }
 
-  /// Follows the waits, to a cycle or to a rank that has finished.
-  Flaw stuck(int rank) {
+  /// Explains why a rank is blocked. It follows the chain of waits until that forms a cycle or
+  /// reaches a rank that has finished.
+  Flaw explain_blocked(int rank) {
     std::vector<int> path;
     for (; !contains(path, rank); rank = awaited(rank).peer) {
       if (state(rank).unmatched == 0) {
@@ -181,13 +183,13 @@ class Rendezvous {
     }
     path.erase(path.begin(), std::find(path.begin(), path.end(), rank));
 
-    constexpr std::size_t most_shown = 8;
+    constexpr std::size_t max_ranks_shown = 8;
     Flaw flaw{Obligation::progress, "deadlock"};
     std::vector<std::string> cycle;
     for (const int member : path) {
-      if (cycle.size() > most_shown) break;
-      cycle.push_back(cycle.size() < most_shown ? std::to_string(member) : "...");
-      if (cycle.size() <= most_shown) flaw.notes.push_back(wait_of(member));
+      if (cycle.size() > max_ranks_shown) break;
+      cycle.push_back(cycle.size() < max_ranks_shown ? std::to_string(member) : "...");
+      if (cycle.size() <= max_ranks_shown) flaw.notes.push_back(wait_of(member));
     }
     flaw.message = fmt::format("deadlock in the wait cycle of ranks {} -> {}: {}",
                                joined(cycle, " -> "), rank, flaw.notes.front());

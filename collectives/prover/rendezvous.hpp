@@ -5,12 +5,12 @@
 
 namespace lockstep {
 
-/// Runs all ranks' schedules on symbolic memory with no buffering: a send ends only with its
-/// receive. Receives name their peer and match in order, so more buffering changes neither what
-/// matches nor any value, and cannot stop what this lets through.
+/// Runs all ranks' schedules on symbolic memory with no buffering, so that a send completes only
+/// together with its receive. Receives name their peer and match in order. More buffering therefore
+/// changes neither the matches nor any value, and cannot block a schedule that finishes here.
 ///
-/// Each step must be free of flaws of its own. Examines matching and progress, and sets the
-/// proof's steps. `trace` may be null.
+/// The steps must already have passed `first_step_flaw`. This examines matching and progress, and
+/// sets `proof.steps`. `trace` may be null.
 void run_unbuffered(const std::vector<Schedule>& schedules, SymbolicMemory& memory,
                     const SiteNamer& name, Proof& proof, Trace* trace);
 

@@ -63,7 +63,8 @@ class StepRules {
     std::sort(accesses_.begin(), accesses_.end(), [](const Access& a, const Access& b) {
       return std::pair(a.place.buffer, a.place.offset) < std::pair(b.place.buffer, b.place.offset);
     });
-    // Of the reads and of the writes so far, the one that reaches furthest.
+    // The accesses are sorted by their start, so each needs comparing only with the earlier read
+    // and the earlier write that reach furthest.
     const auto end = [](const Access& a) {
       return std::pair(a.place.buffer, a.place.offset + a.place.count);
     };
@@ -129,7 +130,7 @@ std::optional<Flaw> overlap_flaw(const Range& read, const Range& written, const 
 
 std::optional<Flaw> first_step_flaw(const Schedule& schedule, const Shape& shape, int rank,
                                     const SiteNamer& name) {
-  if (schedule.scratch_count > most_scratch_count) {
+  if (schedule.scratch_count > max_scratch_count) {
     return Flaw{Obligation::bounds, "out-of-bounds",
                 fmt::format("rank {} asks for more than 2^60 elements of scratch: did a length go "
                             "below zero?",

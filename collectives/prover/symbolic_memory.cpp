@@ -14,7 +14,7 @@ bool overlap(const Range& a, const Range& b) {
   return a.buffer == b.buffer && a.offset < b.offset + b.count && b.offset < a.offset + a.count;
 }
 
-SymbolicMemory::Line::Position SymbolicMemory::Line::find(std::size_t offset) {
+SymbolicMemory::BufferRuns::Position SymbolicMemory::BufferRuns::find(std::size_t offset) {
   const auto holds = [&] { return offset - last_->first < last_->second.count; };
   if (holds()) return last_;
   last_ = offset < last_->first ? std::prev(last_) : std::next(last_);
@@ -22,7 +22,8 @@ SymbolicMemory::Line::Position SymbolicMemory::Line::find(std::size_t offset) {
   return last_;
 }
 
-SymbolicMemory::Line::Position SymbolicMemory::Line::cut(Position run, std::size_t offset) {
+SymbolicMemory::BufferRuns::Position SymbolicMemory::BufferRuns::cut(Position run,
+                                                                     std::size_t offset) {
   const std::size_t kept = offset - run->first;
   Run rest = run->second;
   rest.count -= kept;
@@ -36,7 +37,7 @@ SymbolicMemory::Line::Position SymbolicMemory::Line::cut(Position run, std::size
   return runs_.insert(std::next(run), std::move(node));
 }
 
-void SymbolicMemory::Line::read(std::size_t offset, std::size_t count, Contents& into) {
+void SymbolicMemory::BufferRuns::read(std::size_t offset, std::size_t count, Contents& into) {
   into.clear();
   while (count > 0) {
     const auto found = find(offset);
@@ -49,7 +50,7 @@ void SymbolicMemory::Line::read(std::size_t offset, std::size_t count, Contents&
   }
 }
 
-void SymbolicMemory::Line::write(std::size_t offset, const Run& run) {
+void SymbolicMemory::BufferRuns::write(std::size_t offset, const Run& run) {
   auto first = find(offset);
   if (first->first < offset) first = cut(first, offset);
   while (first->second.count < run.count) {
@@ -64,21 +65,21 @@ void SymbolicMemory::Line::write(std::size_t offset, const Run& run) {
   last_ = first;
 }
 
-SymbolicMemory::SymbolicMemory(const Shape& shape, std::size_t most_runs)
+SymbolicMemory::SymbolicMemory(const Shape& shape, std::size_t max_runs)
     : shape_(shape),
       trees_(shape.world),
-      lines_(static_cast<std::size_t>(shape.world)),
-      runs_left_(most_runs) {
+      buffers_(static_cast<std::size_t>(shape.world)),
+      runs_left_(max_runs) {
   const Range input{Buffer::input, 0, input_count(shape.collective, shape.count, shape.world)};
   for (int rank = 0; rank < shape.world && input.count > 0; ++rank) {
     const Range place = resolve(input, shape, rank);
-    line(rank, place.buffer).write(place.offset, {input.count, Trees::input_of(rank)});
+    runs_of(rank, place.buffer).write(place.offset, {input.count, Trees::input_of(rank)});
   }
 }
 
 void SymbolicMemory::read(int rank, const Range& range, Contents& into) {
   const Range place = resolve(range, shape_, rank);
-  line(rank, place.buffer).read(place.offset, place.count, into);
+  runs_of(rank, place.buffer).read(place.offset, place.count, into);
 }
 
 void SymbolicMemory::write(int rank, const Range& range, const Contents& contents, Site writer) {
@@ -88,7 +89,7 @@ void SymbolicMemory::write(int rank, const Range& range, const Contents& content
   std::size_t offset = place.offset;
   for (Run run : contents) {
     run.writer = writer;
-    line(rank, place.buffer).write(offset, run);
+    runs_of(rank, place.buffer).write(offset, run);
     offset += run.count;
   }
 }

@@ -7,16 +7,17 @@
 
 namespace lockstep {
 
-/// Where a range really lies. In place, the input and the output share the larger one's memory.
+/// Returns the memory that a range refers to. In place, the input and the output are both parts of
+/// the larger of the two, which is then called the output.
 Range resolve(const Range& range, const Shape& shape, int rank);
-/// Of resolved ranges.
+/// Both ranges must have come from `resolve`.
 bool overlap(const Range& a, const Range& b);
 
-/// What every rank's buffers hold, as runs of elements with one history. Its cost grows with the
-/// number of runs, and not with their lengths.
+/// What every rank's buffers hold, as runs of consecutive elements that were computed in the same
+/// way. Its cost grows with the number of runs, and not with their lengths.
 class SymbolicMemory {
  public:
-  /// Its i-th element is `tree` over the inputs' element `index` + i.
+  /// Element i of a run is the result of applying `tree` to element `index` + i of the inputs.
   struct Run {
     std::size_t count = 0;
     Trees::Id tree = Trees::undefined;
@@ -25,8 +26,8 @@ class SymbolicMemory {
   };
   using Contents = std::vector<Run>;
 
-  /// Throws TooManySteps once more than `most_runs` have been written.
-  SymbolicMemory(const Shape& shape, std::size_t most_runs);
+  /// Throws TooManySteps once more than `max_runs` have been written.
+  SymbolicMemory(const Shape& shape, std::size_t max_runs);
 
   const Shape& shape() const { return shape_; }
   Trees& trees() { return trees_; }
@@ -40,12 +41,12 @@ class SymbolicMemory {
   void combine(const Contents& left, const Contents& right, Site site, Contents& into);
 
  private:
-  /// Runs that cover all offsets, keyed by their first.
-  class Line {
+  /// The contents of one buffer, as runs that cover every offset and are keyed by where they start.
+  class BufferRuns {
    public:
-    Line() : last_(runs_.emplace(0, Run{.count = SIZE_MAX}).first) {}
-    Line(const Line&) = delete;
-    Line& operator=(const Line&) = delete;
+    BufferRuns() : last_(runs_.emplace(0, Run{.count = SIZE_MAX}).first) {}
+    BufferRuns(const BufferRuns&) = delete;
+    BufferRuns& operator=(const BufferRuns&) = delete;
 
     void read(std::size_t offset, std::size_t count, Contents& into);
     void write(std::size_t offset, const Run& run);
@@ -57,20 +58,21 @@ class SymbolicMemory {
     /// Cuts the run in two at the offset, and returns the second part.
     Position cut(Position run, std::size_t offset);
 
-    /// Keeps a line's runs together, which is what a large world's time depends on.
+    /// The arena keeps a buffer's runs close together in memory. Cache misses decide how long the
+    /// proof of a large world takes.
     std::pmr::monotonic_buffer_resource arena_{256};
     Runs runs_{&arena_};
     std::vector<Runs::node_type> spare_;  ///< The arena frees nothing, so erased runs are reused.
-    Position last_;                       ///< Schedules mostly go on next to where they were.
+    Position last_;  ///< The run that was used last. A schedule's next access is usually beside it.
   };
 
-  Line& line(int rank, Buffer buffer) {
-    return lines_[static_cast<std::size_t>(rank)][static_cast<std::size_t>(buffer)];
+  BufferRuns& runs_of(int rank, Buffer buffer) {
+    return buffers_[static_cast<std::size_t>(rank)][static_cast<std::size_t>(buffer)];
   }
 
   Shape shape_;
   Trees trees_;
-  std::vector<std::array<Line, 3>> lines_;
+  std::vector<std::array<BufferRuns, 3>> buffers_;
   std::size_t runs_left_;
 };
 

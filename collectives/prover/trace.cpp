@@ -5,8 +5,10 @@
 namespace lockstep {
 namespace {
 
-/// In decimal digits, since 10^rank soon outgrows any type.
-std::string cell(const Trees& trees, Trees::Id tree, std::size_t index, std::size_t due) {
+/// Formats the value of one element. It adds digit by digit, because 10^rank soon outgrows any
+/// integer type.
+std::string format_cell(const Trees& trees, Trees::Id tree, std::size_t index,
+                        std::size_t expected_index) {
   std::vector<std::uint64_t> digits;
   bool misplaced = false;
   for (const auto& [leaf, times] : trees.leaves(tree)) {
@@ -14,7 +16,7 @@ std::string cell(const Trees& trees, Trees::Id tree, std::size_t index, std::siz
     const auto rank = static_cast<std::size_t>(leaf.first);
     digits.resize(std::max(digits.size(), rank + 1));
     digits[rank] += times;
-    misplaced = misplaced || index + static_cast<std::size_t>(leaf.second) != due;
+    misplaced = misplaced || index + static_cast<std::size_t>(leaf.second) != expected_index;
   }
   std::string text = misplaced ? "*" : "";
   std::uint64_t carry = 0;
@@ -36,9 +38,9 @@ Trace::Cells cells_of(SymbolicMemory& memory, int rank) {
   Trace::Cells cells;
   for (const SymbolicMemory::Run& run : contents) {
     for (std::size_t i = 0; i < run.count; ++i) {
-      const std::size_t due =
+      const std::size_t expected_index =
           shows_input ? cells.size() : element_source(memory.shape(), rank, cells.size()).index;
-      cells.push_back(cell(memory.trees(), run.tree, run.index + i, due));
+      cells.push_back(format_cell(memory.trees(), run.tree, run.index + i, expected_index));
     }
   }
   return cells;
@@ -53,9 +55,10 @@ void Trace::begin(SymbolicMemory& memory) {
 }
 
 void Trace::show(SymbolicMemory& memory, int rank, std::size_t round, std::string_view phase) {
-  constexpr std::size_t most_cells = 1 << 24;
+  constexpr std::size_t max_trace_cells = 1 << 24;
   round = std::max<std::size_t>(round, 1);
-  if (round * rows[0].ranks.size() * rows[0].ranks[0].size() > most_cells) throw TooManySteps();
+  if (round * rows[0].ranks.size() * rows[0].ranks[0].size() > max_trace_cells)
+    throw TooManySteps();
   if (rows.size() <= round) rows.resize(round + 1, {"", std::vector<Cells>(rows[0].ranks.size())});
   rows[round].ranks[static_cast<std::size_t>(rank)] = cells_of(memory, rank);
   if (rows[round].phase.empty()) rows[round].phase = phase;

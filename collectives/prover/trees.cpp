@@ -44,16 +44,17 @@ bool Trees::is_complete(Id tree) {
 }
 
 std::map<Trees::Leaf, std::uint64_t> Trees::leaves(Id tree) const {
-  // Operands are older than their result, so going by age meets each shared subtree once.
-  constexpr std::size_t most_visits = 1 << 20;
-  constexpr std::uint64_t most_times = std::uint64_t{1} << 62;
+  // An operand has a lower id than its result, so taking the highest id first visits each shared
+  // subtree only once.
+  constexpr std::size_t max_visits = 1 << 20;
+  constexpr std::uint64_t max_times = std::uint64_t{1} << 62;
   std::map<std::pair<Id, std::int64_t>, std::uint64_t, std::greater<>> open{{{tree, 0}, 1}};
   std::map<Leaf, std::uint64_t> found;
-  for (std::size_t visits = 0; !open.empty() && visits < most_visits; ++visits) {
+  for (std::size_t visits = 0; !open.empty() && visits < max_visits; ++visits) {
     const auto [id, distance] = open.begin()->first;
     const std::uint64_t times = open.begin()->second;
     open.erase(open.begin());
-    const auto add = [&](std::uint64_t& sum) { sum = std::min(sum + times, most_times); };
+    const auto add = [&](std::uint64_t& sum) { sum = std::min(sum + times, max_times); };
     if (is_leaf(id)) {
       add(found[{static_cast<int>(id) - 1, id == undefined ? 0 : distance}]);
     } else {
@@ -114,7 +115,8 @@ std::vector<float> Trees::inputs_that_differ(Id a, Id b) {
     const std::vector<int> ranks = ranks_in(half);
     for (const int rank : ranks) {
       if (side_in_b(rank) == side_in_b(ranks[0])) continue;
-      // In `a` these two cancel before they meet the 1. In `b` one of them swallows it first.
+      // In `a` the two large inputs cancel before the 1 is added. In `b` the 1 is added to one of
+      // them first, and is lost to rounding.
       std::vector<float> inputs(world_);
       inputs[static_cast<std::size_t>(std::min(rank, ranks[0]))] = 1e8F;
       inputs[static_cast<std::size_t>(std::max(rank, ranks[0]))] = -1e8F;
@@ -122,7 +124,7 @@ std::vector<float> Trees::inputs_that_differ(Id a, Id b) {
       return inputs;
     }
   }
-  // Both part the ranks in the same way, so the difference lies within one half.
+  // Both trees split the ranks into the same two halves, so they differ within one half.
   const bool swapped = !side_in_b(ranks_in(top.left)[0]);
   const Id like_left = swapped ? nodes_[b].right : nodes_[b].left;
   const Id like_right = swapped ? nodes_[b].left : nodes_[b].right;

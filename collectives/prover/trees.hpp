@@ -8,8 +8,8 @@
 
 namespace lockstep {
 
-/// Reduction trees over the ranks' inputs. A tree does not say which element its leaves are, so one
-/// tree serves a run of any length.
+/// Reduction trees whose leaves are the ranks' inputs. A tree does not record the index of its
+/// elements, so one tree describes a run of any length.
 class Trees {
  public:
   using Id = std::uint32_t;
@@ -18,13 +18,14 @@ class Trees {
   struct Node {
     Id left = undefined;
     Id right = undefined;
-    std::int64_t skew = 0;  ///< How much further on in the inputs the right operand's element is.
+    std::int64_t skew = 0;  ///< The right operand's index in the inputs, less the left operand's.
     Site site{};
-    std::uint32_t leaves = 1;  ///< Stops counting above the world's size.
-    bool aligned = true;       ///< No leaf is undefined, and all are the same element.
+    std::uint32_t leaves = 1;  ///< The number of leaves, capped at one more than the world.
+    bool aligned = true;       ///< No leaf is undefined, and all leaves have the same index.
   };
 
-  /// Whose input, and how far from the tree's own element. The rank of undefined memory is -1.
+  /// The rank whose input a leaf is, and the leaf's index relative to the tree's own. Undefined
+  /// memory has the rank -1.
   using Leaf = std::pair<int, std::int64_t>;
 
   explicit Trees(int world);
@@ -36,25 +37,28 @@ class Trees {
 
   Id combine(Id left, Id right, std::int64_t skew, Site site);
 
-  /// Whether it holds the same element of every rank's input exactly once.
+  /// Whether the tree holds the same element of every rank's input, each exactly once.
   bool is_complete(Id tree);
-  /// How often it holds each leaf. For a tree of absurd size, only some of them.
+  /// Counts how often each leaf occurs in the tree. If the tree is enormous, only some leaves are
+  /// counted.
   std::map<Leaf, std::uint64_t> leaves(Id tree) const;
-  /// The first reduction under `tree` that no later one can make right, if any.
+  /// Returns the earliest reduction in the tree that no later one could put right, if there is one.
   std::optional<Id> first_mistake(Id tree) const;
 
-  /// Of complete trees. The operands of one reduction may be swapped, but not regrouped.
+  /// Whether two complete trees reduce in the same order. Swapping the two operands of a reduction
+  /// keeps the order, but regrouping does not.
   bool same_order(Id a, Id b);
-  /// Of complete trees in different orders: f32 inputs, by rank, whose sums differ.
+  /// Returns an f32 input for each rank such that the two trees give different sums. The trees must
+  /// be complete, and in different orders.
   std::vector<float> inputs_that_differ(Id a, Id b);
   float sum(Id tree, const std::vector<float>& inputs) const;
-  /// "((x0 + x1) + x2)"
+  /// Returns text such as "((x0 + x1) + x2)".
   std::string describe(Id tree) const;
 
  private:
-  /// One number for all trees of the same order.
+  /// Returns an id that is the same for all trees that reduce in the same order.
   Id canonical(Id tree);
-  /// Of a tree with few leaves.
+  /// Lists the rank of every leaf. It does not skip shared subtrees, so the tree must be small.
   std::vector<int> ranks_in(Id tree) const;
 
   Id world_;

@@ -2,16 +2,17 @@
 
 #include "collectives/types/element.hpp"
 
-// Whole buffers on the host, with the arithmetic of arithmetic.hpp.
+// Operations on whole buffers in host memory, with the arithmetic of arithmetic.hpp.
 namespace lockstep {
 
-/// to = left op right; `to` may be either operand. `avg` sums: `divide` completes it.
+/// Computes to = left op right. `to` may be either operand. `avg` only adds, so call `divide`
+/// afterwards.
 void reduce(DType dtype, Op op, Bytes to, ConstBytes left, ConstBytes right);
 
-/// Integers truncate toward zero.
+/// Divides each element in place. Integers are truncated toward zero.
 void divide(DType dtype, Bytes values, int divisor);
 
-/// Between floating-point types, rounding to nearest.
+/// Converts from one floating-point type to another, rounding to nearest.
 void convert(DType to_dtype, Bytes to, DType from_dtype, ConstBytes from);
 
 }  // namespace lockstep

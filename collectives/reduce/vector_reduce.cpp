@@ -10,7 +10,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "collectives/reduce/vector_reduce.cpp"
 #include <hwy/foreach_target.h>
-// The others must come after it.
+// Highway's other headers must come after foreach_target.h.
 #include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
@@ -59,7 +59,7 @@ HWY_INLINE void store(Vector<T> value, std::byte* to, std::size_t at, bool non_t
     const hn::Rebind<hwy::float16_t, Tag<T>> d;
     hn::StoreU(hn::DemoteTo(d, value), d, reinterpret_cast<hwy::float16_t*>(to) + at);
   } else if constexpr (std::is_same_v<T, BFloat16>) {
-    // Highway's own conversion truncates.
+    // Highway's own conversion truncates, so this rounds to nearest by hand.
     const hn::RebindToUnsigned<Tag<T>> du;
     const hn::Rebind<std::uint16_t, Tag<T>> d;
     const auto bits = hn::BitCast(du, value);
@@ -103,7 +103,7 @@ HWY_INLINE void reduce_elements(const Copies copies, const Operands operands, st
   }
 }
 
-/// Two vectors at a time. Returns where it stopped.
+/// Reduces two vectors at a time, and returns the index of the first element that is left over.
 template <class T, Op op, class Copies, class Operands>
 HWY_INLINE std::size_t reduce_vectors(const Copies copies, const Operands operands, std::size_t at,
                                       std::size_t end, int divisor, bool non_temporal) {
@@ -129,7 +129,7 @@ HWY_INLINE std::size_t reduce_vectors(const Copies copies, const Operands operan
   return at;
 }
 
-/// Not inlined, so that a small call pays for no other's set-up.
+/// This is not inlined, so that a small call does not pay for setting up the other variants.
 template <class T, Op op, class Copies, class Operands>
 HWY_NOINLINE void reduce_range(const Copies copies, const Operands operands, const ReduceJob& job) {
   const std::size_t count = job.count;
@@ -152,7 +152,7 @@ HWY_NOINLINE void reduce_range(const Copies copies, const Operands operands, con
 
 template <class T, Op op>
 void run_job(const ReduceJob& job) {
-  // With extents that are fixed, the addresses stay in registers.
+  // The commonest sums get arrays of a fixed size, which lets the addresses stay in registers.
   if constexpr (op == Op::sum) {
     if (job.operands.size() == 2 && job.copies.size() <= 2) {
       const std::array pair{job.operands[0], job.operands[1]};

@@ -8,7 +8,8 @@
 
 namespace lockstep {
 
-/// As a plug-in's Definition, which describes the members. Any of the functions may be empty.
+/// A built-in or loaded algorithm. Its members mean the same as those of `Definition` in
+/// lockstep/schedule.hpp, and any of the functions may be empty.
 struct Algorithm {
   using Emit = std::function<void(Builder&)>;
 
@@ -18,12 +19,16 @@ struct Algorithm {
   Emit reduce_scatter{};
   Emit all_gather{};
   Emit broadcast{};
-  // Formulas, written apart from the schedule so that it can be held to them.
+  // These formulas are written independently of the schedule, so that the schedule can be checked
+  // against them. They may be asked only about shapes that the algorithm supports.
   std::function<Claim(const Shape&, int rank)> claim{};
   std::function<std::uint64_t(const Shape&)> steps{};
   std::function<bool(int world)> supports_world{};
-  bool built_in = false;  ///< `find_algorithm` gives it, so its formulas are at hand anywhere.
+  /// Whether `find_algorithm` knows it, so that any process can look up its formulas by name.
+  bool built_in = false;
 
+  /// Returns the function that builds the collective's schedule. It is empty if the algorithm has
+  /// no such schedule.
   const Emit& emitter(Collective collective) const;
   Emit& emitter(Collective collective);
   bool supports(const Shape& shape) const;
@@ -42,8 +47,8 @@ Algorithm hierarchical_algorithm(int ranks_per_node = default_ranks_per_node);
 const std::vector<Algorithm>& built_in_algorithms();
 std::vector<std::string> algorithm_names();
 
-/// Also takes "hierarchical:N", for N ranks per node. Throws UsageError, naming a near miss, if
-/// there is none.
+/// Finds a built-in algorithm by name; "hierarchical:N" has N ranks per node. Throws a UsageError
+/// that suggests a similar name if there is none.
 Algorithm find_algorithm(std::string_view name);
 
 }  // namespace lockstep

@@ -5,7 +5,7 @@
 namespace lockstep {
 
 Capabilities schedule_capabilities(const Algorithm& algorithm, bool splits) {
-  // Parts of a world that is supported need not be.
+  // An algorithm that supports only some worlds may not support the parts of a split one.
   Capabilities capabilities{.splits = splits && !algorithm.supports_world,
                             .repeatable = true,
                             .exact_arithmetic = true,
@@ -36,7 +36,7 @@ Completion Executor::execute(const Operation& operation) {
     schedule_ = algorithm_.schedule(shape, rank());
     shape_ = shape;
   }
-  if (schedule_.scratch_count > most_scratch_count)
+  if (schedule_.scratch_count > max_scratch_count)
     return {.status = Completion::Status::failed, .error = "the schedule's scratch is too large"};
   const std::size_t needed = schedule_.scratch_count * size_of(operation.type.dtype);
   if (needed > scratch_bytes_) {

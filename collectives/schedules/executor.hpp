@@ -29,12 +29,13 @@ class Executor final : public Communicator {
   Algorithm algorithm_;
   std::unique_ptr<Transport> transport_;
   Capabilities capabilities_;
-  std::optional<Shape> shape_;  ///< What `schedule_` was built for.
+  std::optional<Shape> shape_;  ///< The shape that `schedule_` was built for.
   Schedule schedule_;
   Memory& memory_;
   std::shared_ptr<std::byte[]> scratch_;
   std::size_t scratch_bytes_ = 0;
-  std::vector<Send> sends_;  ///< Of the present exchange; kept, so that a step allocates nothing.
+  /// The transfers of the current exchange. They are members so that a step allocates nothing.
+  std::vector<Send> sends_;
   std::vector<Receive> receives_;
 };
 

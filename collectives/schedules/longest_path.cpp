@@ -5,12 +5,12 @@
 namespace lockstep {
 namespace {
 
-class Timer {
+class PathTimer {
  public:
-  Timer(const Algorithm& algorithm, int world, double bytes,
-        const std::function<Link(int, int)>& link_between)
+  PathTimer(const Algorithm& algorithm, int world, double bytes,
+            const std::function<Link(int, int)>& link_between)
       : link_between_(link_between) {
-    // So many that unequal chunks do not show.
+    // The count is so large that the differences between the lengths of chunks are negligible.
     constexpr std::size_t count = std::size_t{1} << 44;
     element_bytes_ = bytes / count;
     for (int rank = 0; rank < world; ++rank) {
@@ -30,7 +30,7 @@ class Timer {
   struct Rank {
     Schedule schedule;
     std::size_t next = 0;
-    std::vector<Transfer> sends{};  ///< Of its present exchange, not yet matched.
+    std::vector<Transfer> sends{};  ///< The sends of its current exchange that are not yet matched.
     std::vector<Transfer> receives{};
     double begun = 0;
     double ends = 0;
@@ -87,7 +87,7 @@ class Timer {
 
 double longest_path(const Algorithm& algorithm, int world, double bytes,
                     const std::function<Link(int from, int to)>& link_between) {
-  return Timer(algorithm, world, bytes, link_between).run();
+  return PathTimer(algorithm, world, bytes, link_between).run();
 }
 
 }  // namespace lockstep

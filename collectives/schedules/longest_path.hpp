@@ -10,9 +10,9 @@ struct Link {
   double latency = 0;
 };
 
-/// The modelled time of an all-reduce of so many bytes, through the very steps that would run. A
-/// message starts once both ends have reached it. A rank sends one message at a time, and receives
-/// one; latencies overlap, and reductions are free. The schedule must be sound.
+/// Models the time of an all-reduce of `bytes` bytes, by following the algorithm's own schedule. A
+/// message starts once both ends have reached it. A rank sends one message at a time and receives
+/// one at a time; latencies overlap, and reductions take no time. The schedule must be correct.
 double longest_path(const Algorithm& algorithm, int world, double bytes,
                     const std::function<Link(int from, int to)>& link_between);
 

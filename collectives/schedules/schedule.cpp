@@ -5,14 +5,15 @@
 namespace lockstep {
 namespace {
 
-class Recorder final : public Builder {
+class ScheduleRecorder final : public Builder {
  public:
-  Recorder(const Shape& shape, int rank, std::size_t operand_limit)
+  ScheduleRecorder(const Shape& shape, int rank, std::size_t operand_limit)
       : Builder(shape, rank), operand_limit_(operand_limit) {}
 
   Range scratch(std::size_t count) override {
     const Range range{Buffer::scratch, schedule_.scratch_count, count};
-    // A length that went below zero must stay absurd, and not wrap round to a small one.
+    // A negative length has become a huge one. The total must stay huge too, so that the mistake is
+    // reported.
     if (__builtin_add_overflow(range.offset, count, &schedule_.scratch_count))
       schedule_.scratch_count = SIZE_MAX;
     return range;
@@ -71,7 +72,7 @@ std::string describe(const Range& range) {
   const char* name = range.buffer == Buffer::input    ? "input"
                      : range.buffer == Buffer::output ? "output"
                                                       : "scratch";
-  // Signed, so that an offset or a length that went below zero shows as such.
+  // These are signed, so that an offset or a length that went below zero is shown as negative.
   const auto first = static_cast<std::int64_t>(range.offset);
   const auto last = static_cast<std::int64_t>(range.offset + range.count - 1);
   if (range.count == 0) return fmt::format("no elements of {}", name);
@@ -86,7 +87,7 @@ std::string describe(const SourceLine& source) {
 
 Schedule record(const std::function<void(Builder&)>& algorithm, const Shape& shape, int rank,
                 std::size_t operand_limit) {
-  Recorder recorder(shape, rank, operand_limit);
+  ScheduleRecorder recorder(shape, rank, operand_limit);
   algorithm(recorder);
   return recorder.finish();
 }

@@ -6,7 +6,8 @@
 
 #include "collectives/types/element.hpp"
 
-// What an algorithm's calls to a Builder come to. The prover and the executor read the same thing.
+// A schedule is the record of an algorithm's calls to a Builder. The prover and the executor read
+// the same record, so what is proved is what runs.
 namespace lockstep {
 
 inline bool operator==(const Shape& a, const Shape& b) {
@@ -18,9 +19,9 @@ inline bool operator==(const Range& a, const Range& b) {
   return a.buffer == b.buffer && a.offset == b.offset && a.count == b.count;
 }
 
-/// "output[4..7]", with both ends included.
+/// Returns text such as "output[4..7]", in which both ends are included.
 std::string describe(const Range& range);
-/// "ring.cpp:17"
+/// Returns text such as "ring.cpp:17".
 std::string describe(const SourceLine& source);
 
 /// A step reads some ranges and writes others. An exchange's reads are its sends.
@@ -34,10 +35,10 @@ struct Step {
   SourceLine source{};
 };
 
-/// One rank's steps. Their operands lie in one pool, since a large world has millions.
+/// One rank's steps. Their operands share one vector, because a large world has millions of them.
 struct Schedule {
   std::vector<Step> steps{};
-  std::vector<Transfer> operands{};  ///< The peer counts only in an exchange.
+  std::vector<Transfer> operands{};  ///< An operand's peer has a meaning only in an exchange.
   std::size_t scratch_count = 0;
   /// The index of each named phase's first step.
   std::vector<std::pair<std::size_t, std::string>> phases{};
@@ -50,22 +51,24 @@ struct Schedule {
   }
 };
 
-/// For all ranks of one collective together. It also ends an algorithm that loops for ever.
+/// The limit on the operands of all ranks' schedules together. It also stops an algorithm that
+/// loops for ever.
 constexpr std::size_t most_operands = std::size_t{1} << 25;
 
-/// More than any machine holds, and few enough that sums of offsets cannot wrap.
-constexpr std::size_t most_scratch_count = std::size_t{1} << 60;
+/// This is more than any machine holds, yet small enough that sums of offsets cannot overflow.
+constexpr std::size_t max_scratch_count = std::size_t{1} << 60;
 
 class TooManySteps : public std::length_error {
  public:
   TooManySteps() : std::length_error("the schedule has more steps than the limit") {}
 };
 
-/// Throws TooManySteps beyond `operand_limit`.
+/// Runs the algorithm for one rank and records its steps. Throws TooManySteps if they have more
+/// than `operand_limit` operands.
 Schedule record(const std::function<void(Builder&)>& algorithm, const Shape& shape, int rank,
                 std::size_t operand_limit = most_operands);
 
-/// Gives a Builder the steps of a schedule.
+/// Repeats the steps of a schedule as calls to a Builder.
 void replay(const Schedule& schedule, Builder& builder);
 
 }  // namespace lockstep

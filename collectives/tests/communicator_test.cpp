@@ -32,7 +32,7 @@ TEST(Communicator, RefusesBuffersOfTheWrongSize) {
   });
 }
 
-/// What a schedule's all-reduce reports on one rank, out of place.
+/// Runs the schedule as an out-of-place all-reduce on one rank, and returns its error.
 std::string error_of(void (*all_reduce)(Builder&)) {
   Algorithm algorithm = ring_algorithm();
   algorithm.all_reduce = all_reduce;

@@ -23,12 +23,12 @@ enum class Condition : std::uint8_t {
 };
 const Spellings& spellings(Condition);
 
-/// All that a fault is likely to depend on in one call, apart from values and timing.
+/// The features of one call that a fault is likely to depend on, apart from values and timing.
 struct CallProfile {
   CallProfile(const Case& tried, const Call& call);
-  /// Of the call at which the symptom showed, or of a training run as a whole.
+  /// Describes the call at which the symptom showed, or a training run as a whole.
   CallProfile(const Case& tried, const Symptom& symptom);
-  /// One for each call, or one for a training run.
+  /// Returns a profile for each call of the case, or a single one for a training run.
   static std::vector<CallProfile> all_of(const Case& tried);
 
   bool has(Condition condition) const {
@@ -44,10 +44,10 @@ struct CallProfile {
   NamedType type{};
   Op op = Op::sum;
   std::size_t count = 0;
-  unsigned conditions = 0;  ///< A bit for each.
+  unsigned conditions = 0;  ///< It has one bit for each `Condition`.
 };
 
-/// "all_reduce f32 sum, 3 ranks, 7 elements, in-place"
+/// Returns text such as "all_reduce f32 sum, 3 ranks, 7 elements, in-place".
 std::string describe(const CallProfile& call);
 
 /// The calls that ran to their end, each with the properties that held in it every time.

@@ -61,9 +61,9 @@ std::size_t Case::executions() const {
 }
 
 std::size_t Case::bytes() const {
-  std::size_t most = 0;
-  for (const Call& call : calls) most = std::max(most, call.bytes(ranks));
-  return most;
+  std::size_t largest = 0;
+  for (const Call& call : calls) largest = std::max(largest, call.bytes(ranks));
+  return largest;
 }
 
 bool make_valid(Case& tried) {
@@ -128,9 +128,9 @@ std::string describe(const Call& call, int ranks) {
 
 std::vector<std::string> describe(const Case& tried) {
   if (tried.training) return {describe(*tried.training, tried.ranks)};
-  constexpr std::size_t most_lines = 6;
+  constexpr std::size_t max_call_lines = 6;
   std::vector<std::string> lines;
-  const std::size_t hidden = tried.calls.size() - std::min(tried.calls.size(), most_lines);
+  const std::size_t hidden = tried.calls.size() - std::min(tried.calls.size(), max_call_lines);
   if (hidden > 0) lines.push_back(fmt::format("after {}:", counted(hidden, "earlier call")));
   for (std::size_t i = hidden; i < tried.calls.size(); ++i) {
     lines.push_back((tried.calls.size() > 1 ? fmt::format("call {}: ", i + 1) : "") +

@@ -6,15 +6,18 @@
 #include "trainers/job/settings.hpp"
 #include "trainers/model/synthetic.hpp"
 
-// A case is a small value. Every rank makes its inputs again from the seeds in it.
+// A case is a small value that holds seeds instead of data. Each rank generates its inputs from
+// those seeds.
 namespace lockstep {
 
-/// exact: a result that no order of operations can change. rounding: mixed magnitudes and
-/// cancellation. special: NaN, infinities, zeros, subnormals, and integers that overflow.
+/// The kind of input values. `exact` inputs give the same result in any order of operations.
+/// `rounding` inputs have mixed magnitudes and cancel each other. `special` inputs include NaNs,
+/// infinities, zeros, subnormals, and integers that overflow.
 enum class Family : std::uint8_t { exact, rounding, special };
-/// The communicator of a call. The two halves, even and odd ranks, run at the same time.
+/// The communicator that a call runs on. With `halves`, the even ranks and the odd ranks each form
+/// one, and the two run at the same time.
 enum class Group : std::uint8_t { world, duplicate, reversed, halves };
-/// The end of each buffer that lies against a page which may not be touched.
+/// The end of each buffer that lies next to a guard page.
 enum class Edge : std::uint8_t { front, back };
 
 const Spellings& spellings(Family);
@@ -23,7 +26,7 @@ const Spellings& spellings(Edge);
 
 struct Layout {
   Edge edge = Edge::front;
-  std::size_t input_offset = 0;  ///< Elements between the buffer and its page.
+  std::size_t input_offset = 0;  ///< The number of elements between the buffer and its guard page.
   std::size_t output_offset = 0;
   bool read_only_input = false;
 
@@ -39,14 +42,16 @@ struct Call {
   int root = 0;
   Family family = Family::exact;
   std::uint64_t seed = 0;
-  std::size_t first_column = 0;  ///< Shifts the inputs, so that shrinking can keep one element.
+  /// Shifts the inputs by this many elements. Shrinking uses it to drop leading elements while the
+  /// rest keep their values.
+  std::size_t first_column = 0;
   Group group = Group::world;
   Layout layout{};
   std::size_t repeat = 1;  ///< Repetition i takes its inputs from seed + i.
   int late_rank = 0;
   int late_microseconds = 0;  ///< How long that rank sleeps before the call.
 
-  /// Of the larger buffer.
+  /// The size of the larger buffer, in bytes.
   std::size_t bytes(int world) const;
   /// Whether any data has to go from one rank to another.
   bool moves_data(int world) const { return count > 0 && world > (group == Group::halves ? 2 : 1); }
@@ -60,7 +65,8 @@ struct TrainingCase {
   bool operator==(const TrainingCase&) const = default;
 };
 
-/// Calls with no barrier between them, or a short training run.
+/// One test of a target: either a sequence of calls with no barrier between them, or a short
+/// training run.
 struct Case {
   int ranks = 1;
   std::vector<Call> calls{};
@@ -70,13 +76,14 @@ struct Case {
   std::optional<TrainingCase> training{};
 
   std::size_t executions() const;
-  /// Of the largest call.
+  /// The size of the largest buffer of any call, in bytes.
   std::size_t bytes() const;
   bool is_large() const { return bytes() >= 1U << 30; }
   bool operator==(const Case&) const = default;
 };
 
-/// Fits roots, late ranks and shards to the rest of the case. False if no work is left in it.
+/// Adjusts roots, late ranks and shards so that they fit the rest of the case. Returns false if the
+/// case has no work left in it.
 bool make_valid(Case& tried);
 
 /// One rank's place in a call's communicator.
@@ -86,7 +93,7 @@ struct Membership {
   int colour;
   int rank;
   int size;
-  /// The world rank of a member.
+  /// Returns the world rank of the member that has this rank in the communicator.
   int world_rank(int member) const { return first_ + member * stride_; }
 
  private:
@@ -94,10 +101,11 @@ struct Membership {
   int stride_;
 };
 
-/// "all_reduce  f32 sum  3 ranks  4 elements  out of place", then whatever is not the default.
+/// Returns text such as "all_reduce  f32 sum  3 ranks  4 elements  out of place", followed by each
+/// setting that differs from its default.
 std::string describe(const Call& call, int ranks);
 std::vector<std::string> describe(const Case& tried);
-/// "7 ranks x 40,961 elements"
+/// Returns text such as "7 ranks x 40,961 elements".
 std::string describe_size(const Case& tried);
 
 }  // namespace lockstep

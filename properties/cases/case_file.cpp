@@ -12,10 +12,10 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::size_t most_calls = 100'000;
-constexpr std::size_t most_executions = 10'000'000;
-constexpr std::size_t most_call_bytes = std::size_t{64} << 30;
-constexpr std::size_t most_offset = 256;
+constexpr std::size_t max_case_calls = 100'000;
+constexpr std::size_t max_case_executions = 10'000'000;
+constexpr std::size_t max_call_bytes = std::size_t{64} << 30;
+constexpr std::size_t max_buffer_offset = 256;
 
 Json call_to_json(const Call& call) {
   Json json{{"collective", name_of(call.collective)}, {"dtype", name_of(call.type.dtype)}};
@@ -46,7 +46,7 @@ Call call_from_json(const JsonField& field, int ranks) {
                     "root", "first_column", "communicator", "edge", "input_offset", "output_offset",
                     "read_only_input", "repeat", "late_rank", "late_microseconds"});
   Call call{.type = {field["dtype"].choice<DType>()},
-            .count = field["count"].whole(0, most_call_bytes)};
+            .count = field["count"].whole(0, max_call_bytes)};
   Layout& layout = call.layout;
   if (const auto f = field.find("collective")) call.collective = f->choice<Collective>();
   if (const auto f = field.find("type_name")) call.type.name = printable(f->text());
@@ -55,18 +55,20 @@ Call call_from_json(const JsonField& field, int ranks) {
   if (const auto f = field.find("inputs")) call.family = f->choice<Family>();
   if (const auto f = field.find("seed")) call.seed = f->whole(0, UINT64_MAX);
   if (const auto f = field.find("root")) call.root = f->integer(0, ranks - 1);
-  if (const auto f = field.find("first_column")) call.first_column = f->whole(0, most_call_bytes);
+  if (const auto f = field.find("first_column")) call.first_column = f->whole(0, max_call_bytes);
   if (const auto f = field.find("communicator")) call.group = f->choice<Group>();
   if (const auto f = field.find("edge")) layout.edge = f->choice<Edge>();
-  if (const auto f = field.find("input_offset")) layout.input_offset = f->whole(0, most_offset);
-  if (const auto f = field.find("output_offset")) layout.output_offset = f->whole(0, most_offset);
+  if (const auto f = field.find("input_offset"))
+    layout.input_offset = f->whole(0, max_buffer_offset);
+  if (const auto f = field.find("output_offset"))
+    layout.output_offset = f->whole(0, max_buffer_offset);
   if (const auto f = field.find("read_only_input")) layout.read_only_input = f->boolean();
-  if (const auto f = field.find("repeat")) call.repeat = f->whole(1, most_executions);
+  if (const auto f = field.find("repeat")) call.repeat = f->whole(1, max_case_executions);
   if (const auto f = field.find("late_rank")) call.late_rank = f->integer(0, ranks - 1);
   if (const auto f = field.find("late_microseconds"))
     call.late_microseconds = f->integer(0, 50'000);
-  if (call.bytes(ranks) > most_call_bytes) {
-    field["count"].fail("makes a buffer larger than the limit of " + byte_size(most_call_bytes));
+  if (call.bytes(ranks) > max_call_bytes) {
+    field["count"].fail("makes a buffer larger than the limit of " + byte_size(max_call_bytes));
   }
   return call;
 }
@@ -131,7 +133,7 @@ Json case_to_json(const Case& tried) {
   if (tried.delays) json["delays"] = true;
   if (tried.monitored) json["monitored"] = true;
   if (tried.training) {
-    // For readers of `calls`: the gradients, as one reduction.
+    // Tools that read only `calls` are shown the gradients, as one reduction.
     const SyntheticJob& job = tried.training->job;
     json["calls"].push_back({{"dtype", name_of(job.dtype)},
                              {"op", name_of(Op::sum)},
@@ -155,7 +157,7 @@ Case proved_case_from_json(const JsonField& field) {
 }
 
 void require_runnable(const Case& tried) {
-  if (tried.ranks > max_world || tried.bytes() > most_call_bytes)
+  if (tried.ranks > max_world || tried.bytes() > max_call_bytes)
     throw UsageError("this case is too large to run; it can only be proved, of a schedule");
 }
 
@@ -170,14 +172,14 @@ Case case_from_json(const JsonField& field) {
     return tried;
   }
   const JsonField calls = field["calls"];
-  if (calls.size() == 0 || calls.size() > most_calls) {
-    calls.fail("needs from 1 to " + counted(most_calls, "call"));
+  if (calls.size() == 0 || calls.size() > max_case_calls) {
+    calls.fail("needs from 1 to " + counted(max_case_calls, "call"));
   }
   for (const JsonField& call : calls.items())
     tried.calls.push_back(call_from_json(call, tried.ranks));
-  if (tried.executions() > most_executions) {
+  if (tried.executions() > max_case_executions) {
     calls.fail("with their repeats, these are more than the limit of " +
-               with_commas(most_executions));
+               with_commas(max_case_executions));
   }
   return tried;
 }

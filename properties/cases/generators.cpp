@@ -7,11 +7,11 @@
 namespace lockstep {
 namespace {
 
-// Each of these draws from the generator that `generate` is running.
+// The functions below draw their random values from the generator that `generate` is running.
 
-/// Both ends included.
-std::size_t between(std::size_t least, std::size_t most) {
-  return *rc::gen::inRange<std::size_t>(least, most + 1);
+/// Returns a number from `low` to `high`, including both.
+std::size_t between(std::size_t low, std::size_t high) {
+  return *rc::gen::inRange<std::size_t>(low, high + 1);
 }
 
 int rank_among(int world) {
@@ -29,9 +29,10 @@ Enum any() {
   return any_of(every<Enum>());
 }
 
-/// Spread over the orders of magnitude, and often beside a multiple of the world or a power of two.
-std::size_t any_count(int world, std::size_t most_bits) {
-  const std::size_t power = std::size_t{1} << between(0, most_bits);
+/// Returns a count of any order of magnitude. Half of the counts lie at or next to a multiple of
+/// the world or a power of two.
+std::size_t any_count(int world, std::size_t max_count_bits) {
+  const std::size_t power = std::size_t{1} << between(0, max_count_bits);
   const std::size_t count = between(power / 2, power);
   const auto ranks = static_cast<std::size_t>(world);
   if (one_in(2)) return count;
@@ -39,13 +40,13 @@ std::size_t any_count(int world, std::size_t most_bits) {
 }
 
 Call any_call(const SupportedCases& supported, const std::vector<Collective>& collectives,
-              std::size_t most_bits) {
+              std::size_t max_count_bits) {
   Call call{.collective = one_in(3) ? any_of(collectives) : collectives[0]};
   const std::vector<Reduction>& choices = supported.choices(call.collective);
   std::tie(call.type, call.op) =
       reduces(call.collective) && one_in(4) ? choices[0] : any_of(choices);
   const bool per_rank = larger_buffer_chunks(call.collective, supported.world()) > 1;
-  call.count = any_count(supported.world(), per_rank ? most_bits - 3 : most_bits);
+  call.count = any_count(supported.world(), per_rank ? max_count_bits - 3 : max_count_bits);
   call.in_place = one_in(2);
   call.root = rank_among(supported.world());
   call.family = one_in(2) ? Family::exact : any<Family>();
@@ -61,13 +62,15 @@ Call any_call(const SupportedCases& supported, const std::vector<Collective>& co
 }
 
 Case any_calls(const SupportedCases& supported, const std::vector<Collective>& collectives) {
-  const bool harsh = supported.capabilities().strict_mode;
-  Case tried{
-      .ranks = supported.world(), .strict = harsh && one_in(2), .delays = harsh && one_in(3)};
-  const std::size_t most_bits = one_in(200) ? 20 : one_in(10) ? 16 : 11;
+  const bool has_strict_mode = supported.capabilities().strict_mode;
+  Case tried{.ranks = supported.world(),
+             .strict = has_strict_mode && one_in(2),
+             .delays = has_strict_mode && one_in(3)};
+  const std::size_t max_count_bits = one_in(200) ? 20 : one_in(10) ? 16 : 11;
   for (std::size_t calls = one_in(3) ? between(2, 6) : 1; calls > 0; --calls) {
-    Call call = any_call(supported, collectives, most_bits);
-    if (!tried.calls.empty() && one_in(2)) {  // The call before, or one that is nearly the same.
+    Call call = any_call(supported, collectives, max_count_bits);
+    // Repeat the previous call, perhaps with a small change.
+    if (!tried.calls.empty() && one_in(2)) {
       const std::uint64_t seed = call.seed;
       call = tried.calls.back();
       if (!one_in(4)) call.seed = seed;
@@ -89,7 +92,8 @@ ModelSpec any_model() {
     if (one_in(4)) model.average = Average::examples;
   }
   if (model.kind == ModelKind::routed_mlp) model.route_above = any_of<double>({0, 0.5, 0.8});
-  if (model.loss == Loss::cross_entropy) ++model.widths.back();  // One class has no gradient.
+  // A model with a single class would have no gradient.
+  if (model.loss == Loss::cross_entropy) ++model.widths.back();
   return model;
 }
 
@@ -132,7 +136,8 @@ Case any_training(int world, const std::vector<DType>& dtypes, std::optional<Str
   return {.ranks = world, .training = TrainingCase{job, settings}};
 }
 
-/// The value alone: a case is shrunk as a whole, wherever it came from.
+/// Runs the recipe and keeps only its value. RapidCheck's own shrinks are dropped, because
+/// shrink.cpp shrinks any case as a whole, wherever it came from.
 std::optional<Case> generate(const std::function<Case()>& recipe, std::uint64_t seed) {
   Case tried = rc::gen::exec([&] { return recipe(); })(rc::Random(seed), rc::kNominalSize).value();
   return make_valid(tried) ? std::optional(std::move(tried)) : std::nullopt;

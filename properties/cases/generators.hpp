@@ -2,13 +2,13 @@
 
 #include "properties/cases/scope.hpp"
 
-// RapidCheck's generators, behind plain functions. The same seed gives the same case.
+// Random cases, made with RapidCheck. The same seed always gives the same case.
 namespace lockstep {
 
-/// Calls or a training run from the menu; empty if it offers neither.
+/// Returns random calls or a training run. Returns nothing if the target supports neither.
 std::optional<Case> random_case(const SupportedCases& supported, std::uint64_t seed);
 
-/// Empty if the menu offers no type to train in.
+/// Returns nothing if the target supports no type that the trainers can use.
 std::optional<Case> random_training(const SupportedCases& supported, std::uint64_t seed,
                                     std::optional<Strategy> strategy = {});
 

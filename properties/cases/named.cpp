@@ -15,7 +15,8 @@ std::vector<std::string> Judged::missing(const Named& named) const {
   for (const Kind& kind : kinds_) {
     if (!named.collectives.empty() && !contains(named.collectives, kind.collective)) continue;
     worlds.insert(kind.world);
-    // One rank only copies, which shows nothing of the rest unless no more ranks were asked for.
+    // A single rank only copies its input. That says nothing about a collective, a type or an
+    // operator, unless the user asked for just one rank.
     if (kind.world == 1 && named.worlds != std::vector{1}) continue;
     collectives.insert(kind.collective);
     dtypes.insert(kind.dtype);

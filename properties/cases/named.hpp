@@ -7,22 +7,24 @@
 // A run may pass only if it has judged everything that the user named.
 namespace lockstep {
 
-/// A default, or "all", names nothing: it means whatever the target has.
+/// What the user asked for by name. A default, or "all", leaves a list empty, because it means
+/// whatever the target supports.
 struct Named {
   std::vector<int> worlds{};
   std::vector<DType> dtypes{};
   std::vector<Op> ops{};
-  /// The others count as judged only within one of these, if there are any.
+  /// If any collectives are named, a world, a type or an operator counts as judged only in a call
+  /// of one of them.
   std::vector<Collective> collectives{};
 };
 
-/// The kinds of call that were judged with data in them.
+/// Records the kinds of call that have been judged. Calls that move no data do not count.
 class Judged {
  public:
   void add(const Call& call, int world);
-  /// Each as a few words, such as "type bf16".
+  /// Lists what was named but has not been judged, in phrases such as "type bf16".
   std::vector<std::string> missing(const Named& named) const;
-  /// Whether judging this case would leave less missing.
+  /// Whether judging this case would shorten the list that `missing` returns.
   bool needs(const Case& tried, const Named& named) const;
 
  private:

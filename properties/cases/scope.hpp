@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "properties/cases/named.hpp"
 #include "properties/cases/call_profile.hpp"
+#include "properties/cases/named.hpp"
 
 namespace lockstep {
 
@@ -12,23 +12,25 @@ struct Occurrence;
 
 /// What a check is asked to cover.
 struct Scope {
-  std::vector<int> worlds{1, 2, 3, 4, 5, 6, 7, 8};  ///< Ascending.
+  std::vector<int> worlds{1, 2, 3, 4, 5, 6, 7, 8};  ///< They are in ascending order.
   std::vector<DType> dtypes = every<DType>();
   std::vector<Op> ops = every<Op>();
   std::vector<Collective> collectives = every<Collective>();
   bool training = true;
   bool large = false;  ///< Adds buffers above 2 GiB and 2^31 elements.
   std::uint64_t seed = 1;
-  std::optional<std::size_t> cases{};  ///< Run just so many.
-  std::optional<double> seconds{};     ///< Or go on for so long.
-  /// End soon after the first finding that is at least so severe.
+  std::optional<std::size_t> cases{};  ///< If set, the check runs only this many cases.
+  std::optional<double> seconds{};     ///< If set, the check goes on for this long instead.
+  /// If set, the check ends soon after its first finding of at least this severity.
   std::optional<Severity> stop_at{};
   std::string traffic_limit{};
-  std::string mistake{};  ///< A planted one, for the trainers to make.
-  Named named{};  ///< A case for each of these runs first, or in spite of the limit on time.
+  std::string mistake{};  ///< The name of a fault to plant in the trainers, if any.
+  /// A case for each of these runs first, and runs even if the time limit has passed.
+  Named named{};
   /// Whether a failure is one that the user knows of, and so will not fail the check.
   std::function<bool(const Finding&, const Occurrence&)> is_known{};
-  bool maps_findings = false;  ///< Find out where each fault ends, for a known-findings file.
+  /// Whether to find the range of calls that each fault affects, for a known-findings file.
+  bool maps_findings = false;
 };
 
 using Reduction = std::pair<NamedType, Op>;
@@ -38,20 +40,20 @@ class SupportedCases {
  public:
   SupportedCases(const Scope& scope, const Capabilities& capabilities, int world);
 
-  /// The target answered that it does not support the call's collective, type and operator.
+  /// Records that the target does not support the call's collective, type and operator.
   void decline(const Call& call);
   bool offers(const Call& call) const;
   bool trains(DType dtype) const;
 
   /// Whether every communicator of the group has a size that the scope asks for.
   bool offers(Group group) const;
-  /// The simplest first: f32 before other types, and sum before other operators. A collective that
-  /// does not reduce has each type once.
+  /// Returns the supported pairs of type and operator, simplest first: f32 comes before other
+  /// types, and sum before other operators. A collective that does not reduce lists each type once.
   const std::vector<Reduction>& choices(Collective collective) const {
     return choices_.at(collective);
   }
   std::vector<NamedType> types() const;
-  /// Those with any choices.
+  /// Returns the collectives in the scope that have at least one choice.
   const std::vector<Collective>& collectives() const { return collectives_; }
 
   const Scope& scope() const { return *scope_; }
@@ -66,7 +68,7 @@ class SupportedCases {
   std::map<Collective, std::vector<Reduction>> choices_;
 };
 
-/// The scope's types under all of the target's names for them, the simplest first.
+/// Returns the scope's types, simplest first, each under all of the target's names for it.
 std::vector<NamedType> types_in(const Scope& scope, const Capabilities& capabilities);
 
 }  // namespace lockstep

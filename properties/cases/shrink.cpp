@@ -10,24 +10,25 @@
 namespace lockstep {
 namespace {
 
-/// A case, and the pass that made it. Passes go twice through the simplifications. Its children
-/// go on from that pass, so that costly candidates are not tried again after every step.
-struct Node {
+/// A case, and the pass that produced it. The passes go through the simplifications twice. A node's
+/// children continue from its own pass, so that costly candidates are not tried again after every
+/// successful step.
+struct ShrinkNode {
   Case tried;
   int pass;
 };
 
-rc::Seq<Node> children(const Node& node, const SupportedCases& supported) {
+rc::Seq<ShrinkNode> children(const ShrinkNode& node, const SupportedCases& supported) {
   std::vector<int> passes;
   for (int pass = node.pass; pass < 2 * simplifications; ++pass) {
-    // Each world size costs a launch, so it gets one round.
+    // Each world size needs a launch of its own, so the ranks are reduced only in the first round.
     if (pass != simplifications + static_cast<int>(Simplification::ranks)) passes.push_back(pass);
   }
   return rc::seq::mapcat(rc::seq::fromContainer(std::move(passes)), [node, &supported](int pass) {
     const auto way = static_cast<Simplification>(pass % simplifications);
     return rc::seq::map(rc::seq::fromContainer(simplify(node.tried, way, supported)),
                         [pass](Case tried) {
-                          return Node{std::move(tried), pass};
+                          return ShrinkNode{std::move(tried), pass};
                         });
   });
 }
@@ -38,7 +39,7 @@ Shrunk shrink(const Case& failing, const SupportedCases& supported,
               const std::function<bool(const Case&)>& still_fails,
               const std::function<bool()>& must_stop) {
   auto smallest = rc::shrinkable::shrinkRecur(
-      Node{failing, 0}, [&](const Node& node) { return children(node, supported); });
+      ShrinkNode{failing, 0}, [&](const ShrinkNode& node) { return children(node, supported); });
   std::vector<Case> seen{failing};
   auto candidates = smallest.shrinks();
   while (auto candidate = candidates.next()) {

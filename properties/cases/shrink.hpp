@@ -8,10 +8,10 @@ namespace lockstep {
 
 struct Shrunk {
   Case tried;
-  bool minimal;  ///< False if it had to stop first.
+  bool minimal;  ///< It is false if shrinking was stopped before it had finished.
 };
 
-/// Walks RapidCheck's tree of simpler cases, and takes each that still fails.
+/// Searches RapidCheck's tree of simpler cases, and moves to each one that still fails.
 Shrunk shrink(const Case& failing, const SupportedCases& supported,
               const std::function<bool(const Case&)>& still_fails,
               const std::function<bool()>& must_stop);

@@ -5,13 +5,15 @@
 namespace lockstep {
 namespace {
 
-/// From `least` to below `value`: the smallest few, those just past powers of two, then by halves.
-std::vector<std::size_t> smaller_numbers(std::size_t value, std::size_t least, std::size_t dense) {
+/// Returns candidates from `lowest` up to, but not including, `value`. First come all numbers up to
+/// `dense`, then the powers of two and their successors, and then numbers that approach `value` by
+/// halving the distance.
+std::vector<std::size_t> smaller_numbers(std::size_t value, std::size_t lowest, std::size_t dense) {
   std::vector<std::size_t> numbers;
   const auto add = [&](std::size_t number) {
-    if (number >= least && number < value && !contains(numbers, number)) numbers.push_back(number);
+    if (number >= lowest && number < value && !contains(numbers, number)) numbers.push_back(number);
   };
-  for (std::size_t number = least; number <= dense; ++number) add(number);
+  for (std::size_t number = lowest; number <= dense; ++number) add(number);
   for (std::size_t power = 4; power < value; power *= 2) {
     add(power);
     add(power + 1);
@@ -57,7 +59,7 @@ class Simplifier {
   }
 
   void conditions() {
-    const auto calm = [](Call& call) {
+    const auto make_plain = [](Call& call) {
       call.late_microseconds = 0;
       call.group = Group::world;
       call.layout = {};
@@ -65,7 +67,7 @@ class Simplifier {
     };
     change([&](Case& c) {
       c.delays = false;
-      std::for_each(c.calls.begin(), c.calls.end(), calm);
+      std::for_each(c.calls.begin(), c.calls.end(), make_plain);
     });
     change([](Case& c) { c.strict = false; });
     change([](Case& c) { c.delays = false; });
@@ -90,8 +92,8 @@ class Simplifier {
       if (!choices.empty()) call.op = choices[0].second;
     });
 
-    // The simplest type of all, of the same kind, and of the same width; with the same count, and
-    // with the same bytes.
+    // Try the simplest type of all, then the simplest of the same kind, of the same width, and of
+    // the same type under another name. Try each with the same count and with the same bytes.
     const std::vector<NamedType> types = supported_.types();
     const NamedType& present = case_.calls.back().type;
     const auto end = std::find(types.begin(), types.end(), present);
@@ -137,7 +139,7 @@ class Simplifier {
     for (const std::size_t count : smaller_numbers(largest, 1, dense)) {
       change_calls([&](Call& call) { call.count = std::min(call.count, count); });
     }
-    // For a fault that needs certain values, wherever they are.
+    // Also drop elements from the front, for a fault that needs certain values wherever they lie.
     for (std::size_t dropped = largest / 2; dropped > 0; dropped /= 2) {
       change_calls([&](Call& call) {
         if (call.count <= dropped) return;

@@ -9,7 +9,8 @@ namespace lockstep {
 enum class Simplification : std::uint8_t { calls, conditions, arithmetic, ranks, size };
 constexpr int simplifications = 5;
 
-/// Simpler cases within the menu's scope, the boldest first.
+/// Returns simpler cases that the target supports and the scope allows, with the largest
+/// simplification first.
 std::vector<Case> simplify(const Case& tried, Simplification way, const SupportedCases& supported);
 
 }  // namespace lockstep

@@ -26,7 +26,8 @@ class Sweeper {
 
   void add_probes() {
     const Scope& scope = supported_.scope();
-    // The first is probed even if the target does not list it, so that the report counts a skip.
+    // The first reducing collective is probed even if the target does not list it, so that the
+    // report counts a skip.
     bool first = true;
     for (const Collective collective : scope.collectives) {
       if (!reduces(collective) ||
@@ -34,7 +35,7 @@ class Sweeper {
         continue;
       for (const Op op : scope.ops) {
         for (const NamedType& type : types_in(scope, supported_.capabilities())) {
-          // Several elements for each rank, so that a first failure has values to diagnose from.
+          // Each rank gets several elements, so that a first failure has enough values to diagnose.
           Call probe = call(collective, {type, op}, 3 * world_ + 8, false);
           probe.layout = {};
           add(Stage::types, {probe}, cases_.size() % 2 == 0);
@@ -46,7 +47,8 @@ class Sweeper {
   void add_sweep() {
     for (const Collective collective : supported_.collectives()) {
       collective_ = collective;
-      // All-reduce is what we are for; the others get a lighter sweep, unless they are alone.
+      // Only the first collective, which is all-reduce if the target has it, gets the full sweep.
+      // The others get a lighter one.
       thorough_ = collective == supported_.collectives()[0];
       choices_ = supported_.choices(collective);
       add_types();
@@ -55,7 +57,7 @@ class Sweeper {
       add_sequences();
       add_communicators();
       if (!thorough_) continue;
-      add_latecomers();
+      add_late_ranks();
       add_big_sizes();
       add_long_runs();
       add_traffic();
@@ -89,7 +91,7 @@ class Sweeper {
     return call(collective_, reduction, count, in_place, family);
   }
 
-  /// A count that makes the larger buffer at least so many bytes.
+  /// Returns the smallest count that gives the larger buffer at least `bytes` bytes.
   std::size_t count_for(const Reduction& reduction, std::size_t bytes) const {
     const std::size_t each =
         Call{.collective = collective_, .type = reduction.first}.bytes(supported_.world());
@@ -97,22 +99,25 @@ class Sweeper {
   }
 
   void add(Stage stage, std::vector<Call> calls, bool strict, bool delays = false) {
-    const bool can = supported_.capabilities().strict_mode;
-    cases_.push_back({stage, {supported_.world(), std::move(calls), can && strict, can && delays}});
+    const bool has_strict_mode = supported_.capabilities().strict_mode;
+    cases_.push_back({stage,
+                      {supported_.world(), std::move(calls), has_strict_mode && strict,
+                       has_strict_mode && delays}});
   }
 
-  void add(Stage stage, const Call& only) { add(stage, {only}, coin(), random_.one_in(4)); }
+  void add(Stage stage, const Call& only) { add(stage, {only}, coin_flip(), random_.one_in(4)); }
 
   void add_in_both_modes(Stage stage, const Call& only) {
     add(stage, {only}, false);
     if (supported_.capabilities().strict_mode) add(stage, {only}, true, random_.one_in(4));
   }
 
-  bool coin() { return random_.one_in(2); }
+  bool coin_flip() { return random_.one_in(2); }
   const Reduction& simplest() const { return choices_[0]; }
-  /// Goes round all types and operators.
+  /// Returns the next pair of type and operator, cycling through them all.
   const Reduction& next() { return choices_[turn_++ % choices_.size()]; }
-  /// A sum, where there is one, since it shows every lost or doubled input.
+  /// Like `next`, but keeps to sums if there are any, because a sum shows every lost or doubled
+  /// input.
   const Reduction& next_sum() {
     const auto sums = std::count_if(choices_.begin(), choices_.end(), [&](const Reduction& r) {
       return r.second == simplest().second;
@@ -120,31 +125,34 @@ class Sweeper {
     return choices_[turn_++ % static_cast<std::size_t>(sums)];
   }
 
-  /// Every type and operator in both placements and every family, past the widest vector.
+  /// Covers every type and operator, in place and out of place and with every family of inputs. The
+  /// counts are longer than the widest vector.
   void add_types() {
     for (const Reduction& reduction : choices_) {
-      const bool in_place = coin();
+      const bool in_place = coin_flip();
       add(Stage::types, call(reduction, thorough_ ? 131 : 19, in_place));
       const bool rounds = is_float(reduction.first.dtype) && reduces(collective_);
       if (!thorough_ && !rounds) continue;
-      add(Stage::types,
-          call(reduction, (thorough_ ? 263 : 37) + (coin() ? 1 : 0), coin(), Family::special));
+      add(Stage::types, call(reduction, (thorough_ ? 263 : 37) + (coin_flip() ? 1 : 0), coin_flip(),
+                             Family::special));
       if (!thorough_) continue;
       add(Stage::types, call(reduction, 16 * world_, !in_place));
-      // The shortest calls often have a path of their own, and it takes many to meet enough values.
+      // Libraries often have a separate path for the shortest calls. These are repeated so that the
+      // path meets enough different values.
       const auto add_short = [&](std::size_t count, Family family, std::size_t repeat) {
-        Call short_call = call(reduction, count, coin(), family);
+        Call short_call = call(reduction, count, coin_flip(), family);
         short_call.repeat = repeat;
-        add(Stage::types, {short_call}, coin());
+        add(Stage::types, {short_call}, coin_flip());
       };
       add_short(1 + random_.up_to(1), Family::exact, 3);
       if (rounds || reduction.second == Op::sum) add_short(1, Family::special, rounds ? 30 : 12);
       if (!rounds) continue;
       add_short(1 + random_.up_to(world_), Family::rounding, 6);
-      // Whole periods of inputs, for the faults that few values meet.
-      const int rounds_of_each =
+      // These calls hold a whole period of the inputs, to catch faults that only rare values
+      // trigger.
+      const int periods_per_placement =
           size_of(reduction.first.dtype) <= 2 && reduction.second == Op::sum ? 6 : 1;
-      for (int i = 0; i < 2 * rounds_of_each; ++i) {
+      for (int i = 0; i < 2 * periods_per_placement; ++i) {
         add(Stage::types, call(reduction, 1500, i % 2 == 0, Family::rounding));
       }
     }
@@ -169,35 +177,36 @@ class Sweeper {
       for (const bool in_place : {false, true})
         add_in_both_modes(Stage::sizes, call(simplest(), count, in_place));
       if (!thorough_) continue;
-      add(Stage::sizes, call(count % 2 == 0 ? next() : next_sum(), count, coin()));
+      add(Stage::sizes, call(count % 2 == 0 ? next() : next_sum(), count, coin_flip()));
       if (count > 0 && count % 4 == 1)
-        add(Stage::sizes, call(simplest(), count, coin(), Family::rounding));
+        add(Stage::sizes, call(simplest(), count, coin_flip(), Family::rounding));
     }
     if (!thorough_)
-      add(Stage::sizes, call(next_sum(), count_for(simplest(), 300 * kib) + 1, coin()));
+      add(Stage::sizes, call(next_sum(), count_for(simplest(), 300 * kib) + 1, coin_flip()));
   }
 
-  /// Past the sizes at which libraries change protocol, algorithm or pipelining.
+  /// Adds sizes beyond those at which libraries change their protocol, algorithm or pipelining.
   void add_big_sizes() {
     for (const Reduction& reduction : choices_) {
       const std::size_t bytes = random_.pick(std::array{10 * kib, 20 * kib, 70 * kib, 140 * kib});
-      add(Stage::sizes, call(reduction, count_for(reduction, bytes) + random_.up_to(99), coin(),
-                             static_cast<Family>(random_.up_to(2))));
+      add(Stage::sizes, call(reduction, count_for(reduction, bytes) + random_.up_to(99),
+                             coin_flip(), static_cast<Family>(random_.up_to(2))));
     }
     for (std::size_t bytes = 128 * kib; bytes <= mib; bytes *= 2) {
       const std::size_t count = count_for(simplest(), bytes);
-      const bool in_place = coin();
+      const bool in_place = coin_flip();
       add(Stage::sizes, call(simplest(), count, in_place));
       add(Stage::sizes, call(simplest(), count + 1, !in_place));
-      add(Stage::sizes, call(simplest(), count - 1, coin(), Family::rounding));
+      add(Stage::sizes, call(simplest(), count - 1, coin_flip(), Family::rounding));
     }
     const Reduction& other = next();
-    add(Stage::sizes, call(other, count_for(other, mib + mib / 3) + 1, coin()));
-    const bool in_place = coin();
-    const std::size_t most = world_ <= 3 ? 16 * mib : world_ <= 16 ? 4 * mib : mib;
+    add(Stage::sizes, call(other, count_for(other, mib + mib / 3) + 1, coin_flip()));
+    const bool in_place = coin_flip();
+    const std::size_t largest_bytes = world_ <= 3 ? 16 * mib : world_ <= 16 ? 4 * mib : mib;
     add(Stage::sizes,
-        call(simplest(), count_for(simplest(), most / 2) * 3 / 2 / world_ * world_, in_place));
-    add(Stage::sizes, call(simplest(), count_for(simplest(), most) + 1031, !in_place));
+        call(simplest(), count_for(simplest(), largest_bytes / 2) * 3 / 2 / world_ * world_,
+             in_place));
+    add(Stage::sizes, call(simplest(), count_for(simplest(), largest_bytes) + 1031, !in_place));
   }
 
   void add_layouts() {
@@ -209,8 +218,8 @@ class Sweeper {
         for (const Layout& layout :
              {Layout{edge, 1, 1}, {edge, 0, 3}, {edge, 5, 0}, {edge, 0, 0, true}}) {
           const bool in_place =
-              layout.input_offset == layout.output_offset && !layout.read_only_input && coin();
-          Call placed = call(coin() ? simplest() : next_sum(), count, in_place);
+              layout.input_offset == layout.output_offset && !layout.read_only_input && coin_flip();
+          Call placed = call(coin_flip() ? simplest() : next_sum(), count, in_place);
           placed.layout = layout;
           add(Stage::layouts, placed);
         }
@@ -218,7 +227,8 @@ class Sweeper {
     }
   }
 
-  /// The same calls three times: alone, with a late rank, and under the harshest conditions.
+  /// Adds the same calls up to three times: as they are, with late ranks and delays, and with those
+  /// in strict mode.
   void add_sequence(std::vector<Call> calls) {
     add(Stage::sequences, calls, false);
     for (const bool strict : {false, true}) {
@@ -226,7 +236,7 @@ class Sweeper {
       const int late = random_.pick(
           std::array{0, supported_.world() - 1, random_.between(0, supported_.world() - 1)});
       for (std::size_t i = 0; i < calls.size(); ++i) {
-        calls[i].late_rank = coin() ? late : random_.between(0, supported_.world() - 1);
+        calls[i].late_rank = coin_flip() ? late : random_.between(0, supported_.world() - 1);
         calls[i].late_microseconds = i % 2 == 0 ? random_.between(50, 400) : 0;
       }
       add(Stage::sequences, calls, strict, true);
@@ -235,8 +245,8 @@ class Sweeper {
 
   void add_sequences() {
     const auto of_counts = [&](std::initializer_list<std::size_t> counts) {
-      const bool in_place = coin();
-      const Layout layout{.edge = coin() ? Edge::back : Edge::front};
+      const bool in_place = coin_flip();
+      const Layout layout{.edge = coin_flip() ? Edge::back : Edge::front};
       std::vector<Call> calls;
       for (const std::size_t count : counts)
         calls.emplace_back(call(simplest(), count, in_place)).layout = layout;
@@ -248,27 +258,28 @@ class Sweeper {
       of_counts({n, n + 1, 2 * n, 3 * n + 1, 5 * n});
       of_counts({5 * n, 3 * n + 1, 2 * n, n, 1});
       of_counts({n, n - 1, n + 1, n, 0, n});
-      // Scratch that is sized in elements, or state that one kind of call leaves for another.
+      // Mixed calls expose scratch memory that is sized in elements, and state that one kind of
+      // call leaves behind for another.
       std::vector<Call> mixed;
       for (std::size_t i = 0; i < 6; ++i) {
         const Collective collective = reduces(collective_) && i % 3 == 2
                                           ? random_.pick(supported_.collectives())
                                           : collective_;
         mixed.push_back(
-            call(collective, i % 2 == 0 ? next_sum() : random_.pick(choices_), n, coin()));
+            call(collective, i % 2 == 0 ? next_sum() : random_.pick(choices_), n, coin_flip()));
       }
       add_sequence(std::move(mixed));
       add_sequence(std::vector<Call>(
-          4, call(simplest(), std::max<std::size_t>(n, 24), coin(), Family::rounding)));
+          4, call(simplest(), std::max<std::size_t>(n, 24), coin_flip(), Family::rounding)));
     }
   }
 
-  /// Later than any sleep or bounded poll that stands in for real synchronisation.
-  void add_latecomers() {
+  /// Makes one rank so late that a sleep or a bounded poll cannot pass for real synchronisation.
+  void add_late_ranks() {
     if (world_ == 1) return;
     for (const int late : {0, supported_.world() - 1}) {
-      std::vector<Call> calls{call(simplest(), 2 * world_, coin()),
-                              call(simplest(), 2 * world_, coin())};
+      std::vector<Call> calls{call(simplest(), 2 * world_, coin_flip()),
+                              call(simplest(), 2 * world_, coin_flip())};
       calls[1].late_rank = late;
       calls[1].late_microseconds = 25'000;
       add(Stage::sequences, calls, false);
@@ -280,28 +291,29 @@ class Sweeper {
     for (const Group group : {Group::duplicate, Group::reversed, Group::halves}) {
       if (!supported_.offers(group)) continue;
       for (const std::size_t count : {2 * world_ + 1, std::size_t{2500}}) {
-        Call grouped = call(simplest(), count, coin());
+        Call grouped = call(simplest(), count, coin_flip());
         grouped.group = group;
         add(Stage::communicators, grouped);
         if (!thorough_) break;
         grouped.count = 50;
         mixed.push_back(grouped);
-        mixed.push_back(call(simplest(), 50, coin()));
+        mixed.push_back(call(simplest(), 50, coin_flip()));
       }
     }
     if (!mixed.empty()) add_sequence(std::move(mixed));
   }
 
-  /// Past the counters of 8, 10, 12 and 16 bits. The longest need only few ranks.
+  /// Repeats a call often enough to overflow counters of 8, 10, 12 and 16 bits. The longest runs
+  /// are made only in the smallest worlds.
   void add_long_runs() {
     const auto& worlds = supported_.scope().worlds;
     const auto smaller = std::count_if(worlds.begin(), worlds.end(),
                                        [&](int w) { return w > 1 && w < supported_.world(); });
     for (const std::size_t repeat : {300U, 5000U, 70'000U}) {
       if (repeat > 300 && (world_ == 1 || smaller > (repeat > 5000 ? 0 : 2))) break;
-      Call repeated = call(simplest(), std::min<std::size_t>(world_ + 1, 9), coin());
+      Call repeated = call(simplest(), std::min<std::size_t>(world_ + 1, 9), coin_flip());
       repeated.repeat = repeat;
-      add(Stage::long_runs, {repeated}, repeat == 300 && coin(), repeat == 300);
+      add(Stage::long_runs, {repeated}, repeat == 300 && coin_flip(), repeat == 300);
     }
   }
 

@@ -2,7 +2,8 @@
 
 #include "properties/cases/scope.hpp"
 
-// The systematic cases for one world size. Each aims at a kind of fault, none at a known one.
+// The systematic cases for one world size. Each aims at a class of faults, and none at a particular
+// known fault.
 namespace lockstep {
 
 enum class Stage : std::uint8_t {
@@ -24,11 +25,11 @@ struct Planned {
   Case tried;
 };
 
-/// One small case for each type and operator of the scope, supported or not. The answers tell
-/// the sweep what to spend its cases on.
+/// Returns one small case for each type and operator of the scope, whether or not it is supported.
+/// The results tell the sweep which ones the target really has.
 std::vector<Planned> probes(const SupportedCases& supported);
 
-/// Small cases come first, so that a first failure has little to shrink.
+/// Returns the sweep. Small cases come first, so that a first failure needs little shrinking.
 std::vector<Planned> sweep(const SupportedCases& supported);
 
 }  // namespace lockstep

@@ -36,7 +36,8 @@ Case calls_behind(const Case& training, const Capabilities& capabilities) {
   std::vector<Call> used = payload_calls(job, settings, training.ranks);
   for (const BucketLayout& bucket : lay_out_buckets(job, model, settings, training.ranks))
     used.push_back(in_place(Collective::broadcast, job.compute_dtype(), bucket.count));
-  // The number of loss terms, the loss with the layers that were used, and a sharded norm.
+  // These carry the number of loss terms, then the loss together with the layers that were used,
+  // and then the norm of sharded gradients.
   used.push_back(in_place(Collective::all_reduce, job.compute_dtype(), 2));
   used.push_back(in_place(Collective::all_reduce, job.compute_dtype(), model.layers.size() + 1));
   if (settings.shards_optimizer() && job.optimizer.clip_norm > 0)
@@ -51,7 +52,7 @@ Case calls_behind(const Case& training, const Capabilities& capabilities) {
   for (const Family family : {Family::exact, Family::rounding}) {
     for (Call call : std::set(used.begin(), used.end())) {
       call.family = family;
-      call.repeat = 4;  // As in training, each comes again with other values.
+      call.repeat = 4;  // As in training, each call is repeated with other values.
       call.seed = training.training->job.seed + call.repeat * plain.calls.size();
       plain.calls.push_back(call);
     }

@@ -13,7 +13,8 @@ using Column = std::span<Bits>;
 int bit_length(Bits value) { return 64 - std::countl_zero(value); }
 Bits negated(DType dtype, Bits bits) { return (0 - bits) & mask_of(dtype); }
 
-/// A column is all positive, all negative or mixed, so that a wrong identity element shows.
+/// Chooses the signs in a column. They are all positive, all negative or mixed, so that a reduction
+/// that starts from the wrong identity element gives a wrong result.
 class Signs {
  public:
   Signs(DType dtype, Random& random)
@@ -27,9 +28,9 @@ class Signs {
   std::uint64_t flips_;
 };
 
-/// Magnitudes that add up to at most `budget`. None is zero while the budget lasts, and one may
-/// take all that the others leave.
-void share_out(Bits budget, Random& random, Column column) {
+/// Fills the column with magnitudes that add up to at most `budget`. None is zero if the budget has
+/// enough for every rank, and one of them may take all that the others leave.
+void split_into_terms(Bits budget, Random& random, Column column) {
   const Bits even = budget / column.size();
   for (Bits& share : column) {
     share = even > 0 ? 1 + random.up_to(even - 1) : std::min<Bits>(random.up_to(1), budget);
@@ -38,20 +39,21 @@ void share_out(Bits budget, Random& random, Column column) {
   if (random.one_in(2)) column[random.up_to(column.size() - 1)] += random.up_to(budget);
 }
 
-/// Factors whose product is at most `budget`.
-void factor_out(Bits budget, Random& random, Column column) {
+/// Fills the column with factors whose product is at most `budget`.
+void split_into_factors(Bits budget, Random& random, Column column) {
   const std::size_t first = random.up_to(column.size() - 1);
   for (std::size_t i = 0; i < column.size(); ++i) {
     const auto remaining = static_cast<int>(column.size() - i);
     const int bits = std::max(2, bit_length(budget) / remaining);
-    const Bits most = remaining == 1 ? budget : std::min(budget, (Bits{1} << bits) - 1);
-    const Bits factor = 1 + random.up_to(most - 1);
+    const Bits max_factor = remaining == 1 ? budget : std::min(budget, (Bits{1} << bits) - 1);
+    const Bits factor = 1 + random.up_to(max_factor - 1);
     column[(first + i) % column.size()] = factor;
     budget /= factor;
   }
 }
 
-/// The whole range. Some columns differ only in their last bits, which a narrowed comparison loses.
+/// Fills the column with values from the type's whole range. In some columns they differ only in
+/// their last bits, which exposes a comparison that is made in a narrower type.
 void any_values(DType dtype, Random& random, Column column) {
   const bool close = random.one_in(4);
   const Signs signs(dtype, random);
@@ -81,12 +83,12 @@ constexpr bool holds_exact_inputs(const TypeInfo& type) {
 static_assert(std::ranges::all_of(type_table, holds_exact_inputs),
               "a type with so few exponents needs a narrower range of exact inputs");
 
-/// No partial result, in any order, overflows or rounds.
+/// Fills the column so that no partial result, in any order, overflows or rounds.
 void exact_column(DType dtype, Op op, Random& random, Column column) {
   if (op == Op::min || op == Op::max) return any_values(dtype, random, column);
   const FloatFormat format(is_float(dtype) ? dtype : DType::f64);
   const Bits budget = is_float(dtype) ? 2 * format.fraction_mask() + 1 : largest_integer(dtype);
-  (op == Op::prod ? factor_out : share_out)(budget, random, column);
+  (op == Op::prod ? split_into_factors : split_into_terms)(budget, random, column);
   const Signs signs(dtype, random);
   const int exponent = is_float(dtype) && random.one_in(2)
                            ? random.between(min_exact_exponent, max_exact_exponent)
@@ -106,7 +108,8 @@ void rounding_column(DType dtype, Op op, Random& random, Column column) {
   if (op == Op::min || op == Op::max) return any_values(dtype, random, column);
   const FloatFormat format(dtype);
   const Signs signs(dtype, random);
-  // Half of the columns lie near 1 and half anywhere in the range, short of overflow.
+  // Half of the columns have values near 1. The others have values of any magnitude whose sum
+  // cannot overflow.
   const int highest = std::max(0, format.max_exponent - bit_length(column.size() - 1));
   const int top = op == Op::prod     ? 0
                   : random.one_in(2) ? random.between(0, std::min(4, highest))
@@ -123,7 +126,8 @@ void rounding_column(DType dtype, Op op, Random& random, Column column) {
   }
 }
 
-/// Beside the limits of each type, patterns that code likes to use for "nothing here".
+/// Returns a value at one of the type's limits, or a bit pattern that code often uses as a
+/// sentinel.
 Bits special_value(DType dtype, Random& random) {
   const Bits all = mask_of(dtype);
   const Bits sign = sign_bit(dtype);

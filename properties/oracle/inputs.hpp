@@ -18,7 +18,7 @@ class Inputs {
   Inputs(const Call& call, std::size_t repetition, const Membership& member);
 
   std::size_t period() const { return period_; }
-  /// Takes any index of the call's input.
+  /// Returns all ranks' values at `index`, which may be any index of the call's input.
   std::span<const Bits> column(std::size_t index) const {
     return std::span(table_).subspan(index % period_ * world_, world_);
   }
@@ -26,11 +26,11 @@ class Inputs {
   std::size_t columns() const { return table_.size() / world_; }
 
   void fill(int rank, Bytes buffer, Memory& memory = host_memory()) const;
-  /// The first element that is not the rank's input, if any.
+  /// Returns the index of the first element that differs from the rank's input, if there is one.
   std::optional<std::size_t> first_change(int rank, ConstBytes buffer, Memory& memory) const;
 
-  /// The byte that an output holds before the call: huge as a float, so that rounding cannot hide
-  /// it, and of either sign, so that neither min nor max can.
+  /// The byte that fills an output before the call. As a float it is huge, so that rounding cannot
+  /// hide it in a sum. Its sign depends on the seed, so that neither min nor max always hides it.
   std::byte poison() const { return poison_; }
 
  private:

@@ -12,12 +12,12 @@ struct Sample {
   std::uint64_t bits = 0;
 };
 
-/// The elements of one output that the oracle refused.
+/// The elements of one output that the oracle did not accept.
 struct Mismatch {
   Moment moment{};
   std::uint64_t count = 0;
   std::size_t last = 0;
-  std::vector<Sample> samples{};  ///< The first few.
+  std::vector<Sample> samples{};  ///< The first few of those elements.
 };
 
 }  // namespace lockstep

@@ -6,8 +6,9 @@
 
 #include "collectives/types/element.hpp"
 
-// The oracle's own view of the element types, from their definitions. It shares no code with the
-// reductions under test. An element is its bit pattern, in the low bits of a `Bits`.
+// The oracle's own decoding of the element types. It reads their rows in dtype.hpp, but shares no
+// arithmetic with the reductions under test. An element is held as its bit pattern, in the low bits
+// of a `Bits`.
 namespace lockstep {
 
 using Bits = std::uint64_t;
@@ -16,7 +17,7 @@ constexpr int width_of(DType dtype) { return info_of(dtype).bits; }
 constexpr Bits mask_of(DType dtype) { return ~Bits{0} >> (64 - width_of(dtype)); }
 constexpr Bits sign_bit(DType dtype) { return Bits{1} << (width_of(dtype) - 1); }
 
-/// Of an integer type.
+/// `dtype` must be an integer type.
 constexpr Bits largest_integer(DType dtype) {
   return is_unsigned(dtype) ? mask_of(dtype) : mask_of(dtype) >> 1;
 }
@@ -25,11 +26,12 @@ constexpr std::int64_t signed_value(DType dtype, Bits bits) {
   return static_cast<std::int64_t>(bits << (64 - width_of(dtype))) >> (64 - width_of(dtype));
 }
 
-/// 2^exponent, for the exponents of normal doubles.
+/// Returns 2^exponent, which must be a normal double.
 constexpr double power_of_two(int exponent) {
   return std::bit_cast<double>(static_cast<Bits>(exponent + 1023) << 52);
 }
 
+/// The limits and the encoding of a floating-point type.
 struct FloatFormat {
   constexpr explicit FloatFormat(DType type)
       : dtype(type),
@@ -48,14 +50,14 @@ struct FloatFormat {
   constexpr Bits quiet_nan() const { return infinity() | Bits{1} << (precision - 2); }
   constexpr bool is_nan(Bits bits) const { return (bits & ~sign_bit(dtype)) > infinity(); }
 
-  /// The normal number ±1.fraction x 2^exponent.
+  /// Encodes the normal number ±1.fraction x 2^exponent.
   constexpr Bits normal(bool negative, int exponent, Bits fraction) const {
     return (negative ? sign_bit(dtype) : 0) |
            static_cast<Bits>(exponent + max_exponent) << (precision - 1) |
            (fraction & fraction_mask());
   }
 
-  /// ±magnitude x 2^exponent, which must be zero or exactly a normal number.
+  /// Encodes ±magnitude x 2^exponent, which must be zero or exactly a normal number.
   constexpr Bits scaled(bool negative, Bits magnitude, int exponent) const {
     if (magnitude == 0) return 0;
     const int top = 63 - std::countl_zero(magnitude);
@@ -67,20 +69,21 @@ struct FloatFormat {
     return dtype == DType::f32 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
                                : decode(bits);
   }
-  /// From the fields, for the types that C++ lacks.
+  /// Computes the value from the sign, the exponent and the fraction, for types that C++ lacks.
   double decode(Bits bits) const;
 
-  /// The bound on the relative error of n roundings, n u / (1 - n u); infinite from n u = 1.
+  /// Returns the bound on the relative error of n roundings, n u / (1 - n u), where u is the unit
+  /// roundoff. It is infinite once n u reaches 1.
   double growth(std::size_t roundings) const;
 
   DType dtype;
-  int precision;  ///< Bits of significand, the hidden one included.
+  int precision;  ///< The bits of the significand, including the hidden one.
   int max_exponent;
 };
 
 inline Bits load(const std::byte* element, std::size_t size) {
   Bits bits = 0;
-  // Constant sizes, so that each copy is one instruction.
+  // Each case has a constant size, so that the copy compiles to one instruction.
   switch (size) {
     case 1: std::memcpy(&bits, element, 1); break;
     case 2: std::memcpy(&bits, element, 2); break;
@@ -99,7 +102,7 @@ inline void store(std::byte* element, std::size_t size, Bits bits) {
   }
 }
 
-/// With enough digits to tell it from its neighbours.
+/// These print enough digits to tell a value from its neighbours in the type.
 std::string format_element(DType dtype, Bits bits);
 std::string format_real(DType dtype, double value);
 

@@ -24,8 +24,8 @@ constexpr bool has_spare_bits(const TypeInfo& type) {
 static_assert(std::ranges::all_of(type_table, has_spare_bits<long double>),
               "the oracle needs 11 spare bits");
 
-/// Covers the oracle's own rounding in long double, and a target that adds in a wider type and
-/// rounds again: each adds at most 2^-11 of the bound.
+/// Each bound is widened by this factor. It covers the oracle's own rounding, and a target that
+/// adds in a wider type and then rounds again. Each of those adds at most 2^-11 of the bound.
 constexpr double margin = 1 + 0x1p-9;
 
 __extension__ using Int128 = __int128;
@@ -51,7 +51,7 @@ Expectation Expectation::of_reduction(DType dtype, Op op, std::span<const Bits> 
   if (!is_float(dtype)) {
     expected.integer(op, values, world);
   } else if (op == Op::min || op == Op::max) {
-    expected.extreme(op, values);
+    expected.min_or_max(op, values);
   } else if (op == Op::prod) {
     expected.product(values, exact);
   } else if (!has_spare_bits<double>(info_of(dtype)) && !(exact && op == Op::sum)) {
@@ -72,7 +72,9 @@ void Expectation::integer(Op op, std::span<const Bits> values, std::size_t world
     bits_ = *(op == Op::min ? std::min_element(values.begin(), values.end(), less)
                             : std::max_element(values.begin(), values.end(), less));
   } else if (op == Op::prod) {
-    Bits size = 1;  // Of the factors other than zero, which may come last.
+    // The magnitude of the product of the non-zero factors. It can overflow even if one factor is
+    // zero, because the zero may come last.
+    Bits size = 1;
     bits_ = 1;
     for (const Bits bits : values) {
       const Int128 value = integer_value(dtype_, bits);
@@ -97,7 +99,7 @@ void Expectation::integer(Op op, std::span<const Bits> values, std::size_t world
   }
 }
 
-void Expectation::extreme(Op op, std::span<const Bits> values) {
+void Expectation::min_or_max(Op op, std::span<const Bits> values) {
   const FloatFormat format(dtype_);
   ideal_ = op == Op::min ? infinity : -infinity;
   for (const Bits bits : values) {
@@ -106,7 +108,7 @@ void Expectation::extreme(Op op, std::span<const Bits> values) {
     if (op == Op::min ? value < ideal_ : value > ideal_) ideal_ = value;
   }
   low_ = high_ = ideal_;
-  if (may_be_nan_) {  // What a NaN does here is free.
+  if (may_be_nan_) {  // Libraries differ on the min or max of a NaN, so any result is allowed.
     low_ = -infinity;
     high_ = infinity;
   }
@@ -118,7 +120,7 @@ void Expectation::sum(std::span<const Bits> values, bool exact, std::size_t divi
   const FloatFormat format(dtype_);
   const auto count = static_cast<double>(values.size());
   const auto parts = static_cast<double>(divisor);
-  // Below this a value has bits that, left alone by cancellation, are subnormal.
+  // A value below this has low bits that become subnormal if the high bits cancel.
   const double tiny = exact ? 0 : format.smallest_normal() / format.unit_roundoff() * parts;
   Real total = 0;
   Real size = 0;
@@ -134,10 +136,11 @@ void Expectation::sum(std::span<const Bits> values, bool exact, std::size_t divi
     if (std::abs(value) < tiny && value != 0) flush_ = 2 * count * format.smallest_normal();
   }
 
-  // An average rounds twice more: 1 / W, and the product with it.
+  // An average may round twice more: once for 1 / W, and once for the product with it.
   const std::size_t roundings = (exact ? 0 : values.size() - 1) + (divisor > 1 ? 2 : 0);
   const Real growth = roundings == 0 ? 0 : format.growth(roundings) * margin;
-  // The values of the one sign add up to (size + |total|) / 2, and those of the other to the rest.
+  // The values with the sign of the total add up to (size + |total|) / 2 in magnitude, and the
+  // others to (size - |total|) / 2. These are the extreme partial sums.
   const auto overflows = [&](Real twice) {
     return values.size() > 1 && twice / 2 * (1 + growth) > format.largest();
   };
@@ -161,17 +164,19 @@ void Expectation::sum(std::span<const Bits> values, bool exact, std::size_t divi
 void Expectation::product(std::span<const Bits> values, bool exact) {
   const FloatFormat format(dtype_);
   long double product = 1;
-  long double most = 1;  // The largest and smallest partial products of finite, non-zero factors.
-  long double least = 1;
+  long double largest_partial =
+      1;  // The largest and smallest partial products of finite, non-zero factors.
+  long double smallest_partial = 1;
   for (const Bits bits : values) {
     const double value = format.value(bits);
     product *= value;
-    if (value != 0 && std::isfinite(value)) (std::abs(value) > 1 ? most : least) *= std::abs(value);
+    if (value != 0 && std::isfinite(value))
+      (std::abs(value) > 1 ? largest_partial : smallest_partial) *= std::abs(value);
   }
 
   const long double growth = exact ? 0 : format.growth(values.size() - 1) * margin;
-  const bool may_overflow = values.size() > 1 && most * (1 + growth) > format.largest();
-  const bool may_underflow = least < format.smallest_normal() * (1 + growth);
+  const bool may_overflow = values.size() > 1 && largest_partial * (1 + growth) > format.largest();
+  const bool may_underflow = smallest_partial < format.smallest_normal() * (1 + growth);
   const bool has_nan =
       std::any_of(values.begin(), values.end(), [&](Bits b) { return format.is_nan(b); });
   ideal_ = static_cast<double>(product);
@@ -198,7 +203,8 @@ void Expectation::product(std::span<const Bits> values, bool exact) {
 template <class Real>
 void Expectation::within(Real centre, Real radius) {
   ideal_ = static_cast<double>(centre);
-  // Rounded inward, so that the interval holds just the doubles that the true one does.
+  // The ends are rounded inward, so that the interval holds exactly the doubles that the true
+  // interval does.
   low_ = static_cast<double>(centre - radius);
   high_ = static_cast<double>(centre + radius);
   if (low_ < centre - radius) low_ = std::nextafter(low_, infinity);

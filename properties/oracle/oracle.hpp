@@ -5,7 +5,8 @@
 #include "properties/cases/case.hpp"
 #include "properties/oracle/number_format.hpp"
 
-// What a reduction may give, in any order of operations. docs/properties.md derives the bounds.
+// The results that a reduction may give, in any order of operations. docs/properties.md derives the
+// bounds.
 namespace lockstep {
 
 enum class Match {
@@ -14,31 +15,32 @@ enum class Match {
   wrong
 };
 
+/// The values that one element of an output is allowed to have.
 class Expectation {
  public:
-  /// `exact` says that no partial result rounds, so that the error allowed is zero. `avg` divides
-  /// by `world`, which a diagnosis may set apart from the number of values.
+  /// `exact` says that no partial result rounds, so that no error is allowed. `avg` divides by
+  /// `world`. That is normally the number of values, but a diagnosis may try another.
   static Expectation of_reduction(DType dtype, Op op, std::span<const Bits> values, bool exact,
                                   std::size_t world);
-  /// Data that is only moved keeps its bits, but for those of a NaN.
+  /// Data that is only copied must keep its bits, except that a NaN may become any other NaN.
   static Expectation of_copy(DType dtype, Bits bits);
 
   Match match(Bits got) const;
-  /// False if every finite value is allowed.
+  /// Returns false if the bound is so wide that every finite value is allowed.
   bool is_bounded() const { return by_bits_ || !(width() > FloatFormat(dtype_).largest()); }
-  /// Of the range of floating-point results that it allows.
+  /// The width of the range of floating-point results that are allowed.
   double width() const { return high_ > low_ ? high_ - low_ : 0; }
-  /// "111", or "1.5 within 3.6e-07".
+  /// Returns text such as "111" or "1.5 within 3.6e-07".
   std::string describe() const;
-  /// The result with no rounding; of a floating-point reduction.
+  /// The result that a floating-point reduction would have with no rounding.
   double ideal() const { return ideal_; }
-  /// The one right result; of integers.
+  /// The one right result of an integer reduction.
   Bits bits() const { return bits_; }
 
  private:
   explicit Expectation(DType dtype) : dtype_(dtype) {}
   void integer(Op op, std::span<const Bits> values, std::size_t world);
-  void extreme(Op op, std::span<const Bits> values);
+  void min_or_max(Op op, std::span<const Bits> values);
   template <class Real>
   void sum(std::span<const Bits> values, bool exact, std::size_t divisor);
   void product(std::span<const Bits> values, bool exact);
@@ -48,13 +50,13 @@ class Expectation {
   DType dtype_;
   bool by_bits_ = false;
   Bits bits_ = 0;
-  bool overflows_ = false;  ///< Of an integer result, in some order.
+  bool overflows_ = false;  ///< Whether an integer reduction overflows in some order.
   double ideal_ = 0;
-  double low_ = 1;  ///< The finite or infinite results allowed; none while above `high_`.
+  double low_ = 1;  ///< Results from `low_` to `high_` are allowed. The range starts out empty.
   double high_ = 0;
   bool may_be_nan_ = false;
   bool may_be_infinite_ = false;
-  double flush_ = 0;  ///< How much further off flushed subnormals can put the result.
+  double flush_ = 0;  ///< The extra error that flushing subnormals to zero can cause.
 };
 
 }  // namespace lockstep

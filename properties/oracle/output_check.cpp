@@ -5,12 +5,12 @@
 namespace lockstep {
 namespace {
 
-constexpr std::size_t most_samples = 8;
+constexpr std::size_t max_mismatch_samples = 8;
 
-void note(Mismatch& mismatch, std::size_t element, Bits got) {
+void record_mismatch(Mismatch& mismatch, std::size_t element, Bits got) {
   ++mismatch.count;
   mismatch.last = element;
-  if (mismatch.samples.size() < most_samples) mismatch.samples.push_back({element, got});
+  if (mismatch.samples.size() < max_mismatch_samples) mismatch.samples.push_back({element, got});
 }
 
 }  // namespace
@@ -62,25 +62,26 @@ void OutputCheck::check_run(ConstBytes output, std::size_t first, std::size_t co
   // A tile with the same bytes as the one before has the same verdicts, so it needs no more work.
   const auto changes = memory.changes(output.subspan(first * size, count * size), period * size);
   std::uint64_t digest = 0;
-  std::uint64_t refused = 0;
+  std::uint64_t not_right = 0;
   std::uint64_t wrong = 0;
   for (std::size_t at = first; at < first + count; at += period) {
     const std::size_t length = std::min(period, first + count - at);
     const bool same = length == period && changes[(at - first) / period] == 0;
-    if (same && refused == wrong && (wrong == 0 || result.wrong.samples.size() == most_samples)) {
+    if (same && not_right == wrong &&
+        (wrong == 0 || result.wrong.samples.size() == max_mismatch_samples)) {
       result.wrong.count += wrong;
       if (wrong > 0) result.wrong.last += period;
     } else {
       const ConstBytes tile = memory.view(output.subspan(at * size, length * size));
-      refused = wrong = 0;
+      not_right = wrong = 0;
       for (std::size_t i = 0; i < length; ++i) {
         const Bits got = load(&tile[i * size], size);
         store(&canonical[i * size], size,
               is_float(dtype) && format.is_nan(got) ? format.quiet_nan() : got);
         const Match match = expected[i].match(got);
         if (match == Match::right) continue;
-        note(match == Match::wrong ? result.wrong : result.tolerated, at + i, got);
-        ++refused;
+        record_mismatch(match == Match::wrong ? result.wrong : result.tolerated, at + i, got);
+        ++not_right;
         if (match == Match::wrong) ++wrong;
       }
       digest = XXH3_64bits(canonical.data(), tile.size());

@@ -6,7 +6,7 @@
 
 namespace lockstep {
 
-/// The oracle's view of one rank's output in one execution of a call.
+/// Checks one rank's output from one execution of a call.
 class OutputCheck {
  public:
   OutputCheck(const Call& call, std::size_t repetition, const Membership& member,
@@ -22,10 +22,10 @@ class OutputCheck {
   Expectation expectation(std::size_t element) const;
 
   struct Result {
-    std::uint64_t digest = 0;  ///< Of the output, with all NaNs alike.
+    std::uint64_t digest = 0;  ///< A hash of the output, in which all NaNs count as the same.
     Mismatch wrong{};
     Mismatch tolerated{};
-    bool bounded = false;  ///< Some element could have been wrong.
+    bool bounded = false;  ///< Whether any element's bound was tight enough for it to fail.
   };
   Result check(ConstBytes output, Memory& memory = host_memory()) const;
 

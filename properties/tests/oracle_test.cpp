@@ -40,7 +40,7 @@ Match match_integer(DType dtype, Op op, const std::vector<Bits>& values, Bits go
   return Expectation::of_reduction(dtype, op, values, false, values.size()).match(got);
 }
 
-/// With the product's arithmetic, along a random tree.
+/// Reduces the values along a random tree, with the arithmetic that the built-in targets use.
 Bits reduce_in_any_order(DType dtype, Op op, std::vector<Bits> values, Random& random) {
   const auto world = static_cast<int>(values.size());
   while (values.size() > 1) {

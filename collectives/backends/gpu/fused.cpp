@@ -10,18 +10,19 @@
 namespace lockstep::gpu {
 namespace {
 
-static_assert(cuda_geometry.blocks == most_fused_blocks &&
+static_assert(cuda_geometry.blocks == max_fused_blocks &&
                   cuda_geometry.stage_bytes == fused_stage_bytes &&
                   cuda_geometry.lane_bytes == fused_lane_bytes,
               "the prover must record the geometry that runs");
 
-/// Of all the peers' data. Not yet tuned on a GPU.
-constexpr std::size_t most_one_shot_bytes = 1 << 20;
+/// The one-shot kernel is chosen if a rank reads at most this much from all its peers together. The
+/// value has not been tuned on a GPU.
+constexpr std::size_t max_one_shot_bytes = 1 << 20;
 
-class Fused : public Queued {
+class FusedCommunicator : public StreamCommunicator {
  public:
-  Fused(Kernel kernel, GpuRankContext& context)
-      : Queued(context, fused_capabilities()),
+  FusedCommunicator(Kernel kernel, GpuRankContext& context)
+      : StreamCommunicator(context, fused_capabilities()),
         kernel_(std::move(kernel)),
         area_(context.stream.allocate(sizeof(FusedArea))) {
     context.stream.fill({area_.get(), offsetof(FusedArea, stages)}, std::array{std::byte{0}});
@@ -33,96 +34,97 @@ class Fused : public Queued {
 
   /// Every block must be resident at once, since it waits for its peers' blocks.
   static int blocks_for(int ranks) {
-    return std::clamp(attribute(cudaDevAttrMultiProcessorCount) / ranks, 1, most_fused_blocks);
+    return std::clamp(attribute(cudaDevAttrMultiProcessorCount) / ranks, 1, max_fused_blocks);
   }
 
-  void describe(const Operation& operation, Fusion& fusion) const {
+  void set_call(const Operation& operation, FusedLaunch& arguments) const {
     const bool small =
-        operation.output.size() * static_cast<std::size_t>(world() - 1) <= most_one_shot_bytes;
-    fusion.dtype = operation.type.dtype;
-    fusion.op = operation.op;
-    fusion.two_shot = (small ? kernel_.for_small : kernel_.for_large) ==
-                      Kernel::Body{kernel::two_shot<kernel::Block>};
-    fusion.count = operation.count;
-    fusion.world = world();
-    fusion.patience_nanoseconds =
-        static_cast<std::uint64_t>(1e9 * context_.limits(operation.output.size()));
+        operation.output.size() * static_cast<std::size_t>(world() - 1) <= max_one_shot_bytes;
+    arguments.dtype = operation.type.dtype;
+    arguments.op = operation.op;
+    arguments.two_shot = (small ? kernel_.for_small : kernel_.for_large) ==
+                         Kernel::Body{kernel::two_shot<kernel::Block>};
+    arguments.count = operation.count;
+    arguments.world = world();
+    arguments.timeout_nanoseconds =
+        static_cast<std::uint64_t>(1e9 * context_.time_limit(operation.output.size()));
   }
 
-  void offer(const Operation& operation, Fusion& fusion) const {
-    fusion.areas[rank()] = area();
-    fusion.inputs[rank()] = operation.input.data();
-    fusion.outputs[rank()] = operation.output.data();
+  void set_buffers(const Operation& operation, FusedLaunch& arguments) const {
+    arguments.areas[rank()] = area();
+    arguments.inputs[rank()] = operation.input.data();
+    arguments.outputs[rank()] = operation.output.data();
   }
 
  private:
-  Completion trouble(bool idle) override {
+  Completion async_failure(bool idle) override {
     if (!idle) return {};
-    std::uint64_t absent = 0;
-    const ConstBytes word(area_.get() + offsetof(FusedArea, absent), sizeof absent);
-    std::memcpy(&absent, context_.stream.view(word).data(), sizeof absent);
-    if (absent == 0) return {};
+    std::uint64_t missing_rank = 0;
+    const ConstBytes word(area_.get() + offsetof(FusedArea, missing_rank), sizeof missing_rank);
+    std::memcpy(&missing_rank, context_.stream.view(word).data(), sizeof missing_rank);
+    if (missing_rank == 0) return {};
     return {.status = Completion::Status::timed_out,
-            .error = fmt::format("gave up waiting for rank {}", absent - 1)};
+            .error = fmt::format("gave up waiting for rank {}", missing_rank - 1)};
   }
 
   Kernel kernel_;
   std::shared_ptr<std::byte[]> area_;
 };
 
-class BetweenProcesses final : public Fused {
+class FusedOverIpc final : public FusedCommunicator {
  public:
-  BetweenProcesses(const Kernel& kernel, GpuRankContext& context) : Fused(kernel, context) {
+  FusedOverIpc(const Kernel& kernel, GpuRankContext& context) : FusedCommunicator(kernel, context) {
     if (!context.one_host || context.shares_gpu)
       throw EnvironmentError("the kernels need one machine, with a GPU of its own for each rank");
-    struct Card {
+    struct PeerInfo {
       cudaIpcMemHandle_t handle;
       int blocks;
     } mine{{}, blocks_for(1)};
     if (world() > 1) check(cudaIpcGetMemHandle(&mine.handle, area()), "share memory");
-    fusion_ = {.first_rank = rank(), .ranks = 1, .blocks = mine.blocks};
-    const std::vector<Card> cards = context.gather(mine);
+    arguments_ = {.first_rank = rank(), .ranks = 1, .blocks = mine.blocks};
+    const std::vector<PeerInfo> peers = context.gather(mine);
     for (int peer = 0; peer < world(); ++peer) {
       if (peer == rank()) continue;
-      const Card& theirs = cards[static_cast<std::size_t>(peer)];
+      const PeerInfo& theirs = peers[static_cast<std::size_t>(peer)];
       void* mapped = nullptr;
       check(cudaIpcOpenMemHandle(&mapped, theirs.handle, cudaIpcMemLazyEnablePeerAccess),
             "reach a peer's memory, as the kernels must");
       mappings_.emplace_back(mapped, cudaIpcCloseMemHandle);
-      fusion_.areas[peer] = static_cast<FusedArea*>(mapped);
-      fusion_.blocks = std::min(fusion_.blocks, theirs.blocks);
+      arguments_.areas[peer] = static_cast<FusedArea*>(mapped);
+      arguments_.blocks = std::min(arguments_.blocks, theirs.blocks);
     }
   }
 
  private:
   Completion enqueue(const Operation& operation) override {
-    describe(operation, fusion_);
-    offer(operation, fusion_);
-    launch_fused(fusion_, context_.stream.get());
+    set_call(operation, arguments_);
+    set_buffers(operation, arguments_);
+    launch_fused(arguments_, context_.stream.get());
     return {};
   }
 
-  Fusion fusion_{};
+  FusedLaunch arguments_{};
   std::vector<std::shared_ptr<void>> mappings_;
 };
 
-class OnOneGpu final : public Fused {
+class FusedOnOneGpu final : public FusedCommunicator {
  public:
-  OnOneGpu(const Kernel& kernel, GpuRankContext& context, Meeting& meeting)
-      : Fused(kernel, context), meeting_(meeting) {}
+  FusedOnOneGpu(const Kernel& kernel, GpuRankContext& context, Meeting& meeting)
+      : FusedCommunicator(kernel, context), meeting_(meeting) {}
 
  private:
   Completion enqueue(const Operation& operation) override {
-    Fusion& fusion = meeting_.fusion;
-    offer(operation, fusion);
+    FusedLaunch& arguments = meeting_.arguments;
+    set_buffers(operation, arguments);
     context_.stream.finish();
     meeting_.all.arrive_and_wait();
     if (rank() == 0) {
-      describe(operation, fusion);
-      fusion.ranks = world();
-      fusion.blocks = blocks_for(world());
-      launch_fused(fusion, context_.stream.get());
-      // An error stays with the device, for every rank to find as it waits for its own stream.
+      set_call(operation, arguments);
+      arguments.ranks = world();
+      arguments.blocks = blocks_for(world());
+      launch_fused(arguments, context_.stream.get());
+      // The result is ignored because CUDA's errors are sticky: each rank meets the error when it
+      // waits for its own stream.
       cudaStreamSynchronize(context_.stream.get());
     }
     meeting_.all.arrive_and_wait();
@@ -136,20 +138,20 @@ class OnOneGpu final : public Fused {
 
 Capabilities fused_capabilities() {
   Capabilities capabilities = kernel_capabilities();
-  capabilities.most_world = most_fused_ranks;
+  capabilities.most_world = max_fused_ranks;
   capabilities.on_gpu = true;
   return capabilities;
 }
 
 std::unique_ptr<Communicator> connect_by_ipc(const Kernel& kernel, GpuRankContext& context) {
-  if (context.who.world > most_fused_ranks)
-    throw EnvironmentError(fmt::format("the kernels run on up to {} GPUs", most_fused_ranks));
-  return std::make_unique<BetweenProcesses>(kernel, context);
+  if (context.who.world > max_fused_ranks)
+    throw EnvironmentError(fmt::format("the kernels run on up to {} GPUs", max_fused_ranks));
+  return std::make_unique<FusedOverIpc>(kernel, context);
 }
 
 std::unique_ptr<Communicator> connect_on_one_gpu(const Kernel& kernel, GpuRankContext& context,
                                                  Meeting& meeting) {
-  return std::make_unique<OnOneGpu>(kernel, context, meeting);
+  return std::make_unique<FusedOnOneGpu>(kernel, context, meeting);
 }
 
 }  // namespace lockstep::gpu

@@ -5,21 +5,22 @@
 #include "collectives/backends/gpu/queued.hpp"
 #include "collectives/kernels/kernel.hpp"
 
-// The built-in kernels on GPUs.
+// Runs the built-in fused kernels on GPUs.
 namespace lockstep::gpu {
 
 Capabilities fused_capabilities();
 
-/// Collective, with a process and a GPU for each rank. Throws EnvironmentError with no peer access.
+/// Connects ranks that each have a process and a GPU of their own. All ranks must call it. Throws
+/// EnvironmentError if the GPUs have no peer access.
 std::unique_ptr<Communicator> connect_by_ipc(const Kernel& kernel, GpuRankContext& context);
 
-/// Where ranks that are threads on one GPU meet, to go into a single cooperative launch. Separate
-/// launches might run one after the other, and the first would wait for ever.
+/// The state shared by ranks that are threads on one GPU. They run in a single cooperative launch,
+/// because separate launches might run one after the other, and the first would then wait for ever.
 struct Meeting {
   explicit Meeting(int world) : all(world) {}
 
   std::barrier<> all;
-  Fusion fusion{};
+  FusedLaunch arguments{};
 };
 
 std::unique_ptr<Communicator> connect_on_one_gpu(const Kernel& kernel, GpuRankContext& context,

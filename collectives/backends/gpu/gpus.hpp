@@ -4,11 +4,11 @@
 
 namespace lockstep {
 
-/// Those of this machine. The supervisor gets this, and needs no CUDA for it.
+/// The GPUs of this machine. This header needs no CUDA, so the supervisor can use it.
 struct Gpus {
   int count = 0;
-  std::string name{};     ///< Of the first.
-  std::size_t bytes = 0;  ///< Of the first.
+  std::string name{};     ///< The name of the first GPU.
+  std::size_t bytes = 0;  ///< The memory of the first GPU.
 };
 
 }  // namespace lockstep

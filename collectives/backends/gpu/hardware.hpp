@@ -2,8 +2,8 @@
 
 #include "collectives/backends/gpu/launches.hpp"
 
-// The few things that only a GPU can do. All other device code is plain C++ over these, so that the
-// tests can compile it for the host against definitions of their own.
+// The few operations that only a GPU can do. All other device code is plain C++ that calls these,
+// so the tests can compile it for the host with definitions of their own.
 #ifdef __CUDACC__
 #define LOCKSTEP_ON_GPU __device__ __forceinline__
 
@@ -32,7 +32,8 @@ LOCKSTEP_ON_GPU std::uint64_t nanoseconds() {
   return now;
 }
 
-/// A grid constant, or indexing its arrays would copy them to each thread's local memory.
+/// `work` is a grid constant. Otherwise, indexing its arrays would copy them to each thread's local
+/// memory.
 template <class Work>
 __global__ void __launch_bounds__(512, 1) run(const __grid_constant__ Work work) {
   work();
@@ -49,11 +50,12 @@ const void* kernel_of() {
 namespace lockstep::gpu {
 
 inline unsigned threads_in_a_block() {
-  static const int most = attribute(cudaDevAttrMaxThreadsPerBlock);
-  return most < 512 ? static_cast<unsigned>(most) : 512;
+  static const int limit = attribute(cudaDevAttrMaxThreadsPerBlock);
+  return limit < 512 ? static_cast<unsigned>(limit) : 512;
 }
 
-/// Several layers are sure to run at once.
+/// Launches a grid of `blocks` x `layers` blocks. With several layers the launch is cooperative,
+/// which guarantees that all blocks run at the same time.
 template <class Work>
 void launch(Work work, unsigned blocks, unsigned layers, cudaStream_t stream) {
   void* arguments[] = {&work};
@@ -66,7 +68,7 @@ void launch(Work work, unsigned blocks, unsigned layers, cudaStream_t stream) {
 }
 
 template <class Item>
-struct Each {
+struct ForEach {
   Item item;
   std::size_t count;
 
@@ -82,10 +84,10 @@ struct Each {
 /// Calls `item(i)` for each i below `count`.
 template <class Item>
 void launch_each(const Item& item, std::size_t count, cudaStream_t stream) {
-  static const auto most = 4 * static_cast<std::size_t>(attribute(cudaDevAttrMultiProcessorCount));
+  static const auto limit = 4 * static_cast<std::size_t>(attribute(cudaDevAttrMultiProcessorCount));
   const std::size_t blocks = (count + threads_in_a_block() - 1) / threads_in_a_block();
   if (count > 0)
-    launch(Each<Item>{item, count}, static_cast<unsigned>(blocks < most ? blocks : most), 1,
+    launch(ForEach<Item>{item, count}, static_cast<unsigned>(blocks < limit ? blocks : limit), 1,
            stream);
 }
 

@@ -57,43 +57,45 @@ class NcclCalls {
   decltype(&ncclBroadcast) broadcast_ = nullptr;
 };
 
-class OnNccl : public Queued {
+class NcclCommunicator : public StreamCommunicator {
  public:
-  OnNccl(GpuRankContext& context, Capabilities capabilities, NcclSession& session)
-      : Queued(context, std::move(capabilities)), session_(session) {}
+  NcclCommunicator(GpuRankContext& context, Capabilities capabilities, NcclSession& session)
+      : StreamCommunicator(context, std::move(capabilities)), session_(session) {}
 
  protected:
   NcclSession& session_;
 
  private:
-  Completion trouble(bool /*idle*/) override { return session_.trouble(); }
+  Completion async_failure(bool /*idle*/) override { return session_.async_failure(); }
   void abort() override { session_.abort(); }
 };
 
-class Collectives final : public OnNccl {
+class NcclCollectives final : public NcclCommunicator {
  public:
-  Collectives(GpuRankContext& context, Capabilities capabilities, const NcclApi& api,
-              const NcclCalls& calls, NcclSession& session, bool users)
-      : OnNccl(context, std::move(capabilities), session),
+  NcclCollectives(GpuRankContext& context, Capabilities capabilities, const NcclApi& api,
+                  const NcclCalls& calls, NcclSession& session, bool user_function)
+      : NcclCommunicator(context, std::move(capabilities), session),
         api_(api),
         calls_(calls),
-        users_(users) {}
+        user_function_(user_function) {}
 
  private:
   using Kind = std::tuple<Collective, DType, Op>;
 
   Completion enqueue(const Operation& operation) override {
     if (session_.get() == nullptr) return {Status::failed, "the communicator was aborted"};
-    // Only an all-reduce has algorithms that suit some types and operators and not others.
+    // Refusals are remembered. Only in an all-reduce do NCCL's algorithms support some types and
+    // operators but not others, so only there are those part of the key.
     const Kind kind = operation.collective == Collective::all_reduce
                           ? Kind{operation.collective, operation.type.dtype, operation.op}
                           : Kind{operation.collective, {}, {}};
     if (declined_.contains(kind)) return {Status::unsupported};
-    // NCCL keeps the text of its last error. That is the only sign of one inside a user's function.
-    const auto last_error = [&] { return users_ ? api_.last_error(session_.get()) : ""; };
+    // NCCL keeps the text of its last error. A change in that text is the only sign that an NCCL
+    // call inside a user's function has failed.
+    const auto last_error = [&] { return user_function_ ? api_.last_error(session_.get()) : ""; };
     const std::string error_before = last_error();
     const ncclResult_t result =
-        session_.settle(calls_.enqueue(operation, session_.get(), context_.stream.get()));
+        session_.await_result(calls_.enqueue(operation, session_.get(), context_.stream.get()));
     const bool raised = error_before != last_error();
     if (result == ncclSuccess && raised) {
       return {.protocol_errors = {
@@ -102,10 +104,11 @@ class Collectives final : public OnNccl {
                    .warning = true}}};
     }
     if (result == ncclSuccess) return {};
-    if (result == ncclInvalidArgument && users_ && !raised) return {Status::unsupported};
+    if (result == ncclInvalidArgument && user_function_ && !raised) return {Status::unsupported};
     if (result != ncclInvalidUsage || !forced_)
       return session_.fail(name_of(operation.collective).c_str(), result);
-    // The forced algorithm has no such collective, and the refusal has spoilt the communicator.
+    // The algorithm or protocol that the environment forces does not have this collective. NCCL's
+    // refusal leaves the communicator unusable, so a new one is needed.
     declined_.insert(kind);
     session_.abort();
     session_.connect();
@@ -114,15 +117,16 @@ class Collectives final : public OnNccl {
 
   const NcclApi& api_;
   const NcclCalls& calls_;
-  bool users_;
+  bool user_function_;
   bool forced_ = std::getenv("NCCL_ALGO") != nullptr || std::getenv("NCCL_PROTO") != nullptr;
   std::set<Kind> declined_;
 };
 
-/// An exchange is one group, so that its transfers progress together.
-class Groups final : public Transport {
+/// A transport over ncclSend and ncclRecv. Each exchange is one NCCL group, so that its transfers
+/// make progress together.
+class NcclTransport final : public Transport {
  public:
-  Groups(GpuRankContext& context, const NcclApi& api, NcclSession& session)
+  NcclTransport(GpuRankContext& context, const NcclApi& api, NcclSession& session)
       : context_(context), api_(api), session_(session) {}
 
   int rank() const override { return context_.who.rank; }
@@ -133,9 +137,9 @@ class Groups final : public Transport {
     ncclComm_t comm = session_.get();
     if (comm == nullptr) throw EnvironmentError("the communicator was aborted");
     cudaStream_t stream = context_.stream.get();
-    ncclResult_t worst = api_.group_start();
+    ncclResult_t first_error = api_.group_start();
     const auto note = [&](ncclResult_t result) {
-      if (worst == ncclSuccess || worst == ncclInProgress) worst = result;
+      if (first_error == ncclSuccess || first_error == ncclInProgress) first_error = result;
     };
     for (const auto& [peer, data] : sends) {
       note(api_.send(data.data(), data.size(), ncclUint8, peer, comm, stream));
@@ -144,7 +148,7 @@ class Groups final : public Transport {
     for (const auto& [peer, data] : receives)
       note(api_.receive(data.data(), data.size(), ncclUint8, peer, comm, stream));
     note(api_.group_end());
-    if (const ncclResult_t result = session_.settle(worst); result != ncclSuccess)
+    if (const ncclResult_t result = session_.await_result(first_error); result != ncclSuccess)
       throw EnvironmentError(session_.fail("a group of transfers", result).error);
   }
 
@@ -154,11 +158,11 @@ class Groups final : public Transport {
   NcclSession& session_;
 };
 
-class Scheduled final : public OnNccl {
+class NcclSchedule final : public NcclCommunicator {
  public:
-  Scheduled(GpuRankContext& context, NcclSession& session, const Algorithm& algorithm,
-            std::unique_ptr<Transport> transport)
-      : OnNccl(context, nccl_schedule_capabilities(algorithm), session),
+  NcclSchedule(GpuRankContext& context, NcclSession& session, const Algorithm& algorithm,
+               std::unique_ptr<Transport> transport)
+      : NcclCommunicator(context, nccl_schedule_capabilities(algorithm), session),
         executor_(algorithm, std::move(transport), false, context.stream) {}
 
  private:
@@ -167,10 +171,10 @@ class Scheduled final : public OnNccl {
   Executor executor_;
 };
 
-class Library final : public Nccl {
+class LoadedNccl final : public Nccl {
  public:
-  Library(const std::string& path, const std::string& function)
-      : api_(path, function), users_(!function.empty()) {}
+  LoadedNccl(const std::string& path, const std::string& function)
+      : api_(path, function), user_function_(!function.empty()) {}
 
   std::string version() const override {
     int code = 0;
@@ -182,33 +186,33 @@ class Library final : public Nccl {
     Capabilities all{.on_gpu = true, .prescales_average = true};
     std::erase_if(all.types,
                   [](const NamedType& type) { return !nccl_types.contains(type.dtype); });
-    if (users_) all.collectives = {Collective::all_reduce};
+    if (user_function_) all.collectives = {Collective::all_reduce};
     return all;
   }
 
   void connect(GpuRankContext& context, bool blocking) override {
     context_ = &context;
     // A user's function expects its own NCCL calls to be on the stream when they return.
-    session_.emplace(api_, context, blocking || users_);
+    session_.emplace(api_, context, blocking || user_function_);
   }
 
   std::unique_ptr<Communicator> collectives() override {
-    return std::make_unique<Collectives>(*context_, capabilities(), api_, calls_, *session_,
-                                         users_);
+    return std::make_unique<NcclCollectives>(*context_, capabilities(), api_, calls_, *session_,
+                                             user_function_);
   }
 
   std::unique_ptr<Communicator> schedule(const Algorithm& algorithm) override {
-    return std::make_unique<Scheduled>(*context_, *session_, algorithm, transport());
+    return std::make_unique<NcclSchedule>(*context_, *session_, algorithm, transport());
   }
 
   std::unique_ptr<Transport> transport() override {
-    return std::make_unique<Groups>(*context_, api_, *session_);
+    return std::make_unique<NcclTransport>(*context_, api_, *session_);
   }
 
  private:
   NcclApi api_;
   NcclCalls calls_{api_};
-  bool users_;
+  bool user_function_;
   GpuRankContext* context_ = nullptr;
   std::optional<NcclSession> session_;
 };
@@ -216,7 +220,7 @@ class Library final : public Nccl {
 }  // namespace
 
 std::unique_ptr<Nccl> load_nccl(const std::string& path, const std::string& function) {
-  return std::make_unique<Library>(path, function);
+  return std::make_unique<LoadedNccl>(path, function);
 }
 
 }  // namespace lockstep::gpu

@@ -12,27 +12,30 @@ inline Capabilities nccl_schedule_capabilities(const Algorithm& algorithm) {
   return capabilities;
 }
 
-/// An NCCL, loaded on demand, and the targets on one communicator of it.
+/// An NCCL library that is loaded at run time, and the targets that run on one of its
+/// communicators.
 class Nccl {
  public:
   virtual ~Nccl() = default;
 
-  /// "NCCL 2.28.9"
+  /// Returns text such as "NCCL 2.28.9".
   virtual std::string version() const = 0;
-  /// Of `collectives`.
+  /// Returns the capabilities of the target that `collectives` gives.
   virtual Capabilities capabilities() const = 0;
 
-  /// Collective, and needed for all below. The seat must outlive this.
+  /// Creates the communicator. All ranks must call it before any of the functions below. `context`
+  /// must outlive this object.
   virtual void connect(GpuRankContext& context, bool blocking) = 0;
-  /// The library's own, or the user's function.
+  /// Returns the library's own collectives, or the user's function if one was named.
   virtual std::unique_ptr<Communicator> collectives() = 0;
   virtual std::unique_ptr<Communicator> schedule(const Algorithm& algorithm) = 0;
-  /// It only queues its transfers.
+  /// Returns a transport whose exchanges are only queued on the stream.
   virtual std::unique_ptr<Transport> transport() = 0;
 };
 
-/// The system's, if `path` is empty. `function` may name one with ncclAllReduce's signature there.
-/// Throws UsageError for a wrong path or name, and EnvironmentError if the system has none.
+/// Loads the library at `path`, or the system's NCCL if `path` is empty. `function` may name a
+/// function in that library with ncclAllReduce's signature. Throws UsageError for a wrong path or
+/// name, and EnvironmentError if the system has no NCCL.
 std::unique_ptr<Nccl> load_nccl(const std::string& path = "", const std::string& function = "");
 
 }  // namespace lockstep::gpu

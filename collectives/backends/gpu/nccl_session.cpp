@@ -12,7 +12,8 @@
 namespace lockstep::gpu {
 namespace {
 
-/// Its symbols are global, for the sake of a user's library that was not linked with one.
+/// Loads the system's NCCL. Its symbols are made global, so that a user's library that was not
+/// linked with NCCL can find them.
 void* system_nccl() {
   std::string reason;
   for (const char* name : {"libnccl.so.2", LOCKSTEP_NCCL_FOLDER "/libnccl.so.2"}) {
@@ -22,7 +23,8 @@ void* system_nccl() {
   throw EnvironmentError("no NCCL: " + reason + "; add its folder to LD_LIBRARY_PATH");
 }
 
-/// By itself first, or the system's NCCL would take the place of the one that it links.
+/// Loads the user's library. It is tried on its own first, because the system's NCCL, once loaded,
+/// would replace the one that the library is linked with.
 SharedLibrary users_library(const std::string& path) {
   try {
     return SharedLibrary(path);
@@ -77,14 +79,15 @@ void NcclSession::connect() {
   if (result == ncclSuccess) {
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = blocking_ ? 1 : 0;
-    result = settle(api_.init_rank(&comm_, context_.who.world, context_.gather(id)[0],
-                                   context_.who.rank, &config));
+    result = await_result(api_.init_rank(&comm_, context_.who.world, context_.gather(id)[0],
+                                         context_.who.rank, &config));
   }
   if (result != ncclSuccess) throw EnvironmentError(fail("NCCL's start-up", result).error);
-  context_.gather(result);  // So that no rank's deadline runs while another still starts.
+  // This is a barrier, so that no rank's deadline starts while another is still connecting.
+  context_.gather(result);
 }
 
-ncclResult_t NcclSession::settle(ncclResult_t result) {
+ncclResult_t NcclSession::await_result(ncclResult_t result) {
   if (result != ncclInProgress && (result != ncclSuccess || blocking_)) return result;
   const Activity::Inside inside(context_.who.activity, "NCCL, connecting", seconds_to_set_up + 10);
   for (const Stopwatch watch;; std::this_thread::yield()) {
@@ -94,7 +97,7 @@ ncclResult_t NcclSession::settle(ncclResult_t result) {
   }
 }
 
-Completion NcclSession::trouble() {
+Completion NcclSession::async_failure() {
   ncclResult_t result = ncclSuccess;
   if (comm_ != nullptr) api_.async_error(comm_, &result);
   return result == ncclSuccess || result == ncclInProgress ? Completion{}

@@ -12,7 +12,7 @@ namespace lockstep::gpu {
 /// The functions of one NCCL library.
 class NcclApi {
  public:
-  /// As `load_nccl`.
+  /// The arguments are those of `load_nccl`.
   NcclApi(const std::string& path, const std::string& function);
 
   /// Points `pointer` at the library's function of that name. Throws EnvironmentError if the
@@ -33,7 +33,7 @@ class NcclApi {
   decltype(&ncclGroupEnd) group_end;
   decltype(&ncclSend) send;
   decltype(&ncclRecv) receive;
-  decltype(&ncclAllReduce) all_reduce;  ///< Or the user's function.
+  decltype(&ncclAllReduce) all_reduce;  ///< This is the user's function, if one was named.
 
  private:
   void* require(const char* name) const;
@@ -41,25 +41,26 @@ class NcclApi {
   std::function<void*(const char*)> find_;
 };
 
-/// One rank's communicator.
+/// Owns one rank's NCCL communicator.
 class NcclSession {
  public:
-  /// Collective. Throws EnvironmentError.
+  /// All ranks must construct their sessions together. Throws EnvironmentError if NCCL fails.
   NcclSession(const NcclApi& api, GpuRankContext& context, bool blocking);
   NcclSession(const NcclSession&) = delete;
   NcclSession& operator=(const NcclSession&) = delete;
   ~NcclSession() { abort(); }
 
-  /// Null once it is aborted.
+  /// Returns null once the communicator has been aborted.
   ncclComm_t get() const { return comm_; }
-  /// Takes a call's result, and waits while it is in progress: until then nothing is on the stream.
-  ncclResult_t settle(ncclResult_t result);
-  /// An error that arose apart from any call.
-  Completion trouble();
-  /// Aborts, and says what went wrong.
+  /// Takes the result of an NCCL call, waits while the call is in progress, and returns its final
+  /// result. Until then a non-blocking communicator has queued nothing on the stream.
+  ncclResult_t await_result(ncclResult_t result);
+  /// Reports the communicator's asynchronous error, if it has one.
+  Completion async_failure();
+  /// Aborts the communicator, and returns a description of the failure.
   Completion fail(const char* call, ncclResult_t result);
   void abort();
-  /// Collective: a new communicator, after an abort.
+  /// Creates a new communicator, for example after an abort. All ranks must call it.
   void connect();
 
  private:

@@ -1,4 +1,4 @@
-// The fused kernels' policy on CUDA.
+// The CUDA implementation of the policy that lockstep/kernel.hpp describes.
 
 #include "collectives/backends/gpu/hardware.hpp"
 #include "collectives/kernels/bodies.hpp"
@@ -8,18 +8,19 @@ namespace lockstep::gpu {
 
 using kernel::Place;
 
-/// Pack i of every copy and reduce, which is 16 bytes from its start, goes to thread i modulo the
-/// threads. The proof relies on that, so it holds for tails and unaligned buffers too.
+/// Each copy and reduce is cut into packs of 16 bytes, and pack i goes to thread i modulo the
+/// number of threads. The prover assumes this, so it holds for tails and unaligned buffers too.
 template <class T>
 class CudaBlock {
  public:
-  LOCKSTEP_ON_GPU explicit CudaBlock(const Fusion& job)
+  LOCKSTEP_ON_GPU explicit CudaBlock(const FusedLaunch& job)
       : job_(job),
         rank_(job.first_rank + static_cast<int>(hardware::layer())),
         own_(*job.areas[rank_]),
         round_(own_.rounds[hardware::block()]) {}
 
-  /// Every round has a barrier, so no thread has yet to read the count.
+  /// Saves the number of the round for the next launch. Every round has a barrier, so all threads
+  /// have already read the old number.
   LOCKSTEP_ON_GPU void finish() {
     if (hardware::thread() == 0) own_.rounds[block()] = round_;
   }
@@ -43,7 +44,8 @@ class CudaBlock {
     const T* from = address(from_place);
     const std::size_t whole = aligned(to) && aligned(from) ? elements / pack * pack : 0;
     std::size_t at = first();
-    // Several loads are in flight before the first store, which might alias them.
+    // Four loads are issued before the first store. The compiler cannot do that itself, because the
+    // store might alias them.
     for (; at + 3 * stride() < whole; at += 4 * stride()) {
       uint4 values[4];
       for (std::size_t k = 0; k < 4; ++k) values[k] = packed(from + at + k * stride());
@@ -82,17 +84,18 @@ class CudaBlock {
     }
   }
 
-  /// Once a wait has given up, all later ones do at once, and the kernel runs to its end.
+  /// After one wait has timed out, all later waits return at once, so that the kernel runs to its
+  /// end.
   LOCKSTEP_ON_GPU void wait_at_least(int peer, int slot, std::uint64_t epoch) {
     if (!serves(peer)) return;
     const std::uint64_t* flag = &own_.flags[block()][slot][peer];
     std::uint64_t start = 0;
-    for (unsigned looks = 1; hardware::load_acquire(flag) < epoch; ++looks) {
-      if (looks % 256 != 0) continue;
-      if (hardware::load_acquire(&own_.absent) != 0) return;
+    for (unsigned polls = 1; hardware::load_acquire(flag) < epoch; ++polls) {
+      if (polls % 256 != 0) continue;
+      if (hardware::load_acquire(&own_.missing_rank) != 0) return;
       if (start == 0) start = hardware::nanoseconds();
-      if (hardware::nanoseconds() - start > job_.patience_nanoseconds)
-        hardware::store_release(&own_.absent, static_cast<std::uint64_t>(peer) + 1);
+      if (hardware::nanoseconds() - start > job_.timeout_nanoseconds)
+        hardware::store_release(&own_.missing_rank, static_cast<std::uint64_t>(peer) + 1);
     }
   }
 
@@ -110,7 +113,7 @@ class CudaBlock {
   LOCKSTEP_ON_GPU static uint4& packed(const T* at) {
     return *reinterpret_cast<uint4*>(const_cast<T*>(at));
   }
-  /// Each peer's flags have a warp of their own.
+  /// Whether this thread writes and polls the peer's flags. Each peer gets a different warp.
   LOCKSTEP_ON_GPU static bool serves(int peer) {
     return hardware::thread() == static_cast<unsigned>(peer) * 33 % hardware::threads();
   }
@@ -129,7 +132,7 @@ class CudaBlock {
 
   template <class To, class From>
   LOCKSTEP_ON_GPU void reduce_pack(int copies, To to, int operands, From from, std::size_t at) {
-    // So many peers' loads cross their links at once.
+    // The loads from this many peers are in flight at the same time.
     constexpr int batch = 4;
     Widened<T> sums[pack] = {};
     for (int base = 0; base < operands; base += batch) {
@@ -151,7 +154,7 @@ class CudaBlock {
     for (int k = 0; k < copies; ++k) packed(address(to(k)) + at) = same_bits<uint4>(result);
   }
 
-  const Fusion& job_;
+  const FusedLaunch& job_;
   int rank_;
   FusedArea& own_;
   std::uint64_t round_;
@@ -159,7 +162,7 @@ class CudaBlock {
 
 template <class T>
 struct FusedWork {
-  Fusion job;
+  FusedLaunch job;
 
   LOCKSTEP_ON_GPU void operator()() const {
     CudaBlock<T> block(job);
@@ -168,10 +171,10 @@ struct FusedWork {
   }
 };
 
-void launch_fused(const Fusion& fusion, cudaStream_t stream) {
-  visit_type(fusion.dtype, [&](auto zero) {
-    launch(FusedWork<decltype(zero)>{fusion}, static_cast<unsigned>(fusion.blocks),
-           static_cast<unsigned>(fusion.ranks), stream);
+void launch_fused(const FusedLaunch& arguments, cudaStream_t stream) {
+  visit_type(arguments.dtype, [&](auto zero) {
+    launch(FusedWork<decltype(zero)>{arguments}, static_cast<unsigned>(arguments.blocks),
+           static_cast<unsigned>(arguments.ranks), stream);
   });
 }
 

@@ -17,11 +17,12 @@ std::size_t larger_buffer(const Operation& operation) {
   return std::max(operation.input.size(), operation.output.size());
 }
 
-/// Copies of a call's buffers, twice as large in all as the L2 cache, so that no call finds its
-/// data there. Buffers that are larger need none.
-class Rotation {
+/// Copies of a call's buffers, which a timing loop uses in turn. Together they are twice the size
+/// of the L2 cache, so that no call finds its data there. Buffers that are already so large are not
+/// copied.
+class BufferRotation {
  public:
-  Rotation(const Operation& own, Reserve& reserve, Stream& stream) : own_(own) {
+  BufferRotation(const Operation& own, GrowingBuffer& storage, Stream& stream) : own_(own) {
     const auto padded = [](std::size_t bytes) { return (bytes / 256 + 1) * 256; };
     const std::byte* start = std::min<const std::byte*>(own.input.data(), own.output.data());
     input_at_ = own.in_place ? static_cast<std::size_t>(own.input.data() - start) : 0;
@@ -30,7 +31,7 @@ class Rotation {
     stride_ = padded(std::max(input_at_ + own.input.size(), output_at_ + own.output.size()));
     const auto cache = static_cast<std::size_t>(attribute(cudaDevAttrL2CacheSize));
     if (stride_ >= 2 * cache) return;
-    pool_ = reserve.at_least(6 * cache, stream).first((2 * cache / stride_ + 2) * stride_);
+    pool_ = storage.at_least(6 * cache, stream).first((2 * cache / stride_ + 2) * stride_);
     stream.copy(pool_.subspan(output_at_, own.output.size()), own.output);
     stream.copy(pool_.subspan(input_at_, own.input.size()), own.input);
     stream.spread(pool_, stride_);
@@ -53,65 +54,66 @@ class Rotation {
   Bytes pool_;
 };
 
-class Wrapper final : public Queued {
+class PluginOnStream final : public StreamCommunicator {
  public:
-  Wrapper(GpuRankContext& context, std::unique_ptr<Communicator> queuing)
-      : Queued(context, queuing->capabilities()), queuing_(std::move(queuing)) {}
+  PluginOnStream(GpuRankContext& context, std::unique_ptr<Communicator> plugin)
+      : StreamCommunicator(context, plugin->capabilities()), plugin_(std::move(plugin)) {}
 
  private:
   Completion enqueue(const Operation& operation) override {
-    if (std::exchange(started_, true)) return queuing_->run(operation);
+    if (std::exchange(started_, true)) return plugin_->run(operation);
     const Activity::Inside inside(context_.who.activity, "the first call", seconds_to_set_up);
-    return queuing_->run(operation);
+    return plugin_->run(operation);
   }
 
-  std::unique_ptr<Communicator> queuing_;
+  std::unique_ptr<Communicator> plugin_;
   bool started_ = false;
 };
 
 }  // namespace
 
-Queued::Queued(GpuRankContext& context, Capabilities capabilities)
+StreamCommunicator::StreamCommunicator(GpuRankContext& context, Capabilities capabilities)
     : Communicator(context.who.rank, context.who.world),
       context_(context),
       capabilities_(std::move(capabilities)) {}
 
-Completion Queued::execute(const Operation& operation) {
-  const double limits = context_.limits(larger_buffer(operation));
+Completion StreamCommunicator::execute(const Operation& operation) {
+  const double time_limit = context_.time_limit(larger_buffer(operation));
   const Activity::Inside inside(context_.who.activity, "a call on the GPU",
-                                limits + seconds_to_enqueue);
+                                time_limit + seconds_to_enqueue);
   context_.stream.select();
   if (operation.ready) context_.stream.wait_for(*static_cast<const Event*>(operation.ready.get()));
   Completion queued = enqueue(operation);
   if (queued.status != Status::done) return queued;
-  Completion ended = await(limits);
+  Completion ended = await(time_limit);
   return ended.broke() ? std::move(ended) : std::move(queued);
 }
 
-Completion Queued::execute_in(const Loop& loop, const Operation& operation) {
-  const double limits = context_.limits(larger_buffer(operation), loop.calls + 1);
+Completion StreamCommunicator::execute_in(const Loop& loop, const Operation& operation) {
+  const double time_limit = context_.time_limit(larger_buffer(operation), loop.calls + 1);
   const Activity::Inside inside(context_.who.activity, "calls on the GPU",
-                                limits + seconds_to_enqueue);
+                                time_limit + seconds_to_enqueue);
   Stream& stream = context_.stream;
-  const std::size_t marks = loop.laps != nullptr ? loop.calls + 1 : 2;
-  while (events_.size() < marks) events_.emplace_back(true);
-  const Rotation rotation(operation, rotation_, stream);
-  // The first call is not timed. It waits for the latest rank.
+  const std::size_t event_count = loop.laps != nullptr ? loop.calls + 1 : 2;
+  while (events_.size() < event_count) events_.emplace_back(true);
+  const BufferRotation rotation(operation, rotation_, stream);
+  // The first call is not timed, because it includes the wait for the last rank to arrive.
   for (std::size_t call = 0; call <= loop.calls; ++call) {
     if (Completion queued = enqueue(rotation[call]); queued.status != Status::done) return queued;
-    if (call == loop.calls || call + 1 < marks) stream.record(events_[std::min(call, marks - 1)]);
+    if (call == loop.calls || call + 1 < event_count)
+      stream.record(events_[std::min(call, event_count - 1)]);
   }
-  // So that what is checked is what was timed.
+  // The output of the last timed call is copied back, so that the caller checks what was timed.
   if (const Bytes last = rotation[loop.calls].output; last.data() != operation.output.data())
     stream.copy(operation.output, last);
-  Completion ended = await(limits);
+  Completion ended = await(time_limit);
   if (ended.broke()) return ended;
   for (std::size_t call = 0; loop.laps != nullptr && call < loop.calls; ++call)
     loop.laps->push_back(events_[call + 1].seconds_since(events_[call]));
-  return {.seconds = events_[marks - 1].seconds_since(events_[0])};
+  return {.seconds = events_[event_count - 1].seconds_since(events_[0])};
 }
 
-Completion Queued::await(double seconds) {
+Completion StreamCommunicator::await(double seconds) {
   for (const Stopwatch watch;; std::this_thread::yield()) {
     const cudaError_t state = cudaStreamQuery(context_.stream.get());
     if (state != cudaSuccess && state != cudaErrorNotReady) {
@@ -120,9 +122,9 @@ Completion Queued::await(double seconds) {
               .error = fmt::format("failed on the GPU: {}", cudaGetErrorString(state)),
               .error_kind = cudaGetErrorString(state)};
     }
-    Completion found = trouble(state == cudaSuccess);
+    Completion found = async_failure(state == cudaSuccess);
     if (!found.broke() && state == cudaSuccess) return found;
-    // A kernel's own bound on waiting says more, so it gets a second's start.
+    // A fused kernel's own timeout names the missing rank, so it gets one more second to fire.
     if (!found.broke() && watch.seconds() > seconds + 1) {
       found = {.status = Status::timed_out,
                .error = fmt::format("never finished: its stream was busy for {:.3g} s", seconds)};
@@ -134,8 +136,8 @@ Completion Queued::await(double seconds) {
 }
 
 std::unique_ptr<Communicator> on_stream(GpuRankContext& context,
-                                        std::unique_ptr<Communicator> queuing) {
-  return std::make_unique<Wrapper>(context, std::move(queuing));
+                                        std::unique_ptr<Communicator> plugin) {
+  return std::make_unique<PluginOnStream>(context, std::move(plugin));
 }
 
 }  // namespace lockstep::gpu

@@ -5,21 +5,22 @@
 
 namespace lockstep::gpu {
 
-/// A target that queues its work on its seat's stream. This waits for the work, with a deadline,
-/// and times loops by the GPU's clock.
-class Queued : public Communicator {
+/// The base of the targets that queue their work on the rank's stream. It waits for the work with a
+/// deadline, and times loops by the GPU's clock.
+class StreamCommunicator : public Communicator {
  public:
-  /// The seat must outlive it.
-  Queued(GpuRankContext& context, Capabilities capabilities);
+  /// `context` must outlive this object.
+  StreamCommunicator(GpuRankContext& context, Capabilities capabilities);
 
   const Capabilities& capabilities() const override { return capabilities_; }
   Memory& memory() override { return context_.stream; }
 
  protected:
   virtual Completion enqueue(const Operation& operation) = 0;
-  /// What has gone wrong apart from the stream, if anything. `idle` says that the stream is.
-  virtual Completion trouble(bool /*idle*/) { return {}; }
-  /// Frees a stream that is stuck.
+  /// Reports an error that the stream itself does not show, if there is one. `idle` says whether
+  /// the stream has finished its work.
+  virtual Completion async_failure(bool /*idle*/) { return {}; }
+  /// Unblocks a stream that is stuck.
   virtual void abort() {}
 
   GpuRankContext& context_;
@@ -30,12 +31,12 @@ class Queued : public Communicator {
   Completion await(double seconds);
 
   Capabilities capabilities_;
-  Reserve rotation_;
+  GrowingBuffer rotation_;
   std::vector<Event> events_;
 };
 
-/// For a plug-in, which only queues its work there.
+/// Wraps a plug-in that only queues its work on the stream, so that each call waits for that work.
 std::unique_ptr<Communicator> on_stream(GpuRankContext& context,
-                                        std::unique_ptr<Communicator> queuing);
+                                        std::unique_ptr<Communicator> plugin);
 
 }  // namespace lockstep::gpu

@@ -22,14 +22,15 @@ Name own_host() {
 GpuRankContext::GpuRankContext(Rank own, bool together)
     : who(std::move(own)), shares_gpu(together), stream(together ? 0 : choose_device()) {
   if (together) return;
-  // By its place on the bus, since a scheduler may show each rank a different GPU as its first.
+  // A GPU is identified by its PCI address, because a job scheduler may show each rank a different
+  // GPU as device 0.
   std::array<Name, 2> mine{own_host()};
   check(cudaDeviceGetPCIBusId(mine[1].data(), std::ssize(mine[1]), stream.device()),
         "describe the GPU");
   const auto all = gather(mine);
   shares_gpu = std::set(all.begin(), all.end()).size() < all.size();
   if (!shares_gpu) return;
-  // NCCL refuses two ranks on one GPU of one host, so each claims a host of its own.
+  // NCCL refuses two ranks on the same GPU of one host, so each rank poses as a different host.
   ::setenv("NCCL_HOSTID", ("lockstep-" + std::to_string(who.rank)).c_str(), 1);
   if (one_host) ::setenv("NCCL_SOCKET_IFNAME", "lo", 0);
 }
@@ -42,8 +43,9 @@ int GpuRankContext::choose_device() {
          survey().count;
 }
 
-double GpuRankContext::limits(std::size_t bytes, std::size_t calls) const {
-  // Processes on one GPU take turns of some milliseconds, and a collective needs many turns.
+double GpuRankContext::time_limit(std::size_t bytes, std::size_t calls) const {
+  // Processes that share a GPU get time slices of some milliseconds, and a collective needs many
+  // slices.
   const double latency = shares_gpu ? 10e-3 * who.world * who.world : 1e-3;
   return who.timeout +
          static_cast<double>(calls) * (latency + static_cast<double>(bytes) * who.world / 100e6);

@@ -9,7 +9,7 @@ namespace lockstep::gpu {
 /// How long a library may take to find its peers and connect.
 constexpr double seconds_to_set_up = 180;
 
-/// One rank's place on a GPU.
+/// One rank's GPU and stream, and its means of reaching the other ranks.
 class GpuRankContext {
  public:
   struct Rank {
@@ -20,10 +20,11 @@ class GpuRankContext {
     double timeout;
   };
 
-  /// Collective. The ranks of a host take its GPUs in turn; if `together`, all take the first.
+  /// All ranks must construct their contexts together. The ranks of a host are dealt round its
+  /// GPUs, unless `together` is set, which puts them all on the first.
   GpuRankContext(Rank own, bool together);
 
-  /// Every rank's value, in rank order.
+  /// Returns every rank's value, in rank order. All ranks must call it.
   template <class Value>
   std::vector<Value> gather(const Value& mine) const {
     const std::string bytes = who.gather({reinterpret_cast<const char*>(&mine), sizeof mine});
@@ -32,12 +33,13 @@ class GpuRankContext {
     return all;
   }
 
-  /// For so many calls of that size, at a rate slow enough for any machine.
-  double limits(std::size_t bytes, std::size_t calls = 1) const;
+  /// Returns the seconds to allow for `calls` calls of this size. The rate that it assumes is slow
+  /// enough for any machine.
+  double time_limit(std::size_t bytes, std::size_t calls = 1) const;
 
   const Rank who;
   bool one_host = true;
-  bool shares_gpu = false;  ///< Any two ranks do.
+  bool shares_gpu = false;  ///< Whether any two ranks use the same GPU.
   Stream stream;
 
  private:

@@ -53,11 +53,11 @@ Event::Event(bool timed) {
 double Event::seconds_since(const Event& earlier) const {
   float milliseconds = 0;
   check(cudaEventElapsedTime(&milliseconds, earlier.get(), get()), "time two events");
-  // Its clock ticks about every half microsecond, and no time may be zero.
+  // The GPU's clock ticks only about every half microsecond, and callers cannot use a time of zero.
   return std::max(milliseconds * 1e-3, 1e-9);
 }
 
-Bytes Reserve::at_least(std::size_t bytes, Memory& memory) {
+Bytes GrowingBuffer::at_least(std::size_t bytes, Memory& memory) {
   if (bytes > bytes_) {
     data_.reset();
     bytes_ = 0;
@@ -70,7 +70,8 @@ Bytes Reserve::at_least(std::size_t bytes, Memory& memory) {
 Stream::Stream(int device) : device_(device) {
   select();
   cudaStream_t stream = nullptr;
-  // As in PyTorch, so that work on the default stream is not ordered with it by luck.
+  // The stream is non-blocking, as in PyTorch. A target that wrongly uses the default stream is
+  // then not synchronised with this one by accident.
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "make a stream");
   stream_.reset(stream);
 }
@@ -100,7 +101,7 @@ void Stream::fill(Bytes to, ConstBytes pattern) {
     return check(cudaMemsetAsync(to.data(), static_cast<int>(pattern[0]), to.size(), get()),
                  "fill memory");
   }
-  // From pageable memory, the source has been read when this returns.
+  // The pattern is in pageable memory, so CUDA has read it by the time this call returns.
   check(cudaMemcpyAsync(to.data(), pattern.data(), std::min(to.size(), pattern.size()),
                         cudaMemcpyHostToDevice, get()),
         "copy to the GPU");

@@ -4,10 +4,10 @@
 #include "collectives/backends/gpu/launches.hpp"
 #include "collectives/core/memory.hpp"
 
-// CUDA's runtime, with owners for its handles. Its errors are EnvironmentErrors.
+// RAII wrappers for CUDA's runtime. They throw EnvironmentError when CUDA fails.
 namespace lockstep::gpu {
 
-/// Throws, with the reason, if there is no GPU to use.
+/// Describes this machine's GPUs. Throws, with the reason, if there is none that can be used.
 Gpus survey();
 
 class Event {
@@ -15,17 +15,17 @@ class Event {
   explicit Event(bool timed);
 
   cudaEvent_t get() const { return event_.get(); }
-  /// Both must have happened.
+  /// Both events must have completed.
   double seconds_since(const Event& earlier) const;
 
  private:
   std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)> event_{nullptr, cudaEventDestroy};
 };
 
-/// Device memory that is kept, and grows.
-class Reserve {
+/// A device buffer that is kept between uses, and grows when it has to.
+class GrowingBuffer {
  public:
-  /// What it held is lost if it has to grow.
+  /// The buffer's contents are lost if it has to grow.
   Bytes at_least(std::size_t bytes, Memory& memory);
 
  private:
@@ -33,14 +33,14 @@ class Reserve {
   std::size_t bytes_ = 0;
 };
 
-/// A stream of one device, and that device's memory as seen through it.
+/// A CUDA stream. As a `Memory`, it works on its device's memory in stream order.
 class Stream final : public Memory {
  public:
   explicit Stream(int device);
 
   cudaStream_t get() const { return stream_.get(); }
   int device() const { return device_; }
-  /// Makes the device the calling thread's.
+  /// Makes this stream's device the current one for the calling thread.
   void select() const;
   void record(const Event& event) const;
   void wait_for(const Event& event) const;
@@ -61,7 +61,7 @@ class Stream final : public Memory {
   int device_;
   std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> stream_{nullptr, cudaStreamDestroy};
   std::vector<std::byte> viewed_;
-  Reserve flags_;
+  GrowingBuffer flags_;
 };
 
 }  // namespace lockstep::gpu

@@ -13,7 +13,7 @@
 namespace lockstep::mpi {
 namespace {
 
-/// The count travels in a register, so this also calls a function that takes an int.
+/// The count is passed in a register, so this type can also call a function that takes an int.
 using AllReduce = int (*)(const void*, void*, std::size_t, MPI_Datatype, MPI_Op, MPI_Comm);
 
 Completion completion_of(int code) {
@@ -22,7 +22,7 @@ Completion completion_of(int code) {
   return {Completion::Status::failed, "returned " + error_text(code), error_class_text(code)};
 }
 
-/// `name` may be null.
+/// Runs `call` in the loop until it fails. `name` is shown if the rank hangs, and may be null.
 template <class Call>
 Completion run_in(const Loop& loop, const char* name, Call call) {
   const Activity::Inside inside(layer().activity(), name);
@@ -35,7 +35,7 @@ const void* input_of(const Operation& operation) {
   return operation.in_place ? MPI_IN_PLACE : operation.input.data();
 }
 
-/// The definition behind our own wrapper: the library's, or that of a preloaded tool.
+/// Finds the definition that our own wrapper hides: the library's, or that of a preloaded tool.
 template <class Pointer>
 Pointer unwrapped(const char* name, Pointer fallback) {
   void* next = dlsym(RTLD_NEXT, name);
@@ -127,12 +127,12 @@ class FunctionCommunicator final : public Communicator {
     const auto call = reinterpret_cast<AllReduce>(function_.address());
     MPI_Datatype type = datatype_of(operation.type);
     MPI_Op op = op_of(operation.op);
-    UsersCall users_call;
+    UserFunctionCall user_function_call;
     Completion completion = run_in(loop, nullptr, [&] {
       return call(input_of(operation), operation.output.data(), operation.count, type, op,
                   comm_.get());
     });
-    const std::optional<int> error = users_call.returned_error;
+    const std::optional<int> error = user_function_call.returned_error;
     if (!completion.declined() || !error) return completion;
     return {Completion::Status::failed, "passed on an error from MPI: " + error_text(*error),
             error_class_text(*error)};

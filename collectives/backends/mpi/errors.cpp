@@ -7,13 +7,13 @@
 namespace lockstep::mpi {
 namespace {
 
-// MPI passes nothing of ours to an error handler, so these are global.
-UsersCall* users_call = nullptr;
+// These are global because MPI passes no user data to an error handler.
+UserFunctionCall* user_function_call = nullptr;
 MPI_Errhandler fatal_handler = MPI_ERRHANDLER_NULL;
 MPI_Errhandler returning_handler = MPI_ERRHANDLER_NULL;
 
 void on_fatal_error(MPI_Comm* /*comm*/, int* code, ...) {
-  if (users_call == nullptr && means_unsupported(*code)) return;
+  if (user_function_call == nullptr && means_unsupported(*code)) return;
   const char* call = layer().activity().call();
   layer().give_up(
       fmt::format("got an error from {}: {}", call ? call : "an MPI call", error_text(*code)),
@@ -21,8 +21,9 @@ void on_fatal_error(MPI_Comm* /*comm*/, int* code, ...) {
 }
 
 void on_returned_error(MPI_Comm* /*comm*/, int* code, ...) {
-  if (users_call != nullptr) users_call->returned_error = *code;
-  layer().lose_ledger();  // A send that has failed was counted as it began.
+  if (user_function_call != nullptr) user_function_call->returned_error = *code;
+  // A send is counted when it starts, so the counts are wrong if it then fails.
+  layer().mark_unseen_messages();
 }
 
 }  // namespace
@@ -34,8 +35,8 @@ void catch_errors() {
   PMPI_Comm_set_errhandler(MPI_COMM_SELF, fatal_handler);
 }
 
-UsersCall::UsersCall() { users_call = this; }
-UsersCall::~UsersCall() { users_call = nullptr; }
+UserFunctionCall::UserFunctionCall() { user_function_call = this; }
+UserFunctionCall::~UserFunctionCall() { user_function_call = nullptr; }
 
 }  // namespace lockstep::mpi
 
@@ -44,13 +45,13 @@ using namespace lockstep::mpi;
 extern "C" {
 
 int MPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler) {
-  if (users_call != nullptr && handler == MPI_ERRORS_ARE_FATAL) handler = fatal_handler;
-  if (users_call != nullptr && handler == MPI_ERRORS_RETURN) handler = returning_handler;
+  if (user_function_call != nullptr && handler == MPI_ERRORS_ARE_FATAL) handler = fatal_handler;
+  if (user_function_call != nullptr && handler == MPI_ERRORS_RETURN) handler = returning_handler;
   return PMPI_Comm_set_errhandler(comm, handler);
 }
 
 int MPI_Abort(MPI_Comm comm, int code) {
-  if (users_call != nullptr) {
+  if (user_function_call != nullptr) {
     layer().give_up(fmt::format("called MPI_Abort with code {}", code),
                     fmt::format("MPI_Abort({})", code));
   }

@@ -7,7 +7,7 @@
 namespace lockstep::mpi {
 namespace {
 
-struct Spelling {
+struct DatatypeEntry {
   NamedType type;
   MPI_Datatype handle;
 };
@@ -24,8 +24,8 @@ consteval DType integer_dtype() {
 }
 static_assert(integer_dtype<std::uint32_t>() == DType::u32);
 
-const std::vector<Spelling>& table() {
-  static const std::vector<Spelling> all{
+const std::vector<DatatypeEntry>& table() {
+  static const std::vector<DatatypeEntry> all{
       {{DType::i8}, MPI_INT8_T},
       {{DType::u8}, MPI_UINT8_T},
       {{DType::i16}, MPI_INT16_T},
@@ -87,13 +87,13 @@ Comm Comm::split(int colour, int key) const {
 
 std::vector<NamedType> named_types() {
   std::vector<NamedType> types;
-  for (const Spelling& spelling : table()) types.push_back(spelling.type);
+  for (const DatatypeEntry& entry : table()) types.push_back(entry.type);
   return types;
 }
 
 MPI_Datatype datatype_of(const NamedType& type) {
-  for (const Spelling& spelling : table()) {
-    if (spelling.type == type) return spelling.handle;
+  for (const DatatypeEntry& entry : table()) {
+    if (entry.type == type) return entry.handle;
   }
   return MPI_DATATYPE_NULL;
 }

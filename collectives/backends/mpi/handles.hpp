@@ -27,13 +27,14 @@ class Comm {
   MPI_Comm comm_ = MPI_COMM_WORLD;
 };
 
-/// Every C name that the standard lets us reduce.
+/// Returns every predefined C datatype that MPI can reduce and that matches an element type.
 std::vector<NamedType> named_types();
 MPI_Datatype datatype_of(const NamedType& type);
 MPI_Op op_of(Op op);
 
 std::string error_text(int code);
-/// The same for every instance of one error, which MPICH's codes are not.
+/// Returns the text of the error's class. Unlike MPICH's error codes, it is the same each time that
+/// an error occurs.
 std::string error_class_text(int code);
 bool means_unsupported(int code);
 

@@ -13,10 +13,11 @@ namespace {
 
 using Direction = Activity::Direction;
 
-/// Bounds what delays add to a call that makes very many transfers.
-constexpr int most_sleeps_per_call = 24;
-/// Beyond this, overlaps are found by their digests alone, to keep the cost linear.
-constexpr std::size_t most_compared_requests = 256;
+/// This limits the time that delays add to a call that makes very many transfers.
+constexpr int max_sleeps_per_call = 24;
+/// With more open requests than this, buffers are not compared in pairs, so that the cost stays
+/// linear. An overlap is then found only if it changes a buffer's digest.
+constexpr std::size_t max_compared_requests = 256;
 
 std::uint64_t digest_of(ConstBytes bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 
@@ -36,7 +37,7 @@ bool contiguous(MPI_Datatype type, int size) {
   return true_lower == 0 && extent == size && true_extent == size;
 }
 
-std::string words_for(const Request& request) {
+std::string request_text(const Request& request) {
   if (request.direction == Direction::none) return request.call;
   return fmt::format("{} of {} {} {}", request.call, byte_size(request.bytes),
                      request.direction == Direction::sending ? "to" : "from",
@@ -46,7 +47,8 @@ std::string words_for(const Request& request) {
 }  // namespace
 
 Layer& layer() {
-  static auto* const instance = new Layer;  // Never destroyed: MPI may be called at exit.
+  // It is never destroyed, because MPI may be called at exit.
+  static auto* const instance = new Layer;
   return *instance;
 }
 
@@ -64,13 +66,14 @@ void Layer::begin(MPI_Comm comm, const Operation& operation) {
   conditions_ = conditions;
   callers_buffers_ = {operation.input, operation.output};
   random_ = Random(conditions.seed, static_cast<std::uint64_t>(rank_));
-  sleeps_left_ = conditions.delays ? most_sleeps_per_call : 0;
+  sleeps_left_ = conditions.delays ? max_sleeps_per_call : 0;
   sent_.assign(static_cast<std::size_t>(size), {});
   ledger_.assign(static_cast<std::size_t>(size), {});
   wildcard_matches_.clear();
   translations_.clear();
   counted_ = watching_ = true;
-  // The two ends of a message may lie in different calls while a request is left over.
+  // While a request is left over from an earlier call, a message may be sent in one call and
+  // received in another, so sends and receives cannot be matched.
   balanced_ = requests_.empty() && freed_receives_.empty();
 }
 
@@ -79,7 +82,8 @@ void Layer::end(Completion& completion) {
   sleeps_left_ = 0;
   deliver_freed_receives();
   judge_unfinished_requests();
-  // A leak comes first, since it is what lets buffers be reused in flight.
+  // The order is reversed so that a leaked request comes first, because a leak is what lets buffers
+  // be reused while they are in flight.
   completion.protocol_errors.assign(protocol_errors_.rbegin(), protocol_errors_.rend());
   protocol_errors_.clear();
   if (counted_) completion.sent = sent_;
@@ -87,10 +91,11 @@ void Layer::end(Completion& completion) {
 }
 
 void Layer::judge_unfinished_requests() {
-  // No pipeline keeps so many requests open, so they are being forgotten.
-  const bool pile_up = requests_.size() > 64 + 8 * sent_.size();
+  // No pipelined algorithm keeps this many requests open, so the function must be leaking them.
+  const bool too_many_open = requests_.size() > 64 + 8 * sent_.size();
   const auto is_leak = [&](const Request& request) {
-    return !request.may_outlive_call || (pile_up && request.direction != Direction::receiving);
+    return !request.may_outlive_call ||
+           (too_many_open && request.direction != Direction::receiving);
   };
   // A send that is left behind does no harm to later calls; anything else may take their messages.
   const bool needs_restart =
@@ -103,9 +108,9 @@ void Layer::judge_unfinished_requests() {
     Request& request = entry->second;
     if (is_leak(request)) {
       protocol_error({"leaked-request",
-                      fmt::format("returned without completing its {}", words_for(request)),
+                      fmt::format("returned without completing its {}", request_text(request)),
                       needs_restart});
-      if (request.shadow) orphans_.push_back(std::move(request.shadow));
+      if (request.shadow) leaked_shadows_.push_back(std::move(request.shadow));
       entry = requests_.erase(entry);
       continue;
     }
@@ -113,7 +118,7 @@ void Layer::judge_unfinished_requests() {
       protocol_error(
           {.rule = "request-left-open",
            .message = fmt::format("returned with its {} still open, on a communicator of its own",
-                                  words_for(request)),
+                                  request_text(request)),
            .warning = true});
     }
     stop_matching();
@@ -127,7 +132,7 @@ void Layer::maybe_pause(std::uint64_t one_in) {
   std::this_thread::sleep_for(std::chrono::microseconds(random_.between(1, 150)));
 }
 
-bool Layer::dwell() {
+bool Layer::wait_for_competing_messages() {
   if (sleeps_left_ == 0) return false;
   --sleeps_left_;
   std::this_thread::sleep_for(std::chrono::microseconds(100));
@@ -199,23 +204,24 @@ void Layer::open(Request& request) {
       if (to != static_cast<std::size_t>(rank_)) sent_[to] += {request.bytes, 1};
       ++ledger_[to].first;
     } else {
-      lose_ledger();
+      mark_unseen_messages();
     }
   }
-  if (request.buffer.empty() || requests_.size() > most_compared_requests) return;
+  if (request.buffer.empty() || requests_.size() > max_compared_requests) return;
   for (auto& [handle, other] : requests_) {
     if (overlap(request.buffer, other.buffer) &&
         !(sending && other.direction == Direction::sending)) {
       protocol_error(
           {"buffer-in-flight", fmt::format("gave its {} a buffer that an unfinished {} still owns",
-                                           words_for(request), words_for(other))});
+                                           request_text(request), request_text(other))});
     }
   }
 }
 
-void* Layer::divert(Request& request, void* buffer) {
+void* Layer::redirect_to_shadow(Request& request, void* buffer) {
   if (request.buffer.empty()) return buffer;
-  // The shadow starts as a copy, since a short message must leave the rest as it was.
+  // The shadow starts as a copy, because a short message must leave the rest of the buffer as it
+  // was.
   request.shadow = std::make_unique_for_overwrite<std::byte[]>(request.bytes);
   std::memcpy(request.shadow.get(), buffer, request.bytes);
   std::memset(buffer, 0xdb, request.bytes);
@@ -227,7 +233,7 @@ void Layer::release_buffer(Request& request) {
   if (digest_of(request.buffer) != request.digest) {
     protocol_error(
         {"buffer-in-flight",
-         fmt::format("changed the buffer of its {} before completing it", words_for(request))});
+         fmt::format("changed the buffer of its {} before completing it", request_text(request))});
   }
   if (request.shadow) std::memcpy(request.buffer.data(), request.shadow.get(), request.bytes);
   request.buffer = {};
@@ -239,14 +245,14 @@ void Layer::close(Request& request, const MPI_Status& status) {
   deliver_freed_receives();
   int cancelled = 0;
   if (request.cancelled) PMPI_Test_cancelled(&status, &cancelled);
-  if (request.direction == Direction::sending && cancelled != 0) lose_ledger();
+  if (request.direction == Direction::sending && cancelled != 0) mark_unseen_messages();
   if (request.direction != Direction::receiving || cancelled != 0) return;
   const int source = request.peer == Activity::any_peer ? status.MPI_SOURCE : request.peer;
   const auto from = static_cast<std::size_t>(rank_of(request, source));
   if (from < ledger_.size()) {
     ++ledger_[from].second;
   } else {
-    lose_ledger();
+    mark_unseen_messages();
   }
 }
 
@@ -288,7 +294,7 @@ bool Layer::abandon(MPI_Request handle) {
     protocol_error(
         {.rule = "freed-receive",
          .message = fmt::format("freed its unfinished {}, and so cannot tell when it is complete",
-                                words_for(request)),
+                                request_text(request)),
          .warning = true});
   }
   if (!request.shadow) return false;
@@ -330,7 +336,7 @@ int Layer::finish(MPI_Request handle, Request& request, MPI_Status* status) {
   return MPI_SUCCESS;
 }
 
-int Layer::awkward_source(int tag, MPI_Comm comm) {
+int Layer::unlikely_source(int tag, MPI_Comm comm) {
   const auto peers = translation(comm);
   const auto size = static_cast<int>(peers ? peers->size() : sent_.size());
   std::vector<int> arrived;
@@ -341,10 +347,11 @@ int Layer::awkward_source(int tag, MPI_Comm comm) {
       PMPI_Iprobe(source, tag, comm, &found, MPI_STATUS_IGNORE);
       if (found != 0) arrived.push_back(source);
     }
-    if (arrived.size() > 1 || size <= 2 || !dwell()) break;
+    if (arrived.size() > 1 || size <= 2 || !wait_for_competing_messages()) break;
   }
   if (arrived.empty()) return MPI_ANY_SOURCE;
-  // A second message from one rank, while another's first still waits, is the most awkward of all.
+  // Prefer a rank that a wildcard has already matched in this call. Code is least likely to expect
+  // a second message from one rank while another rank's first is still waiting.
   random_.shuffle(arrived);
   const auto again = std::find_first_of(arrived.begin(), arrived.end(), wildcard_matches_.begin(),
                                         wildcard_matches_.end());

@@ -1,5 +1,6 @@
-// Two MPI libraries in one process crash in ways that would look like the function's fault. And of
-// two versions with one file name the loader keeps the first, so the wrong one would be checked.
+// Checks that a user's library is linked with the MPI that is running. Two MPI libraries in one
+// process crash in ways that would be blamed on the user's function. If two versions have the same
+// file name, the loader keeps the first, so the check would run on the wrong one.
 
 #include <dlfcn.h>
 

@@ -21,7 +21,7 @@ std::string library_version() {
 Session::Session(Activity& activity, GiveUp give_up) {
   layer().attach(activity, std::move(give_up));
   int level = MPI_THREAD_SINGLE;
-  // Serialised, because a trainer reduces its buckets on a second thread.
+  // MPI_THREAD_SERIALIZED is needed because a trainer reduces its buckets on a second thread.
   if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level) != MPI_SUCCESS ||
       level < MPI_THREAD_SERIALIZED) {
     throw EnvironmentError("MPI did not start with MPI_THREAD_SERIALIZED");

@@ -8,10 +8,10 @@
 #include "collectives/core/communicator.hpp"
 #include "collectives/core/transport.hpp"
 
-// All that the rest of Lockstep sees of MPI. It needs no MPI header.
+// The interface between MPI and the rest of Lockstep. It needs no MPI header.
 namespace lockstep::mpi {
 
-/// Such as "Open MPI v4.1.4". Works before MPI starts.
+/// Returns text such as "Open MPI v4.1.4". It may be called before MPI starts.
 std::string library_version();
 
 /// Throws UsageError for a setting that the library would ignore in silence.
@@ -19,8 +19,8 @@ void check_setting(const std::string& name, const std::string& value);
 
 Capabilities library_capabilities();
 
-/// Seconds for a plain loop of MPI_Allreduce, by MPI's own barrier and clock. It shares nothing
-/// with the way that targets are timed, and so can check it.
+/// Returns the seconds that a plain loop of MPI_Allreduce takes, by MPI's own barrier and clock. It
+/// shares no code with the timing of targets, and so serves to check that timing.
 double time_bare_all_reduce(const Operation& operation, std::size_t calls);
 
 /// A user's function with MPI_Allreduce's signature. Loading it does not start MPI.
@@ -37,14 +37,15 @@ class Function {
   Capabilities capabilities_;
 };
 
-/// Throws UsageError if, left to itself, the library would load another MPI than the one that runs.
+/// Throws UsageError if the library is linked with a different MPI from the one that is running.
 void require_same_mpi(const std::string& library_path);
 
-/// Gets an error that would have aborted the job, and its kind as `Completion::error_kind` has it.
-/// It does not return.
+/// Is called with an error that would have aborted the job. `kind` means the same as
+/// `Completion::error_kind`. It must not return.
 using GiveUp = std::function<void(const std::string& reason, const std::string& kind)>;
 
-/// MPI, from its start to its end. One per process, outliving all that it hands out.
+/// Initialises and finalises MPI. A process has one session, which must outlive every object that
+/// it returns.
 class Session {
  public:
   Session(Activity& activity, GiveUp give_up);
@@ -55,10 +56,11 @@ class Session {
   int rank() const { return rank_; }
   int world() const { return world_; }
 
-  /// Collective. A network that is broken then fails the launch, and is not blamed on a target.
+  /// Sends a message between every two ranks; all ranks must call it. A broken network then fails
+  /// the launch, and is not blamed on a target.
   void try_all_links() const;
 
-  /// Each has a communicator of its own.
+  /// Each transport has an MPI communicator of its own.
   std::unique_ptr<Transport> transport();
   std::unique_ptr<Communicator> library();
   std::unique_ptr<Communicator> function(const Function& function);

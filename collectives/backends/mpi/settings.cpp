@@ -12,7 +12,7 @@ namespace {
 
 using Name = std::array<char, 256>;
 
-/// Each setting's name, and the numbers and words it accepts, if it lists them.
+/// Maps the name of each setting to the numbers and words that it accepts, if it lists them.
 std::map<std::string, std::vector<std::string>> read_settings() {
   std::map<std::string, std::vector<std::string>> settings;
   int level = 0;

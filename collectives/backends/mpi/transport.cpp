@@ -1,4 +1,5 @@
-// Schedules over MPI point-to-point: one exchange is one set of requests.
+// A transport over MPI's point-to-point calls. Each exchange posts its requests and waits for them
+// all.
 
 #include "collectives/backends/mpi/layer.hpp"
 #include "collectives/backends/mpi/session.hpp"
@@ -44,12 +45,12 @@ class MpiTransport final : public Transport {
     MPI_Request request = MPI_REQUEST_NULL;
   };
 
-  /// In pieces, because MPI counts in ints.
+  /// Posts a transfer in pieces of at most 1 GiB, because MPI's counts are ints.
   void post(Activity::Direction direction, int peer, ConstBytes data) {
-    constexpr std::size_t most_bytes = std::size_t{1} << 30;
+    constexpr std::size_t max_piece_bytes = std::size_t{1} << 30;
     constexpr int tag = 0;
-    for (std::size_t offset = 0; offset < data.size(); offset += most_bytes) {
-      pieces_.push_back({direction, peer, std::min(most_bytes, data.size() - offset)});
+    for (std::size_t offset = 0; offset < data.size(); offset += max_piece_bytes) {
+      pieces_.push_back({direction, peer, std::min(max_piece_bytes, data.size() - offset)});
       void* start = const_cast<std::byte*>(data.data()) + offset;
       const auto length = static_cast<int>(pieces_.back().bytes);
       if (direction == Activity::Direction::sending) {

@@ -5,12 +5,12 @@
 namespace lockstep::mpi {
 namespace {
 
-/// Any collective may wait for all ranks, so a strict one does.
+/// MPI allows any collective to wait for all ranks, so in strict mode each starts with a barrier.
 template <class Call>
 int collective(const char* name, MPI_Comm comm, bool moves_data, Call call) {
   if (!layer().watching()) return call();
   const Activity::Inside inside(layer().activity(), name);
-  if (moves_data) layer().lose_count();
+  if (moves_data) layer().mark_uncounted_traffic();
   layer().maybe_pause();
   MPI_Request barrier = MPI_REQUEST_NULL;
   if (layer().strict() && PMPI_Ibarrier(comm, &barrier) == MPI_SUCCESS) {
@@ -25,10 +25,12 @@ int collective(const char* name, MPI_Comm comm, bool moves_data, Call call) {
   return code;
 }
 
-/// A started barrier passes its communicator: having no buffers, it may outlive the call.
-int started(const char* name, const MPI_Request* handle, int code, MPI_Comm comm = MPI_COMM_NULL) {
+/// Tracks the request of a non-blocking collective. Only MPI_Ibarrier passes `comm`: it has no
+/// buffers, so it may outlive the call.
+int track_nonblocking(const char* name, const MPI_Request* handle, int code,
+                      MPI_Comm comm = MPI_COMM_NULL) {
   if (layer().watching() && code == MPI_SUCCESS) {
-    layer().lose_count();
+    layer().mark_uncounted_traffic();
     layer().track(*handle, {.call = name, .may_outlive_call = layer().is_private(comm)});
   }
   return code;
@@ -42,20 +44,21 @@ using namespace lockstep::mpi;
 
 #define LOCKSTEP_LIST(...) __VA_ARGS__
 
-// The blocking and the started form. Both end with the communicator.
-#define LOCKSTEP_COLLECTIVE(NAME, STARTED_NAME, PARAMETERS, ARGUMENTS)                            \
+// Defines the blocking and the non-blocking form of a collective. PARAMETERS and ARGUMENTS leave
+// out the communicator, which follows them in both forms.
+#define LOCKSTEP_COLLECTIVE(NAME, NONBLOCKING_NAME, PARAMETERS, ARGUMENTS)                        \
   int NAME(LOCKSTEP_LIST PARAMETERS, MPI_Comm comm) {                                             \
     return collective(#NAME, comm, true, [&] { return P##NAME(LOCKSTEP_LIST ARGUMENTS, comm); }); \
   }                                                                                               \
-  int STARTED_NAME(LOCKSTEP_LIST PARAMETERS, MPI_Comm comm, MPI_Request* request) {               \
-    return started(#STARTED_NAME, request,                                                        \
-                   P##STARTED_NAME(LOCKSTEP_LIST ARGUMENTS, comm, request));                      \
+  int NONBLOCKING_NAME(LOCKSTEP_LIST PARAMETERS, MPI_Comm comm, MPI_Request* request) {           \
+    return track_nonblocking(#NONBLOCKING_NAME, request,                                          \
+                             P##NONBLOCKING_NAME(LOCKSTEP_LIST ARGUMENTS, comm, request));        \
   }
 
 #define LOCKSTEP_OPAQUE(NAME, PARAMETERS, ARGUMENTS)          \
   int NAME PARAMETERS {                                       \
     const Activity::Inside inside(layer().activity(), #NAME); \
-    layer().lose_count();                                     \
+    layer().mark_uncounted_traffic();                         \
     return P##NAME ARGUMENTS;                                 \
   }
 
@@ -115,7 +118,7 @@ int MPI_Barrier(MPI_Comm comm) {
 }
 
 int MPI_Ibarrier(MPI_Comm comm, MPI_Request* request) {
-  return started("MPI_Ibarrier", request, PMPI_Ibarrier(comm, request), comm);
+  return track_nonblocking("MPI_Ibarrier", request, PMPI_Ibarrier(comm, request), comm);
 }
 
 int MPI_Comm_free(MPI_Comm* comm) {

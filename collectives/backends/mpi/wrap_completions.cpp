@@ -28,8 +28,9 @@ int wait_one(MPI_Request* request, MPI_Status* status) {
   }
 }
 
-/// Any one test may say "not yet", so under strict conditions the first one does.
-bool says_not_yet(std::span<const MPI_Request> requests) {
+/// MPI allows any single test to report a request as incomplete, so in strict mode the first test
+/// of each request does.
+bool pretends_incomplete(std::span<const MPI_Request> requests) {
   bool first = false;
   for (MPI_Request handle : requests) {
     Request* request = layer().tracked(handle);
@@ -38,11 +39,11 @@ bool says_not_yet(std::span<const MPI_Request> requests) {
   return first && layer().strict();
 }
 
-/// When awkward, chooses at random among the requests that are ready.
+/// In strict mode or with delays, this chooses at random among the requests that are ready.
 int test_any(std::span<MPI_Request> requests, int* index, int* done, MPI_Status* status) {
   std::vector<std::size_t> order(requests.size());
   std::iota(order.begin(), order.end(), 0);
-  if (layer().awkward()) layer().random().shuffle(order);
+  if (layer().adversarial()) layer().random().shuffle(order);
   std::vector<MPI_Request> shuffled;
   shuffled.reserve(order.size());
   for (const std::size_t i : order) shuffled.push_back(requests[i]);
@@ -63,7 +64,7 @@ int test_any(std::span<MPI_Request> requests, int* index, int* done, MPI_Status*
 
 int wait_any(const char* call, std::span<MPI_Request> requests, int* index, MPI_Status* status) {
   const Activity::Inside inside(layer().activity(), call);
-  if (requests.size() > 1) layer().dwell();
+  if (requests.size() > 1) layer().wait_for_competing_messages();
   for (;;) {
     int done = 0;
     const int code = test_any(requests, index, &done, status);
@@ -83,7 +84,7 @@ MPI_Status* status_at(MPI_Status* statuses, int index) {
   return statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[index];
 }
 
-/// "Some" may be just one.
+/// MPI_Waitsome and MPI_Testsome may complete just one request, and here they always do.
 void report_one(int index, int* outcount, int* indices) {
   *outcount = index == MPI_UNDEFINED ? MPI_UNDEFINED : 1;
   if (index != MPI_UNDEFINED) indices[0] = index;
@@ -135,7 +136,7 @@ int MPI_Test(MPI_Request* request, int* flag, MPI_Status* status) {
   if (!layer().follows_requests()) return PMPI_Test(request, flag, status);
   const Activity::Inside inside(layer().activity(), "MPI_Test");
   *flag = 0;
-  return says_not_yet({request, 1}) ? MPI_SUCCESS : test_one(request, flag, status);
+  return pretends_incomplete({request, 1}) ? MPI_SUCCESS : test_one(request, flag, status);
 }
 
 int MPI_Testall(int count, MPI_Request requests[], int* flag, MPI_Status statuses[]) {
@@ -143,7 +144,7 @@ int MPI_Testall(int count, MPI_Request requests[], int* flag, MPI_Status statuse
   const Activity::Inside inside(layer().activity(), "MPI_Testall");
   *flag = 0;
   const auto users = span_of(requests, count);
-  if (says_not_yet(users)) return MPI_SUCCESS;
+  if (pretends_incomplete(users)) return MPI_SUCCESS;
   const std::vector<MPI_Request> handles(users.begin(), users.end());
   std::vector<MPI_Status> own(handles.size() + 1);
   const int code = PMPI_Testall(count, requests, flag, own.data());
@@ -160,7 +161,7 @@ int MPI_Testany(int count, MPI_Request requests[], int* index, int* flag, MPI_St
   *flag = 0;
   *index = MPI_UNDEFINED;
   const auto users = span_of(requests, count);
-  return says_not_yet(users) ? MPI_SUCCESS : test_any(users, index, flag, status);
+  return pretends_incomplete(users) ? MPI_SUCCESS : test_any(users, index, flag, status);
 }
 
 int MPI_Testsome(int count, MPI_Request requests[], int* outcount, int indices[],

@@ -10,18 +10,19 @@
 namespace lockstep::mpi {
 namespace {
 
-/// Whether a large-count call can go by way of its older twin, which the layer watches.
+/// Whether the counts fit in an int, so that a large-count call can be made through the ordinary
+/// function, which the layer watches.
 bool fits(MPI_Count count, MPI_Count other_count = 0) {
   if (std::max(count, other_count) <= INT_MAX && std::min(count, other_count) >= 0) return true;
-  layer().lose_ledger();
+  layer().mark_unseen_messages();
   return false;
 }
 
 int narrow(MPI_Count count) { return static_cast<int>(count); }
 
 /// One request stands for both transfers, so their buffers are not held to the strict rules.
-int started_exchange(const char* call, Envelope out, Envelope in, const MPI_Request* handle,
-                     int code) {
+int track_nonblocking_exchange(const char* call, Envelope out, Envelope in,
+                               const MPI_Request* handle, int code) {
   if (!layer().watching() || code != MPI_SUCCESS) return code;
   out.buffer = in.buffer = nullptr;
   if (out.peer != MPI_PROC_NULL) {
@@ -92,16 +93,16 @@ LOCKSTEP_LARGE_EXCHANGE(MPI_Isendrecv, MPI_Request)
 
 int MPI_Isendrecv(const void* out, int n, MPI_Datatype t, int to, int tag, void* in, int m,
                   MPI_Datatype u, int from, int in_tag, MPI_Comm comm, MPI_Request* request) {
-  return started_exchange(
+  return track_nonblocking_exchange(
       "MPI_Isendrecv", {out, n, t, to, tag, comm}, {in, m, u, from, in_tag, comm}, request,
       PMPI_Isendrecv(out, n, t, to, tag, in, m, u, from, in_tag, comm, request));
 }
 
 int MPI_Isendrecv_replace(void* buf, int n, MPI_Datatype t, int to, int tag, int from, int in_tag,
                           MPI_Comm comm, MPI_Request* request) {
-  return started_exchange("MPI_Isendrecv_replace", {buf, n, t, to, tag, comm},
-                          {buf, n, t, from, in_tag, comm}, request,
-                          PMPI_Isendrecv_replace(buf, n, t, to, tag, from, in_tag, comm, request));
+  return track_nonblocking_exchange(
+      "MPI_Isendrecv_replace", {buf, n, t, to, tag, comm}, {buf, n, t, from, in_tag, comm}, request,
+      PMPI_Isendrecv_replace(buf, n, t, to, tag, from, in_tag, comm, request));
 }
 
 }  // extern "C"

@@ -10,7 +10,7 @@ using StartSend = decltype(&PMPI_Isend);
 
 bool passes_through(int peer) { return !layer().watching() || peer == MPI_PROC_NULL; }
 
-/// A standard send may wait for its receive, so a strict one always does.
+/// MPI allows a standard send to wait for its receive, so in strict mode it always does.
 StartSend standard_send() { return layer().strict() ? PMPI_Issend : PMPI_Isend; }
 
 int start(StartSend send, const Envelope& e, MPI_Request* handle) {
@@ -42,9 +42,10 @@ int blocking_send(const char* call, StartSend send, const Envelope& envelope) {
   return code != MPI_SUCCESS ? code : layer().finish(handle, request, MPI_STATUS_IGNORE);
 }
 
-/// Resolves a wildcard among the messages that have arrived.
+/// In strict mode or with delays, replaces MPI_ANY_SOURCE with a rank whose message has arrived.
 int source_now(int source, int tag, MPI_Comm comm) {
-  return source == MPI_ANY_SOURCE && layer().awkward() ? layer().awkward_source(tag, comm) : source;
+  return source == MPI_ANY_SOURCE && layer().adversarial() ? layer().unlikely_source(tag, comm)
+                                                           : source;
 }
 
 /// Waits for a matching message, and returns the rank to take it from.
@@ -85,7 +86,8 @@ int send_and_receive(const char* call, const Envelope& out, const Envelope& in,
   return code;
 }
 
-int remember(Direction direction, const Envelope& envelope, const MPI_Request* handle, int code) {
+int remember_persistent(Direction direction, const Envelope& envelope, const MPI_Request* handle,
+                        int code) {
   if (code == MPI_SUCCESS && envelope.peer != MPI_PROC_NULL) {
     layer().persistent.insert_or_assign(*handle, std::pair{direction, envelope});
   }
@@ -106,22 +108,23 @@ void count_match(MPI_Comm comm, const MPI_Status& status, MPI_Status* users) {
 using namespace lockstep;
 using namespace lockstep::mpi;
 
-// A ready send goes as a standard one, which the standard allows.
-#define LOCKSTEP_SEND(NAME, STARTED_NAME, START)                                              \
-  int NAME(const void* buf, int count, MPI_Datatype type, int dest, int tag, MPI_Comm comm) { \
-    if (passes_through(dest)) return P##NAME(buf, count, type, dest, tag, comm);              \
-    return blocking_send(#NAME, START, {buf, count, type, dest, tag, comm});                  \
-  }                                                                                           \
-  int STARTED_NAME(const void* buf, int count, MPI_Datatype type, int dest, int tag,          \
-                   MPI_Comm comm, MPI_Request* request) {                                     \
-    return start_send(#STARTED_NAME, START, {buf, count, type, dest, tag, comm}, request);    \
+// Defines a blocking send and its non-blocking form. A ready send is made as a standard one, which
+// MPI allows.
+#define LOCKSTEP_SEND(NAME, NONBLOCKING_NAME, START)                                           \
+  int NAME(const void* buf, int count, MPI_Datatype type, int dest, int tag, MPI_Comm comm) {  \
+    if (passes_through(dest)) return P##NAME(buf, count, type, dest, tag, comm);               \
+    return blocking_send(#NAME, START, {buf, count, type, dest, tag, comm});                   \
+  }                                                                                            \
+  int NONBLOCKING_NAME(const void* buf, int count, MPI_Datatype type, int dest, int tag,       \
+                       MPI_Comm comm, MPI_Request* request) {                                  \
+    return start_send(#NONBLOCKING_NAME, START, {buf, count, type, dest, tag, comm}, request); \
   }
 
-#define LOCKSTEP_SEND_INIT(NAME, INIT)                                                      \
-  int NAME(const void* buf, int count, MPI_Datatype type, int dest, int tag, MPI_Comm comm, \
-           MPI_Request* request) {                                                          \
-    return remember(Direction::sending, {buf, count, type, dest, tag, comm}, request,       \
-                    (INIT)(buf, count, type, dest, tag, comm, request));                    \
+#define LOCKSTEP_SEND_INIT(NAME, INIT)                                                           \
+  int NAME(const void* buf, int count, MPI_Datatype type, int dest, int tag, MPI_Comm comm,      \
+           MPI_Request* request) {                                                               \
+    return remember_persistent(Direction::sending, {buf, count, type, dest, tag, comm}, request, \
+                               (INIT)(buf, count, type, dest, tag, comm, request));              \
   }
 
 extern "C" {
@@ -146,7 +149,7 @@ int MPI_Irecv(void* buf, int count, MPI_Datatype type, int source, int tag, MPI_
   if (passes_through(source)) return PMPI_Irecv(buf, count, type, source, tag, comm, request);
   const Activity::Inside inside(layer().activity(), "MPI_Irecv");
   Request record = opened("MPI_Irecv", Direction::receiving, {buf, count, type, source, tag, comm});
-  const int code = PMPI_Irecv(layer().divert(record, buf), count, type,
+  const int code = PMPI_Irecv(layer().redirect_to_shadow(record, buf), count, type,
                               source_now(source, tag, comm), tag, comm, request);
   if (code == MPI_SUCCESS) layer().track(*request, std::move(record));
   return code;
@@ -154,8 +157,8 @@ int MPI_Irecv(void* buf, int count, MPI_Datatype type, int source, int tag, MPI_
 
 int MPI_Recv_init(void* buf, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
                   MPI_Request* request) {
-  return remember(Direction::receiving, {buf, count, type, source, tag, comm}, request,
-                  PMPI_Recv_init(buf, count, type, source, tag, comm, request));
+  return remember_persistent(Direction::receiving, {buf, count, type, source, tag, comm}, request,
+                             PMPI_Recv_init(buf, count, type, source, tag, comm, request));
 }
 
 int MPI_Start(MPI_Request* request) {
@@ -163,12 +166,12 @@ int MPI_Start(MPI_Request* request) {
   const Activity::Inside inside(layer().activity(), "MPI_Start");
   const auto known = layer().persistent.extract(*request);
   if (known.empty()) {
-    layer().lose_count();
+    layer().mark_uncounted_traffic();
     return PMPI_Start(request);
   }
   const auto [direction, envelope] = known.mapped();
   Request record = opened("MPI_Start", direction, envelope);
-  // Its address is fixed, so a persistent receive lands in the user's buffer.
+  // A persistent receive's address is fixed, so it cannot be redirected to a shadow buffer.
   if (direction == Direction::receiving) record.buffer = {};
   const int code = PMPI_Start(request);  // Open MPI may replace the handle.
   layer().persistent.emplace(*request, known.mapped());
@@ -198,7 +201,7 @@ int MPI_Sendrecv_replace(void* buf, int count, MPI_Datatype type, int dest, int 
   int size = 0;
   if (layer().watching()) PMPI_Pack_size(count, type, comm, &size);
   if (!layer().watching() || size < 0) {
-    layer().lose_ledger();
+    layer().mark_unseen_messages();
     return PMPI_Sendrecv_replace(buf, count, type, dest, sendtag, source, recvtag, comm, status);
   }
   const auto packed = std::make_unique_for_overwrite<std::byte[]>(static_cast<std::size_t>(size));

@@ -1,6 +1,6 @@
-// MPICH spins while it waits and has no setting against it. With more ranks than cores each message
-// then costs a whole time slice, which makes a check some 500 times slower. Its UCX device polls
-// through this one function, so the wait can yield here.
+// MPICH spins while it waits, and has no setting to stop that. With more ranks than cores, each
+// message then costs a whole time slice, which makes a check some 500 times slower. Its UCX device
+// polls through this one function, so replacing the function lets the wait yield the core.
 
 #include <dlfcn.h>
 #include <mpi.h>

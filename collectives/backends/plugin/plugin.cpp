@@ -17,7 +17,7 @@ static_assert(static_cast<int>(DType::f64) == LOCKSTEP_F64);
 static_assert(static_cast<int>(Op::avg) == LOCKSTEP_AVG);
 static_assert(static_cast<int>(Collective::broadcast) == LOCKSTEP_BROADCAST);
 
-constexpr std::size_t most_bootstrap_bytes = 64 << 10;
+constexpr std::size_t max_bootstrap_bytes = 64 << 10;
 
 template <class Enum>
 std::vector<Enum> members(std::uint32_t set) {
@@ -76,7 +76,7 @@ class PluginCommunicator final : public Communicator {
  private:
   static int all_gather(const lockstep_bootstrap* self, const void* mine, void* all,
                         std::size_t bytes) noexcept {
-    if (bytes > most_bootstrap_bytes) return LOCKSTEP_FAILED;
+    if (bytes > max_bootstrap_bytes) return LOCKSTEP_FAILED;
     try {
       const std::string gathered = static_cast<PluginCommunicator*>(self->context)
                                        ->gather_({static_cast<const char*>(mine), bytes});
@@ -128,7 +128,7 @@ Plugin::Plugin(const std::string& path, const std::string& name)
     : target_(find_target(path, name)) {
   if (target_->memory != LOCKSTEP_HOST_MEMORY && target_->memory != LOCKSTEP_DEVICE_MEMORY)
     throw UsageError(fmt::format("'{}' works on an unknown kind of memory", target_->name));
-  // One on a GPU is likely to be NCCL underneath.
+  // A plug-in on a GPU probably calls NCCL, so it is allowed NCCL's way of averaging.
   capabilities_.on_gpu = capabilities_.prescales_average =
       target_->memory == LOCKSTEP_DEVICE_MEMORY;
   capabilities_.collectives = members<Collective>(target_->collectives);

@@ -16,10 +16,11 @@ class ScheduleSource final : public Provable {
  public:
   explicit ScheduleSource(Algorithm algorithm) : algorithm_(std::move(algorithm)) {}
 
-  /// MSCCL XML.
+  /// Reads a schedule from an MSCCL XML file.
   static ScheduleSource read(const std::string& path);
-  /// From a plug-in written against lockstep/schedule.hpp. `name` may be empty if it has a single
-  /// algorithm. Empty if this is no schedule, but may be a black box.
+  /// Loads a schedule from a plug-in written against lockstep/schedule.hpp. `name` may be empty if
+  /// the plug-in has a single algorithm. Returns nothing if the library has no such schedule but
+  /// may be another kind of plug-in.
   static std::optional<ScheduleSource> load(const std::string& path, const std::string& name);
 
   const Algorithm& algorithm() const { return algorithm_; }

@@ -7,8 +7,9 @@
 
 namespace lockstep {
 
-/// Runs `body` as each of `world` ranks, on threads of this process, and rethrows the first
-/// rank's exception. It has no watchdog, so it is for code that is trusted to return.
+/// Runs `body` once for each of `world` ranks, on threads of this process. If any ranks throw, it
+/// rethrows the exception of the lowest. It has no watchdog, so use it only for code that is
+/// trusted to return.
 void run_on_threads(const Algorithm& algorithm, int world,
                     const std::function<void(Communicator&)>& body);
 

@@ -12,34 +12,35 @@
 namespace lockstep {
 
 struct ThreadFabric::Inbox {
-  /// A send that waits for its receive. `taken` lives with the sender.
-  struct Offer {
+  /// A send that waits for its receive. `taken` points to a flag that the sender owns.
+  struct PostedSend {
     int from;
     ConstBytes data;
     std::atomic<bool>* taken;
   };
 
-  void ring() {
+  void notify() {
     {
       const std::scoped_lock lock(mutex);
-      ++rings;
+      ++notifications;
     }
-    bell.notify_one();
+    wakeup.notify_one();
   }
 
-  /// Returns after a ring, or soon enough for a watchdog to see that the rank still looks.
-  void wait_for_ring(std::uint64_t heard) {
+  /// Waits for a notification after the first `seen`. It also returns every few milliseconds, so
+  /// that a watchdog can see that the rank is still polling.
+  void wait_for_notification(std::uint64_t seen) {
     constexpr int yields = 32;  // A wake-up costs far more than a yield.
-    for (int i = 0; i < yields && rings == heard; ++i) std::this_thread::yield();
+    for (int i = 0; i < yields && notifications == seen; ++i) std::this_thread::yield();
     std::unique_lock lock(mutex);
-    bell.wait_for(lock, std::chrono::milliseconds(5), [&] { return rings != heard; });
+    wakeup.wait_for(lock, std::chrono::milliseconds(5), [&] { return notifications != seen; });
   }
 
   std::mutex mutex;
-  std::condition_variable bell;
-  std::atomic<std::uint64_t> rings =
-      0;                      ///< Raised on each offer to this rank, and each take from it.
-  std::vector<Offer> offers;  ///< Oldest first.
+  std::condition_variable wakeup;
+  /// Counts the sends that were posted to this rank, and those of its own that were received.
+  std::atomic<std::uint64_t> notifications = 0;
+  std::vector<PostedSend> posted;  ///< The oldest comes first.
 };
 
 class ThreadFabric::Link final : public Transport {
@@ -58,15 +59,15 @@ class ThreadFabric::Link final : public Transport {
       Inbox& theirs = inbox(sends[i].peer);
       {
         const std::scoped_lock lock(theirs.mutex);
-        theirs.offers.push_back({rank_, sends[i].data, &taken[i]});
+        theirs.posted.push_back({rank_, sends[i].data, &taken[i]});
       }
-      theirs.ring();
+      theirs.notify();
       sent[static_cast<std::size_t>(sends[i].peer)] += {sends[i].data.size(), 1};
     }
 
     std::vector<Receive> open(receives.begin(), receives.end());
     for (;;) {
-      const std::uint64_t heard = inbox(rank_).rings;
+      const std::uint64_t seen = inbox(rank_).notifications;
       while (take_one(open)) activity_.transfer();
       const auto waiting = std::find(taken.begin(), taken.end(), false);
       if (!open.empty()) {
@@ -77,35 +78,34 @@ class ThreadFabric::Link final : public Transport {
       } else {
         break;
       }
-      inbox(rank_).wait_for_ring(heard);
+      inbox(rank_).wait_for_notification(seen);
     }
-    // Only now, when no peer can still read this rank's memory.
+    // The error is thrown only now, when no peer can still be reading this rank's memory.
     if (!mismatch_.empty()) throw std::runtime_error(std::exchange(mismatch_, ""));
   }
 
  private:
   Inbox& inbox(int rank) { return fabric_.inboxes_[static_cast<std::size_t>(rank)]; }
 
-  /// Completes the first open receive whose peer has made an offer.
+  /// Completes the first open receive whose peer has posted a send. Returns false if there is none.
   bool take_one(std::vector<Receive>& open) {
     Inbox& mine = inbox(rank_);
     std::unique_lock lock(mine.mutex);
     for (auto receive = open.begin(); receive != open.end(); ++receive) {
-      const auto found =
-          std::find_if(mine.offers.begin(), mine.offers.end(),
-                       [&](const auto& offer) { return offer.from == receive->peer; });
-      if (found == mine.offers.end()) continue;
-      const Inbox::Offer offer = *found;
-      mine.offers.erase(found);
+      const auto found = std::find_if(mine.posted.begin(), mine.posted.end(),
+                                      [&](const auto& send) { return send.from == receive->peer; });
+      if (found == mine.posted.end()) continue;
+      const Inbox::PostedSend send = *found;
+      mine.posted.erase(found);
       lock.unlock();
-      if (offer.data.size() == receive->data.size()) {
-        std::memmove(receive->data.data(), offer.data.data(), offer.data.size());
+      if (send.data.size() == receive->data.size()) {
+        std::memmove(receive->data.data(), send.data.data(), send.data.size());
       } else {
-        mismatch_ = fmt::format("rank {} sent {} bytes where rank {} receives {}", offer.from,
-                                offer.data.size(), rank_, receive->data.size());
+        mismatch_ = fmt::format("rank {} sent {} bytes where rank {} receives {}", send.from,
+                                send.data.size(), rank_, receive->data.size());
       }
-      *offer.taken = true;
-      inbox(offer.from).ring();
+      *send.taken = true;
+      inbox(send.from).notify();
       open.erase(receive);
       return true;
     }

@@ -2,7 +2,7 @@
 //
 // A kernel is a template over a policy, and says what one block of threads on one rank does. Block,
 // below, is the policy for the host and for the prover; the one for CUDA has the same members. A
-// kernel never sees data, and keeps no state but for what `next_round` gives it.
+// kernel never sees data, and keeps no state except the number that `next_round` gives it.
 //
 // Later versions only add members at the ends of these types, so a plug-in built with this header
 // keeps working.
@@ -19,10 +19,11 @@
 namespace lockstep::kernel {
 
 constexpr int most_ranks = 64;
-/// Each block of each rank has so many stages, and a flag for each.
+/// The number of stages that each block of each rank has. A stage is a staging buffer that other
+/// ranks can reach, and each has a flag.
 constexpr int slots = 2;
 
-/// Where some elements start.
+/// The address of an element in the input, the output or a stage.
 struct Place {
   enum class Area { input, output, stage };
 
@@ -36,11 +37,12 @@ struct Place {
   }
 };
 
-/// A relaxed signal or wait orders no other access.
+/// A strong signal releases and a strong wait acquires. A relaxed one orders no other access.
 enum class Order { strong, relaxed };
 
-/// The threads of a block share each copy and reduce, element by element, and only `sync` orders
-/// one thread after another. A single thread makes each signal and each wait.
+/// The threads of a block divide the elements of each copy and reduce among them, and only `sync`
+/// orders one thread's accesses after another's. Each signal and each wait is made by a single
+/// thread.
 class Block {
  public:
   int rank() const { return rank_; }
@@ -48,18 +50,19 @@ class Block {
   int block() const { return block_; }
   int blocks() const { return blocks_; }
   std::size_t count() const { return count_; }
-  /// Elements in a stage: a multiple of `lanes`, and at least `lanes` for each rank.
+  /// The number of elements in a stage. It is a multiple of `lanes`, and at least `lanes` for each
+  /// rank.
   std::size_t capacity() const { return capacity_; }
-  /// Offsets that are multiples of so many elements are the fastest.
+  /// Accesses are fastest at offsets that are multiples of this number of elements.
   std::size_t lanes() const { return lanes_; }
 
-  /// These two are private to the rank, and may be the same memory.
+  /// The input and the output are private to the rank, and may be the same memory.
   Place input() const { return {Place::Area::input, rank_, 0, 0}; }
   Place output() const { return {Place::Area::output, rank_, 0, 0}; }
   /// Memory that this block shares with the same block of every other rank.
   Place stage(int of_rank, int slot) const { return {Place::Area::stage, of_rank, slot, 0}; }
 
-  /// 1, 2, 3 and so on, over all launches of this block.
+  /// Returns 1, 2, 3 and so on. The count continues from one launch of this block to the next.
   virtual std::uint64_t next_round() = 0;
 
   virtual void copy(Place to, Place from, std::size_t elements, SourceLine source = {}) = 0;
@@ -75,12 +78,14 @@ class Block {
     fold(targets, copies, sources, operands, elements, source);
   }
 
-  /// The block's barrier.
+  /// A barrier for the threads of this block, like __syncthreads.
   virtual void sync() = 0;
-  /// Raises this block's flag, which starts at 0. It releases what came before the last `sync`.
+  /// Raises this block's flag, which starts at 0, to `epoch`. It releases the accesses that came
+  /// before the last `sync`.
   virtual void signal(int slot, std::uint64_t epoch, Order order = Order::strong,
                       SourceLine source = {}) = 0;
-  /// Waits for that rank's flag. It acquires for what comes after the next `sync`.
+  /// Waits until that rank's flag has reached `epoch`. It acquires on behalf of the accesses that
+  /// come after the next `sync`.
   virtual void wait_at_least(int of_rank, int slot, std::uint64_t epoch,
                              Order order = Order::strong, SourceLine source = {}) = 0;
 
@@ -105,8 +110,8 @@ struct Span {
   LOCKSTEP_KERNEL std::size_t end() const { return first + count; }
 };
 
-/// One of `parts` shares of `count` elements, each starting at a multiple of `lanes`. The last ones
-/// may be short or empty.
+/// Divides `count` elements into `parts` shares and returns the one at `index`. Each starts at a
+/// multiple of `lanes`, so the last ones may be short or empty.
 LOCKSTEP_KERNEL Span share(std::size_t count, int index, int parts, std::size_t lanes) {
   if (parts == 1) return {0, count};
   const std::size_t row = lanes * static_cast<std::size_t>(parts);
@@ -126,7 +131,8 @@ LOCKSTEP_KERNEL void for_each_piece(Policy& p, Work work) {
   }
 }
 
-/// Orders all that this block did before, on every rank, before all that it does afterwards.
+/// A barrier across ranks. Everything that this block did before it, on any rank, is ordered before
+/// everything that the block does after it.
 template <class Policy>
 LOCKSTEP_KERNEL void barrier(Policy& p, int slot, std::uint64_t epoch) {
   p.sync();

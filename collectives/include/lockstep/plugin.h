@@ -1,6 +1,6 @@
-/* Lockstep's C interface for black boxes. A plug-in is a shared library that defines
- * lockstep_plugin_targets. Each rank is a process of its own. Calls into a plug-in never overlap,
- * but they may come from different threads, and no exception may leave one.
+/* Lockstep's C interface for collectives that are tested as black boxes. A plug-in is a shared
+ * library that defines lockstep_plugin_targets. Each rank is a process of its own. Calls into a
+ * plug-in never overlap, but they may come from different threads. They must not throw.
  *
  * Later versions only add fields at the ends of these structs and values to these enums, so a
  * plug-in built with this header keeps working. */
@@ -54,7 +54,7 @@ enum lockstep_promise {
 
 enum lockstep_status {
   LOCKSTEP_OK,
-  LOCKSTEP_UNSUPPORTED, /* a counted skip; all ranks must agree on it */
+  LOCKSTEP_UNSUPPORTED, /* the call is counted as skipped; all ranks must agree on it */
   LOCKSTEP_FAILED
 };
 
@@ -66,7 +66,7 @@ typedef struct lockstep_bootstrap {
    * `all`, in rank order. It travels over Lockstep's control sockets. Returns a lockstep_status. */
   int (*all_gather)(const struct lockstep_bootstrap* self, const void* mine, void* all,
                     size_t bytes);
-  void* context; /* Lockstep's own */
+  void* context; /* for Lockstep's own use */
 } lockstep_bootstrap;
 
 /* `count` is one rank's share in a reduce-scatter or an all-gather. In place, `input` equals
@@ -74,8 +74,8 @@ typedef struct lockstep_bootstrap {
 typedef struct lockstep_call {
   int32_t collective;
   int32_t dtype;
-  int32_t op;   /* of all-reduce and reduce-scatter */
-  int32_t root; /* of broadcast */
+  int32_t op;   /* used only by all-reduce and reduce-scatter */
+  int32_t root; /* used only by broadcast */
   int32_t in_place;
   size_t count;
   const void* input;
@@ -95,8 +95,8 @@ typedef struct lockstep_target {
   int32_t most_world;   /* 0 for no limit */
   size_t most_count;    /* 0 for no limit */
 
-  /* Both are collective and return a lockstep_status. With host memory, run returns when this
-   * rank's output is complete and its input is free to change. */
+  /* All ranks call create and run, and both return a lockstep_status. With host memory, run returns
+   * when this rank's output is complete and its input is free to change. */
   int (*create)(const lockstep_bootstrap* bootstrap, void** state);
   int (*run)(void* state, const lockstep_call* call);
   void (*destroy)(void* state);    /* may be null */

@@ -17,13 +17,15 @@ namespace lockstep {
 
 enum class Collective : std::uint8_t { all_reduce, reduce_scatter, all_gather, broadcast };
 
-/// Everything that a schedule may depend on, but for the rank.
+/// Everything that a schedule may depend on, apart from the rank.
 struct Shape {
   Collective collective = Collective::all_reduce;
   int world = 1;
-  std::size_t count = 0;  ///< As in NCCL, one rank's share in a reduce-scatter or an all-gather.
+  /// The number of elements. As in NCCL, it counts only one rank's share in a reduce-scatter or an
+  /// all-gather.
+  std::size_t count = 0;
   int root = 0;
-  /// The input is the output, or the smaller of them is this rank's share of the larger.
+  /// Whether the input is the output, or the smaller of them is this rank's share of the larger.
   bool in_place = false;
 };
 
@@ -35,7 +37,7 @@ constexpr std::size_t output_count(Collective collective, std::size_t count, int
   return collective == Collective::all_gather ? count * static_cast<std::size_t>(world) : count;
 }
 
-/// `index` modulo `size`, and never negative.
+/// Returns `index` modulo `size`. The result is never negative.
 constexpr int wrapped(int index, int size) { return (index % size + size) % size; }
 
 enum class Buffer { input, output, scratch };
@@ -55,7 +57,7 @@ struct Range {
     return chunks(first, first + 1, of);
   }
 
-  /// The chunks from `first` up to, and without, `end`.
+  /// Returns the chunks from `first` up to, but not including, `end`.
   Range chunks(int first, int end, int of) const {
     const std::size_t shorter = count / static_cast<std::size_t>(of);
     const std::size_t longer_ones = count % static_cast<std::size_t>(of);
@@ -90,15 +92,15 @@ class Transfers {
   const Transfer* end_ = nullptr;
 };
 
-/// Defaults to the line of the call that leaves it out.
+/// A place in the source, for messages. As a default argument, it is the line of the call.
 struct SourceLine {
   SourceLine(const char* in = __builtin_FILE(), int at = __builtin_LINE()) : file(in), line(at) {}
   const char* file;
   int line;
 };
 
-/// Ranges with no elements are dropped, so no algorithm needs a case for small counts. Out of
-/// place, the input may not be written.
+/// Records the steps of one rank. Ranges with no elements are dropped, so an algorithm needs no
+/// special case for small counts. Out of place, the input must not be written.
 class Builder {
  public:
   const Shape& shape() const { return shape_; }
@@ -106,7 +108,8 @@ class Builder {
   int world() const { return shape_.world; }
   int root() const { return shape_.root; }
   bool in_place() const { return shape_.in_place; }
-  /// The rank `distance` places further round the ring; negative goes back.
+  /// Returns the rank that is `distance` places further round the ring. A negative distance goes
+  /// backwards.
   int neighbour(int distance) const { return wrapped(rank_ + distance, shape_.world); }
 
   Range input() const {
@@ -115,11 +118,12 @@ class Builder {
   Range output() const {
     return {Buffer::output, 0, output_count(shape_.collective, shape_.count, shape_.world)};
   }
-  /// A new range of working memory. Its contents are undefined.
+  /// Returns a new range of working memory. Its contents are undefined.
   virtual Range scratch(std::size_t count) = 0;
 
-  /// Sends and receives that start together and finish together. A send may wait for its receive.
-  /// Transfers between two ranks match in order. A receive may overlap no other transfer.
+  /// Starts all the sends and receives together, and ends when all are complete. A send may wait
+  /// for its receive. Transfers between two ranks match in order. The range of a receive must not
+  /// overlap that of any other transfer in the exchange.
   virtual void exchange(Transfers sends, Transfers receives, SourceLine source = {}) = 0;
   void send(int peer, Range range, SourceLine source = {}) {
     exchange({{peer, range}}, {}, source);
@@ -128,7 +132,8 @@ class Builder {
     exchange({}, {{peer, range}}, source);
   }
 
-  /// to = left op right. In both of these `to` may be an operand, but may not overlap one in part.
+  /// Computes to = left op right. Here and in `copy`, `to` may be the same range as an operand, but
+  /// must not partly overlap one.
   virtual void reduce(Range to, Range left, Range right, SourceLine source = {}) = 0;
   virtual void copy(Range to, Range from, SourceLine source = {}) = 0;
 
@@ -150,19 +155,20 @@ struct Claim {
   std::uint64_t messages = 0;
 };
 
-/// An algorithm of your own. It needs a name and one collective; all else may be left out.
+/// An algorithm of your own. It needs a name and at least one collective; the other members may be
+/// left out.
 struct Definition {
   const char* name = nullptr;
   void (*all_reduce)(Builder&) = nullptr;
   void (*reduce_scatter)(Builder&) = nullptr;
   void (*all_gather)(Builder&) = nullptr;
   void (*broadcast)(Builder&) = nullptr;
-  /// A formula for each rank's traffic, which the schedule is then held to.
+  /// A formula for what each rank sends. If it is given, the schedule is checked against it.
   Claim (*claim)(const Shape&, int rank) = nullptr;
-  /// The longest chain of exchanges. It may be shorter only below world^2 elements, where chunks
-  /// can be empty.
+  /// A formula for the number of exchanges in the longest chain. The schedule may take fewer only
+  /// with a count below world^2, where chunks can be empty.
   std::uint64_t (*steps)(const Shape&) = nullptr;
-  /// Other worlds are counted as skipped.
+  /// Says which world sizes the algorithm supports. The others are counted as skipped.
   bool (*supports_world)(int world) = nullptr;
 };
 

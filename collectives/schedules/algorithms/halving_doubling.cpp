@@ -1,6 +1,6 @@
-// Rabenseifner's method: partners swap halves of what they are left with until each holds one
-// reduced chunk, and then double it again. It has a ring's traffic, in 2 log2(W) steps.
-// All-gather and broadcast have nothing to halve, so they are those of recursive doubling.
+// Rabenseifner's algorithm. Partners exchange and reduce half of their remaining data until each
+// holds one reduced chunk, and then gather the chunks by doubling. It sends as much as a ring, in 2
+// log2(W) steps. All-gather and broadcast reduce nothing, so they are those of recursive doubling.
 
 #include "collectives/schedules/algorithms/pairing.hpp"
 
@@ -8,7 +8,8 @@ namespace lockstep {
 namespace algorithms::halving_doubling {
 namespace {
 
-/// Leaves `block(total, fold.group, 1)` reduced. A block belongs to an aligned run of groups.
+/// The reduce-scatter phase, which leaves the result in `block(total, pairing.group, 1)`. A block
+/// is the part of a buffer that belongs to an aligned run of groups.
 template <class Block>
 void halve(Builder& b, const Pairing& pairing, Range total, Block block) {
   b.phase("rs");
@@ -58,8 +59,8 @@ Claim claim(const Shape& shape, int rank) {
   if (shape.collective == Collective::reduce_scatter)
     return {static_cast<std::uint64_t>(shape.world - 1) * count, pairing.levels() + to_follower};
 
-  // At each level it sends its partner's block on the way down and its own on the way up, which
-  // together make the block of twice the size.
+  // At each level a leader sends its partner's block while halving and its own block while
+  // doubling. Together these make one block of twice the size.
   Claim sent{to_follower * count, to_follower};
   const auto groups = static_cast<std::uint64_t>(pairing.groups);
   for (std::uint64_t half = 1; half < groups; half *= 2) {

@@ -1,5 +1,6 @@
-// Two levels, for slow links between nodes: each node's ranks meet at its leader, the leaders form
-// a ring, and each hands the result back. A node is a run of ranks, and the last may be shorter.
+// A two-level algorithm, for slow links between nodes. The ranks of each node send their data to
+// its leader, the leaders form a ring, and each leader hands the result back. A node is a run of
+// consecutive ranks, and the last node may be smaller than the others.
 
 #include "collectives/schedules/algorithm.hpp"
 
@@ -17,21 +18,21 @@ struct Nodes {
 
   int first(int node) const { return wrapped(node, count) * size; }
   int end(int node) const { return std::min(first(node) + size, shape.world); }
-  /// A node's first rank; but the root of a broadcast leads its own.
+  /// A node's leader is its first rank, except that the root of a broadcast leads its own node.
   int leader(int node) const {
     const bool rooted = is_rooted(shape.collective);
     return rooted && wrapped(node, count) == shape.root / size ? shape.root : first(node);
   }
   bool leads() const { return rank == leader(own); }
 
-  /// The part of the whole buffer that a node finishes.
+  /// Returns the part of the whole buffer that a node is responsible for in the ring.
   Range piece(Range all, int node) const {
     return shape.collective == Collective::all_reduce
                ? all.chunk(node, count)
                : all.chunks(first(node), end(node), shape.world);
   }
 
-  /// One transfer of `part(member)` for each other rank of this node.
+  /// Returns one transfer of `part(member)` for each other rank of this node.
   template <class Part>
   std::vector<Transfer> with_members(Part part) const {
     std::vector<Transfer> transfers;
@@ -42,7 +43,8 @@ struct Nodes {
   }
 };
 
-/// Leaves each leader's own piece of `total` reduced.
+/// Reduces within the node and then round the ring, which leaves each leader with the result for
+/// its own piece of `total`.
 void reduce_in(Builder& b, const Nodes& nodes, Range total) {
   const Range inbox = b.scratch(b.world() > 1 ? total.count : 0);
   b.phase("node");
@@ -60,7 +62,8 @@ void reduce_in(Builder& b, const Nodes& nodes, Range total) {
   }
 }
 
-/// From each leader's own piece of the output to all of it on all ranks.
+/// Passes each leader's piece of the output round the ring, and then gives the whole output to the
+/// other ranks of the node.
 void gather_out(Builder& b, const Nodes& nodes) {
   b.phase("ag");
   for (int step = 0; step < nodes.count - 1; ++step) {
@@ -122,7 +125,7 @@ Claim claim(const Nodes& nodes) {
 
   Claim ring{0, static_cast<std::uint64_t>(nodes.count - 1)};
   if (collective == Collective::all_reduce) {
-    // As in the plain ring, whose rank r keeps the piece r + 1.
+    // The leaders send what a plain ring does, in which rank r ends up with piece r + 1.
     ring = ring_algorithm().claim({.world = nodes.count, .count = count},
                                   wrapped(nodes.own - 1, nodes.count));
   } else if (rooted) {

@@ -1,4 +1,5 @@
-// Partners at distances 1, 2, 4, ... swap all that they have: the fewest steps, for small buffers.
+// Partners at distances 1, 2, 4 and so on exchange all the data that they have. This takes the
+// fewest steps, so it suits small buffers.
 
 #include "collectives/schedules/algorithms/pairing.hpp"
 
@@ -46,7 +47,7 @@ void all_gather(Builder& b) {
   if (pairing.leads_a_pair) b.send(b.rank() + 1, b.output());
 }
 
-/// The ranks that have the data double in each step.
+/// The number of ranks that have the data doubles in each step.
 void broadcast(Builder& b) {
   const int place = wrapped(b.rank() - b.root(), b.world());
   if (place == 0) b.copy(b.output(), b.input());

@@ -69,7 +69,8 @@ Claim claim(const Shape& shape, int rank) {
   }
   if (shape.collective != Collective::all_reduce) return {(world - 1) * count, world - 1};
 
-  // Each phase sends every chunk but one: first rank + 1, then rank + 2.
+  // Each phase sends every chunk but one. The reduce-scatter leaves out chunk rank + 1, and the
+  // all-gather leaves out chunk rank + 2.
   Claim sent{2 * count, 2 * std::min(count, world)};
   for (const int kept : {rank + 1, rank + 2}) {
     const bool longer = static_cast<std::uint64_t>(kept) % world < count % world;

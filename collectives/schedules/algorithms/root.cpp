@@ -8,7 +8,7 @@ namespace {
 
 constexpr int hub = 0;
 
-/// One transfer of `part(peer)` for each rank but this one.
+/// Returns one transfer of `part(peer)` for each rank but this one.
 template <class Part>
 std::vector<Transfer> with_others(const Builder& b, Part part) {
   std::vector<Transfer> transfers;
@@ -31,19 +31,19 @@ void send_output_to_all(Builder& b) {
   b.exchange(with_others(b, [&](int) { return b.output(); }), {});
 }
 
-void ask_hub(Builder& b) {
+void send_to_hub_and_receive(Builder& b) {
   b.send(hub, b.input());
   b.receive(hub, b.output());
 }
 
 void all_reduce(Builder& b) {
-  if (b.rank() != hub) return ask_hub(b);
+  if (b.rank() != hub) return send_to_hub_and_receive(b);
   reduce_here(b, b.output());
   send_output_to_all(b);
 }
 
 void reduce_scatter(Builder& b) {
-  if (b.rank() != hub) return ask_hub(b);
+  if (b.rank() != hub) return send_to_hub_and_receive(b);
   const Range total = b.scratch(b.input().count);
   reduce_here(b, total);
   b.exchange(with_others(b, [&](int peer) { return total.chunk(peer, b.world()); }), {});
@@ -51,7 +51,7 @@ void reduce_scatter(Builder& b) {
 }
 
 void all_gather(Builder& b) {
-  if (b.rank() != hub) return ask_hub(b);
+  if (b.rank() != hub) return send_to_hub_and_receive(b);
   b.copy(b.output().chunk(hub, b.world()), b.input());
   b.exchange({}, with_others(b, [&](int peer) { return b.output().chunk(peer, b.world()); }));
   send_output_to_all(b);

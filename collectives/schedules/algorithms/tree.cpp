@@ -1,5 +1,6 @@
-// A binomial tree: data climbs to the top and comes down again, in 2 ceil(log2 W) steps.
-// A rank's place is its distance from the top. Its subtree is a run of places that starts there.
+// A binomial tree. Data goes up to the top rank and comes down again, in 2 ceil(log2 W) steps. A
+// rank's place is its number counted from the top rank. Its subtree is a run of consecutive places
+// that starts with its own.
 
 #include <bit>
 
@@ -17,10 +18,10 @@ struct Node {
   int rank() const { return (top + place) % world; }
   Node parent() const { return {world, top, place & (place - 1)}; }
   int subtree_end() const { return place == 0 ? world : std::min(world, place + (place & -place)); }
-  /// The part of a buffer with one chunk per rank that belongs to the subtree.
+  /// Returns the chunks of `all`, which has one for each rank, that belong to this subtree.
   Range share(Range all) const { return all.chunks(place, subtree_end(), world); }
 
-  /// Smallest subtree first.
+  /// The child with the smallest subtree comes first.
   std::vector<Node> children() const {
     std::vector<Node> nodes;
     for (int gap = 1; place + gap < subtree_end(); gap *= 2) {
@@ -52,7 +53,8 @@ void reduce_up(Builder& b, const Node& node, Range total) {
   }
 }
 
-/// Passes each node `part(node)`, largest subtree first, since it has the longest way to go.
+/// Sends `part(child)` to each child. The largest subtree goes first, because its data has the
+/// longest way to go.
 template <class Part>
 void pass_down(Builder& b, const Node& node, Part part) {
   b.phase("down");

@@ -1,6 +1,7 @@
 #pragma once
 
-// Included before all else in device code that is compiled for the host.
+// The host's version of gpu/hardware.hpp. Device code that is compiled for the host includes this
+// file before any other.
 
 #include <atomic>
 #include <chrono>

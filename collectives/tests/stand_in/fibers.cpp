@@ -25,11 +25,12 @@ struct Grid {
   Kernel kernel{};
   std::vector<std::max_align_t> argument;
   std::vector<std::unique_ptr<Fiber>> fibers;
-  std::vector<unsigned> arrivals;  ///< At barriers, by block.
+  /// For each block, how often its threads have reached a barrier.
+  std::vector<unsigned> arrivals;
   ucontext_t scheduler{};
 };
 
-// Steps run under the runtime's lock.
+// These can be global because steps run only while the runtime's lock is held.
 Grid* grid = nullptr;
 Fiber* fiber = nullptr;
 
@@ -38,7 +39,7 @@ void enter() {
   fiber->ended = true;
 }
 
-/// In a new order each time, so that a missing barrier shows.
+/// Gives each fiber some turns. The order is new in each pass, so that a missing barrier shows.
 cudaError_t take_turns(Grid& running) {
   static std::minstd_rand random;
   grid = &running;

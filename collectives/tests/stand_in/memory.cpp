@@ -57,9 +57,9 @@ Arena& arena() {
 
 void* allocate(std::size_t bytes) {
   const std::size_t offset = arena().take(bytes);
-  // New memory holds rubbish.
-  const std::string rubbish(std::min(bytes, page), '\xcd');
-  if (::pwrite(arena().file, rubbish.data(), rubbish.size(), static_cast<off_t>(offset)) < 0)
+  // New memory holds garbage, so that code which expects zeros fails.
+  const std::string garbage(std::min(bytes, page), '\xcd');
+  if (::pwrite(arena().file, garbage.data(), garbage.size(), static_cast<off_t>(offset)) < 0)
     return nullptr;
   return arena().base + offset;
 }

@@ -1,6 +1,7 @@
-// A test double of NCCL, on Unix sockets. Work starts at the end of the outermost group, a send
-// ends only when it is received, and a communicator that does not block queues nothing until it has
-// been asked twice. STAND_IN_FAILS_AT is a count at which a collective fails asynchronously.
+// A test double of NCCL, on Unix sockets. Work starts at the end of the outermost group, and a send
+// completes only when it has been received. A non-blocking communicator queues nothing until its
+// state has been polled twice. A collective whose count equals the variable STAND_IN_FAILS_AT fails
+// asynchronously.
 
 #include <nccl.h>
 #include <sys/socket.h>
@@ -21,10 +22,11 @@
 struct ncclComm {
   int rank, world;
   bool blocking;
-  std::vector<std::array<int, 2>> sockets{};  ///< By peer: the data, and the receipts.
-  std::array<int, 2> far_ends{};              ///< Of those to itself.
+  /// For each peer, one socket for the data and one for acknowledgements.
+  std::vector<std::array<int, 2>> sockets{};
+  std::array<int, 2> far_ends{};  ///< The other ends of the rank's sockets to itself.
   ncclResult_t state = ncclSuccess;
-  int asks_left = 0;
+  int polls_left = 0;
   std::function<ncclResult_t()> deferred{};
   bool aborted = false;
 };
@@ -48,15 +50,15 @@ struct Transfer {
   bool confirmed = false;
 };
 
-/// Transfers with one peer go in order. Returns whether all are over.
+/// Advances the transfers, in order for each peer. Returns whether all are complete.
 bool progress(ncclComm& comm, std::vector<Transfer>& transfers) {
   std::map<std::pair<bool, int>, bool> held_up;
   bool over = true;
   for (Transfer& one : transfers) {
     bool& waits = held_up[{one.sends, one.peer}];
-    const auto [data, receipts] = one.peer == comm.rank && !one.sends
-                                      ? comm.far_ends
-                                      : comm.sockets[static_cast<std::size_t>(one.peer)];
+    const auto [data, acks] = one.peer == comm.rank && !one.sends
+                                  ? comm.far_ends
+                                  : comm.sockets[static_cast<std::size_t>(one.peer)];
     constexpr int flags = MSG_DONTWAIT | MSG_NOSIGNAL;
     for (ssize_t moved = 1; !waits && one.done < one.bytes && moved > 0;) {
       char* at = one.data + one.done;
@@ -64,10 +66,10 @@ bool progress(ncclComm& comm, std::vector<Transfer>& transfers) {
                         : ::recv(data, at, one.bytes - one.done, flags);
       if (moved > 0) one.done += static_cast<std::size_t>(moved);
     }
-    char receipt = 0;
+    char ack = 0;
     if (!waits && one.done == one.bytes && !one.confirmed) {
-      one.confirmed = (one.sends ? ::recv(receipts, &receipt, 1, flags)
-                                 : ::send(receipts, &receipt, 1, flags)) == 1;
+      one.confirmed =
+          (one.sends ? ::recv(acks, &ack, 1, flags) : ::send(acks, &ack, 1, flags)) == 1;
     }
     waits = waits || !one.confirmed;
     over = over && one.confirmed;
@@ -78,7 +80,7 @@ bool progress(ncclComm& comm, std::vector<Transfer>& transfers) {
 ncclResult_t defer(ncclComm* comm, std::function<ncclResult_t()> work) {
   if (comm->blocking) return comm->state = work();
   comm->deferred = std::move(work);
-  comm->asks_left = 2;
+  comm->polls_left = 2;
   return comm->state = ncclInProgress;
 }
 
@@ -127,7 +129,7 @@ ncclResult_t transfer(bool sends, const void* data, size_t count, ncclDataType_t
 
 using Inputs = std::vector<std::string>;
 
-/// Gives `finish` every rank's input.
+/// Queues a collective that gathers every rank's input and passes them all to `finish`.
 ncclResult_t collective(const void* input, size_t bytes, size_t count, ncclComm* comm,
                         cudaStream_t stream, const std::function<void(const Inputs&)>& finish) {
   if (!is_usable(comm)) return ncclInvalidArgument;
@@ -147,7 +149,7 @@ ncclResult_t collective(const void* input, size_t bytes, size_t count, ncclComm*
   });
 }
 
-/// As a ring does: rounded after each step, and with an average's inputs scaled first.
+/// Reduces as NCCL's ring does: it rounds after each step, and scales an average's inputs first.
 void reduce(const Inputs& inputs, size_t first, size_t count, ncclDataType_t type,
             ncclRedOp_t which, void* output) {
   using namespace lockstep;
@@ -179,7 +181,7 @@ sockaddr_un address_of(const ncclUniqueId& id, int rank) {
 }
 
 ncclResult_t join(ncclComm& comm, const ncclUniqueId& id) {
-  struct Card {
+  struct Handshake {
     int rank, lane, device;
     std::size_t host;
   } mine{comm.rank, 0, 0, std::hash<std::string>()(setting("NCCL_HOSTID"))};
@@ -209,7 +211,7 @@ ncclResult_t join(ncclComm& comm, const ncclUniqueId& id) {
   bool duplicate = false;
   for (int i = 2 * (comm.rank + 1); i < 2 * comm.world; ++i) {
     const int socket = ::accept(listener, nullptr, nullptr);
-    Card theirs{};
+    Handshake theirs{};
     ::recv(socket, &theirs, sizeof theirs, MSG_WAITALL);
     duplicate = duplicate || (theirs.device == mine.device && theirs.host == mine.host);
     comm.sockets[static_cast<std::size_t>(theirs.rank)][static_cast<std::size_t>(theirs.lane)] =
@@ -219,7 +221,7 @@ ncclResult_t join(ncclComm& comm, const ncclUniqueId& id) {
   return duplicate || setting("NCCL_ALGO") == "Unknown" ? ncclInvalidUsage : ncclSuccess;
 }
 
-/// A bare "Tree" leaves only all-reduce with an algorithm.
+/// With NCCL_ALGO=Tree, NCCL has an algorithm only for all-reduce, and refuses the others.
 ncclResult_t refuse(ncclComm* comm) {
   return defer(comm, [] { return ncclInvalidUsage; });
 }
@@ -263,12 +265,12 @@ ncclResult_t ncclCommUserRank(ncclComm_t comm, int* rank) {
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
   if (comm->aborted) std::abort();
-  if (comm->state == ncclInProgress && --comm->asks_left == 0) comm->state = comm->deferred();
+  if (comm->state == ncclInProgress && --comm->polls_left == 0) comm->state = comm->deferred();
   *state = comm->state;
   return ncclSuccess;
 }
 
-// It is kept, since steps on a stream may still refer to it.
+// The communicator is not deleted, because steps on a stream may still refer to it.
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   comm->aborted = true;
   return ncclSuccess;

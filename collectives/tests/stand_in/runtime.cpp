@@ -18,7 +18,7 @@ using Time = std::chrono::steady_clock::time_point;
 struct CUstream_st {
   int device;
   std::deque<stand_in::Step> steps{};
-  bool was_asked = true;
+  bool was_queried = true;
 };
 
 struct CUevent_st {
@@ -34,7 +34,7 @@ constexpr int threads_in_a_block = 4;
 
 std::recursive_mutex lock;
 thread_local int device = 0;
-cudaError_t lasting_error = cudaSuccess;
+cudaError_t sticky_error = cudaSuccess;
 std::set<cudaStream_t> streams;
 
 int devices() {
@@ -42,34 +42,35 @@ int devices() {
   return count != nullptr ? lockstep::leading_number(count) : 8;
 }
 
-/// As far as it goes without waiting, with device memory accessible.
+/// Runs the stream's steps until one has to wait. Device memory must be accessible.
 cudaError_t advance(cudaStream_t stream) {
-  while (lasting_error == cudaSuccess && !stream->steps.empty()) {
+  while (sticky_error == cudaSuccess && !stream->steps.empty()) {
     const cudaError_t state = stream->steps.front()();
     if (state == cudaErrorNotReady) return state;
     stream->steps.pop_front();
-    lasting_error = state;
+    sticky_error = state;
   }
-  return lasting_error;
+  return sticky_error;
 }
 
 cudaError_t run(cudaStream_t stream) {
   const std::scoped_lock held(lock);
-  if (stream->steps.empty()) return lasting_error;
+  if (stream->steps.empty()) return sticky_error;
   stand_in::set_accessible(true);
   const cudaError_t state = advance(stream);
   stand_in::set_accessible(false);
   return state;
 }
 
-/// Work goes only to a stream of the thread's own device. The default stream is never run.
+/// Accepts work only for a stream of the calling thread's device. Work for the default stream is
+/// dropped.
 cudaError_t queue(cudaStream_t stream, stand_in::Step step) {
   const std::scoped_lock held(lock);
-  if (stream == nullptr) return lasting_error;
+  if (stream == nullptr) return sticky_error;
   if (!streams.contains(stream) || stream->device != device) return cudaErrorInvalidResourceHandle;
   stream->steps.push_back(std::move(step));
-  stream->was_asked = false;
-  return lasting_error;
+  stream->was_queried = false;
+  return sticky_error;
 }
 
 template <class Work>
@@ -141,8 +142,8 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) 
 
 cudaError_t cudaStreamQuery(cudaStream_t stream) {
   const std::scoped_lock held(lock);
-  if (stream->was_asked) return run(stream);
-  stream->was_asked = true;
+  if (stream->was_queried) return run(stream);
+  stream->was_queried = true;
   return cudaErrorNotReady;
 }
 
@@ -152,7 +153,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return state;
 }
 
-// It is kept, since events may still refer to it.
+// The stream is not deleted, because events may still refer to it.
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
   run(stream);
   const std::scoped_lock held(lock);
@@ -178,7 +179,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   return queue(stream, [at = event->happened, other = event->stream] {
-    // Only up to the event, so that the other stream's later work stays undone.
+    // Run the other stream only as far as the event, so that its later work stays undone.
     while (at && !*at && other->steps.front()() == cudaSuccess) other->steps.pop_front();
     return at && !*at ? cudaErrorNotReady : cudaSuccess;
   });
@@ -196,7 +197,7 @@ cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEve
 cudaError_t cudaMalloc(void** start, size_t bytes) {
   const std::scoped_lock held(lock);
   *start = stand_in::allocate(bytes);
-  return *start != nullptr ? lasting_error : cudaErrorMemoryAllocation;
+  return *start != nullptr ? sticky_error : cudaErrorMemoryAllocation;
 }
 
 cudaError_t cudaFree(void* start) {

@@ -5,12 +5,13 @@
 #include <cstdint>
 #include <functional>
 
-// A test double of CUDA's runtime that keeps its documented rules, as harshly as they allow. Work
-// runs only while its stream is asked about, and the host faults if it touches device memory.
-// STAND_IN_GPUS is the number of devices.
+// A test double of CUDA's runtime. It keeps CUDA's documented rules, in the least forgiving way
+// that they allow. Work runs only while its stream is being queried or synchronised, and the host
+// faults if it touches device memory. The variable STAND_IN_GPUS sets the number of devices.
 namespace stand_in {
 
-/// Called again and again while it returns cudaErrorNotReady. Any other error stays for good.
+/// One piece of work on a stream. It is called repeatedly while it returns cudaErrorNotReady. Any
+/// other error is sticky.
 using Step = std::function<cudaError_t()>;
 void enqueue(cudaStream_t stream, Step step);
 
@@ -20,7 +21,7 @@ struct Kernel {
   void (*run)(const void* argument);
 };
 
-/// Each thread of a kernel is a fiber.
+/// The position of a thread in its grid. Each thread of a kernel runs as a fiber.
 struct Position {
   unsigned thread, threads, block, blocks, layer;
 };
@@ -29,7 +30,7 @@ void sync_block();
 void let_others_run();
 Step as_fibers(const Kernel& kernel, const void* argument, dim3 grid, unsigned threads);
 
-/// Device memory.
+/// These functions manage the simulated device memory.
 void* allocate(std::size_t bytes);
 void* map(const cudaIpcMemHandle_t& handle);
 bool share(void* start, cudaIpcMemHandle_t& handle);
