@@ -1,5 +1,5 @@
 # The host side. It is linked with either CUDA's runtime or the tests' stand-in.
-add_library(lockstep_gpu STATIC fused.cpp queued.cpp rank_context.cpp runtime.cpp)
+add_library(lockstep_gpu STATIC fused.cpp rank_context.cpp runtime.cpp stream_communicator.cpp)
 target_link_libraries(lockstep_gpu PUBLIC lockstep_collectives lockstep_cuda_headers)
 if(LOCKSTEP_WITH_NCCL)
   target_sources(lockstep_gpu PRIVATE nccl.cpp nccl_session.cpp)

@@ -2,7 +2,7 @@
 
 #include <barrier>
 
-#include "collectives/backends/gpu/queued.hpp"
+#include "collectives/backends/gpu/stream_communicator.hpp"
 #include "collectives/kernels/kernel.hpp"
 
 // Runs the built-in fused kernels on GPUs.

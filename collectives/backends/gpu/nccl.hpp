@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectives/backends/gpu/queued.hpp"
+#include "collectives/backends/gpu/stream_communicator.hpp"
 #include "collectives/core/transport.hpp"
 #include "collectives/schedules/executor.hpp"
 

@@ -1,4 +1,4 @@
-#include "collectives/backends/gpu/queued.hpp"
+#include "collectives/backends/gpu/stream_communicator.hpp"
 
 #include <thread>
 #include <utility>
