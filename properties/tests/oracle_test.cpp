@@ -155,6 +155,7 @@ TEST(OutputCheck, SeesEveryWrongElementOfALongBuffer) {
 TEST(Inputs, NeverChange) {
   std::uint64_t digest = 0;
   for (const DType dtype : every<DType>()) {
+    if (dtype > DType::f64) break;  // A later type needs a digest of its own.
     for (const Op op : every<Op>()) {
       for (const Family family : every<Family>()) {
         const Call call{.type = {dtype},
