@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "collectives/types/collective.hpp"
+
 namespace lockstep::msccl {
 
 std::vector<Shape> Program::shapes() const {
   if (!collective) return {};
-  const std::size_t count = collective == Collective::all_reduce ? chunks : chunks / gpus.size();
+  const std::size_t count = chunks / larger_buffer_chunks(*collective, world());
   std::vector<Shape> all;
   if (out_of_place) all.push_back({*collective, world(), count, 0, false});
   if (in_place) all.push_back({*collective, world(), count, 0, true});

@@ -11,6 +11,7 @@
 
 #include "collectives/msccl/program.hpp"
 #include "collectives/support/files.hpp"
+#include "collectives/types/collective.hpp"
 
 namespace lockstep::msccl {
 namespace {
@@ -195,7 +196,7 @@ class Reader {
     program_.collective_name = text(algo, "coll");
     if (index >= known.size()) return;
     program_.collective = known[index];
-    if (known[index] != all_reduce && program_.chunks % program_.gpus.size() != 0) {
+    if (program_.chunks % larger_buffer_chunks(known[index], program_.world()) != 0) {
       fail(algo, fmt::format("nchunksperloop is {}, which {} ranks cannot share", program_.chunks,
                              program_.world()));
     }

@@ -43,7 +43,7 @@ Shape random_shape(const Algorithm& algorithm, Random& random) {
               .count = 1 + random.up_to(19),
               .in_place = random.one_in(2)};
   if (random.one_in(3) || !algorithm.supports(shape)) shape.collective = Collective::all_reduce;
-  if (shape.collective == Collective::broadcast) shape.root = random.between(0, shape.world - 1);
+  if (is_rooted(shape.collective)) shape.root = random.between(0, shape.world - 1);
   return shape;
 }
 

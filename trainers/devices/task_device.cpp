@@ -82,6 +82,10 @@ void TaskDevice::copy(Tensor to, Tensor from) {
   if (to.count() != from.count()) throw std::logic_error("copy: the tensors differ in length");
   if (to.count() == 0) return;
   if (to.dtype == from.dtype) return memory().copy(to.bytes(), from.bytes());
+  if (!is_training_type(from.dtype) || !is_training_type(to.dtype)) {
+    throw std::logic_error("copy: cannot convert " + name_of(from.dtype) + " to " +
+                           name_of(to.dtype));
+  }
   Task task = task_on(Kind::convert, to, from);
   task.out_dtype = std::exchange(task.dtype, from.dtype);
   run(task);

@@ -102,7 +102,7 @@ std::vector<Rows> read_batches(const JsonField& field, std::size_t rows) {
 DType read_precision(const JsonField& job) {
   const auto field = job.find("dtype");
   const DType dtype = field ? field->choice<DType>() : DType::f64;
-  if (field && !is_float(dtype)) field->fail("must be f64, f32, bf16 or f16");
+  if (field && !is_training_type(dtype)) field->fail("must be f64, f32, bf16 or f16");
   return dtype;
 }
 

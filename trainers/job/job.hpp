@@ -81,6 +81,11 @@ struct Dataset {
 
 using Rows = std::vector<std::size_t>;
 
+/// Whether a job may have this type. These are the types that `convert_item` converts between.
+constexpr bool is_training_type(DType dtype) {
+  return dtype == DType::f64 || dtype == DType::f32 || dtype == DType::bf16 || dtype == DType::f16;
+}
+
 /// Returns the type in which a job computes. f16 and bf16 are used only for communication.
 constexpr DType compute_dtype_for(DType dtype) { return dtype == DType::f64 ? dtype : DType::f32; }
 

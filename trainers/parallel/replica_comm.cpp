@@ -34,9 +34,14 @@ Operation ReplicaComm::prepare(Collective collective, Tensor tensor) {
   if (!contains(communicator_.capabilities().collectives, collective)) {
     // Emulate the collective with an all-reduce, in which a rank contributes zeros wherever it has
     // no data to send.
-    if (collective == Collective::broadcast && rank() != 0) device_.clear(tensor);
-    for (int other = 0; collective == Collective::all_gather && other < world(); ++other) {
-      if (other != rank()) device_.clear(share_of(tensor, other, world()));
+    if (collective == Collective::broadcast) {
+      if (rank() != 0) device_.clear(tensor);
+    } else if (collective == Collective::all_gather) {
+      for (int other = 0; other < world(); ++other) {
+        if (other != rank()) device_.clear(share_of(tensor, other, world()));
+      }
+    } else if (!reduces(collective)) {
+      throw std::logic_error("cannot build " + name_of(collective) + " from all_reduce");
     }
     collective = Collective::all_reduce;
   }

@@ -104,6 +104,14 @@ TEST(HostDevice, GivesARowTheSameBitsInAnyBatch) {
   }
 }
 
+TEST(HostDevice, RefusesToConvertATypeThatTrainingDoesNotUse) {
+  const auto device = make_host_device();
+  const Storage floats = device->zeros(DType::f32, 1, 4);
+  const Storage integers = device->zeros(DType::i16, 1, 4);
+  EXPECT_THROW(device->copy(*floats, *integers), std::logic_error);
+  EXPECT_THROW(device->copy(*integers, *floats), std::logic_error);
+}
+
 /// Returns a weight that starts at 1, after two updates with gradients 0.5 and 0.25.
 double after_two_updates(const OptimizerSpec& optimizer) {
   const Job job{.model = {.widths = {1, 1}}, .optimizer = optimizer, .weights = {1, 0}};
