@@ -25,7 +25,8 @@ class BenchTarget {
 
   /// Empty on a GPU or a network, whose speed this processor's does not explain.
   std::optional<MachineProbe> probe(std::size_t bytes) const {
-    return runner_.target().uses_gpu() || runner_.is_spread() ? std::nullopt : probe_machine(bytes);
+    return runner_.target().traits().runs_on_gpus || runner_.is_spread() ? std::nullopt
+                                                                         : probe_machine(bytes);
   }
 
   /// Takes in a case's verdict. False if its time may not be used.

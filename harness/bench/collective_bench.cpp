@@ -98,7 +98,8 @@ class CollectiveBench {
       sweep.verdict = bench_target.status();
       sweep.machine = bench_target.machine(ranks_);
       sweep.link_bandwidth = plan_.link_bandwidth;
-      sweep.link_source = plan_.link_bandwidth ? "given" : link_source(point.bench_target);
+      sweep.link_source =
+          plan_.link_bandwidth ? "given" : bench_target.runner().target().traits().link_probe;
       if (!links_[point.bench_target].empty())
         sweep.link_bandwidth = median(links_[point.bench_target]);
       if (point.samples.empty()) continue;
@@ -220,18 +221,11 @@ class CollectiveBench {
     largest_bytes_ = tried.bytes();
   }
 
-  std::string link_source(std::size_t index) const {
-    const Target& target = bench_targets_[index].runner().target();
-    return target.uses_mpi()   ? "MPI send and receive"
-           : target.uses_gpu() ? "NCCL send and receive"
-                               : "memory copy";
-  }
-
   /// The best rate at any of a few sizes.
   void probe_link(std::size_t index) {
     if (plan_.link_bandwidth || ranks_ == 1) return;
     BenchTarget& bench_target = bench_targets_[index];
-    const bool gpu = bench_target.runner().target().uses_gpu();
+    const bool gpu = bench_target.runner().target().traits().runs_on_gpus;
     // The only link between GPUs that can be measured is NCCL's.
     if (gpu &&
         (bench_target.runner().library().empty() || bench_target.machine(ranks_).oversubscribed))

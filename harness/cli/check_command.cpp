@@ -107,7 +107,7 @@ class CheckCommand {
     const std::optional<int> own = own_world(runner);
     if (own && !worlds_given) scope.worlds = {*own};
     // Each launch on a shared GPU takes seconds, so a first run keeps to what the machine has.
-    if (options_.targets.empty() && !worlds_given && runner.target().uses_gpu())
+    if (options_.targets.empty() && !worlds_given && runner.target().traits().runs_on_gpus)
       scope.worlds = {std::clamp(runner.gpus().count, 2, 8)};
     // A schedule file is for one collective, whichever that is.
     if (scope.named.collectives.empty() && !own) scope.named.collectives = {Collective::all_reduce};

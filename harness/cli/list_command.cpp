@@ -19,7 +19,7 @@ int run_list(const std::string& mpi, const std::string& json) {
     try {
       const ProcessRunner runner(parse_target(spelling, mpi), {.mpi = mpi});
       if (runner.target().kind == Target::Kind::library) detail += ": " + runner.library();
-      if (runner.target().uses_gpu()) detail += ", " + describe_gpus(runner.gpus(), 1);
+      if (runner.target().traits().runs_on_gpus) detail += ", " + describe_gpus(runner.gpus(), 1);
     } catch (const EnvironmentError& error) {
       available = false;
       detail = split(error.what(), '\n')[0];
@@ -28,12 +28,8 @@ int run_list(const std::string& mpi, const std::string& json) {
     document["targets"].push_back(
         {{"target", spelling}, {"available", available}, {"detail", detail}});
   }
-  table.push_back({"mpi:LIB.so:SYMBOL", "", "your function with MPI_Allreduce's signature"});
-  table.push_back({"nccl:LIB.so[:SYMBOL]", "",
-                   "another NCCL, or your function with ncclAllReduce's signature"});
-  table.push_back({"PLUGIN.so[:NAME]", "", "your black box, schedule or kernel"});
-  table.push_back({"FILE.xml", "", "an MSCCL schedule"});
-  table.push_back({"planted:NAME", "", "a planted fault; `lockstep selftest` names them"});
+  for (const auto& [pattern, summary] : listed_target_patterns())
+    table.push_back({pattern, "", summary});
 
   Table words;
   const auto add = [&](const char* key, const std::vector<std::string>& names) {

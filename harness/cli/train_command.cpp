@@ -23,7 +23,7 @@ struct TrainOptions {
   std::optional<ModelKind> model{};  ///< Of the built-in job.
   std::optional<int> ranks{};
   std::string target{};
-  std::optional<bool> on_gpu{};
+  std::string device{};  ///< Empty for whichever device the target works on.
   std::optional<int> ranks_per_node{};
   Settings settings{};
   std::optional<std::size_t> micro_batch{};
@@ -180,10 +180,12 @@ int run_train(const TrainOptions& options) {
   std::list<ProcessRunner> runners = load_targets({options.target}, options.launch);
   ProcessRunner& runner = runners.front();
   run.mistake = runner.target().mistake;
-  if (const bool gpu = runner.target().uses_gpu(); options.on_gpu.value_or(gpu) != gpu) {
-    throw UsageError(fmt::format("--device: '{}' works on {}", options.target,
-                                 gpu ? "GPUs; choose cuda, or a target such as ring"
-                                     : "host memory; choose nccl, ring@nccl or auto@cuda"));
+  const BackendTraits& backend = runner.target().traits();
+  if (!options.device.empty() && options.device != backend.device) {
+    throw UsageError(fmt::format(
+        "--device: '{}' works on {}", options.target,
+        backend.device != "cpu" ? "GPUs; choose " + backend.device + ", or a target such as ring"
+                                : "host memory; choose nccl, ring@nccl or auto@cuda"));
   }
 
   prepare_to_launch(options.launch);
@@ -197,7 +199,7 @@ int run_train(const TrainOptions& options) {
   console.print(fmt::format("train  {}   {} over {}\n{}",
                             options.job.empty() ? "the built-in job" : options.job,
                             name_of(run.settings.strategy), options.target, summary.heading()));
-  if (runner.target().uses_gpu() && !runner.is_spread())
+  if (backend.runs_on_gpus && !runner.is_spread())
     console.print("  " + describe_gpus(runner.gpus(), ranks));
   if (run.start.step > 0) console.print(fmt::format("  resumed at step {}", run.start.step));
 
@@ -240,7 +242,7 @@ int run_train(const TrainOptions& options) {
   }
 
   Json document = new_results("train", options.seed, options.launch, {runner.new_result()});
-  document["device"] = runner.target().uses_gpu() ? "cuda" : "cpu";
+  document["device"] = backend.device;
   document.update({{"job", options.job},
                    {"target", options.target},
                    {"verdict", name_of(ending.status())},
@@ -257,6 +259,19 @@ int run_train(const TrainOptions& options) {
   code = options.outputs.publish(document, code);
   if (ending.signal) throw Interrupted(*ending.signal);
   return code;
+}
+
+/// Returns the target that trains on a device if the user names none. Throws UsageError if no
+/// backend has such a device.
+std::string default_target_on(Text device) {
+  std::vector<std::string> devices;
+  for (const Backend backend : all_backends()) {
+    const BackendTraits& traits = traits_of(backend);
+    if (traits.default_training_target.empty()) continue;
+    if (traits.device == device) return traits.default_training_target;
+    devices.push_back(traits.device);
+  }
+  throw UsageError(unknown_word("device", device, devices));
 }
 
 /// "2:5" as the rank, and the text after the colon.
@@ -281,9 +296,8 @@ Command train_command() {
            o.target),
       value("--device", "NAME", "cpu, or cuda for a replica on each GPU (default: the target's)",
             [&o](Text given) {
-              const std::vector<std::string> names{"cpu", "cuda"};
-              if (!contains(names, given)) throw UsageError(unknown_word("device", given, names));
-              o.on_gpu = given == "cuda";
+              default_target_on(given);  // Rejects an unknown device.
+              o.device = given;
             }),
       ranks_per_node_flag(o.ranks_per_node),
       value("--strategy", "NAME", "ddp, zero1, zero2 or fsdp (default ddp)",
@@ -334,7 +348,8 @@ Command train_command() {
           "  lockstep train job.json --shards 10,14,20,20 --weighting plain\n"
           "  lockstep train job.json --checkpoint run.safetensors --resume",
           [state] {
-            if (state->target.empty()) state->target = state->on_gpu == true ? "nccl" : "ring";
+            if (state->target.empty())
+              state->target = default_target_on(state->device.empty() ? "cpu" : state->device);
             if (state->resume && state->checkpoint.empty())
               throw UsageError("--resume needs --checkpoint FILE");
             if (state->micro_batch && state->settings.accumulate > 1)

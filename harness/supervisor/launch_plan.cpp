@@ -110,13 +110,15 @@ std::vector<std::string> own_launcher(const LaunchOptions& options, int ranks) {
 }
 
 std::string worker_for(const Assignment& assignment, const LaunchOptions& options) {
+  // A proof moves no data, so it runs on the host whatever the target's backend is.
   const bool proves = assignment.role == Assignment::Role::prove;
-  if (!proves && assignment.target.uses_mpi())
-    return module_path("lockstep-worker-" + find_mpi(options.mpi).flavour);
-  if (proves || !assignment.target.uses_gpu()) return module_path("lockstep-worker");
-  std::string path = module_path("lockstep-worker-cuda");
-  if (::access(path.c_str(), F_OK) == 0) return path;
-  throw EnvironmentError("no GPU backend: this Lockstep was built where there was no nvcc");
+  const BackendTraits& traits = traits_of(proves ? Backend::threads : assignment.target.backend);
+  const bool one_per_mpi = traits.start == BackendTraits::Start::mpiexec;
+  std::string path =
+      module_path(traits.worker + (one_per_mpi ? find_mpi(options.mpi).flavour : ""));
+  if (!traits.missing_worker_error.empty() && ::access(path.c_str(), F_OK) != 0)
+    throw EnvironmentError(traits.missing_worker_error);
+  return path;
 }
 
 }  // namespace

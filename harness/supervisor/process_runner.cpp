@@ -77,12 +77,13 @@ std::optional<Traffic> read_monitoring(const std::string& path, int ranks) {
 ProcessRunner::ProcessRunner(Target target, LaunchOptions options)
     : target_(std::move(target)), options_(std::move(options)) {
   describe();
-  if (target_.kind != Target::Kind::plugin) return;
+  // Only loading a plug-in shows what it holds, and that decides which backend it needs.
+  if (target_.kind != Target::Kind::plugin || target_.backend != Backend::processes) return;
   if (description_.schedule) {
     target_.kind = description_.schedule->is_kernel ? Target::Kind::kernel : Target::Kind::schedule;
-    target_.backend = Target::Backend::threads;
+    target_.backend = Backend::threads;
   } else if (capabilities().on_gpu) {
-    target_.backend = Target::Backend::cuda;
+    target_.backend = Backend::cuda;
     describe();
   }
 }
@@ -102,7 +103,8 @@ void ProcessRunner::describe() {
                                      launch.recent_output()));
       }
     });
-    const double limit = (target_.uses_gpu() ? 2 : 1) * options_.launch_timeout + options_.timeout;
+    const double limit =
+        target_.traits().load_timeout_factor * options_.launch_timeout + options_.timeout;
     if (watch.seconds() > limit) {
       throw UsageError(fmt::format("'{}' has not loaded after {:g} s; --launch-timeout allows more",
                                    target_.spelling, limit));
@@ -120,8 +122,8 @@ ProcessRunner::~ProcessRunner() {
 
 Assignment ProcessRunner::assignment(int ranks) const {
   // Kernels that wait for each other on one GPU must be in one launch.
-  const bool cooperative =
-      target_.kind == Target::Kind::kernel && target_.uses_gpu() && ranks > description_.gpus.count;
+  const bool cooperative = target_.kind == Target::Kind::kernel && target_.traits().runs_on_gpus &&
+                           ranks > description_.gpus.count;
   std::vector<Setting> mca = options_.mca;
   for (const auto& [name, value] : target_.settings) {
     if (name.starts_with("OMPI_MCA_")) mca.emplace_back(name.substr(9), value);
@@ -133,7 +135,7 @@ Assignment ProcessRunner::assignment(int ranks) const {
           .pinned = options_.pinned && ranks <= usable_cores() && !is_launched(),
           .mca = mca,
           .timeout = options_.timeout,
-          .one_process = target_.backend == Target::Backend::threads || cooperative};
+          .one_process = target_.traits().start == BackendTraits::Start::threads || cooperative};
 }
 
 bool ProcessRunner::monitors() const {
@@ -142,7 +144,8 @@ bool ProcessRunner::monitors() const {
 }
 
 std::size_t ProcessRunner::free_memory() const {
-  if (target_.uses_gpu()) return gpus().bytes / 10 * 9 * static_cast<std::size_t>(gpus().count);
+  if (target_.traits().runs_on_gpus)
+    return gpus().bytes / 10 * 9 * static_cast<std::size_t>(gpus().count);
   std::size_t available = SIZE_MAX;
   std::ifstream memory("/proc/meminfo");
   for (std::string word; memory >> word;) {
@@ -250,8 +253,7 @@ double ProcessRunner::first_call_allowance(int ranks) const {
 HangLimits ProcessRunner::hang_limits_for(int ranks, const RunOptions& options,
                                           double allowance) const {
   HangLimits limits{options_.timeout, 1};
-  // A GPU's start-up is too uneven for haste, and its ranks keep deadlines of their own.
-  if (options.short_timeout && !target_.uses_gpu() && !is_spread())
+  if (options.short_timeout && target_.traits().allows_short_timeout && !is_spread())
     limits = {std::min(options_.timeout, std::max(0.3, 4 * longest_pause_)), 0.06};
   // Only on our own shared memory does a transfer that stands still prove anything.
   if (is_launched()) limits.deadlock_seconds = limits.quiet_seconds;

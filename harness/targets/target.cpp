@@ -14,7 +14,6 @@ namespace lockstep {
 namespace {
 
 using Kind = Target::Kind;
-using Backend = Target::Backend;
 
 const std::vector<ListedTarget> gloo_targets{
     {"gloo", "Gloo's present collectives, through the example plug-in"},
@@ -63,14 +62,25 @@ std::vector<Setting> cut_settings(std::string& spelling) {
   return settings;
 }
 
-Target library_or_function(const std::string& spelling, Backend backend) {
+/// The suffixes or the prefixes of all backends, each with its backend.
+template <class Form>
+std::vector<std::pair<Backend, Form>> backend_spellings() {
+  std::vector<std::pair<Backend, Form>> found;
+  for (const Backend backend : all_backends()) {
+    for (const auto& spelling : traits_of(backend).spellings) {
+      if (const Form* form = std::get_if<Form>(&spelling)) found.emplace_back(backend, *form);
+    }
+  }
+  return found;
+}
+
+Target parse_prefixed(const std::string& spelling, Backend backend, const BackendPrefix& prefix) {
   const std::size_t colon = spelling.find(':');
   if (colon == std::string::npos) return {spelling, Kind::library, backend};
   const auto [library, symbol] = library_and_name(spelling.substr(colon + 1));
-  if (library.empty() || (symbol.empty() && backend == Backend::mpi)) {
+  if (library.empty() || (symbol.empty() && prefix.needs_symbol)) {
     throw UsageError(fmt::format("'{}' lacks {}; write {}:LIB.so:SYMBOL", spelling,
-                                 library.empty() ? "a library" : "a function's name",
-                                 spelling.substr(0, colon)));
+                                 library.empty() ? "a library" : "a function's name", prefix.text));
   }
   return {spelling, symbol.empty() ? Kind::library : Kind::function, backend, symbol, library};
 }
@@ -84,19 +94,27 @@ Target gloo(const std::string& spelling) {
   return {spelling, Kind::plugin, Backend::processes, spelling, library};
 }
 
-/// A schedule, a kernel or a plug-in, with or without a backend. Empty if it is none of them.
-std::optional<Target> placed(const std::string& spelling) {
+/// Says where a schedule or a kernel can run, as in "threads, @mpi or @nccl".
+std::string backends_for(Kind kind) {
+  std::vector<std::string> places{"threads"};
+  for (const auto& [backend, suffix] : backend_spellings<BackendSuffix>()) {
+    if (suffix.built_in_kind == kind) places.push_back(suffix.text);
+  }
+  const std::string last = places.back();
+  places.pop_back();
+  return joined(places) + " or " + last;
+}
+
+/// Parses a schedule, a kernel or a plug-in, with or without a backend's suffix. Returns nothing if
+/// the spelling is none of those.
+std::optional<Target> parse_suffixed(const std::string& spelling) {
   Target target{spelling};
   std::string what = spelling;
-  std::optional<Kind> wanted;
-  for (const auto& [suffix, kind, backend] :
-       {std::tuple{std::string("@mpi"), Kind::schedule, Backend::mpi},
-        {"@nccl", Kind::schedule, Backend::nccl},
-        {"@shm", Kind::kernel, Backend::processes},
-        {"@cuda", Kind::kernel, Backend::cuda}}) {
-    if (!spelling.ends_with(suffix)) continue;
-    what.resize(what.size() - suffix.size());
-    wanted = kind;
+  std::optional<BackendSuffix> suffix;
+  for (const auto& [backend, known] : backend_spellings<BackendSuffix>()) {
+    if (!spelling.ends_with(known.text)) continue;
+    what.resize(what.size() - known.text.size());
+    suffix = known;
     target.backend = backend;
   }
   if (is_schedule_file(what)) {
@@ -108,31 +126,50 @@ std::optional<Target> placed(const std::string& spelling) {
     target.name = what;
   } else if (what.find(".so") != std::string::npos || what.find('/') != std::string::npos) {
     std::tie(target.library, target.name) = library_and_name(what);
-    target.kind = wanted.value_or(Kind::plugin);
-    if (!wanted) target.backend = Backend::processes;
-    if (target.backend == Backend::cuda) {
+    if (suffix && !suffix->library_kind) {
       throw UsageError(
           "a kernel plug-in runs on threads or @shm; for GPUs, write a plug-in on device memory");
     }
+    target.kind = suffix ? *suffix->library_kind : Kind::plugin;
+    if (!suffix) target.backend = Backend::processes;
+    return target;
   } else {
     return std::nullopt;
   }
-  if (wanted.value_or(target.kind) == target.kind) return target;
-  throw UsageError(fmt::format("'{}' is {}", what,
-                               target.kind == Kind::kernel
-                                   ? "a kernel, which runs on threads, @shm or @cuda"
-                                   : "a schedule, which runs on threads, @mpi or @nccl"));
+  if (!suffix || suffix->built_in_kind == target.kind) return target;
+  throw UsageError(fmt::format("'{}' is a {}, which runs on {}", what,
+                               target.kind == Kind::kernel ? "kernel" : "schedule",
+                               backends_for(target.kind)));
+}
+
+/// Appends the targets that run on one backend and need no file of the user's.
+void list_targets_of(Backend backend, std::vector<ListedTarget>& targets) {
+  for (const auto& spelling : traits_of(backend).spellings) {
+    if (const auto* prefix = std::get_if<BackendPrefix>(&spelling)) {
+      targets.push_back({prefix->text, prefix->summary});
+      continue;
+    }
+    const auto& suffix = std::get<BackendSuffix>(spelling);
+    if (suffix.built_in_kind == Kind::kernel) {
+      for (const Kernel& kernel : built_in_kernels())
+        targets.push_back({kernel.name + suffix.text, suffix.summary});
+    } else {
+      for (const std::string& name : algorithm_names())
+        targets.push_back({name + suffix.text, suffix.summary});
+    }
+  }
 }
 
 Target parse_bare(const std::string& spelling, const std::string& mpi) {
-  const std::string prefix = spelling.substr(0, spelling.find(':'));
-  if (prefix == "mpi") return library_or_function(spelling, Backend::mpi);
-  if (prefix == "nccl") return library_or_function(spelling, Backend::nccl);
+  for (const auto& [backend, prefix] : backend_spellings<BackendPrefix>()) {
+    if (spelling.substr(0, spelling.find(':')) == prefix.text)
+      return parse_prefixed(spelling, backend, prefix);
+  }
   if (spelling.starts_with("planted:")) return planted(spelling, spelling.substr(8), mpi);
   for (const ListedTarget& listed : gloo_targets) {
     if (spelling == listed.spelling) return gloo(spelling);
   }
-  if (const auto target = placed(spelling)) return *target;
+  if (const auto target = parse_suffixed(spelling)) return *target;
   std::vector<std::string> spellings;
   for (const ListedTarget& target : listed_targets()) spellings.push_back(target.spelling);
   throw UsageError(fmt::format("unknown target '{}'{} (`lockstep list` shows them all)",
@@ -154,6 +191,12 @@ bool is_tuning(std::string_view variable) {
 bool is_mca_parameter(std::string_view name) {
   return contains(std::array{"coll", "btl", "pml", "mtl", "osc", "op", "mpi"},
                   name.substr(0, name.find('_')));
+}
+
+bool Target::can_spread() const {
+  using MultiNode = BackendTraits::MultiNode;
+  return traits().multi_node == MultiNode::always ||
+         (traits().multi_node == MultiNode::black_boxes_only && kind == Kind::plugin);
 }
 
 std::string Target::slug() const {
@@ -182,18 +225,24 @@ std::vector<ListedTarget> listed_targets() {
   for (const Algorithm& algorithm : built_in_algorithms())
     targets.push_back({algorithm.name, algorithm.summary});
   for (const Kernel& kernel : built_in_kernels()) targets.push_back({kernel.name, kernel.summary});
-  for (const Kernel& kernel : built_in_kernels())
-    targets.push_back({kernel.name + "@shm", "the same kernel, between processes"});
-  for (const std::string& name : algorithm_names())
-    targets.push_back({name + "@mpi", "the same schedule, over MPI point-to-point"});
-  targets.push_back({"mpi", "the MPI library's own collectives"});
+  for (const Backend backend : all_backends()) {
+    if (!traits_of(backend).runs_on_gpus) list_targets_of(backend, targets);
+  }
   targets.insert(targets.end(), gloo_targets.begin(), gloo_targets.end());
-  targets.push_back({"nccl", "NCCL's own collectives"});
-  for (const std::string& name : algorithm_names())
-    targets.push_back({name + "@nccl", "the same schedule, over NCCL's send and receive"});
-  for (const Kernel& kernel : built_in_kernels())
-    targets.push_back({kernel.name + "@cuda", "the same kernel, between GPUs"});
+  for (const Backend backend : all_backends()) {
+    if (traits_of(backend).runs_on_gpus) list_targets_of(backend, targets);
+  }
   return targets;
+}
+
+std::vector<ListedTarget> listed_target_patterns() {
+  std::vector<ListedTarget> patterns;
+  for (const auto& [backend, prefix] : backend_spellings<BackendPrefix>())
+    patterns.push_back({prefix.file_pattern, prefix.file_summary});
+  patterns.push_back({"PLUGIN.so[:NAME]", "your black box, schedule or kernel"});
+  patterns.push_back({"FILE.xml", "an MSCCL schedule"});
+  patterns.push_back({"planted:NAME", "a planted fault; `lockstep selftest` names them"});
+  return patterns;
 }
 
 Target parse_target(const std::string& spelling, const std::string& mpi) {

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "harness/targets/backend.hpp"
+
 namespace lockstep {
 
 using Setting = std::pair<std::string, std::string>;
@@ -16,9 +18,7 @@ bool is_mca_parameter(std::string_view name);
 
 /// What a spelling on the command line stands for.
 struct Target {
-  /// A plug-in counts as a black box on the host until it has been loaded.
-  enum class Kind { schedule, kernel, library, function, plugin, injected_fault };
-  enum class Backend { threads, processes, mpi, nccl, cuda };
+  using Kind = TargetKind;
 
   std::string spelling{};
   Kind kind = Kind::schedule;
@@ -28,13 +28,12 @@ struct Target {
   std::string mistake{};  ///< A planted one, for the trainers.
   std::vector<Setting> settings{};  ///< Variables of its own, from "+NAME=VALUE".
 
-  bool uses_mpi() const { return backend == Backend::mpi; }
-  /// Its ranks are processes that need not share a machine.
-  bool can_spread() const {
-    return uses_mpi() || backend == Backend::nccl ||
-           (kind == Kind::plugin && backend != Backend::threads);
-  }
-  bool uses_gpu() const { return backend == Backend::nccl || backend == Backend::cuda; }
+  const BackendTraits& traits() const { return traits_of(backend); }
+  bool uses_mpi() const { return traits().start == BackendTraits::Start::mpiexec; }
+  /// Whether NCCL's environment variables affect it.
+  bool uses_gpu() const { return traits().reads_nccl_settings; }
+  /// Whether its ranks are processes that a launcher may place on different machines.
+  bool can_spread() const;
   /// Fit for a file name.
   std::string slug() const;
 };
@@ -58,5 +57,7 @@ struct ListedTarget {
 
 /// The targets that need no file of the user's.
 std::vector<ListedTarget> listed_targets();
+/// The forms of target that the user completes with a file or a name, such as "FILE.xml".
+std::vector<ListedTarget> listed_target_patterns();
 
 }  // namespace lockstep

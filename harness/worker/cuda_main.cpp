@@ -27,7 +27,7 @@ Description description_of(const Target& target) {
     description.library = nccl->version();
   } catch (const EnvironmentError&) {
     // The others want it only to measure the link.
-    if (target.backend == Target::Backend::nccl) throw;
+    if (target.backend == Backend::nccl) throw;
   }
   if (target.kind == Kind::kernel) {
     description.capabilities = gpu::fused_capabilities();
