@@ -19,6 +19,7 @@
 #include "collectives/support/stopwatch.hpp"
 #include "harness/supervisor/interrupt.hpp"
 #include "harness/targets/installation.hpp"
+#include "harness/targets/launchers.hpp"
 
 namespace lockstep {
 namespace {
@@ -53,13 +54,20 @@ std::vector<char*> pointers_to(std::vector<std::string>& words) {
   return pointers;
 }
 
+bool describes_allocation(const std::string& variable) {
+  return std::any_of(known_launchers().begin(), known_launchers().end(),
+                     [&](const LauncherVariables& launcher) {
+                       return !launcher.allocation_prefix.empty() &&
+                              variable.starts_with(launcher.allocation_prefix);
+                     });
+}
+
 std::vector<std::string> environment_for(const LaunchPlan& plan) {
   std::map<std::string, std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string text = *entry;
-    const bool allocates =
-        text.starts_with("SLURM_") || text.starts_with("PBS_") || text.starts_with("LSB_");
-    if (!allocates || !plan.leaves_allocation) variables[text.substr(0, text.find('='))] = text;
+    if (plan.leaves_allocation && describes_allocation(text)) continue;
+    variables[text.substr(0, text.find('='))] = text;
   }
   for (const auto& [name, value] : plan.environment)
     variables[name] = fmt::format("{}={}", name, value);

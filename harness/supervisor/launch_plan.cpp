@@ -20,7 +20,7 @@ class OpenMpiSettings {
     std::vector<Setting> all = inherited_settings();
     all.insert(all.end(), environment.begin(), environment.end());
     const bool forces = std::any_of(all.begin(), all.end(), [](const Setting& one) {
-      return one.first.starts_with("OMPI_MCA_coll_tuned_") &&
+      return one.first.starts_with(mca_variable_prefix + "coll_tuned_") &&
              one.first.find("_algorithm") != std::string::npos;
     });
     if (forces) suggest("coll_tuned_use_dynamic_rules", "1");
@@ -28,14 +28,14 @@ class OpenMpiSettings {
 
   std::optional<std::string> get(const std::string& name) const {
     for (auto entry = environment_.rbegin(); entry != environment_.rend(); ++entry) {
-      if (entry->first == prefix + name) return entry->second;
+      if (entry->first == mca_variable_prefix + name) return entry->second;
     }
-    const char* value = std::getenv((prefix + name).c_str());
+    const char* value = std::getenv((mca_variable_prefix + name).c_str());
     return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
   }
 
   void set(const std::string& name, const std::string& value) {
-    environment_.emplace_back(prefix + name, value);
+    environment_.emplace_back(mca_variable_prefix + name, value);
   }
 
   /// Yields to the user's own.
@@ -44,7 +44,6 @@ class OpenMpiSettings {
   }
 
  private:
-  static constexpr const char* prefix = "OMPI_MCA_";
   std::vector<Setting>& environment_;
 };
 

@@ -12,35 +12,26 @@
 #include "collectives/support/leading_number.hpp"
 #include "collectives/support/names.hpp"
 #include "harness/supervisor/launch_plan.hpp"
+#include "harness/targets/launchers.hpp"
 
 namespace lockstep {
 namespace {
 
-int number_in(const char* variable, int otherwise) {
-  const char* text = std::getenv(variable);
+int number_in(const std::string& variable, int otherwise) {
+  const char* text = std::getenv(variable.c_str());
   return text != nullptr ? leading_number(text) : otherwise;
 }
-
-struct Launcher {
-  const char* rank;
-  const char* world;
-  const char* local_world;
-};
-
-/// The innermost first. A batch script has SLURM_PROCID too, but no step.
-constexpr std::array<Launcher, 3> launchers{
-    {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
-     {"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
-     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", ""}}};
 
 /// Or the next mpirun would refuse to start, and its ranks would join the old world.
 void forget_launch() {
   for (const auto& [name, value] : inherited_settings()) {
     const bool users = (is_tuning(name) && name != "OMPI_MCA_mpi_oversubscribe") ||
                        name.starts_with("OMPI_ALLOW_");
-    for (const char* prefix : {"OMPI_", "PMI_", "PMIX_", "PRTE_", "HYDI_", "MPI_LOCAL",
-                               "SLURM_CPU_BIND", "SLURM_MEM_BIND"}) {
-      if (name.starts_with(prefix) && !users) ::unsetenv(name.c_str());
+    if (users) continue;
+    for (const LauncherVariables& launcher : known_launchers()) {
+      for (const std::string& prefix : launcher.launch_prefixes) {
+        if (name.starts_with(prefix)) ::unsetenv(name.c_str());
+      }
     }
   }
   // Or the next srun would wait for the resources that this copy holds.
@@ -65,19 +56,20 @@ struct Copy {
 }  // namespace
 
 void take_over_launch(std::vector<std::string>& arguments) {
-  const auto* launcher = std::find_if(launchers.begin(), launchers.end(), [](const Launcher& one) {
-    return number_in(one.rank, -1) >= 0 && number_in(one.world, 0) > 0;
-  });
+  const std::vector<LauncherVariables>& launchers = known_launchers();
+  const auto launcher =
+      std::find_if(launchers.begin(), launchers.end(), [](const LauncherVariables& one) {
+        return number_in(one.rank, -1) >= 0 && number_in(one.world, 0) > 0;
+      });
   // One task of srun is how a shell or a job script is started, and needs no help.
-  if (launcher == launchers.end() ||
-      (number_in(launcher->world, 0) == 1 && launcher != launchers.begin()))
+  if (launcher == launchers.end() || (number_in(launcher->world, 0) == 1 && launcher->set_by_srun))
     return;
   const int number = number_in(launcher->rank, 0);
   const int world = number_in(launcher->world, 0);
   const bool spread = number_in(launcher->local_world,
-                                number_in("SLURM_STEP_NUM_NODES", 1) > 1 ? 0 : world) < world;
-  const bool by_srun = std::getenv(launcher->local_world) == nullptr &&
-                       number_in("SLURM_STEP_NUM_TASKS", 0) == world;
+                                number_in(slurm_variables().nodes, 1) > 1 ? 0 : world) < world;
+  const bool by_srun = std::getenv(launcher->local_world.c_str()) == nullptr &&
+                       number_in(slurm_variables().world, 0) == world;
   forget_launch();
   use_all_cores();
   if (world == 1 || arguments.empty() || std::getenv("LOCKSTEP_EVERY_COPY") != nullptr) return;

@@ -126,7 +126,8 @@ Assignment ProcessRunner::assignment(int ranks) const {
                            ranks > description_.gpus.count;
   std::vector<Setting> mca = options_.mca;
   for (const auto& [name, value] : target_.settings) {
-    if (name.starts_with("OMPI_MCA_")) mca.emplace_back(name.substr(9), value);
+    if (name.starts_with(mca_variable_prefix))
+      mca.emplace_back(name.substr(mca_variable_prefix.size()), value);
   }
   return {.target = target_,
           .ranks = ranks,

@@ -183,9 +183,9 @@ bool is_tuning(std::string_view variable) {
 
   if (variable.starts_with("NCCL_")) return !has("PLUGIN") && !has("FILE") && !has("PATH");
   for (const std::string framework : {"coll", "btl", "pml", "mtl", "osc", "op_", "mpi_"}) {
-    if (variable.starts_with("OMPI_MCA_" + framework)) return true;
+    if (variable.starts_with(mca_variable_prefix + framework)) return true;
   }
-  return variable == "OMPI_MCA_op";
+  return variable == mca_variable_prefix + "op";
 }
 
 bool is_mca_parameter(std::string_view name) {

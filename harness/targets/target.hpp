@@ -7,7 +7,11 @@
 
 namespace lockstep {
 
+/// The name and the value of an environment variable or an Open MPI parameter.
 using Setting = std::pair<std::string, std::string>;
+
+/// Open MPI reads a parameter from the environment variable that has this before its name.
+inline const std::string mca_variable_prefix = "OMPI_MCA_";
 
 /// Whether a variable only tunes NCCL's or Open MPI's communication. Others can name commands to
 /// run or files to write, and so are never taken from a saved case.

@@ -10,6 +10,7 @@
 
 #include "collectives/support/leading_number.hpp"
 #include "harness/control/cores.hpp"
+#include "harness/targets/launchers.hpp"
 #include "harness/worker/crash_handler.hpp"
 
 namespace lockstep {
@@ -33,11 +34,12 @@ Assignment read_assignment() {
 }
 
 int own_rank(const Assignment& assignment) {
-  // The innermost launcher first: under mpirun, Slurm's variable numbers its daemons.
-  for (const char* variable : assignment.launched ? std::vector{"OMPI_COMM_WORLD_RANK", "PMI_RANK",
-                                                                "PMIX_RANK", "SLURM_PROCID"}
-                                                  : std::vector{Assignment::rank_variable}) {
-    if (const char* number = std::getenv(variable)) return leading_number(number);
+  if (assignment.launched) {
+    for (const LauncherVariables& launcher : known_launchers()) {
+      if (const char* number = std::getenv(launcher.rank.c_str())) return leading_number(number);
+    }
+  } else if (const char* number = std::getenv(Assignment::rank_variable)) {
+    return leading_number(number);
   }
   throw EnvironmentError("the launcher does not say the rank, as mpirun and srun do");
 }
