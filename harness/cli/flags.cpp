@@ -1,6 +1,6 @@
 #include "harness/cli/flags.hpp"
 
-#include <map>
+#include <algorithm>
 
 #include <fmt/core.h>
 #include <CLI/CLI.hpp>
@@ -29,35 +29,39 @@ std::string main_name(const Flag& flag) {
   return names[names.size() > 1 && !names[0].starts_with("--") ? 1 : 0];
 }
 
-/// CLI11 would say only that an argument was not expected.
-void refuse_unknown_flags(const Command& command, const Values& arguments) {
+/// Throws UsageError for the first flag that CLI11 has left over. CLI11 itself would say only that
+/// it was not expected, and suggest nothing.
+void refuse_unknown_flags(const Command& command, const CLI::App& parsed) {
   Values long_names{"--help"};
-  std::map<std::string, const Flag*> flags{{"--help", nullptr}, {"-h", nullptr}};
   for (const Flag& flag : command.flags) {
     for (const std::string& name : split(flag.name, ',')) {
-      flags[name] = &flag;
       if (name.starts_with("--")) long_names.push_back(name);
     }
   }
-  for (std::size_t i = 1; i < arguments.size() && arguments[i] != "--"; ++i) {
-    std::string name = arguments[i].substr(0, arguments[i].find('='));
+  for (const std::string& argument : parsed.remaining()) {
+    if (argument == "--") return;
+    const std::string name = argument.substr(0, argument.find('='));
     if (name.size() < 2 || name[0] != '-') continue;
-    // A short flag may have its value attached, as in -b8.
-    if (name[1] != '-' && name[1] != 'h' && flags.contains(name.substr(0, 2))) name.resize(2);
-    if (!flags.contains(name)) {
-      const std::string hint = did_you_mean(name, long_names);
-      throw UsageError(fmt::format("{} has no flag '{}'{}", command.name, name,
-                                   hint.empty() ? "; --help lists them" : hint));
-    }
-    const Flag* flag = flags[name];
-    if (flag == nullptr || flag->kind == Flag::Kind::toggle) continue;
-    for (int values = (flag->kind == Flag::Kind::pair ? 2 : 1) - (name != arguments[i] ? 1 : 0);
-         values > 0; --values) {
-      ++i;
-      if (i == arguments.size() || arguments[i].starts_with("--")) {
-        throw UsageError(fmt::format("{} needs a value: {} {}", name, name, flag->placeholder));
-      }
-    }
+    const std::string hint = did_you_mean(name, long_names);
+    throw UsageError(fmt::format("{} has no flag '{}'{}", command.name, name,
+                                 hint.empty() ? "; --help lists them" : hint));
+  }
+}
+
+/// Throws UsageError for a flag without its value. At the end of the line CLI11 reports that, as
+/// `parse_error`. Anywhere else it takes the next flag for the value.
+void refuse_missing_values(const Command& command, const CLI::App& parsed, const Values& arguments,
+                           const std::string& parse_error) {
+  const auto is_next_flag = [&](const std::string& given) {
+    return given.starts_with("--") && contains(arguments, given);
+  };
+  for (const Flag& flag : command.flags) {
+    if (flag.kind != Flag::Kind::value && flag.kind != Flag::Kind::pair) continue;
+    const std::string name = main_name(flag);
+    const Values& values = parsed.get_option(name)->results();
+    if (parse_error.starts_with(name + ":") ||
+        std::any_of(values.begin(), values.end(), is_next_flag))
+      throw UsageError(fmt::format("{0} needs a value: {0} {1}", name, flag.placeholder));
   }
 }
 
@@ -126,23 +130,30 @@ int dispatch(const std::vector<Command>& commands, const std::string& about,
                                     [&](const Command& c) { return c.name == first; });
   if (arguments.empty())
     throw UsageError("name a command: " + joined(names) + ". `lockstep --help` shows examples");
-  if (command != commands.end()) {
-    refuse_unknown_flags(*command, arguments);
-  } else if (first == "help") {
+  if (first == "help") {
     return dispatch(commands, about, footer,
                     arguments.size() > 1 ? Values{arguments[1], "--help"} : Values{"--help"});
-  } else if (first != "--help" && first != "-h" && first != "--version") {
+  }
+  if (command == commands.end() && first != "--help" && first != "-h" && first != "--version") {
     throw UsageError(first.starts_with('-') ? unknown_word("flag", first, {"--help", "--version"})
                                             : unknown_word("command", first, names));
   }
 
+  const auto refuse_wrong_flags = [&](const std::string& parse_error) {
+    if (command == commands.end()) return;
+    refuse_unknown_flags(*command, *app.get_subcommand(first));
+    refuse_missing_values(*command, *app.get_subcommand(first), arguments, parse_error);
+  };
   try {
     app.require_subcommand(0, 1)->parse(Values(arguments.rbegin(), arguments.rend()));
   } catch (const CLI::Success& done) {
+    refuse_wrong_flags("");
     return app.exit(done);
   } catch (const CLI::ParseError& error) {
+    refuse_wrong_flags(error.what());
     throw UsageError(fmt::format("{}; see `lockstep {} --help`", error.what(), first));
   }
+  refuse_wrong_flags("");
   for (const Flag& flag : command->flags) {
     const Values& values = app.get_subcommand(first)->get_option(main_name(flag))->results();
     try {
