@@ -1,10 +1,10 @@
 #pragma once
 
 #include "harness/cli/flags.hpp"
-#include "harness/cli/outputs.hpp"
 #include "harness/cli/values.hpp"
 #include "harness/compare/comparison.hpp"
 #include "harness/import/import.hpp"
+#include "harness/runs/outputs.hpp"
 
 // Flags that several commands take. Each writes to its argument, which must outlive it.
 namespace lockstep {

@@ -5,10 +5,10 @@
 #include "harness/bench/training_bench.hpp"
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
-#include "harness/cli/target_runs.hpp"
 #include "harness/output/text/check_text.hpp"
 #include "harness/output/text/speed_text.hpp"
 #include "harness/results/speed_file.hpp"
+#include "harness/runs/target_loading.hpp"
 #include "harness/supervisor/interrupt.hpp"
 
 namespace lockstep {

@@ -4,10 +4,10 @@
 
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
-#include "harness/cli/target_runs.hpp"
 #include "harness/output/text/check_text.hpp"
 #include "harness/output/text/console.hpp"
 #include "harness/results/saved_case.hpp"
+#include "harness/runs/target_loading.hpp"
 #include "properties/cases/case_file.hpp"
 #include "properties/findings/case_runner.hpp"
 

@@ -6,10 +6,10 @@
 
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
-#include "harness/cli/target_runs.hpp"
 #include "harness/output/text/check_text.hpp"
 #include "harness/output/text/console.hpp"
 #include "harness/output/text/training_summary.hpp"
+#include "harness/runs/target_loading.hpp"
 #include "harness/supervisor/interrupt.hpp"
 #include "harness/supervisor/process_runner.hpp"
 #include "trainers/files/checkpoint.hpp"

@@ -3,10 +3,10 @@
 
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
-#include "harness/cli/target_runs.hpp"
 #include "harness/output/text/proof_summary.hpp"
 #include "harness/output/text/trace_text.hpp"
 #include "harness/output/trace_svg.hpp"
+#include "harness/runs/target_loading.hpp"
 
 namespace lockstep {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
-#include "harness/cli/target_runs.hpp"
 #include "harness/known/known_findings.hpp"
 #include "harness/output/text/proof_summary.hpp"
+#include "harness/runs/target_loading.hpp"
 #include "harness/supervisor/interrupt.hpp"
 
 namespace lockstep {

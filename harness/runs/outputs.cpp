@@ -1,4 +1,4 @@
-#include "harness/cli/outputs.hpp"
+#include "harness/runs/outputs.hpp"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "harness/cli/target_runs.hpp"
+#include "harness/runs/target_loading.hpp"
 
 #include <fmt/core.h>
 
