@@ -2,7 +2,8 @@
 
 #include "harness/cli/flags.hpp"
 
-// Each command has a file of its own, with its flags, its help and its work.
+// Each command has a file of its own here, with its flags and its help. The flags fill in an
+// options struct, which a function in harness/runs then carries out.
 namespace lockstep {
 
 Command check_command();

@@ -22,4 +22,17 @@ Flags metrics_flags(Outputs& outputs);
 Flags comparison_flags(ComparisonRules& rules);
 Flags hint_flags(LogHints& hints);
 
+/// A flag that takes a list of types, operators or collectives, or "all". `chosen` gets what may
+/// run, and `named` gets what the run must judge in order to pass. "all" names nothing, because it
+/// means whatever the target supports.
+template <class Enum>
+Flag enum_list(std::string name, std::string help, std::vector<Enum>& chosen,
+               std::vector<Enum>& named, bool* is_given = nullptr) {
+  return list(std::move(name), "LIST", std::move(help), [&chosen, &named, is_given](Text given) {
+    chosen = parse_list<Enum>(given);
+    named = given == "all" ? std::vector<Enum>() : chosen;
+    if (is_given != nullptr) *is_given = true;
+  });
+}
+
 }  // namespace lockstep

@@ -36,10 +36,4 @@ std::vector<Enum> parse_list(std::string_view text) {
   return values;
 }
 
-/// The same, as what a run must judge. "all" names nothing, since it means whatever the target has.
-template <class Enum>
-std::vector<Enum> parse_named(std::string_view text) {
-  return text == "all" ? std::vector<Enum>() : parse_list<Enum>(text);
-}
-
 }  // namespace lockstep

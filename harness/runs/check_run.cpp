@@ -1,13 +1,15 @@
+#include "harness/runs/check_run.hpp"
+
 #include <fmt/core.h>
 
 #include "collectives/schedules/algorithm.hpp"
-#include "harness/cli/commands.hpp"
-#include "harness/cli/shared_flags.hpp"
 #include "harness/known/known_findings.hpp"
 #include "harness/output/text/check_text.hpp"
 #include "harness/output/text/console.hpp"
 #include "harness/results/saved_case.hpp"
 #include "harness/runs/target_loading.hpp"
+#include "harness/runs/target_proof.hpp"
+#include "harness/runs/target_results.hpp"
 #include "harness/supervisor/interrupt.hpp"
 #include "harness/supervisor/process_runner.hpp"
 #include "properties/findings/case_runner.hpp"
@@ -15,26 +17,12 @@
 namespace lockstep {
 namespace {
 
-struct CheckOptions {
-  std::vector<std::string> targets{};
-  Scope scope{};
-  bool collectives_given = false;
-  bool allow_skips = false;
-  bool require_gpu = false;
-  std::optional<int> ranks_per_node{};
-  LaunchOptions launch{};
-  Outputs outputs{};
-  std::string case_folder = "lockstep-out";
-  std::string known{};
-  std::string write_known{};
-};
-
 /// Shared among the built-ins, so that a first run stays short however many there are.
 constexpr std::size_t cases_in_a_bare_check = 15'000;
 
-class CheckCommand {
+class CheckRun {
  public:
-  explicit CheckCommand(const CheckOptions& options)
+  explicit CheckRun(const CheckOptions& options)
       : options_(options), console_(options.outputs.takes_stdout()) {}
 
   int run() {
@@ -211,72 +199,14 @@ class CheckCommand {
 
 }  // namespace
 
-Command check_command() {
-  struct State {
-    CheckOptions options;
-    bool no_training = false;
-  };
-  const auto state = std::make_shared<State>();
-  CheckOptions& o = state->options;
-  Scope& scope = o.scope;
-  const Flags flags{
-      words("TARGET", "What to check (default: the built-in algorithms); see `lockstep list`",
-            o.targets),
-      list("--ranks", "LIST", "World sizes, such as 2,3,5..8 (default 1..8)",
-           [&o](Text given) {
-             o.scope.worlds = o.scope.named.worlds = parse_worlds(given, max_world);
-           }),
-      ranks_per_node_flag(o.ranks_per_node),
-      list("--dtype", "LIST", "Types, such as f32,u64 (default all)",
-           [&scope](Text given) {
-             scope.dtypes = parse_list<DType>(given);
-             scope.named.dtypes = parse_named<DType>(given);
-           }),
-      list("--op", "LIST", "Operators, such as sum,max (default all)",
-           [&scope](Text given) {
-             scope.ops = parse_list<Op>(given);
-             scope.named.ops = parse_named<Op>(given);
-           }),
-      list("--collective", "LIST", "Only these collectives, and no training",
-           [&o](Text given) {
-             o.scope.collectives = parse_list<Collective>(given);
-             o.scope.named.collectives = parse_named<Collective>(given);
-             o.collectives_given = true;
-           }),
-      toggle("--no-training", "Leave out the trainers", state->no_training),
-      value("--cases", "N", "Run just so many cases for each target",
-            [&scope](Text given) { scope.cases = parse_whole(given, 1, 1'000'000'000); }),
-      value("--time", "TIME", "Go on for so long in all, such as 60s or 2h",
-            [&scope](Text given) { scope.seconds = parse_seconds(given); }),
-      toggle("--large", "Add buffers above 2 GiB and 2^31 elements", scope.large),
-      allow_skips_flag(o.allow_skips),
-      toggle("--require-gpu", "Exit 3 where there is no GPU, rather than leave its targets out",
-             o.require_gpu),
-      toggle("--wide-count", "The MPI function's count is a size_t", o.launch.wide_count),
-      value("--expect-traffic", "NAME",
-            "No rank may send more than in this algorithm, such as ring",
-            [&scope](Text given) { scope.traffic_limit = find_algorithm(given).name; }),
-      seed_flag(scope.seed),
-      text("--known", "FILE", "Accept the findings that this file lists", o.known),
-      text("--write-known", "FILE", "Write this check's findings as such a file", o.write_known),
-      text("--out", "FOLDER", "Where failing cases are saved (default lockstep-out)",
-           o.case_folder)};
-  return {"check", "Check targets against every property",
-          flags + launch_flags(o.launch) + output_flags(o.outputs) + metrics_flags(o.outputs),
-          "  lockstep check\n"
-          "  lockstep check mpi:./libmine.so:my_allreduce --expect-traffic ring\n"
-          "  lockstep check mpi --dtype u64 --op max\n"
-          "  lockstep check mpi --mca coll_tuned_allreduce_algorithm 4 --ranks 2..6\n"
-          "  lockstep check ring@mpi --time 10m --seed random --junit results.xml",
-          [state] {
-            Scope& asked = state->options.scope;
-            if (asked.cases && asked.seconds) throw UsageError("give --cases or --time, not both");
-            asked.training = !state->no_training && !state->options.collectives_given;
-            // Or a pass of all-gather alone could stand for an operator that never ran.
-            if (!asked.named.ops.empty() && !state->options.collectives_given)
-              std::erase_if(asked.collectives, std::not_fn(reduces));
-            return CheckCommand(state->options).run();
-          }};
+int run_check(CheckOptions options) {
+  Scope& scope = options.scope;
+  if (scope.cases && scope.seconds) throw UsageError("give --cases or --time, not both");
+  scope.training = !options.no_training && !options.collectives_given;
+  // Otherwise a pass of all-gather alone could stand for an operator that never ran.
+  if (!scope.named.ops.empty() && !options.collectives_given)
+    std::erase_if(scope.collectives, std::not_fn(reduces));
+  return CheckRun(options).run();
 }
 
 }  // namespace lockstep

@@ -1,26 +1,16 @@
+#include "harness/runs/compare_run.hpp"
+
 #include <filesystem>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "harness/cli/commands.hpp"
-#include "harness/cli/shared_flags.hpp"
 #include "harness/compare/comparison_text.hpp"
 #include "harness/output/text/console.hpp"
+#include "harness/runs/outputs.hpp"
 
 namespace lockstep {
 namespace {
-
-struct CompareOptions {
-  std::vector<std::string> baselines{};
-  std::string candidate{};
-  LogHints hints{};
-  ComparisonRules rules{};
-  bool strict = false;
-  bool all = false;
-  std::string json{};
-  std::string markdown{};
-};
 
 /// A glob often takes in the new run, or one file twice, and either would hide the noise.
 std::vector<std::string> distinct_baselines(const CompareOptions& options,
@@ -43,6 +33,8 @@ std::vector<std::string> distinct_baselines(const CompareOptions& options,
     throw UsageError("standard input cannot be both the baseline and the new run");
   return paths;
 }
+
+}  // namespace
 
 int run_compare(const CompareOptions& options) {
   if (options.baselines.empty() || options.candidate.empty())
@@ -81,25 +73,6 @@ int run_compare(const CompareOptions& options) {
     deliver(code, [&] { write_json(options.json, document); });
   }
   return code;
-}
-
-}  // namespace
-
-Command compare_command() {
-  const auto state = std::make_shared<CompareOptions>();
-  CompareOptions& o = *state;
-  const Flags flags{
-      words("BASELINE", "Results of bench or import, or raw logs", o.baselines),
-      text("--to", "NEW", "The run to judge; - for standard input", o.candidate),
-      toggle("--strict", "Fail if the new run lacks anything that the baselines have", o.strict),
-      toggle("--all", "Show the sizes that did not change too", o.all),
-      text("--markdown", "FILE", "Write a comment for a pull request", o.markdown),
-      json_flag(o.json)};
-  return {"compare", "Fail if a run is slower than its baselines, beyond their noise",
-          flags + comparison_flags(o.rules) + hint_flags(o.hints),
-          "  lockstep compare nightly/*.json --to new.json --markdown comment.md\n"
-          "  lockstep compare good-nodes/*.log --to node17.log",
-          [state] { return run_compare(*state); }};
 }
 
 }  // namespace lockstep

@@ -1,19 +1,12 @@
+#include "harness/runs/export_run.hpp"
+
 #include <fmt/core.h>
 
-#include "harness/cli/commands.hpp"
-#include "harness/cli/shared_flags.hpp"
 #include "harness/metrics/exposition.hpp"
 #include "harness/output/text/console.hpp"
 
 namespace lockstep {
 namespace {
-
-struct ExportOptions {
-  std::vector<std::string> files{};
-  Outputs outputs{};
-  std::string openmetrics{};
-  std::string serve{};
-};
 
 std::vector<MetricGroup> read_groups(const ExportOptions& options) {
   std::vector<MetricGroup> groups;
@@ -24,6 +17,8 @@ std::vector<MetricGroup> read_groups(const ExportOptions& options) {
   }
   return groups;
 }
+
+}  // namespace
 
 int run_export(const ExportOptions& options) {
   const Outputs& outputs = options.outputs;
@@ -60,23 +55,6 @@ int run_export(const ExportOptions& options) {
         return newest;
       },
       [&](const std::string& url) { console.print("serving " + url); });
-}
-
-}  // namespace
-
-Command export_command() {
-  const auto o = std::make_shared<ExportOptions>();
-  const Flags flags{words("RESULTS", "Files from check, prove, train, bench or import", o->files),
-                    text("--openmetrics", "FILE",
-                         "Write all runs with their times, to back-fill history", o->openmetrics),
-                    text("--serve", "[HOST:]PORT",
-                         "Serve /metrics until interrupted (default host 127.0.0.1)", o->serve)};
-  return {"export", "Turn results into Prometheus metrics; to standard output by default",
-          flags + metrics_flags(o->outputs),
-          "  lockstep export results.json --push http://localhost:9091\n"
-          "  lockstep export results.json --serve 9464\n"
-          "  lockstep export nightly/*.json --openmetrics history.om",
-          [o] { return run_export(*o); }};
 }
 
 }  // namespace lockstep

@@ -1,24 +1,17 @@
+#include "harness/runs/import_run.hpp"
+
 #include <unistd.h>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "collectives/support/json_limit.hpp"
-#include "harness/cli/commands.hpp"
-#include "harness/cli/shared_flags.hpp"
 #include "harness/output/text/console.hpp"
 #include "harness/output/text/speed_text.hpp"
 #include "harness/results/speed_file.hpp"
 
 namespace lockstep {
 namespace {
-
-struct ImportOptions {
-  std::vector<std::string> logs{};
-  LogHints hints{};
-  std::optional<double> link_bandwidth{};
-  Outputs outputs{};
-};
 
 void print_wrong_rows(Console& console, const Sweep& sweep) {
   std::set<std::uint64_t> sizes;
@@ -31,6 +24,8 @@ void print_wrong_rows(Console& console, const Sweep& sweep) {
                                 : fmt::format(" at {}, from {}", counted(sizes.size(), "size"),
                                               byte_size(*sizes.begin()))));
 }
+
+}  // namespace
 
 int run_import(ImportOptions options) {
   const Outputs& outputs = options.outputs;
@@ -81,23 +76,6 @@ int run_import(ImportOptions options) {
   }
   const bool fails = results.is_wrong() || (outputs.strict && !results.warnings.empty());
   return outputs.publish(document, fails ? exit_violation : exit_ok);
-}
-
-}  // namespace
-
-Command import_command() {
-  const auto o = std::make_shared<ImportOptions>();
-  const Flags more{
-      value("--link-bandwidth", "RATE", "The limit for efficiency, such as 450GB/s",
-            [&options = *o](Text given) { options.link_bandwidth = parse_bandwidth(given); }),
-      toggle("--strict", "Fail if anything was cut off or left out", o->outputs.strict),
-      json_flag(o->outputs.json)};
-  return {"import", "Read the logs of nccl-tests and the OSU benchmarks",
-          Flags{words("LOG", "Text or JSON; - or nothing for standard input", o->logs)} +
-              hint_flags(o->hints) + more + metrics_flags(o->outputs),
-          "  lockstep import all_reduce.log --json baseline.json\n"
-          "  mpirun -n 16 osu_allreduce | lockstep import --ranks 16 --push http://localhost:9091",
-          [o] { return run_import(*o); }};
 }
 
 }  // namespace lockstep

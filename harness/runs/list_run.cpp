@@ -1,15 +1,17 @@
+#include "harness/runs/list_run.hpp"
+
 #include <nlohmann/json.hpp>
 
-#include "harness/cli/commands.hpp"
-#include "harness/cli/shared_flags.hpp"
 #include "harness/output/text/console.hpp"
 #include "harness/results/results_file.hpp"
+#include "harness/runs/outputs.hpp"
 #include "harness/supervisor/process_runner.hpp"
 
 namespace lockstep {
-namespace {
 
-int run_list(const std::string& mpi, const std::string& json) {
+int run_list(const ListOptions& options) {
+  const std::string& mpi = options.mpi;
+  const std::string& json = options.json;
   Outputs{.json = json}.require_writable();
   Json document = new_document("list");
   Table table{{"target", "here", "what runs"}};
@@ -46,21 +48,6 @@ int run_list(const std::string& mpi, const std::string& json) {
   console.print(format_table(table) + "\n\n" + format_table(words));
   if (!json.empty()) write_json(json, document);
   return exit_ok;
-}
-
-}  // namespace
-
-Command list_command() {
-  struct Options {
-    std::string mpi;
-    std::string json;
-  };
-  const auto o = std::make_shared<Options>();
-  return {"list",
-          "List the targets, and say which can run here",
-          {mpi_flag(o->mpi), json_flag(o->json)},
-          "  lockstep list",
-          [o] { return run_list(o->mpi, o->json); }};
 }
 
 }  // namespace lockstep

@@ -4,7 +4,7 @@
 
 #include "harness/metrics/pushgateway.hpp"
 #include "harness/results/results_file.hpp"
-#include "harness/supervisor/launch_plan.hpp"
+#include "harness/targets/launch_options.hpp"
 
 namespace lockstep {
 

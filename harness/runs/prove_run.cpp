@@ -1,35 +1,26 @@
+#include "harness/runs/prove_run.hpp"
+
 #include <fmt/core.h>
 
-#include "harness/cli/commands.hpp"
-#include "harness/cli/shared_flags.hpp"
 #include "harness/known/known_findings.hpp"
 #include "harness/output/text/proof_summary.hpp"
 #include "harness/runs/target_loading.hpp"
+#include "harness/runs/target_proof.hpp"
+#include "harness/runs/target_results.hpp"
 #include "harness/supervisor/interrupt.hpp"
 
 namespace lockstep {
 namespace {
 
-constexpr const char* default_worlds = "1..64";
-constexpr const char* kernel_worlds = "1..8";
-
-struct ProveOptions {
-  std::vector<std::string> targets{};
-  ProofScope scope{};
-  std::optional<int> ranks_per_node{};
-  LaunchOptions launch{};
-  Outputs outputs{};
-  std::string known{};
-  Named named{};
-  bool allow_skips = false;
-};
-
 ProofScope scope_for(const ProcessRunner& runner, ProofScope scope) {
   if (!scope.worlds.empty()) return scope;
-  if (runner.schedule()->is_kernel) scope.worlds = parse_worlds(kernel_worlds, most_proved_world);
-  if (!scope.worlds.empty()) return scope;
-  const std::optional<int> own = own_world(runner);
-  scope.worlds = own ? std::vector{*own} : parse_worlds(default_worlds, most_proved_world);
+  const bool is_kernel = runner.schedule()->is_kernel;
+  if (const std::optional<int> own = is_kernel ? std::nullopt : own_world(runner)) {
+    scope.worlds = {*own};
+    return scope;
+  }
+  const int largest = is_kernel ? default_proved_kernel_worlds : default_proved_worlds;
+  for (int world = 1; world <= largest; ++world) scope.worlds.push_back(world);
   return scope;
 }
 
@@ -44,6 +35,8 @@ std::vector<std::string> unproved(const ProofReport& proof, const ProveOptions& 
   }
   return judged.missing(options.named);
 }
+
+}  // namespace
 
 int run_prove(ProveOptions options) {
   const Stopwatch watch;
@@ -82,42 +75,6 @@ int run_prove(ProveOptions options) {
   const int code = options.outputs.publish("prove", results, 0, options.launch);
   if (signal) throw Interrupted(*signal);
   return code;
-}
-
-}  // namespace
-
-Command prove_command() {
-  const auto state = std::make_shared<ProveOptions>();
-  ProveOptions& o = *state;
-  const Flags flags{
-      words("TARGET",
-            "Algorithms, kernels, their plug-ins, or MSCCL files (default: the built-ins)",
-            o.targets),
-      list("--ranks", "LIST",
-           fmt::format("World sizes, up to {} (default {}, and {} for kernels)", most_proved_world,
-                       default_worlds, kernel_worlds),
-           [&o](Text given) {
-             o.scope.worlds = o.named.worlds = parse_worlds(given, most_proved_world);
-           }),
-      list("--count", "LIST", "Elements, such as 1000 or 2^33 (default: each world's awkward ones)",
-           [&o](Text given) { o.scope.counts = parse_counts(given, most_proved_count); }),
-      list("--collective", "LIST", "Only these collectives",
-           [&o](Text given) {
-             o.scope.collectives = parse_list<Collective>(given);
-             o.named.collectives = parse_named<Collective>(given);
-           }),
-      ranks_per_node_flag(o.ranks_per_node),
-      text("--known", "FILE", "Accept the findings that this file lists", o.known),
-      allow_skips_flag(o.allow_skips),
-      timeout_flag(o.launch),
-      verbose_flag(o.launch)};
-  return {"prove", "Prove schedules and kernels right for every input and interleaving",
-          flags + output_flags(o.outputs) + metrics_flags(o.outputs),
-          "  lockstep prove ring halving-doubling\n"
-          "  lockstep prove ring --ranks 1024 --count 2^33\n"
-          "  lockstep prove hierarchical --ranks-per-node 8\n"
-          "  lockstep prove ./mine.so schedule.xml",
-          [state] { return run_prove(*state); }};
 }
 
 }  // namespace lockstep

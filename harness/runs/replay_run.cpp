@@ -1,9 +1,10 @@
+#include "harness/runs/replay_run.hpp"
+
 #include <filesystem>
+#include <functional>
 
 #include <fmt/core.h>
 
-#include "harness/cli/commands.hpp"
-#include "harness/cli/shared_flags.hpp"
 #include "harness/output/text/check_text.hpp"
 #include "harness/output/text/console.hpp"
 #include "harness/results/saved_case.hpp"
@@ -13,13 +14,6 @@
 
 namespace lockstep {
 namespace {
-
-struct ReplayOptions {
-  std::string path{};
-  std::string target{};  ///< In place of the saved one.
-  LaunchOptions launch{};
-  Outputs outputs{};
-};
 
 /// A variable in the saved spelling that does more than tune is left out, and becomes a needed one.
 Target target_of(SavedCase& saved, const ReplayOptions& options, const std::string& mpi) {
@@ -100,7 +94,20 @@ std::string incomplete_reason_of(const Verdict& verdict, const SavedCase& saved,
   return "the case was found with settings that this replay lacks; give " + joined(lacking);
 }
 
+/// The flags that would repeat this replay. They name the target if the user has chosen one.
+ReplayFlags flags_to_repeat(Target target, const ReplayOptions& options) {
+  if (options.target.empty()) return replay_flags(target, options.launch, options.outputs.strict);
+  // The spelling carries the settings, and `replay_flags` would name the target again for them.
+  target.settings.clear();
+  const ReplayFlags rest = replay_flags(target, options.launch, options.outputs.strict);
+  const std::string named = " --target " + shell_word(options.target);
+  return {named + rest.typed, named + rest.stored};
+}
+
+}  // namespace
+
 int run_replay(const ReplayOptions& options) {
+  if (options.path.empty()) throw UsageError("replay needs a case file: lockstep replay CASE.json");
   options.outputs.require_writable();
   SavedCase saved = SavedCase::read(options.path);
   LaunchOptions launch = options.launch;
@@ -115,11 +122,7 @@ int run_replay(const ReplayOptions& options) {
 
   const Stopwatch watch;
   TargetResult result = runner.new_result();
-  result.replay_flags = replay_flags(runner.target(), options.launch, options.outputs.strict);
-  if (!options.target.empty() && !result.replay_flags.typed.starts_with(" --target")) {
-    for (std::string* flags : {&result.replay_flags.typed, &result.replay_flags.stored})
-      flags->insert(0, " --target " + shell_word(options.target));
-  }
+  result.replay_flags = flags_to_repeat(runner.target(), options);
   CheckReport& report = result.report;
   Verdict verdict{.unsupported = true};
   if (proves) {
@@ -130,9 +133,10 @@ int run_replay(const ReplayOptions& options) {
     verdict = run_again(case_runner, saved, report);
   }
   report.seconds = watch.seconds();
-  const auto is_violation = [](const Symptom& symptom) { return symptom.is_violation(); };
+
   const auto is_saved = [&](const Symptom& symptom) { return symptom.property == saved.property; };
-  if (std::none_of(verdict.symptoms.begin(), verdict.symptoms.end(), is_violation) &&
+  if (std::none_of(verdict.symptoms.begin(), verdict.symptoms.end(),
+                   std::mem_fn(&Symptom::is_violation)) &&
       std::none_of(verdict.symptoms.begin(), verdict.symptoms.end(), is_saved)) {
     result.incomplete_reason =
         incomplete_reason_of(verdict, saved, saved.lacking(runner.target(), launch));
@@ -156,24 +160,6 @@ int run_replay(const ReplayOptions& options) {
   return options.outputs.publish(
       "check", {result},
       saved.tried.training ? saved.tried.training->job.seed : saved.tried.calls[0].seed, launch);
-}
-
-}  // namespace
-
-Command replay_command() {
-  const auto o = std::make_shared<ReplayOptions>();
-  const Flags flags{word("CASE", "A case that check saved", o->path),
-                    text("--target", "TARGET", "Run the case on another target", o->target)};
-  return {"replay", "Run a saved case again",
-          flags + launch_flags(o->launch) + output_flags(o->outputs),
-          "  lockstep replay lockstep-out/mpi-result.json\n"
-          "  lockstep replay lockstep-out/my_allreduce-result.json --target "
-          "mpi:./libfixed.so:my_allreduce",
-          [o] {
-            if (o->path.empty())
-              throw UsageError("replay needs a case file: lockstep replay CASE.json");
-            return run_replay(*o);
-          }};
 }
 
 }  // namespace lockstep

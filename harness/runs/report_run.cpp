@@ -1,22 +1,14 @@
+#include "harness/runs/report_run.hpp"
+
 #include <nlohmann/json.hpp>
 
-#include "harness/cli/commands.hpp"
-#include "harness/cli/shared_flags.hpp"
 #include "harness/compare/comparison_text.hpp"
 #include "harness/output/html/sections.hpp"
 #include "harness/results/speed_file.hpp"
+#include "harness/runs/outputs.hpp"
 
 namespace lockstep {
 namespace {
-
-struct ReportOptions {
-  std::vector<std::string> files{};
-  std::vector<std::string> baselines{};
-  std::string html{};
-  std::string title = "Lockstep report";
-  LogHints hints{};
-  ComparisonRules rules{};
-};
 
 html::Source source_of(const std::string& name, const Json& document) {
   return {name,
@@ -56,6 +48,8 @@ void add_comparisons(const ReportOptions& options, html::Sources& sources) {
   sources.insert(sources.end(), comparisons.begin(), comparisons.end());
 }
 
+}  // namespace
+
 int run_report(const ReportOptions& options) {
   if (options.files.empty() || options.html.empty())
     throw UsageError("report needs results and a page: lockstep report RESULTS.json... --html F");
@@ -68,24 +62,6 @@ int run_report(const ReportOptions& options) {
 
   write_output(options.html, html::report_of(sources, options.title));
   return exit_ok;
-}
-
-}  // namespace
-
-Command report_command() {
-  const auto state = std::make_shared<ReportOptions>();
-  ReportOptions& o = *state;
-  const Flags flags{
-      words("RESULTS", "Any mix of results files and logs", o.files),
-      text("--html", "FILE", "The page to write; - for standard output", o.html),
-      value("--baseline", "FILE", "Hold the speeds to this one; give it once for each",
-            [&o](Text given) { o.baselines.push_back(given); }),
-      text("--title", "TEXT", "The page's heading", o.title)};
-  return {"report", "Show results as one HTML page that needs no server",
-          flags + comparison_flags(o.rules) + hint_flags(o.hints),
-          "  lockstep report check.json bench.json train.json --html report.html\n"
-          "  lockstep report new.json --baseline old.json --html report.html",
-          [state] { return run_report(*state); }};
 }
 
 }  // namespace lockstep

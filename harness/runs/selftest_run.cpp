@@ -1,13 +1,15 @@
+#include "harness/runs/selftest_run.hpp"
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "collectives/schedules/algorithm.hpp"
-#include "harness/cli/commands.hpp"
-#include "harness/cli/shared_flags.hpp"
 #include "harness/output/text/check_text.hpp"
 #include "harness/output/text/console.hpp"
 #include "harness/results/results_file.hpp"
+#include "harness/runs/outputs.hpp"
 #include "harness/runs/target_loading.hpp"
+#include "harness/runs/target_proof.hpp"
 #include "harness/supervisor/interrupt.hpp"
 #include "properties/selftest/audit.hpp"
 #include "properties/selftest/mutation_test.hpp"
@@ -15,21 +17,13 @@
 namespace lockstep {
 namespace {
 
-struct SelftestOptions {
-  std::vector<std::string> names{};
-  std::uint64_t seed = 1;
-  std::string mpi{};
-  std::string json{};
-  bool allow_skips = false;
-};
-
 constexpr std::size_t cases_for_a_sound_target = 1000;
 constexpr std::size_t mutants = 3000;
 
 /// The general check, as a user would run it, with no knowledge of the fault.
-class Selftest {
+class SelftestRun {
  public:
-  explicit Selftest(const SelftestOptions& options)
+  explicit SelftestRun(const SelftestOptions& options)
       : options_(options), console_(options.json == "-") {}
 
   int run() {
@@ -210,15 +204,6 @@ class Selftest {
 
 }  // namespace
 
-Command selftest_command() {
-  const auto o = std::make_shared<SelftestOptions>();
-  return {"selftest",
-          "Show that the checks catch planted faults, and blame no sound target",
-          {words("FAULT", "Only these planted faults", o->names), seed_flag(o->seed),
-           mpi_flag(o->mpi), allow_skips_flag(o->allow_skips), json_flag(o->json)},
-          "  lockstep selftest\n  lockstep selftest lost-tail wildcard-race\n  lockstep check "
-          "planted:lost-tail",
-          [o] { return Selftest(*o).run(); }};
-}
+int run_selftest(const SelftestOptions& options) { return SelftestRun(options).run(); }
 
 }  // namespace lockstep

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "harness/output/text/check_text.hpp"
-#include "harness/supervisor/interrupt.hpp"
 #include "harness/supervisor/outer_launcher.hpp"
 
 namespace lockstep {
@@ -57,92 +55,6 @@ void prepare_to_launch(const LaunchOptions& launch) {
   } catch (const UsageError& error) {
     throw UsageError(std::string("--control-address: ") + error.what());
   }
-}
-
-void share_judging(std::vector<TargetResult>& results) {
-  TargetResult& last = results.back();
-  const auto judged_elsewhere = [&](const std::string& named) {
-    return std::any_of(results.begin(), results.end(), [&](const TargetResult& other) {
-      return other.report.nontrivial_cases > 0 && !contains(other.unjudged, named);
-    });
-  };
-  if (std::all_of(last.unjudged.begin(), last.unjudged.end(), judged_elsewhere))
-    last.skips_allowed = true;
-}
-
-void require_schedule(const ProcessRunner& runner) {
-  if (runner.schedule()) return;
-  throw UsageError(
-      fmt::format("'{0}' is a black box, with no schedule; `lockstep check {1}` tests it",
-                  runner.target().spelling, shell_word(runner.target().spelling)));
-}
-
-std::optional<int> own_world(const ProcessRunner& runner) {
-  const auto& schedule = runner.schedule();
-  if (!schedule || !schedule->own_shapes || schedule->own_shapes->empty()) return std::nullopt;
-  return schedule->own_shapes->front().world;
-}
-
-void prove_target(ProcessRunner& runner, const ProofScope& scope, TargetResult& result,
-                  Console& console) {
-  ProofReport& proof = result.proof.emplace();
-  const auto publish = [&] {
-    result.report = {.cases = proof.cases,
-                     .nontrivial_cases = proof.cases,
-                     .skips = proof.skips,
-                     .properties = proof.properties,
-                     .findings = proof.findings,
-                     .seconds = proof.seconds};
-    result.incomplete_reason = proof.incomplete_reason;
-    if (!proof.refusal.empty()) result.unjudged = {"this file (" + proof.refusal + ")"};
-  };
-  try {
-    prove_all(
-        *runner.schedule(), [&](const ProofOrder& order) { return runner.prove(order); }, scope,
-        proof,
-        [&](int world) {
-          if (!console.wants_progress()) return;
-          console.progress(fmt::format("proving at {}: {}",
-                                       counted(static_cast<std::size_t>(world), "rank"),
-                                       result.target));
-        });
-  } catch (const std::exception&) {
-    publish();
-    throw;
-  }
-  publish();
-}
-
-void attempt(std::string& incomplete_reason, std::optional<int>& signal,
-             const std::function<void()>& work) {
-  try {
-    throw_if_interrupted();
-    work();
-  } catch (const Interrupted& interrupted) {
-    signal = interrupted.signal;
-    incomplete_reason = "interrupted";
-  } catch (const EnvironmentError& error) {
-    incomplete_reason = std::string("could not run: ") + error.what();
-  }
-}
-
-void print_result(Console& console, const TargetResult& result, bool strict) {
-  for (const Finding& finding : result.report.findings)
-    console.print(format_finding(result, finding, true) + "\n");
-  console.print(format_summary(result, strict) + "\n");
-}
-
-std::string format_total(const std::vector<TargetResult>& results, bool strict, double seconds) {
-  std::map<Status, std::size_t> statuses;
-  std::size_t cases = 0;
-  for (const TargetResult& result : results) {
-    ++statuses[result.status(strict)];
-    cases += result.report.cases;
-  }
-  return fmt::format("{}: {} passed, {} failed, {} could not run; {} in {:.1f} s",
-                     counted(results.size(), "target"), statuses[Status::pass],
-                     statuses[Status::fail], statuses[Status::skipped], counted(cases, "case"),
-                     seconds);
 }
 
 }  // namespace lockstep

@@ -1,32 +1,16 @@
+#include "harness/runs/trace_run.hpp"
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "harness/cli/commands.hpp"
-#include "harness/cli/shared_flags.hpp"
 #include "harness/output/text/proof_summary.hpp"
 #include "harness/output/text/trace_text.hpp"
 #include "harness/output/trace_svg.hpp"
-#include "harness/runs/target_loading.hpp"
+#include "harness/runs/outputs.hpp"
+#include "harness/runs/target_proof.hpp"
 
 namespace lockstep {
 namespace {
-
-constexpr int textbook_ranks = 4;
-constexpr int most_traced_ranks = 32;
-constexpr std::size_t most_cells = 256;
-
-struct TraceOptions {
-  std::string target{};
-  std::optional<int> ranks{};
-  std::optional<std::size_t> count{};
-  std::optional<Collective> collective{};
-  int root = 0;
-  bool out_of_place = false;
-  std::optional<int> ranks_per_node{};
-  LaunchOptions launch{};
-  std::string svg{};
-  std::string json{};
-};
 
 Shape shape_for(const TraceOptions& options, const ScheduleExtent& extent) {
   if (extent.collectives.empty())
@@ -82,6 +66,8 @@ Json to_json(const Shape& shape, const std::vector<Trace::Row>& rows, const Trac
   return document;
 }
 
+}  // namespace
+
 int run_trace(const TraceOptions& options) {
   if (options.target.empty()) throw UsageError("trace needs a target: lockstep trace ring");
   if (!options.svg.empty() && options.svg == options.json)
@@ -110,7 +96,7 @@ int run_trace(const TraceOptions& options) {
   Json document = to_json(shape, rows, answer.trace);
   bool wrong = false;
   for (const Symptom& symptom : symptoms_of(answer)) {
-    const bool violation = symptom.severity == Severity::violation;
+    const bool violation = symptom.is_violation();
     wrong = wrong || violation;
     console.print();
     console.print(fmt::format("{}  {}   {}\n  {}", violation ? "FAIL" : "WARN", spellings[0],
@@ -124,35 +110,6 @@ int run_trace(const TraceOptions& options) {
             [&] { write_output(options.svg, format_svg(title, rows, answer.trace.messages)); });
   if (!options.json.empty()) deliver(code, [&] { write_json(options.json, document); });
   return code;
-}
-
-}  // namespace
-
-Command trace_command() {
-  const auto state = std::make_shared<TraceOptions>();
-  TraceOptions& o = *state;
-  return {"trace",
-          "Show every rank's buffer after each step of a schedule",
-          {word("TARGET", "An algorithm, a schedule plug-in or an MSCCL file", o.target),
-           value("--ranks", "N", fmt::format("The world (default {})", textbook_ranks),
-                 [&o](Text given) {
-                   o.ranks = static_cast<int>(parse_whole(given, 1, most_traced_ranks));
-                 }),
-           value("--count", "N", "Elements (default: one for each rank)",
-                 [&o](Text given) { o.count = parse_whole(given, 1, most_cells); }),
-           value("--collective", "NAME", "The collective (default all_reduce)",
-                 [&o](Text given) { o.collective = parse<Collective>(given); }),
-           value("--root", "RANK", "Of a broadcast (default 0)",
-                 [&o](Text given) {
-                   o.root = static_cast<int>(parse_whole(given, 0, most_traced_ranks));
-                 }),
-           toggle("--out-of-place", "Show an output apart from the input", o.out_of_place),
-           ranks_per_node_flag(o.ranks_per_node),
-           text("--svg", "FILE", "Draw the messages as an SVG", o.svg), json_flag(o.json),
-           verbose_flag(o.launch)},
-          "  lockstep trace ring --ranks 4 --count 4\n"
-          "  lockstep trace halving-doubling --ranks 6 --svg messages.svg",
-          [state] { return run_trace(*state); }};
 }
 
 }  // namespace lockstep

@@ -1,0 +1,53 @@
+#include "collectives/schedules/algorithm.hpp"
+#include "harness/cli/commands.hpp"
+#include "harness/cli/shared_flags.hpp"
+#include "harness/runs/check_run.hpp"
+
+namespace lockstep {
+
+Command check_command() {
+  const auto state = std::make_shared<CheckOptions>();
+  CheckOptions& o = *state;
+  Scope& scope = o.scope;
+  const Flags flags{
+      words("TARGET", "What to check (default: the built-in algorithms); see `lockstep list`",
+            o.targets),
+      list("--ranks", "LIST", "World sizes, such as 2,3,5..8 (default 1..8)",
+           [&o](Text given) {
+             o.scope.worlds = o.scope.named.worlds = parse_worlds(given, max_world);
+           }),
+      ranks_per_node_flag(o.ranks_per_node),
+      enum_list("--dtype", "Types, such as f32,u64 (default all)", scope.dtypes,
+                scope.named.dtypes),
+      enum_list("--op", "Operators, such as sum,max (default all)", scope.ops, scope.named.ops),
+      enum_list("--collective", "Only these collectives, and no training", scope.collectives,
+                scope.named.collectives, &o.collectives_given),
+      toggle("--no-training", "Leave out the trainers", o.no_training),
+      value("--cases", "N", "Run just so many cases for each target",
+            [&scope](Text given) { scope.cases = parse_whole(given, 1, 1'000'000'000); }),
+      value("--time", "TIME", "Go on for so long in all, such as 60s or 2h",
+            [&scope](Text given) { scope.seconds = parse_seconds(given); }),
+      toggle("--large", "Add buffers above 2 GiB and 2^31 elements", scope.large),
+      allow_skips_flag(o.allow_skips),
+      toggle("--require-gpu", "Exit 3 where there is no GPU, rather than leave its targets out",
+             o.require_gpu),
+      toggle("--wide-count", "The MPI function's count is a size_t", o.launch.wide_count),
+      value("--expect-traffic", "NAME",
+            "No rank may send more than in this algorithm, such as ring",
+            [&scope](Text given) { scope.traffic_limit = find_algorithm(given).name; }),
+      seed_flag(scope.seed),
+      text("--known", "FILE", "Accept the findings that this file lists", o.known),
+      text("--write-known", "FILE", "Write this check's findings as such a file", o.write_known),
+      text("--out", "FOLDER", "Where failing cases are saved (default lockstep-out)",
+           o.case_folder)};
+  return {"check", "Check targets against every property",
+          flags + launch_flags(o.launch) + output_flags(o.outputs) + metrics_flags(o.outputs),
+          "  lockstep check\n"
+          "  lockstep check mpi:./libmine.so:my_allreduce --expect-traffic ring\n"
+          "  lockstep check mpi --dtype u64 --op max\n"
+          "  lockstep check mpi --mca coll_tuned_allreduce_algorithm 4 --ranks 2..6\n"
+          "  lockstep check ring@mpi --time 10m --seed random --junit results.xml",
+          [state] { return run_check(*state); }};
+}
+
+}  // namespace lockstep

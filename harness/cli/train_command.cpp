@@ -1,0 +1,105 @@
+#include <fmt/core.h>
+
+#include "harness/cli/commands.hpp"
+#include "harness/cli/shared_flags.hpp"
+#include "harness/runs/train_run.hpp"
+#include "harness/targets/backend.hpp"
+#include "trainers/files/job_file.hpp"
+
+namespace lockstep {
+namespace {
+
+/// Returns the target that trains on a device if the user names none. Throws UsageError if no
+/// backend has such a device.
+std::string default_target_on(Text device) {
+  std::vector<std::string> devices;
+  for (const Backend backend : all_backends()) {
+    const BackendTraits& traits = traits_of(backend);
+    if (traits.default_training_target.empty()) continue;
+    if (traits.device == device) return traits.default_training_target;
+    devices.push_back(traits.device);
+  }
+  throw UsageError(unknown_word("device", device, devices));
+}
+
+/// "2:5" as the rank, and the text after the colon.
+std::pair<std::size_t, std::string> rank_and_value(Text given, const char* example) {
+  const std::vector<std::string> parts = split(given, ':');
+  if (parts.size() != 2)
+    throw UsageError(
+        fmt::format("expected a rank and a value, such as {}, not '{}'", example, given));
+  return {parse_whole(parts[0], 0, max_world - 1), parts[1]};
+}
+
+}  // namespace
+
+Command train_command() {
+  const auto state = std::make_shared<TrainOptions>();
+  TrainOptions& o = *state;
+  const Flags flags{
+      word("JOB", "A job.json (default: a built-in synthetic job)", o.job),
+      value("--ranks", "N", "Replicas (default 4)",
+            [&o](Text given) { o.ranks = static_cast<int>(parse_whole(given, 1, max_world)); }),
+      text("--allreduce", "TARGET", "The collectives to train over (default ring, or nccl)",
+           o.target),
+      value("--device", "NAME", "cpu, or cuda for a replica on each GPU (default: the target's)",
+            [&o](Text given) {
+              default_target_on(given);  // Rejects an unknown device.
+              o.device = given;
+            }),
+      ranks_per_node_flag(o.ranks_per_node),
+      value("--strategy", "NAME", "ddp, zero1, zero2 or fsdp (default ddp)",
+            [&o](Text given) { o.settings.strategy = parse<Strategy>(given); }),
+      value("--accumulate", "K", "Micro-batches in a step (default 1)",
+            [&o](Text given) { o.settings.accumulate = parse_whole(given, 1, 65'536); }),
+      value("--micro-batch", "ROWS", "Accumulate as often as this size needs",
+            [&o](Text given) { o.micro_batch = parse_whole(given, 1, INT32_MAX); }),
+      value("--bucket-bytes", "SIZE", "Close a bucket at this size (default 25M)",
+            [&o](Text given) { o.settings.bucket_bytes = parse_bytes(given); }),
+      list("--shards", "LIST", "Each rank's rows of a batch, such as 10,14,20,20",
+           [&o](Text given) {
+             for (Text size : parse_items(given))
+               o.settings.shards.push_back(parse_whole(size, 0, INT32_MAX));
+           }),
+      value("--weighting", "NAME", "size (right) or plain (the mean of the ranks' means)",
+            [&o](Text given) { o.settings.weighting = parse<Weighting>(given); }),
+      value("--dtype", "TYPE", "f64 or f32; or bf16 or f16 gradients with f32 weights",
+            [&o](Text given) {
+              o.precision = parse<DType>(given);
+              if (!is_float(*o.precision)) throw UsageError("must be f64, f32, bf16 or f16");
+            }),
+      toggle("--scale-lr", "Multiply the learning rate by the number of ranks", o.scale_lr),
+      value("--run-out", "RANK:STEP", "That rank has no data from that step on",
+            [&o](Text given) {
+              const auto [rank, step] = rank_and_value(given, "2:5");
+              o.run_out.emplace_back(rank, parse_whole(step, 0, most_steps));
+            }),
+      value("--delay", "RANK:TIME", "Slow that rank down in every step",
+            [&o](Text given) {
+              const auto [rank, time] = rank_and_value(given, "2:5ms");
+              o.delays.emplace_back(rank, parse_seconds(time));
+            }),
+      value("--model", "NAME", "The built-in job's: mlp, token_mlp or routed_mlp",
+            [&o](Text given) { o.model = parse<ModelKind>(given); }),
+      seed_flag(o.seed),
+      text("--save", "FILE", "Write the final weights as safetensors", o.save),
+      text("--checkpoint", "FILE", "Keep a checkpoint in this safetensors file", o.checkpoint),
+      value("--checkpoint-every", "N", "Steps between checkpoints (default 10)",
+            [&o](Text given) { o.checkpoint_every = parse_whole(given, 1, most_steps); }),
+      toggle("--resume", "Go on from the checkpoint, if there is one", o.resume),
+      allow_skips_flag(o.allow_skips),
+      json_flag(o.outputs.json)};
+  return {"train", "Train replicas over a target, and hold them to one process",
+          flags + launch_flags(o.launch) + metrics_flags(o.outputs),
+          "  lockstep train\n"
+          "  lockstep train job.json --ranks 4 --strategy fsdp --allreduce ring@mpi\n"
+          "  lockstep train job.json --shards 10,14,20,20 --weighting plain\n"
+          "  lockstep train job.json --checkpoint run.safetensors --resume",
+          [state] {
+            if (state->target.empty())
+              state->target = default_target_on(state->device.empty() ? "cpu" : state->device);
+            return run_train(*state);
+          }};
+}
+
+}  // namespace lockstep
