@@ -24,16 +24,23 @@ ProofScope scope_for(const ProcessRunner& runner, ProofScope scope) {
   return scope;
 }
 
-/// What the command line names, and the proof has not covered.
-std::vector<std::string> unproved(const ProofReport& proof, const ProveOptions& options) {
+/// Lists what the command line names and no proof has covered with data in it.
+std::vector<std::string> unproved(const TargetResult& result, const Named& named) {
+  const ProofReport& proof = *result.proof;
   if (proof.cases == 0 && !proof.findings.empty()) return {};
   if (proof.cases == 0) return {"any world or collective that was asked for"};
+  // A world and count are in the report only once every collective has been proved for them.
   Judged judged;
   for (const auto& [world, counts] : proof.counts) {
-    for (const Collective collective : proof.collectives)
-      judged.add({.collective = collective}, world);
+    for (const Collective collective : proof.collectives) {
+      for (const std::size_t count : counts)
+        judged.add({.collective = collective, .count = count}, world);
+    }
   }
-  return judged.missing(options.named);
+  std::vector<std::string> missing = judged.missing(named);
+  if (missing.empty() && result.report.nontrivial_cases == 0)
+    missing.emplace_back("anything that was asked for");
+  return missing;
 }
 
 }  // namespace
@@ -65,7 +72,7 @@ int run_prove(ProveOptions options) {
     TargetResult& result = results.emplace_back(TargetResult{runner.target().spelling});
     attempt(result.incomplete_reason, signal,
             [&] { prove_target(runner, scope_for(runner, options.scope), result, console); });
-    if (result.proof && result.unjudged.empty()) result.unjudged = unproved(*result.proof, options);
+    if (result.proof && result.unjudged.empty()) result.unjudged = unproved(result, options.named);
     result.skips_allowed = options.allow_skips;
     if (bare) share_judging(results);
     known.apply(result);

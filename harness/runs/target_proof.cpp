@@ -5,6 +5,20 @@
 #include "harness/output/text/check_text.hpp"
 
 namespace lockstep {
+namespace {
+
+/// Counts the proved cases that move data. As in a check, a world of one rank only copies, so it
+/// counts only if no larger world was asked for.
+std::size_t nontrivial_proofs(const ProofReport& proof, const ProofScope& scope) {
+  std::size_t cases = 0;
+  for (const auto& [world, counts] : proof.counts) {
+    if (world == 1 && scope.worlds.back() > 1) continue;
+    for (const std::size_t count : counts) cases += count > 0 ? 1 : 0;
+  }
+  return cases;
+}
+
+}  // namespace
 
 void require_schedule(const ProcessRunner& runner) {
   if (runner.schedule()) return;
@@ -24,7 +38,7 @@ void prove_target(ProcessRunner& runner, const ProofScope& scope, TargetResult& 
   ProofReport& proof = result.proof.emplace();
   const auto publish = [&] {
     result.report = {.cases = proof.cases,
-                     .nontrivial_cases = proof.cases,
+                     .nontrivial_cases = nontrivial_proofs(proof, scope),
                      .skips = proof.skips,
                      .properties = proof.properties,
                      .findings = proof.findings,

@@ -30,6 +30,22 @@ TEST_F(Prove, GivesExactTrafficAtCountsNoMachineHolds) {
             254 * (std::uint64_t{1} << 33));
 }
 
+TEST_F(Prove, AProofThatMovesNoDataIsNoPass) {
+  for (const Words& arguments : {Words{"prove", "ring", "--count", "0"},
+                                 {"prove", "ring", "--count", "0", "--ranks", "2"},
+                                 {"prove", "--count", "0", "--ranks", "2"},
+                                 {"prove", "one-shot", "--count", "0"},
+                                 {"prove", schedule("alone")}}) {
+    const Ended ended = run(arguments);
+    EXPECT_EQ(ended.code, 3) << ended.out;
+    EXPECT_THAT(ended.out, HasSubstr("not judged in any case that moves data"));
+  }
+  EXPECT_EQ(run_with_json({"prove", "ring", "--count", "0", "--allow-skips"}).code, 0);
+  EXPECT_EQ(results()["targets"].at(0)["verdict"].text(), "skipped");
+  EXPECT_EQ(run({"prove", "ring", "--count", "0,1", "--ranks", "2"}).code, 0);
+  EXPECT_EQ(run({"prove", schedule("alone"), "--ranks", "1"}).code, 0);
+}
+
 TEST_F(Prove, RanksPerNodeBecomesPartOfTheName) {
   ASSERT_EQ(run_with_json({"check", "hierarchical", "--ranks-per-node", "3", "--ranks", "7",
                            "--cases", "200"})

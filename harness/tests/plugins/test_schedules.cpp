@@ -31,10 +31,12 @@ void endless(Builder& b) {
 }
 
 bool is_power_of_two(int world) { return (world & (world - 1)) == 0; }
+bool is_one(int world) { return world == 1; }
 
 }  // namespace
 
 LOCKSTEP_SCHEDULES({.name = "pairwise", .all_reduce = pairwise, .supports_world = is_power_of_two},
+                   {.name = "alone", .all_reduce = pairwise, .supports_world = is_one},
                    {.name = "careless", .all_reduce = pairwise},
                    {.name = "crashes", .all_reduce = crashes},
                    {.name = "throws", .all_reduce = throws},
