@@ -56,37 +56,58 @@ Verdict prove_again(ProcessRunner& runner, const Case& tried) {
   return verdict;
 }
 
-/// A race may need several tries, and a pass must hold for all of them.
-Verdict run_again(CaseRunner& case_runner, const SavedCase& saved, CheckReport& report) {
-  const std::size_t most_tries = saved.intermittent ? 500 : 5;
-  const double most_work = saved.intermittent ? 10 : 1;
+bool shows_violation(const Verdict& verdict) {
+  return std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(),
+                     std::mem_fn(&Symptom::is_violation));
+}
+
+/// Runs the case several times, because a race need not show on the first try. A warning does not
+/// end the tries, since a later one may show a violation. Returns the last verdict that has
+/// symptoms, if any has, and appends the symptoms of every try to `seen`.
+Verdict run_again(CaseRunner& case_runner, const SavedCase& saved, CheckReport& report,
+                  std::vector<std::vector<Symptom>>& seen) {
+  const std::size_t max_tries = saved.intermittent ? 500 : 5;
+  const double max_work = saved.intermittent ? 10 : 1;
   Case tried = saved.tried;
-  Verdict verdict;
-  while (verdict.symptoms.empty() && report.cases < most_tries &&
-         case_runner.effort().work < most_work) {
-    verdict = case_runner.run(tried, {.explain = true});
-    if (verdict.unsupported) break;
+  Verdict kept;
+  while (!shows_violation(kept) && report.cases < max_tries &&
+         case_runner.effort().work < max_work) {
+    Verdict verdict = case_runner.run(tried, {.explain = true});
+    if (verdict.unsupported) return verdict;
     const bool unseen = saved.property == Property::traffic && verdict.sent_bytes.empty();
-    if (verdict.symptoms.empty() && unseen && !tried.monitored && !tried.training &&
+    if (!shows_violation(verdict) && unseen && !tried.monitored && !tried.training &&
         case_runner.runner().monitors()) {
       tried.monitored = true;
       continue;
     }
     report.count(verdict);
+    seen.push_back(verdict.symptoms);
+    if (!verdict.symptoms.empty() || kept.symptoms.empty()) kept = std::move(verdict);
     if (tried.monitored) break;
   }
-  return verdict;
+  return kept;
 }
 
-/// Why a replay with no symptom is still no pass; empty if it is one.
+std::size_t tries_that_show(const Symptom& symptom, const std::vector<std::vector<Symptom>>& seen) {
+  const auto is_alike = [&](const Symptom& other) { return alike(other, symptom); };
+  std::size_t tries = 0;
+  for (const std::vector<Symptom>& symptoms : seen) {
+    if (std::any_of(symptoms.begin(), symptoms.end(), is_alike)) ++tries;
+  }
+  return tries;
+}
+
+/// Says why a replay without a violation is still not a pass. Empty if it is one.
 std::string incomplete_reason_of(const Verdict& verdict, const SavedCase& saved,
                                  const std::vector<std::string>& lacking) {
   if (verdict.unsupported || !verdict.declined.empty())
     return "the target does not support this case";
   const bool needs_limit = saved.property == Property::traffic && !saved.traffic_limit.empty() &&
                            !saved.from_proof && !saved.tried.training;
-  if (saved.property && (!verdict.checked.contains(*saved.property) ||
-                         (needs_limit && !verdict.traffic_limit_checked))) {
+  const auto is_saved = [&](const Symptom& symptom) { return symptom.property == saved.property; };
+  const bool judged = !saved.property || verdict.checked.contains(*saved.property) ||
+                      std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(), is_saved);
+  if (!judged || (needs_limit && !verdict.traffic_limit_checked)) {
     return fmt::format("the case broke {}, which cannot be judged on this target",
                        name_of(*saved.property));
   }
@@ -125,29 +146,28 @@ int run_replay(const ReplayOptions& options) {
   result.replay_flags = flags_to_repeat(runner.target(), options);
   CheckReport& report = result.report;
   Verdict verdict{.unsupported = true};
+  std::vector<std::vector<Symptom>> seen;
   if (proves) {
     result.proof = {.in_chunks = runner.schedule()->own_shapes.has_value()};
     verdict = prove_again(runner, saved.tried);
     if (!verdict.unsupported) report.count(verdict);
+    seen.push_back(verdict.symptoms);
   } else if (fit(saved.tried, runner)) {
-    verdict = run_again(case_runner, saved, report);
+    verdict = run_again(case_runner, saved, report, seen);
   }
   report.seconds = watch.seconds();
-
-  const auto is_saved = [&](const Symptom& symptom) { return symptom.property == saved.property; };
-  if (std::none_of(verdict.symptoms.begin(), verdict.symptoms.end(),
-                   std::mem_fn(&Symptom::is_violation)) &&
-      std::none_of(verdict.symptoms.begin(), verdict.symptoms.end(), is_saved)) {
+  if (!shows_violation(verdict)) {
     result.incomplete_reason =
         incomplete_reason_of(verdict, saved, saved.lacking(runner.target(), launch));
   }
   for (const Symptom& symptom : verdict.symptoms) {
-    report.findings.push_back({.symptom = symptom,
-                               .tried = saved.tried,
-                               .failed_reruns = 1,
-                               .reruns = report.cases,
-                               .from_proof = proves,
-                               .replay = options.path});
+    report.findings.push_back(
+        {.symptom = symptom,
+         .tried = saved.tried,
+         .failed_reruns = std::max<std::size_t>(tries_that_show(symptom, seen), 1),
+         .reruns = report.cases,
+         .from_proof = proves,
+         .replay = options.path});
   }
 
   Console console(options.outputs.takes_stdout());

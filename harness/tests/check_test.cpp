@@ -83,6 +83,25 @@ TEST_F(Check, AWarningFailsOnlyWhenStrict) {
   EXPECT_EQ(run(strict).code, 1);
 }
 
+TEST_F(Check, AWarningNeverStandsForTheRestOfAReplay) {
+  ASSERT_EQ(run_with_json({"check", "planted:saturating-sum", "--ranks", "2", "--dtype", "u8",
+                           "--env", "MY_ALGORITHM=fast"})
+                .code,
+            0);
+  const std::string saved = findings().at(0)["replay"].text();
+
+  const Ended lacking = run({"replay", saved});
+  EXPECT_EQ(lacking.code, 3);
+  EXPECT_THAT(lacking.out, HasSubstr("give --env MY_ALGORITHM=VALUE"));
+
+  EXPECT_EQ(run_with_json({"replay", saved, "--env", "MY_ALGORITHM=fast"}).code, 0);
+  EXPECT_EQ(findings().at(0)["failed_reruns"].whole(1, 9), findings().at(0)["reruns"].whole(1, 9));
+
+  const Ended late = run({"replay", saved, "--env", "MY_ALGORITHM=fast", "--target",
+                          built("libtest_plugin.so") + ":saturates-then-breaks"});
+  EXPECT_EQ(late.code, 1) << late.out << late.err;
+}
+
 TEST_F(Check, ThatRunsNothingNeverPasses) {
   EXPECT_EQ(run_with_json({"check", "planted:lost-tail", "--collective", "broadcast"}).code, 3);
   EXPECT_EQ(results()["targets"].at(0)["verdict"].text(), "skipped");

@@ -34,19 +34,39 @@ static int create_and_hang(const lockstep_bootstrap* bootstrap, void** state) {
   for (;;) pause();
 }
 
-#define TARGET(NAME, MEMORY, CREATE)                                                        \
-  {                                                                                         \
-    .version = LOCKSTEP_PLUGIN_VERSION, .name = (NAME),                                     \
-    .collectives = LOCKSTEP_BIT(LOCKSTEP_ALL_REDUCE), .dtypes = LOCKSTEP_BIT(LOCKSTEP_I32), \
-    .ops = LOCKSTEP_BIT(LOCKSTEP_SUM), .memory = (MEMORY), .most_world = most_ranks,        \
-    .most_count = most_count, .create = (CREATE), .run = run                                \
+/* Sums u8 with saturation, which is only a warning. From its third call on it is also wrong. */
+static int saturate_then_break(void* state, const lockstep_call* call) {
+  static uint8_t all[most_ranks * most_count];
+  static int calls;
+  const lockstep_bootstrap* bootstrap = state;
+  const int status = bootstrap->all_gather(bootstrap, call->input, all, call->count);
+  uint8_t* output = call->output;
+  ++calls;
+  for (size_t i = 0; i < call->count; ++i) {
+    int sum = 0;
+    for (size_t rank = 0; rank < (size_t)bootstrap->world; ++rank)
+      sum += all[rank * call->count + i];
+    output[i] = (uint8_t)(calls >= 3 ? 77 : sum > 255 ? 255 : sum);
+  }
+  return status;
+}
+
+#define TARGET(NAME, MEMORY, CREATE, DTYPE, RUN)                                     \
+  {                                                                                  \
+    .version = LOCKSTEP_PLUGIN_VERSION, .name = (NAME),                              \
+    .collectives = LOCKSTEP_BIT(LOCKSTEP_ALL_REDUCE), .dtypes = LOCKSTEP_BIT(DTYPE), \
+    .ops = LOCKSTEP_BIT(LOCKSTEP_SUM), .memory = (MEMORY), .most_world = most_ranks, \
+    .most_count = most_count, .create = (CREATE), .run = (RUN)                       \
   }
 
 const lockstep_target* const* lockstep_plugin_targets(void) {
   static const lockstep_target targets[] = {
-      TARGET("sound", LOCKSTEP_HOST_MEMORY, create),
-      TARGET("on-device", LOCKSTEP_DEVICE_MEMORY, create),
-      TARGET("forks-and-hangs", LOCKSTEP_HOST_MEMORY, create_and_hang)};
-  static const lockstep_target* const list[] = {&targets[0], &targets[1], &targets[2], NULL};
+      TARGET("sound", LOCKSTEP_HOST_MEMORY, create, LOCKSTEP_I32, run),
+      TARGET("on-device", LOCKSTEP_DEVICE_MEMORY, create, LOCKSTEP_I32, run),
+      TARGET("forks-and-hangs", LOCKSTEP_HOST_MEMORY, create_and_hang, LOCKSTEP_I32, run),
+      TARGET("saturates-then-breaks", LOCKSTEP_HOST_MEMORY, create, LOCKSTEP_U8,
+             saturate_then_break)};
+  static const lockstep_target* const list[] = {&targets[0], &targets[1], &targets[2], &targets[3],
+                                                NULL};
   return list;
 }
