@@ -4,7 +4,7 @@ foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
 endforeach()
 configure_file(build_info.hpp.in build_info.hpp @ONLY)
 
-# What the supervisor and the workers share.
+# The code that the supervisor and the workers share.
 add_library(lockstep_control STATIC)
 lockstep_add_folders(lockstep_control targets control)
 target_include_directories(lockstep_control PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
@@ -91,7 +91,8 @@ if(LOCKSTEP_TESTS)
 endif()
 
 if(LOCKSTEP_STAND_IN_DIR)
-  # A copy of the binary finds this worker where the real one would be.
+  # The stand-in tree has its own copy of lockstep, which finds this worker in place of the real
+  # one.
   add_executable(stand-in-worker)
   target_link_libraries(stand-in-worker PRIVATE
     lockstep_cuda_main lockstep_kernels_stand_in lockstep_tasks_stand_in stand_in_cuda)

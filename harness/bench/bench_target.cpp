@@ -26,7 +26,7 @@ bool BenchTarget::accept(const Case& tried, Verdict verdict) {
   }
   report.count(verdict);
   ++report.nontrivial_cases;
-  // A trainer sums its gradients.
+  // A training case counts as a sum of its type, because that is how it reduces gradients.
   report.coverage.judged.add(
       tried.training ? Call{.type = {tried.training->job.dtype}} : tried.calls[0], tried.ranks);
   for (const Symptom& symptom : verdict.symptoms) {
@@ -40,16 +40,16 @@ bool BenchTarget::accept(const Case& tried, Verdict verdict) {
     finding->record(shown_by, symptom);
     finding->accepted.reset();
     known_.apply(result_);
-    // A wrong result has no speed, however well it is known.
+    // A target with a wrong result gets no timing, even if that is a known finding.
     if (symptom.property == Property::result || symptom.needs_restart || !verdict.declined.empty())
       finding->accepted.reset();
   }
-  if (verdict.needs_restart() || is_out()) runner_.discard();
-  return !is_out() && !verdict.needs_restart();
+  if (verdict.needs_restart() || is_disqualified()) runner_.discard();
+  return !is_disqualified() && !verdict.needs_restart();
 }
 
 std::optional<double> BenchTarget::attempt(const std::function<std::optional<double>()>& work) {
-  if (is_out()) return std::nullopt;
+  if (is_disqualified()) return std::nullopt;
   const Stopwatch watch;
   std::optional<double> seconds;
   try {

@@ -7,31 +7,33 @@
 
 namespace lockstep {
 
-/// A target in a benchmark, and whether it has been right so far.
+/// A target in a benchmark, together with the verdicts on everything that it has run so far.
 class BenchTarget {
  public:
-  /// Both must outlive it.
+  /// The runner and the known findings must outlive this object.
   BenchTarget(ProcessRunner& runner, const KnownFindings& known);
 
   ProcessRunner& runner() const { return runner_; }
   TargetResult& result() { return result_; }
   const std::string& name() const { return result_.target; }
   Status status() const { return result_.status(false); }
-  /// It has been wrong, or cannot run.
-  bool is_out() const { return status() != Status::pass; }
+  /// Whether it is no longer timed, because it has been wrong or cannot run.
+  bool is_disqualified() const { return status() != Status::pass; }
 
-  /// What it runs on, with so many ranks. Under a launcher, that is known once they have run.
+  /// Describes the hardware under a world of this size. With the user's launcher, that is known
+  /// only after such a world has run.
   Machine machine(int ranks) const;
 
-  /// Empty on a GPU or a network, whose speed this processor's does not explain.
+  /// Measures how fast this processor is at the moment. Returns nothing for a target on GPUs or on
+  /// several machines, whose speed does not depend on that.
   std::optional<MachineProbe> probe(std::size_t bytes) const {
     return runner_.target().traits().runs_on_gpus || runner_.is_spread() ? std::nullopt
                                                                          : probe_machine(bytes);
   }
 
-  /// Takes in a case's verdict. False if its time may not be used.
+  /// Records a case's verdict. Returns false if the case's time must not be used.
   bool accept(const Case& tried, Verdict verdict);
-  /// Runs `work` unless the target is out. Trouble with the machine puts it out.
+  /// Runs `work` unless the target is disqualified. An EnvironmentError disqualifies it.
   std::optional<double> attempt(const std::function<std::optional<double>()>& work);
 
  private:
@@ -41,7 +43,7 @@ class BenchTarget {
   SupportLog support_;
 };
 
-/// Gets a line that says what is being timed.
+/// Receives a line of text that says what is being timed.
 using BenchProgress = std::function<void(const std::string&)>;
 
 }  // namespace lockstep

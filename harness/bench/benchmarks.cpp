@@ -7,9 +7,9 @@
 namespace lockstep {
 namespace {
 
-class Reporter final : public benchmark::BenchmarkReporter {
+class BenchmarkCollector final : public benchmark::BenchmarkReporter {
  public:
-  Reporter(const std::vector<Benchmark>& benchmarks, const std::vector<bool>& failed)
+  BenchmarkCollector(const std::vector<Benchmark>& benchmarks, const std::vector<bool>& failed)
       : benchmarks_(benchmarks), failed_(failed) {}
 
   bool ReportContext(const Context& /*context*/) override { return true; }
@@ -30,7 +30,7 @@ class Reporter final : public benchmark::BenchmarkReporter {
 
 }  // namespace
 
-void run_benchmarks(const std::vector<Benchmark>& benchmarks, double least_seconds) {
+void run_benchmarks(const std::vector<Benchmark>& benchmarks, double min_seconds) {
   if (benchmarks.empty()) return;
   std::exception_ptr thrown;
   std::vector<bool> failed(benchmarks.size());
@@ -54,10 +54,10 @@ void run_benchmarks(const std::vector<Benchmark>& benchmarks, double least_secon
     if (const auto iterations = benchmarks[index].iterations) {
       entry->Iterations(static_cast<benchmark::IterationCount>(*iterations));
     } else {
-      entry->MinTime(least_seconds);
+      entry->MinTime(min_seconds);
     }
   }
-  Reporter reporter(benchmarks, failed);
+  BenchmarkCollector reporter(benchmarks, failed);
   benchmark::RunSpecifiedBenchmarks(&reporter, ".");
   benchmark::ClearRegisteredBenchmarks();
   if (thrown) std::rethrow_exception(thrown);

@@ -4,19 +4,20 @@
 #include <optional>
 #include <vector>
 
-// Google Benchmark, with manual time. It runs in the supervisor, since on the ranks each would
-// choose its own number of iterations.
+// A thin layer over Google Benchmark with manual timing. It runs in the supervisor, because on the
+// ranks each would choose a different number of iterations.
 namespace lockstep {
 
 struct Benchmark {
-  /// Runs so many iterations, and returns their seconds; nothing if it cannot.
+  /// Runs the iterations and returns their total time in seconds, or nothing if they could not run.
   std::function<std::optional<double>(std::size_t iterations)> run;
-  std::optional<std::size_t> iterations{};  ///< Empty for as many as fill `least_seconds`.
-  /// Gets the last run's iterations, and the seconds of one.
+  /// If this is empty, enough iterations are run to fill `min_seconds`.
+  std::optional<std::size_t> iterations{};
+  /// Receives the number of iterations in the last run, and the seconds that one of them took.
   std::function<void(std::size_t iterations, double seconds)> report;
 };
 
-/// In order. Exceptions pass through.
-void run_benchmarks(const std::vector<Benchmark>& benchmarks, double least_seconds);
+/// Runs the benchmarks in order. An exception from one of them is rethrown to the caller.
+void run_benchmarks(const std::vector<Benchmark>& benchmarks, double min_seconds);
 
 }  // namespace lockstep

@@ -9,25 +9,26 @@
 namespace lockstep {
 namespace {
 
-/// Long enough for the clock, and short enough that most batches escape other processes.
+/// A batch should be long enough for the clock to resolve, and short enough that other processes
+/// rarely interrupt it.
 constexpr double batch_seconds = 0.5e-3;
-/// Of the batches at one size, in one repetition.
-constexpr double visit_seconds = 8e-3;
-constexpr std::size_t most_batches = 15;
+/// The total time of the batches for one point in one repetition.
+constexpr double point_seconds = 8e-3;
+constexpr std::size_t max_batches = 15;
 /// Reading the clock after each call adds under 0.2% to calls of this length.
 constexpr double long_call_seconds = 20e-6;
-constexpr std::size_t most_clocked_calls = 300;
+constexpr std::size_t max_clocked_calls = 300;
 
 /// One target at one size and placement.
-struct Point {
+struct SweepPoint {
   std::size_t bench_target;
   std::size_t sweep;
   Call call;
-  std::size_t calls = 0;  ///< In a batch; 0 until it has run.
-  double estimate = 0;    ///< Of one call.
+  std::size_t calls = 0;  ///< The calls in a batch; 0 until it is calibrated.
+  double estimate = 0;    ///< The estimated seconds for one call.
   std::vector<double> samples{};
   std::vector<MachineProbe> probes{};
-  std::vector<double> laps{};
+  std::vector<double> call_seconds{};
   std::vector<double> reference_ratios{};
   std::optional<std::uint64_t> sent_bytes{};
 };
@@ -48,16 +49,18 @@ class CollectiveBench {
     }
   }
 
-  /// Finds each point's batch, and meanwhile checks it on inputs that show the order of summation.
+  /// Finds how many calls make a batch at each point. These runs use inputs that are sensitive to
+  /// the order of summation, so that rounding is checked too.
   void calibrate(const BenchProgress& progress) {
     std::vector<Benchmark> benchmarks;
-    for (Point& point : points_) {
+    for (SweepPoint& point : points_) {
       benchmarks.push_back({[&](std::size_t calls) {
                               progress("calibrating " + label(point));
-                              return visit(point, Family::rounding,
-                                           {.calls = calls,
-                                            .batches = point.call.bytes(ranks_) < 1 << 20 ? 3U : 1U,
-                                            .clocked_calls = 1});
+                              return time_point(
+                                  point, Family::rounding,
+                                  {.calls = calls,
+                                   .batches = point.call.bytes(ranks_) < 1 << 20 ? 3U : 1U,
+                                   .clocked_calls = 1});
                             },
                             plan_.calls ? std::optional<std::size_t>(1) : std::nullopt,
                             [&](std::size_t, double seconds) { size_batch(point, seconds); }});
@@ -66,24 +69,24 @@ class CollectiveBench {
   }
 
   void repeat(std::size_t repetition, const BenchProgress& progress) {
-    for (BenchTarget& bench_target : bench_targets_) bench_target.runner().retire();
+    for (BenchTarget& bench_target : bench_targets_) bench_target.runner().shut_down_workers();
     for (std::size_t index = 0; index < bench_targets_.size(); ++index) probe_link(index);
     std::vector<Benchmark> benchmarks;
     const std::size_t turns = bench_targets_.size();
     for (std::size_t index = 0; index < points_.size(); ++index) {
-      // Each target gets to go first.
-      Point& point = points_[index / turns * turns + (index + repetition) % turns];
+      // The order of the targets rotates with the repetition, so that each gets to go first.
+      SweepPoint& point = points_[index / turns * turns + (index + repetition) % turns];
       if (point.calls == 0) continue;
       benchmarks.push_back({[&, repetition](std::size_t calls) {
                               progress(
                                   fmt::format("repetition {}, {}", repetition + 1, label(point)));
-                              return visit(point, Family::exact, order_for(point, calls));
+                              return time_point(point, Family::exact, request_for(point, calls));
                             },
                             point.calls,
                             [&](std::size_t, double seconds) {
                               point.samples.push_back(seconds);
-                              // Another process can spoil the estimate, and too short a batch times
-                              // its own start.
+                              // Another process may have inflated the estimate. The batch would
+                              // then be so short that its start-up cost distorts the time.
                               if (seconds < point.estimate / 2) size_batch(point, seconds);
                             }});
     }
@@ -91,7 +94,7 @@ class CollectiveBench {
   }
 
   void report(std::size_t repetitions, SpeedResults& results) {
-    for (const Point& point : points_) {
+    for (const SweepPoint& point : points_) {
       Sweep& sweep = sweeps_[point.sweep];
       const BenchTarget& bench_target = bench_targets_[point.bench_target];
       if (point.samples.size() < repetitions) sweep.complete = false;
@@ -108,7 +111,7 @@ class CollectiveBench {
       m.wrong = 0;
       m.samples = point.samples;
       m.probes = point.probes;
-      m.p99 = quantile(point.laps, 0.99);
+      m.p99 = quantile(point.call_seconds, 0.99);
       m.sent_bytes = point.sent_bytes;
       if (point.reference_ratios.empty()) continue;
       (reference_for(point) == Reference::bare_loop ? m.bare_seconds : m.local_add_seconds) =
@@ -121,7 +124,8 @@ class CollectiveBench {
   }
 
  private:
-  /// Points lie side by side for all targets.
+  /// Adds one sweep for each target. The points of all targets at one size and placement are
+  /// adjacent, so that they are timed close together.
   void add_sweeps(Call call) {
     const std::size_t first = sweeps_.size();
     for (const BenchTarget& bench_target : bench_targets_) {
@@ -149,59 +153,60 @@ class CollectiveBench {
     }
   }
 
-  void size_batch(Point& point, double seconds) const {
+  void size_batch(SweepPoint& point, double seconds) const {
     point.estimate = seconds;
     point.calls = plan_.calls.value_or(static_cast<std::size_t>(batch_seconds / seconds) + 1);
   }
 
-  std::string label(const Point& point) const {
+  std::string label(const SweepPoint& point) const {
     return fmt::format("{}: {}", byte_size(point.call.bytes(ranks_)),
                        bench_targets_[point.bench_target].name());
   }
 
-  TimedCall order_for(const Point& point, std::size_t calls) const {
+  TimedCall request_for(const SweepPoint& point, std::size_t calls) const {
     const double batch = point.estimate * static_cast<double>(calls);
-    const std::size_t least_batches = calls < 3 ? 3 : 1;
+    const std::size_t min_batches = calls < 3 ? 3 : 1;
     return {.warmup_calls = std::max<std::size_t>(plan_.warmup_calls.value_or(calls), 1),
             .calls = calls,
-            .batches = std::clamp(static_cast<std::size_t>(visit_seconds / batch), least_batches,
-                                  most_batches),
-            .clocked_calls = point.estimate < long_call_seconds ? most_clocked_calls : 0,
+            .batches = std::clamp(static_cast<std::size_t>(point_seconds / batch), min_batches,
+                                  max_batches),
+            .clocked_calls = point.estimate < long_call_seconds ? max_clocked_calls : 0,
             .reference = reference_for(point)};
   }
 
-  Reference reference_for(const Point& point) const {
+  Reference reference_for(const SweepPoint& point) const {
     if (point.call.collective != Collective::all_reduce) return Reference::none;
     if (plan_.bare_loop && bench_targets_[point.bench_target].name() == "mpi")
       return Reference::bare_loop;
     return plan_.local_add ? Reference::local_add : Reference::none;
   }
 
-  /// Returns the median batch.
-  std::optional<double> visit(Point& point, Family family, TimedCall order) {
+  /// Times and judges one point. Returns the median time of a batch, in seconds.
+  std::optional<double> time_point(SweepPoint& point, Family family, TimedCall request) {
     BenchTarget& bench_target = bench_targets_[point.bench_target];
     return bench_target.attempt([&]() -> std::optional<double> {
       ProcessRunner& runner = bench_target.runner();
-      order.tried = {ranks_, {point.call}};
-      order.tried.calls[0].family = family;
-      order.tried.calls[0].seed = random_.up_to(UINT32_MAX);
-      make_valid(order.tried);
-      require_memory(runner, order.tried);
+      request.tried = {ranks_, {point.call}};
+      request.tried.calls[0].family = family;
+      request.tried.calls[0].seed = random_.up_to(UINT32_MAX);
+      make_valid(request.tried);
+      require_memory(runner, request.tried);
       const auto calls =
-          static_cast<double>(order.warmup_calls + order.calls + order.clocked_calls);
+          static_cast<double>(request.warmup_calls + request.calls + request.clocked_calls);
       Timing timing;
       const Outcome outcome =
-          runner.time(order, ranks_, order.tried.bytes(), calls * point.estimate, timing);
-      Verdict verdict = judge(order.tried, outcome, {runner.capabilities()});
-      explain_wrong_value(order.tried, verdict);
-      if (!bench_target.accept(order.tried, verdict)) return std::nullopt;
+          runner.time(request, ranks_, request.tried.bytes(), calls * point.estimate, timing);
+      Verdict verdict = judge(request.tried, outcome, {runner.capabilities()});
+      explain_wrong_value(request.tried, verdict);
+      if (!bench_target.accept(request.tried, verdict)) return std::nullopt;
 
       if (point.calls > 0) {
-        point.laps.insert(point.laps.end(), timing.calls.begin(), timing.calls.end());
-        if (const auto probe = bench_target.probe(order.tried.bytes()))
+        point.call_seconds.insert(point.call_seconds.end(), timing.calls.begin(),
+                                  timing.calls.end());
+        if (const auto probe = bench_target.probe(request.tried.bytes()))
           point.probes.push_back(*probe);
       }
-      if (order.reference != Reference::none)
+      if (request.reference != Reference::none)
         point.reference_ratios.push_back(median(timing.reference_batches) / median(timing.batches));
       if (!verdict.sent_bytes.empty())
         point.sent_bytes = *std::max_element(verdict.sent_bytes.begin(), verdict.sent_bytes.end());
@@ -221,12 +226,13 @@ class CollectiveBench {
     largest_bytes_ = tried.bytes();
   }
 
-  /// The best rate at any of a few sizes.
+  /// Measures the link's bandwidth, as the best rate at any of a few sizes.
   void probe_link(std::size_t index) {
     if (plan_.link_bandwidth || ranks_ == 1) return;
     BenchTarget& bench_target = bench_targets_[index];
     const bool gpu = bench_target.runner().target().traits().runs_on_gpus;
-    // The only link between GPUs that can be measured is NCCL's.
+    // The link between GPUs can be measured only through NCCL, and only if each rank has its own
+    // GPU.
     if (gpu &&
         (bench_target.runner().library().empty() || bench_target.machine(ranks_).oversubscribed))
       return;
@@ -251,8 +257,9 @@ class CollectiveBench {
   int ranks_;
   Random random_{plan_.seed};
   std::vector<Sweep> sweeps_;
-  std::vector<Point> points_;
-  std::vector<std::vector<double>> links_;  ///< By contender and repetition.
+  std::vector<SweepPoint> points_;
+  /// The link's bandwidth, by target and repetition.
+  std::vector<std::vector<double>> links_;
   std::size_t largest_bytes_ = 0;
 };
 

@@ -11,9 +11,10 @@ struct SweepPlan {
   std::vector<DType> dtypes{DType::f32};
   std::vector<Op> ops{Op::sum};
   std::vector<bool> placements{false, true};  ///< True for in place.
-  std::vector<std::uint64_t> sizes{};         ///< In bytes, ascending; rounded down to elements.
+  /// The sizes in bytes, ascending. Each is rounded down to a whole number of elements.
+  std::vector<std::uint64_t> sizes{};
   int root = 0;
-  std::optional<std::size_t> calls{};  ///< In a batch.
+  std::optional<std::size_t> calls{};  ///< The calls in a batch; empty to calibrate it.
   std::optional<std::size_t> warmup_calls{};
   std::optional<double> link_bandwidth{};
   bool bare_loop = false;

@@ -10,8 +10,9 @@ namespace {
 
 constexpr std::size_t layers = 8;
 constexpr std::size_t width = 256;
-/// One layer's gradient in f32, so that the backward pass has several buckets to overlap.
-constexpr std::size_t usual_bucket_bytes = width * width * 4;
+/// The default bucket holds one layer's gradient in f32, so that the backward pass has several
+/// buckets to overlap.
+constexpr std::size_t default_bucket_bytes = width * width * 4;
 constexpr std::size_t judged_steps = 2;
 constexpr std::size_t warmup_steps = 2;
 constexpr std::size_t timed_steps = 7;
@@ -20,7 +21,8 @@ struct TrainingPoint {
   BenchTarget* bench_target;
   TrainingMeasurement measurement;
   bool judged = false;
-  std::vector<std::vector<double>> working{};  ///< By rank and step.
+  /// The seconds spent computing, by rank and step.
+  std::vector<std::vector<double>> working{};
   std::vector<std::vector<double>> waiting{};
 };
 
@@ -34,21 +36,21 @@ class TrainingBench {
     };
     const int largest = worlds.back();
     for (const int world : worlds) {
-      add("weak", world, rows(world), 1, usual_bucket_bytes);
-      add("strong", world, rows(largest), 1, usual_bucket_bytes);
+      add("weak", world, rows(world), 1, default_bucket_bytes);
+      add("strong", world, rows(largest), 1, default_bucket_bytes);
     }
-    add("no-overlap", largest, rows(largest), 1, usual_bucket_bytes);
+    add("no-overlap", largest, rows(largest), 1, default_bucket_bytes);
     // Under FSDP a bucket is a layer, whatever its size.
     for (const std::size_t times : {1U, 2U, 4U, 16U}) {
       if (plan.strategy != Strategy::fsdp)
-        add("bucket", largest, rows(largest), 1, times * usual_bucket_bytes);
+        add("bucket", largest, rows(largest), 1, times * default_bucket_bytes);
     }
     for (const std::size_t parts : {1U, 2U, 4U})
-      add("accumulate", largest, parts * rows(largest), parts, usual_bucket_bytes);
+      add("accumulate", largest, parts * rows(largest), parts, default_bucket_bytes);
   }
 
   void repeat(std::size_t repetition, const BenchProgress& progress) {
-    for (BenchTarget& bench_target : bench_targets_) bench_target.runner().retire();
+    for (BenchTarget& bench_target : bench_targets_) bench_target.runner().shut_down_workers();
     std::vector<Benchmark> benchmarks;
     for (TrainingPoint& point : points_) {
       benchmarks.push_back(
@@ -78,7 +80,7 @@ class TrainingBench {
         m.waiting_seconds = std::min(m.waiting_seconds, median(steps));
     }
     for (TrainingPoint& point : points_) {
-      if (point.measurement.verdict == Status::pass) derive(point.measurement);
+      if (point.measurement.verdict == Status::pass) derive_efficiency(point.measurement);
       results.training.push_back(point.measurement);
     }
   }
@@ -107,7 +109,7 @@ class TrainingBench {
     return {.ranks = m.ranks, .training = TrainingCase{job, settings}};
   }
 
-  /// Returns the median step, times `steps`.
+  /// Returns the median time of a step, multiplied by `steps`.
   std::optional<double> time(TrainingPoint& point, std::size_t steps) {
     BenchTarget& bench_target = *point.bench_target;
     const std::string& mistake = bench_target.runner().target().mistake;
@@ -145,7 +147,7 @@ class TrainingBench {
                                   "the ranks disagree on the loss of a timed step"});
     }
     if (!bench_target.accept(tried, verdict) || slowest.empty()) return std::nullopt;
-    if (const auto probe = bench_target.probe(layers * usual_bucket_bytes))
+    if (const auto probe = bench_target.probe(layers * default_bucket_bytes))
       point.measurement.probes.push_back(*probe);
     return median(slowest) * static_cast<double>(steps);
   }
@@ -160,12 +162,13 @@ class TrainingBench {
     return nullptr;
   }
 
-  void derive(TrainingMeasurement& m) const {
+  void derive_efficiency(TrainingMeasurement& m) const {
     if (m.study != "weak" && m.study != "strong") return;
     if (const auto* alone = find(m.target, m.study, 1))
       m.efficiency = alone->seconds / m.seconds / (m.study == "strong" ? m.ranks : 1);
     const auto* serial = m.study == "weak" ? find(m.target, "no-overlap", m.ranks) : nullptr;
-    // From whole steps: waiting less is no gain if the reduction took the backward pass's core.
+    // The share is computed from whole steps. Less waiting is no gain if the reduction took its
+    // time from the core that runs the backward pass.
     if (serial != nullptr && m.ranks > 1 && serial->waiting_seconds > 0)
       m.hidden_share =
           std::clamp((serial->seconds - m.seconds) / serial->waiting_seconds, 0.0, 1.0);

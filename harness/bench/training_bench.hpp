@@ -12,8 +12,9 @@ struct TrainingPlan {
   std::uint64_t seed = 1;
 };
 
-/// Weak and strong scaling over `worlds`, which ascend from 1. At the largest, also with no
-/// overlap, and over bucket sizes and accumulation. Each setting is first held to one process.
+/// Measures weak and strong scaling over `worlds`, which ascend from 1. At the largest world it
+/// also measures a step without overlap, several bucket sizes and gradient accumulation. Each
+/// setting is checked against training in one process before it is timed.
 void bench_training(std::deque<BenchTarget>& bench_targets, const TrainingPlan& plan,
                     const std::vector<int>& worlds, std::size_t repetitions, SpeedResults& results,
                     const BenchProgress& progress);

@@ -6,21 +6,21 @@ namespace lockstep {
 namespace {
 
 Flags sweep_flags(BenchOptions& o) {
-  constexpr std::uint64_t most_calls = 100'000'000;
+  constexpr std::uint64_t max_calls = 100'000'000;
   return {value("-b,--minbytes", "SIZE", "The first size (default 8)",
-                [&o](Text given) { o.range.least = given == "0" ? 0 : parse_bytes(given); }),
+                [&o](Text given) { o.range.min_bytes = given == "0" ? 0 : parse_bytes(given); }),
           value("-e,--maxbytes", "SIZE", "The last size (default 128M)",
-                [&o](Text given) { o.range.most = parse_bytes(given); }),
+                [&o](Text given) { o.range.max_bytes = parse_bytes(given); }),
           value("-f,--stepfactor", "N", "Multiply the size by this (default 2)",
                 [&o](Text given) { o.range.factor = parse_whole(given, 1, 1 << 20); }),
-          value("-i,--stepbytes", "SIZE", "Or add this to it",
+          value("-i,--stepbytes", "SIZE", "Add this to the size, instead of multiplying it",
                 [&o](Text given) { o.range.step = parse_bytes(given); }),
           enum_list("-d,--datatype,--dtype", "Types, or all (default float)", o.sweep.dtypes,
                     o.named.dtypes),
           enum_list("-o,--op", "Operators, or all (default sum)", o.sweep.ops, o.named.ops),
           enum_list("--collective", "Collectives, or all (default all_reduce)", o.sweep.collectives,
                     o.named.collectives),
-          value("-r,--root", "RANK", "Of a broadcast (default 0)",
+          value("-r,--root", "RANK", "The root of a broadcast (default 0)",
                 [&o](Text given) {
                   o.sweep.root = static_cast<int>(parse_whole(given, 0, max_world));
                 }),
@@ -32,15 +32,15 @@ Flags sweep_flags(BenchOptions& o) {
                   if (given != "both") o.sweep.placements = {given == "in-place"};
                 }),
           value("-n,--iters", "N", "Calls in a timed batch (default: as many as take 0.5 ms)",
-                [&o](Text given) { o.sweep.calls = parse_whole(given, 1, most_calls); }),
+                [&o](Text given) { o.sweep.calls = parse_whole(given, 1, max_calls); }),
           value("-w,--warmup_iters", "N", "Calls before the batches (default: one batch)",
-                [&o](Text given) { o.sweep.warmup_calls = parse_whole(given, 0, most_calls); }),
-          value("-c,--check", "N", "As in nccl-tests; but results are always checked",
-                [&o](Text given) { o.check_declined = parse_whole(given, 0, most_calls) == 0; }),
+                [&o](Text given) { o.sweep.warmup_calls = parse_whole(given, 0, max_calls); }),
+          value("-c,--check", "N", "Accepted as in nccl-tests, but results are always checked",
+                [&o](Text given) { o.asked_not_to_check = parse_whole(given, 0, max_calls) == 0; }),
           value("--link-bandwidth", "RATE",
-                "The limit for efficiency, such as 450GB/s (default: measure it)",
+                "The bandwidth that counts as 100%, such as 450GB/s (default: measure it)",
                 [&o](Text given) { o.sweep.link_bandwidth = parse_bandwidth(given); }),
-          toggle("--bare-loop", "Hold the timing of mpi to a bare MPI_Allreduce loop",
+          toggle("--bare-loop", "Compare the timing of mpi with a bare MPI_Allreduce loop",
                  o.sweep.bare_loop),
           toggle("--local-add", "Show each all-reduce against adding two local buffers of its size",
                  o.sweep.local_add)};
@@ -52,10 +52,10 @@ Command bench_command() {
   const auto state = std::make_shared<BenchOptions>();
   BenchOptions& o = *state;
   const Flags what{
-      words("TARGET", "What to time; the first is shown against each of the others", o.targets),
+      words("TARGET", "What to time; the first is compared with each of the others", o.targets),
       list("--ranks", "LIST", "World sizes (default 2)",
            [&o](Text given) { o.worlds = parse_worlds(given, max_world); }),
-      value("-g,--ngpus", "N", "The world, where --ranks does not give it",
+      value("-g,--ngpus", "N", "The number of ranks, unless --ranks is given",
             [&o](Text given) {
               if (o.worlds.empty()) o.worlds = {static_cast<int>(parse_whole(given, 1, max_world))};
             }),
@@ -72,14 +72,14 @@ Command bench_command() {
   const Flags how{
       value("--strategy", "NAME", "For the trainer suite: ddp, zero1, zero2 or fsdp (default ddp)",
             [&o](Text given) { o.trainer.strategy = parse<Strategy>(given); }),
-      value("--micro-batch", "ROWS", "For the trainer suite (default 16)",
+      value("--micro-batch", "ROWS", "Rows on each rank in the trainer suite (default 16)",
             [&o](Text given) { o.trainer.rows_per_rank = parse_whole(given, 1, 4096); }),
-      value("-N,--repetitions,--run_cycles", "N", "Each on fresh workers (default 7)",
+      value("-N,--repetitions,--run_cycles", "N", "Repetitions, each on fresh workers (default 7)",
             [&o](Text given) { o.repetitions = parse_whole(given, 1, 1000); }),
       toggle("--no-pin", "Do not keep each rank on a core of its own", o.unpinned),
       seed_flag(o.sweep.seed),
-      text("--known", "FILE", "Time a target in spite of these findings, but for wrong results",
-           o.known),
+      text("--known", "FILE",
+           "Time a target in spite of these findings, unless its results are wrong", o.known),
       allow_skips_flag(o.allow_skips),
       toggle("--strict", "Fail on warnings too", o.outputs.strict),
       json_flag(o.outputs.json)};

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Completion for bash, and for zsh after bashcompinit. It asks the program, and so keeps up with it.
+# Completion for bash, and for zsh after bashcompinit. It takes its words from the program itself.
 
 _lockstep_listed() { "${COMP_WORDS[0]}" list 2>/dev/null | awk "$1"; }
 

@@ -23,7 +23,7 @@ CLI::Option* declare(CLI::App& app, const Flag& flag) {
   return option;
 }
 
-/// The one that messages use, such as "--minbytes" of "-b,--minbytes".
+/// Returns the name that messages use for a flag, such as "--minbytes" for "-b,--minbytes".
 std::string main_name(const Flag& flag) {
   const Values names = split(flag.name, ',');
   return names[names.size() > 1 && !names[0].starts_with("--") ? 1 : 0];

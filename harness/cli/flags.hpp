@@ -4,17 +4,19 @@
 #include <string>
 #include <vector>
 
-// A command line as data, so that only one file needs the parsing library.
+// Describes the command line as data, so that only one file has to include the parsing library.
 namespace lockstep {
 
 struct Flag {
   enum class Kind { toggle, value, pair, word, words };
 
   Kind kind;
-  std::string name;         ///< "--ranks", "-b,--minbytes", or "TARGET" for words with no flag.
-  std::string placeholder;  ///< What help shows for the value.
+  /// For example "--ranks" or "-b,--minbytes", or "TARGET" for a positional argument.
+  std::string name;
+  std::string placeholder;  ///< What the help shows in place of the value.
   std::string help;
-  /// Gets all values, in order. A UsageError from it is put down to this flag.
+  /// Receives all the values given, in order. A UsageError from it is reported with the flag's
+  /// name.
   std::function<void(const std::vector<std::string>&)> take;
 };
 
@@ -23,16 +25,19 @@ using Text = const std::string&;
 
 Flags operator+(Flags flags, const Flags& more);
 
-/// One word with no flag before it, and any number of them.
+/// A single positional argument.
 Flag word(const char* name, const char* help, std::string& into);
+/// Any number of positional arguments.
 Flag words(const char* name, const char* help, std::vector<std::string>& into);
 Flag toggle(std::string name, std::string help, bool& on);
-/// If given more than once, each value is taken in turn.
+/// A flag with one value. If it is given more than once, `take` is called for each value in turn.
 Flag value(std::string name, std::string placeholder, std::string help,
            std::function<void(const std::string&)> take);
-/// Values with commas. If given more than once, they are joined.
+/// A flag with comma-separated values. If it is given more than once, `take` receives all of them
+/// as one list.
 Flag list(std::string name, std::string placeholder, std::string help,
           std::function<void(const std::string&)> take);
+/// A flag whose value is stored as it is, and must not be empty.
 Flag text(std::string name, std::string placeholder, std::string help, std::string& into);
 
 struct Command {

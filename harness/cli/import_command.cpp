@@ -7,7 +7,7 @@ namespace lockstep {
 Command import_command() {
   const auto o = std::make_shared<ImportOptions>();
   const Flags more{
-      value("--link-bandwidth", "RATE", "The limit for efficiency, such as 450GB/s",
+      value("--link-bandwidth", "RATE", "The bandwidth that counts as 100%, such as 450GB/s",
             [&options = *o](Text given) { options.link_bandwidth = parse_bandwidth(given); }),
       toggle("--strict", "Fail if anything was cut off or left out", o->outputs.strict),
       json_flag(o->outputs.json)};

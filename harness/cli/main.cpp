@@ -10,12 +10,13 @@
 
 namespace {
 
-int complain(const char* message, int code) {
+int report_error(const char* message, int code) {
   std::fprintf(stderr, "lockstep: %s\n", lockstep::printable(message).c_str());
   return code;
 }
 
-/// A socket for each rank, and a few more inside each MPI launcher.
+/// Raises the limit on open files. The supervisor needs a socket for each rank, and an MPI launcher
+/// needs a few more for each.
 void allow_many_files() {
   rlimit files{};
   if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return;
@@ -41,11 +42,13 @@ int run_command_line(int argc, char** argv) {
       "  lockstep train --ranks 4 --strategy fsdp\n"
       "  lockstep bench ring@mpi mpi --json new.json     which is faster?\n"
       "  lockstep compare old.json --to new.json         has it got slower?\n\n"
-      "Exit codes: 0 all holds, 1 a violation or regression, 2 bad usage or input, 3 could not "
+      "Exit codes: 0 everything holds, 1 a violation or regression, 2 bad usage or input, 3 could "
+      "not "
       "run.",
       arguments);
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return code;
-  return complain("cannot write to standard output", code == exit_ok ? exit_could_not_run : code);
+  return report_error("cannot write to standard output",
+                      code == exit_ok ? exit_could_not_run : code);
 }
 
 }  // namespace
@@ -54,21 +57,22 @@ int main(int argc, char** argv) {
   using namespace lockstep;
   catch_interrupts();
   allow_many_files();
-  // So that a closed pipe or a limit on files loses no result, and is reported.
+  // A closed pipe or a limit on file size then becomes an error that is reported, and no result is
+  // lost to it.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);  // An inherited SIG_IGN would make our children unwaitable.
   try {
     return run_command_line(argc, argv);
   } catch (const LeftToFirstCopy& left) {
-    return complain(left.message.c_str(), exit_ok);
+    return report_error(left.message.c_str(), exit_ok);
   } catch (const UsageError& error) {
-    return complain(error.what(), exit_usage);
+    return report_error(error.what(), exit_usage);
   } catch (const Interrupted& interrupted) {
-    return complain(interrupted.what(), 128 + interrupted.signal);
+    return report_error(interrupted.what(), 128 + interrupted.signal);
   } catch (const std::bad_alloc&) {
-    return complain("out of memory", exit_could_not_run);
+    return report_error("out of memory", exit_could_not_run);
   } catch (const std::exception& error) {
-    return complain(error.what(), exit_could_not_run);
+    return report_error(error.what(), exit_could_not_run);
   }
 }

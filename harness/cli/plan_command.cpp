@@ -7,13 +7,13 @@
 namespace lockstep {
 namespace {
 
-const std::map<std::string, double> presets{
+const std::map<std::string, double> link_presets{
     {"nvlink", 600e9}, {"pcie4", 64e9}, {"ib400", 50e9}, {"ib200", 25e9}, {"100gbe", 12.5e9}};
 
-std::vector<std::string> preset_names() {
+std::vector<std::string> link_preset_names() {
   std::vector<std::string> names;
-  names.reserve(presets.size());
-  for (const auto& [name, bandwidth] : presets) names.push_back(name);
+  names.reserve(link_presets.size());
+  for (const auto& [name, bandwidth] : link_presets) names.push_back(name);
   return names;
 }
 
@@ -21,10 +21,10 @@ double parse_link(Text given) {
   std::string name = given;
   for (char& letter : name)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  if (presets.contains(name)) return presets.at(name);
+  if (link_presets.contains(name)) return link_presets.at(name);
   const bool named = name.empty() || name.find("gbe") != std::string::npos ||
                      std::isdigit(static_cast<unsigned char>(name[0])) == 0;
-  if (named) throw UsageError(unknown_word("link", given, preset_names()));
+  if (named) throw UsageError(unknown_word("link", given, link_preset_names()));
   return parse_bandwidth(given);
 }
 
@@ -34,7 +34,7 @@ double parse_latency(Text given) {
   return none ? 0 : parse_seconds(given);
 }
 
-/// MB and GB are powers of 1000, as in a bandwidth.
+/// Parses a size in which MB and GB are powers of 1000, as they are in a bandwidth.
 double parse_size(Text given) {
   const bool decimal = given.size() > 2 && given.ends_with('B') &&
                        std::string_view("kKMGT").find(given[given.size() - 2]) != std::string::npos;
@@ -42,7 +42,7 @@ double parse_size(Text given) {
                  : static_cast<double>(parse_bytes(given));
 }
 
-double parse_part(Text given) {
+double parse_fraction(Text given) {
   const double share = parse_share(given);
   if (share > 1) throw UsageError("must not be above 100%");
   return share;
@@ -51,21 +51,23 @@ double parse_part(Text given) {
 Flags network_flags(PlanOptions& o) {
   Network& network = o.plan.network;
   return {
-      value("--bandwidth,--link", "RATE", "Such as 600GB/s, or one of " + joined(preset_names()),
+      value("--bandwidth,--link", "RATE",
+            "The link's bandwidth, such as 600GB/s, or one of " + joined(link_preset_names()),
             [&o](Text given) { o.bandwidth = parse_link(given); }),
-      value("--latency", "TIME", "Of one message (default 0)",
+      value("--latency", "TIME", "The latency of one message (default 0)",
             [&o](Text given) { o.latency = parse_latency(given); }),
-      text("--fit", "FILE", "Take both from the all-reduce in these results, or this log", o.fit),
-      text("--target", "NAME", "The one to fit, where the file has several", o.target),
-      value("--fit-ranks", "N", "The world of a log that does not say",
+      text("--fit", "FILE",
+           "Fit bandwidth and latency to the all-reduce in these results or this log", o.fit),
+      text("--target", "NAME", "The target to fit, where the file has several", o.target),
+      value("--fit-ranks", "N", "The number of ranks, for a log that does not say",
             [&o](Text given) { o.hints.ranks = static_cast<int>(parse_whole(given, 2, 1 << 24)); }),
-      value("--ranks-per-node", "N", "Makes two levels; the link above is then between nodes",
+      value("--ranks-per-node", "N", "Model two levels; --link is then the link between nodes",
             [&network](Text given) {
               network.ranks_per_node = static_cast<int>(parse_whole(given, 1, most_planned_ranks));
             }),
-      value("--node-link", "RATE", "Inside a node",
+      value("--node-link", "RATE", "The bandwidth inside a node",
             [&network](Text given) { network.node_link.bandwidth = parse_link(given); }),
-      value("--node-latency", "TIME", "Inside a node (default 0)",
+      value("--node-latency", "TIME", "The latency inside a node (default 0)",
             [&network](Text given) { network.node_link.latency = parse_latency(given); }),
       value("--algorithm", "NAME", joined(names_of(every<Method>())) + " (default ring)",
             [&o](Text given) { o.plan.method = parse<Method>(given); }),
@@ -78,30 +80,31 @@ Flags network_flags(PlanOptions& o) {
 Command plan_command() {
   const auto state = std::make_shared<PlanOptions>();
   Plan& p = state->plan;
-  constexpr std::uint64_t most_rows = 1'000'000'000;
+  constexpr std::uint64_t max_rows = 1'000'000'000;
   const Flags work{
       list("--ranks", "LIST", "World sizes (default 1,2,4,8,16,32,64)",
            [&p](Text given) { p.worlds = parse_worlds(given, most_planned_ranks); }),
       value("--params", "N", "Parameters, such as 1.3e9 or 7B",
             [&p](Text given) { p.parameters = parse_amount(given); }),
-      value("--grad-bytes", "N", "For each parameter (default 2)",
+      value("--grad-bytes", "N", "Bytes of gradient for each parameter (default 2)",
             [&p](Text given) { p.gradient_width = static_cast<double>(parse_whole(given, 1, 8)); }),
-      value("--bytes", "SIZE", "Or the size of the all-reduce itself, such as 1MB",
+      value("--bytes", "SIZE", "The size of the all-reduce, such as 1MB, instead of --params",
             [&p](Text given) { p.work.gradient_bytes = parse_size(given); }),
-      value("--compute", "TIME", "Forward and backward, for one micro-batch",
+      value("--compute", "TIME", "The time of forward and backward for one micro-batch",
             [&p](Text given) { p.work.compute = parse_seconds(given); }),
-      value("--backward", "SHARE", "Of that time (default 67%)",
-            [&p](Text given) { p.work.backward_share = parse_part(given); }),
-      value("--serial", "SHARE", "Of that time, which more ranks cannot share out",
-            [&p](Text given) { p.work.serial_share = parse_part(given); }),
-      value("--bucket-bytes", "SIZE", "For overlap (default 25M, or more where that is faster)",
+      value("--backward", "SHARE", "The backward pass's share of --compute (default 67%)",
+            [&p](Text given) { p.work.backward_share = parse_fraction(given); }),
+      value("--serial", "SHARE", "The share of --compute that more ranks cannot divide",
+            [&p](Text given) { p.work.serial_share = parse_fraction(given); }),
+      value("--bucket-bytes", "SIZE",
+            "The bucket size for overlap (default 25M, or more where that is faster)",
             [&p](Text given) { p.work.bucket_bytes = parse_size(given); }),
       value("--accumulate", "K", "Micro-batches in a step (default 1)",
             [&p](Text given) { p.work.accumulate = parse_whole(given, 1, 4096); }),
-      value("--micro-batch", "ROWS", "On one rank",
-            [&p](Text given) { p.micro_batch = parse_whole(given, 1, most_rows); }),
-      value("--global-batch", "ROWS", "Accumulate as often as this needs",
-            [&p](Text given) { p.global_batch = parse_whole(given, 1, most_rows); }),
+      value("--micro-batch", "ROWS", "Rows in a micro-batch on one rank",
+            [&p](Text given) { p.micro_batch = parse_whole(given, 1, max_rows); }),
+      value("--global-batch", "ROWS", "Rows in a step on all ranks; sets the accumulation",
+            [&p](Text given) { p.global_batch = parse_whole(given, 1, max_rows); }),
       value("--lr", "RATE", "The learning rate on one rank, to scale",
             [&p](Text given) { p.learning_rate = parse_amount(given); })};
   return {"plan", "Model how training scales; nothing is run",

@@ -19,7 +19,7 @@ Command prove_command() {
            [&o](Text given) {
              o.scope.worlds = o.named.worlds = parse_worlds(given, most_proved_world);
            }),
-      list("--count", "LIST", "Elements, such as 1000 or 2^33 (default: each world's awkward ones)",
+      list("--count", "LIST", "Elements, such as 1000 or 2^33 (default: edge cases for each world)",
            [&o](Text given) { o.scope.counts = parse_counts(given, most_proved_count); }),
       enum_list("--collective", "Only these collectives", o.scope.collectives, o.named.collectives),
       ranks_per_node_flag(o.ranks_per_node),

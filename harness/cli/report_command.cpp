@@ -10,7 +10,7 @@ Command report_command() {
   const Flags flags{
       words("RESULTS", "Any mix of results files and logs", o.files),
       text("--html", "FILE", "The page to write; - for standard output", o.html),
-      value("--baseline", "FILE", "Hold the speeds to this one; give it once for each",
+      value("--baseline", "FILE", "Compare the speeds with this baseline; may be repeated",
             [&o](Text given) { o.baselines.push_back(given); }),
       text("--title", "TEXT", "The page's heading", o.title)};
   return {"report", "Show results as one HTML page that needs no server",

@@ -22,19 +22,20 @@ Flag seed_flag(std::uint64_t& seed) {
 }
 
 Flag ranks_per_node_flag(std::optional<int>& ranks) {
-  return value("--ranks-per-node", "N",
-               fmt::format("For the target hierarchical (default {})", default_ranks_per_node),
-               [&ranks](Text given) { ranks = static_cast<int>(parse_whole(given, 1, 1 << 16)); });
+  return value(
+      "--ranks-per-node", "N",
+      fmt::format("The node size of the target hierarchical (default {})", default_ranks_per_node),
+      [&ranks](Text given) { ranks = static_cast<int>(parse_whole(given, 1, 1 << 16)); });
 }
 
 Flag timeout_flag(LaunchOptions& launch) {
-  return value(
-      "--timeout", "TIME",
-      fmt::format("A hang is this long with no call or step ending (default {}s)", launch.timeout),
-      [&launch](Text given) {
-        launch.timeout = parse_seconds(given);
-        launch.timeout_given = true;
-      });
+  return value("--timeout", "TIME",
+               fmt::format("Report a hang if no call or step ends for this long (default {}s)",
+                           launch.timeout),
+               [&launch](Text given) {
+                 launch.timeout = parse_seconds(given);
+                 launch.timeout_given = true;
+               });
 }
 
 Flag verbose_flag(LaunchOptions& launch) {
@@ -73,19 +74,20 @@ Flags launch_flags(LaunchOptions& launch) {
                     throw UsageError("needs {ranks} in it, as in 'srun -n {ranks}'");
                   launch.launcher = given;
                 }),
-          value("--hostfile", "FILE", "Or start them on these machines, with mpirun",
+          value("--hostfile", "FILE", "Start the ranks on these machines, with mpirun",
                 [&launch](Text given) {
                   read_file(given, 64 << 20);
                   launch.hostfile = given;
                 }),
-          value("--control-address", "HOST[:PORT]", "By which other machines reach this one",
+          value("--control-address", "HOST[:PORT]",
+                "The address at which other machines reach this one",
                 [&launch](Text given) {
                   if (given.starts_with('@'))
                     throw UsageError("expected a host name or an address");
                   launch.control_address = given;
                 }),
           value("--launch-timeout", "TIME",
-                "For all ranks to start, and for their first call (default 60s)",
+                "The time for all ranks to start, and again for their first call (default 60s)",
                 [&launch](Text given) { launch.launch_timeout = parse_seconds(given); }),
           verbose_flag(launch)};
 }
@@ -99,7 +101,7 @@ Flags metrics_flags(Outputs& outputs) {
   return {
       value("--push", "URL", "Send the metrics to this Pushgateway",
             [&outputs](Text given) { outputs.gateway.emplace(given); }),
-      value("--push-timeout", "TIME", "For each of three attempts (default 5s)",
+      value("--push-timeout", "TIME", "The time for each of three attempts to push (default 5s)",
             [&outputs](Text given) { outputs.push_timeout = parse_seconds(given); }),
       text("--textfile", "FILE", "Write the metrics in Prometheus's text format", outputs.textfile),
       value("--label", "KEY=VALUE", "Add a label to all metrics, such as branch=main",
@@ -113,7 +115,7 @@ Flags comparison_flags(ComparisonRules& rules) {
 }
 
 Flags hint_flags(LogHints& hints) {
-  return {value("--ranks", "N", "The world, for logs that do not say",
+  return {value("--ranks", "N", "The number of ranks, for logs that do not say",
                 [&hints](Text given) {
                   hints.ranks = static_cast<int>(parse_whole(given, 1, 1 << 24));
                 }),

@@ -6,7 +6,8 @@
 #include "harness/import/import.hpp"
 #include "harness/runs/outputs.hpp"
 
-// Flags that several commands take. Each writes to its argument, which must outlive it.
+// Flags that several commands take. Each stores its value in its argument, which must outlive the
+// flag.
 namespace lockstep {
 
 Flag json_flag(std::string& path);

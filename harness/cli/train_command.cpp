@@ -22,7 +22,7 @@ std::string default_target_on(Text device) {
   throw UsageError(unknown_word("device", device, devices));
 }
 
-/// "2:5" as the rank, and the text after the colon.
+/// Splits a value such as "2:5" into the rank and the text after the colon.
 std::pair<std::size_t, std::string> rank_and_value(Text given, const char* example) {
   const std::vector<std::string> parts = split(given, ':');
   if (parts.size() != 2)
@@ -52,7 +52,7 @@ Command train_command() {
             [&o](Text given) { o.settings.strategy = parse<Strategy>(given); }),
       value("--accumulate", "K", "Micro-batches in a step (default 1)",
             [&o](Text given) { o.settings.accumulate = parse_whole(given, 1, 65'536); }),
-      value("--micro-batch", "ROWS", "Accumulate as often as this size needs",
+      value("--micro-batch", "ROWS", "Accumulate over micro-batches of at most this size",
             [&o](Text given) { o.micro_batch = parse_whole(given, 1, INT32_MAX); }),
       value("--bucket-bytes", "SIZE", "Close a bucket at this size (default 25M)",
             [&o](Text given) { o.settings.bucket_bytes = parse_bytes(given); }),
@@ -79,17 +79,17 @@ Command train_command() {
               const auto [rank, time] = rank_and_value(given, "2:5ms");
               o.delays.emplace_back(rank, parse_seconds(time));
             }),
-      value("--model", "NAME", "The built-in job's: mlp, token_mlp or routed_mlp",
+      value("--model", "NAME", "The built-in job's model: mlp, token_mlp or routed_mlp",
             [&o](Text given) { o.model = parse<ModelKind>(given); }),
       seed_flag(o.seed),
       text("--save", "FILE", "Write the final weights as safetensors", o.save),
       text("--checkpoint", "FILE", "Keep a checkpoint in this safetensors file", o.checkpoint),
       value("--checkpoint-every", "N", "Steps between checkpoints (default 10)",
             [&o](Text given) { o.checkpoint_every = parse_whole(given, 1, most_steps); }),
-      toggle("--resume", "Go on from the checkpoint, if there is one", o.resume),
+      toggle("--resume", "Continue from the checkpoint, if there is one", o.resume),
       allow_skips_flag(o.allow_skips),
       json_flag(o.outputs.json)};
-  return {"train", "Train replicas over a target, and hold them to one process",
+  return {"train", "Train replicas over a target, and compare them with one process",
           flags + launch_flags(o.launch) + metrics_flags(o.outputs),
           "  lockstep train\n"
           "  lockstep train job.json --ranks 4 --strategy fsdp --allreduce ring@mpi\n"

@@ -11,8 +11,8 @@
 namespace lockstep {
 namespace {
 
-/// A positive number and one of the units; 0 if it is not.
-double quantity(std::string_view text, const std::map<std::string_view, double>& units) {
+/// Parses a positive number followed by one of the units. Returns 0 for anything else.
+double parse_quantity(std::string_view text, const std::map<std::string_view, double>& units) {
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
   const auto unit = units.find(text.substr(static_cast<std::size_t>(end - text.data())));
@@ -21,12 +21,12 @@ double quantity(std::string_view text, const std::map<std::string_view, double>&
 
 }  // namespace
 
-std::uint64_t parse_whole(std::string_view text, std::uint64_t least, std::uint64_t most) {
+std::uint64_t parse_whole(std::string_view text, std::uint64_t min, std::uint64_t max) {
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || number < least || number > most) {
+  if (error != std::errc() || end != text.data() + text.size() || number < min || number > max) {
     throw UsageError(
-        fmt::format("expected a whole number from {} to {}, not '{}'", least, most, text));
+        fmt::format("expected a whole number from {} to {}, not '{}'", min, max, text));
   }
   return number;
 }
@@ -40,8 +40,8 @@ std::vector<std::string> parse_items(std::string_view text) {
   return items;
 }
 
-std::vector<int> parse_worlds(std::string_view text, int most) {
-  const auto limit = static_cast<std::uint64_t>(most);
+std::vector<int> parse_worlds(std::string_view text, int max) {
+  const auto limit = static_cast<std::uint64_t>(max);
   std::set<int> worlds;
   for (const std::string& item : parse_items(text)) {
     if (item.find('-') != std::string::npos && item[0] != '-') {
@@ -58,33 +58,34 @@ std::vector<int> parse_worlds(std::string_view text, int most) {
   return {worlds.begin(), worlds.end()};
 }
 
-std::vector<std::size_t> parse_counts(std::string_view text, std::size_t most) {
+std::vector<std::size_t> parse_counts(std::string_view text, std::size_t max) {
   std::set<std::size_t> counts;
   for (const std::string& item : parse_items(text)) {
     if (item.size() > 1 && item[0] == '0')
-      throw UsageError(fmt::format("a comma parts two counts; write '{}' without", text));
+      throw UsageError(
+          fmt::format("a comma separates two counts; write '{}' without commas", text));
     const bool suffixed =
         !item.empty() && std::isalpha(static_cast<unsigned char>(item.back())) != 0;
     const std::size_t count = item.starts_with("2^")
                                   ? std::size_t{1} << parse_whole(item.substr(2), 0, 63)
                               : suffixed ? parse_bytes(item)
-                                         : parse_whole(item, 0, most);
-    if (count > most) throw UsageError(fmt::format("{} is above the limit of {}", item, most));
+                                         : parse_whole(item, 0, max);
+    if (count > max) throw UsageError(fmt::format("{} is above the limit of {}", item, max));
     counts.insert(count);
   }
   return {counts.begin(), counts.end()};
 }
 
 double parse_seconds(std::string_view text) {
-  const double seconds = quantity(text, {{"", 1},
-                                         {"us", 1e-6},
-                                         {"\u00b5s", 1e-6},
-                                         {"ns", 1e-9},
-                                         {"ms", 1e-3},
-                                         {"s", 1},
-                                         {"m", 60},
-                                         {"min", 60},
-                                         {"h", 3600}});
+  const double seconds = parse_quantity(text, {{"", 1},
+                                               {"us", 1e-6},
+                                               {"\u00b5s", 1e-6},
+                                               {"ns", 1e-9},
+                                               {"ms", 1e-3},
+                                               {"s", 1},
+                                               {"m", 60},
+                                               {"min", 60},
+                                               {"h", 3600}});
   if (seconds == 0 || seconds > 1e7)
     throw UsageError(fmt::format("expected a time such as 500ms, 10s, 2m or 1h, not '{}'", text));
   return seconds;
@@ -94,14 +95,14 @@ std::uint64_t parse_bytes(std::string_view text) {
   std::string upper(text);
   for (char& letter : upper)
     letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
-  const double bytes = quantity(upper, {{"", 1},
-                                        {"B", 1},
-                                        {"K", 0x1p10},
-                                        {"KIB", 0x1p10},
-                                        {"M", 0x1p20},
-                                        {"MIB", 0x1p20},
-                                        {"G", 0x1p30},
-                                        {"GIB", 0x1p30}});
+  const double bytes = parse_quantity(upper, {{"", 1},
+                                              {"B", 1},
+                                              {"K", 0x1p10},
+                                              {"KIB", 0x1p10},
+                                              {"M", 0x1p20},
+                                              {"MIB", 0x1p20},
+                                              {"G", 0x1p30},
+                                              {"GIB", 0x1p30}});
   if (bytes < 1 || bytes > 0x1p50)
     throw UsageError(fmt::format("expected a size such as 512, 64K, 25M or 1G, not '{}'", text));
   return static_cast<std::uint64_t>(std::llround(bytes));
@@ -110,20 +111,20 @@ std::uint64_t parse_bytes(std::string_view text) {
 double parse_bandwidth(std::string_view text) {
   std::string compact(text);
   std::erase(compact, ' ');
-  const double rate = quantity(compact, {{"", 1},
-                                         {"B/s", 1},
-                                         {"kB/s", 1e3},
-                                         {"MB/s", 1e6},
-                                         {"GB/s", 1e9},
-                                         {"TB/s", 1e12},
-                                         {"MiB/s", 0x1p20},
-                                         {"GiB/s", 0x1p30},
-                                         {"Mb/s", 1e6 / 8},
-                                         {"Gb/s", 1e9 / 8},
-                                         {"Tb/s", 1e12 / 8},
-                                         {"Mbps", 1e6 / 8},
-                                         {"Gbps", 1e9 / 8},
-                                         {"Gbit/s", 1e9 / 8}});
+  const double rate = parse_quantity(compact, {{"", 1},
+                                               {"B/s", 1},
+                                               {"kB/s", 1e3},
+                                               {"MB/s", 1e6},
+                                               {"GB/s", 1e9},
+                                               {"TB/s", 1e12},
+                                               {"MiB/s", 0x1p20},
+                                               {"GiB/s", 0x1p30},
+                                               {"Mb/s", 1e6 / 8},
+                                               {"Gb/s", 1e9 / 8},
+                                               {"Tb/s", 1e12 / 8},
+                                               {"Mbps", 1e6 / 8},
+                                               {"Gbps", 1e9 / 8},
+                                               {"Gbit/s", 1e9 / 8}});
   // A small bare number was surely meant in another unit.
   if (rate < 1e4 || rate > 1e18)
     throw UsageError(
@@ -133,14 +134,14 @@ double parse_bandwidth(std::string_view text) {
 
 double parse_share(std::string_view text) {
   if (text == "0" || text == "0%") return 0;
-  const double share = quantity(text, {{"", 1}, {"%", 0.01}});
+  const double share = parse_quantity(text, {{"", 1}, {"%", 0.01}});
   if (share == 0 || (share >= 1 && !text.ends_with('%')) || share > 100)
     throw UsageError(fmt::format("expected a share such as 3% or 0.03, not '{}'", text));
   return share;
 }
 
 double parse_amount(std::string_view text) {
-  const double amount = quantity(
+  const double amount = parse_quantity(
       text, {{"", 1}, {"K", 1e3}, {"k", 1e3}, {"M", 1e6}, {"B", 1e9}, {"G", 1e9}, {"T", 1e12}});
   if (amount < 1e-12 || amount > 1e18)
     throw UsageError(fmt::format("expected a positive number such as 1.3e9 or 7B, not '{}'", text));

@@ -10,7 +10,7 @@ namespace lockstep {
 namespace {
 
 using Length = std::uint64_t;
-/// In place of a length: the bytes of a Crash follow.
+/// A frame that has this in place of its length holds the raw bytes of a Crash.
 constexpr Length crash_mark = UINT64_MAX;
 
 struct CrashFrame {
@@ -25,9 +25,9 @@ Channel::Channel(const std::string& address, std::string_view token)
   write(token);
 }
 
-std::optional<bool> Channel::shows(std::string_view token) {
+std::optional<bool> Channel::take_token(std::string_view token) {
   if (arrived_.size() < token.size()) return std::nullopt;
-  // In a time that does not tell how much was right.
+  // Every byte is compared, so that the time taken does not reveal how much of the token was right.
   int difference = 0;
   for (std::size_t i = 0; i < token.size(); ++i) difference |= arrived_[i] ^ token[i];
   arrived_.erase(0, token.size());
@@ -55,7 +55,8 @@ void Channel::send_crash(const Crash& crash) {
 }
 
 bool Channel::fill(bool wait) {
-  std::array<char, 1 << 16> block;  // Left uninitialised, since this runs for every message.
+  // The block is left uninitialised, because this runs for every message.
+  std::array<char, 1 << 16> block;
   const ssize_t length = ::recv(socket_.get(), block.data(), block.size(), wait ? 0 : MSG_DONTWAIT);
   if (length > 0) arrived_.append(block.data(), static_cast<std::size_t>(length));
   return length > 0 || (length < 0 && (errno == EINTR || errno == EAGAIN));

@@ -7,14 +7,16 @@
 
 namespace lockstep {
 
-/// Those that the calling thread may run on. Whole cores come before their second threads.
+/// Returns the processors that the calling thread may run on. The first hardware thread of every
+/// core comes before any second one.
 std::vector<std::size_t> own_processors();
 
-/// How many threads of this process can run at once, by its affinity and its cgroup's quota.
+/// Returns how many threads of this process can run at once, given its affinity and its cgroup's
+/// quota.
 int usable_cores();
 
-/// Keeps the calling thread on the `index`-th of its processors for as long as this lives.
-/// Threads that exist already stay free.
+/// Pins the calling thread to the `index`-th of its processors for the lifetime of this object, or
+/// does nothing without an index. Threads that already exist are not affected.
 class Pinned {
  public:
   explicit Pinned(std::optional<int> index);

@@ -10,14 +10,15 @@
 #include "properties/observe/observer.hpp"
 #include "properties/proof_check.hpp"
 
-// All that passes between the supervisor and its workers. Both come from one build, so the
-// encoding is private and needs no version.
+// Everything that passes between the supervisor and its workers. Both come from the same build, so
+// the encoding is private and needs no version.
 namespace lockstep {
 
-/// A worker's orders, handed to it in its environment.
+/// Tells a worker what to load and how to reach the supervisor. It is passed in the environment.
 struct Assignment {
-  /// With this prefix, Open MPI passes it on to other machines unasked.
+  /// Open MPI forwards every variable that starts with OMPI_ to the ranks on other machines.
   static constexpr const char* variable = "OMPI_LOCKSTEP_ASSIGNMENT";
+  /// The keeper puts the rank here when it starts the workers without a launcher.
   static constexpr const char* rank_variable = "LOCKSTEP_RANK";
 
   enum class Role { run, describe, prove };
@@ -28,22 +29,29 @@ struct Assignment {
   int ranks = 1;
   Role role = Role::run;
   bool wide_count = false;
-  bool timed = false;   ///< The control socket stays quiet while ranks work, unless they take long.
-  bool pinned = false;  ///< Each rank keeps to one core while it is timed.
+  /// Set for a benchmark. Ranks then send heartbeats only if a request takes long, so as not to
+  /// disturb the timing.
+  bool timed = false;
+  bool pinned = false;  ///< Each rank is pinned to one core while it is timed.
   std::vector<Setting> mca{};
   double timeout = 5;
-  std::string folder{};      ///< The launch's own.
-  bool one_process = false;  ///< All ranks are its threads.
-  bool launched = false;     ///< By a launcher, which says the rank, and may start it anywhere.
-  std::vector<Setting> environment{};  ///< For what a launcher does not pass on.
+  std::string folder{};      ///< A temporary folder for this launch, which the keeper removes.
+  bool one_process = false;  ///< All ranks are threads of one worker.
+  /// The user's launcher or hostfile starts the workers. It tells each its rank, and may place it
+  /// on any machine.
+  bool launched = false;
+  /// Variables that the worker sets for itself, because a launcher may not forward them.
+  std::vector<Setting> environment{};
 };
 
+/// The first message from each rank.
 struct Hello {
   int rank = 0;
   int world = 0;
   RankLocation location{};
 };
 
+/// What a worker has learnt about the target by loading it.
 struct Description {
   Capabilities capabilities{};
   std::string library{};  ///< The version of MPI or NCCL, where one is used.
@@ -51,13 +59,15 @@ struct Description {
   Gpus gpus{};
 };
 
-/// The worker cannot go on, through no fault of the target's.
+/// The worker cannot go on, for a reason that is not a fault of the target.
 struct Refusal {
+  /// The reason is a UsageError, and not an EnvironmentError.
   bool usage = false;
   std::string message{};
 };
 
-/// Sent while a rank is at work.
+/// A rank sends this regularly while it works, so that the watchdog can tell a hang from slow
+/// progress.
 struct Heartbeat {
   std::uint64_t progress = 0;
   std::uint64_t transfers = 0;
@@ -66,22 +76,24 @@ struct Heartbeat {
   std::string activity{};
   Moment moment{};
   double grace = 0;
-  bool started = false;  ///< As `Observation::started`.
+  bool started = false;  ///< This has the same meaning as `Observation::started`.
 };
 
-/// Written by a signal handler, so it is plain bytes.
+/// Reports a fatal signal. A signal handler sends it, so it holds only plain bytes.
 struct Crash {
   int signal = 0;
+  /// Another process sent the signal, so the target did not cause it.
   bool sent_by_another = false;
   std::uintptr_t address = 0;
-  int access = 0;  ///< 'r', 'w', or 0 where the processor does not say.
+  int access = 0;  ///< 'r' for a read, 'w' for a write, or 0 if the processor does not say.
   bool in_guard = false;
   Observer::GuardHit hit{};
   Moment moment{};
   std::array<char, 32> call{};
 };
 
-/// A plug-in's bootstrap: one rank's part on the way up, all parts on the way down.
+/// A message of the all-gather with which a plug-in's ranks find each other. Each rank sends its
+/// own part, and the supervisor answers with all the parts.
 struct Gather {
   std::string bytes{};
 };
@@ -98,10 +110,10 @@ using Message = std::variant<Quit, Hello, Description, Refusal, Heartbeat, Obser
                              TimedCall, LinkProbe, Timing>;
 
 std::string encode(const Message& message);
-/// Throws std::exception on bytes that are no message.
+/// Throws std::exception if the bytes are not a message.
 Message decode(std::string_view bytes);
 
-/// As text.
+/// An assignment is encoded in base64, so that it fits in an environment variable.
 std::string encode(const Assignment& assignment);
 Assignment decode_assignment(std::string_view text);
 

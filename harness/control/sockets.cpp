@@ -19,7 +19,7 @@
 namespace lockstep {
 namespace {
 
-/// After which a machine that does not answer counts as gone.
+/// A machine that has not answered for this long is considered gone.
 constexpr int silent_seconds = 10;
 
 struct Endpoint {
@@ -29,7 +29,7 @@ struct Endpoint {
   sockaddr* get() { return reinterpret_cast<sockaddr*>(&address); }
 };
 
-/// Empty if there is no such host.
+/// Returns nothing if there is no such host.
 std::optional<Endpoint> resolve(const std::string& address) {
   Endpoint endpoint;
   if (address.starts_with('@')) {
@@ -55,17 +55,18 @@ std::optional<Endpoint> resolve(const std::string& address) {
   return endpoint;
 }
 
-void set(const Descriptor& socket, int level, int option, int value) {
+void set_socket_option(const Descriptor& socket, int level, int option, int value) {
   ::setsockopt(socket.get(), level, option, &value, sizeof value);
 }
 
-/// So that both ends notice a cut link. A process that is only stopped still has its kernel answer.
-void watch_link(const Descriptor& socket) {
-  set(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-  set(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(socket, IPPROTO_TCP, TCP_KEEPIDLE, 2);
-  set(socket, IPPROTO_TCP, TCP_KEEPINTVL, 2);
-  set(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, silent_seconds * 1000);
+/// Turns on TCP keep-alive, so that both ends notice a cut link. A process that is merely stopped
+/// is not taken for gone, because its kernel still answers.
+void enable_keepalive(const Descriptor& socket) {
+  set_socket_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  set_socket_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_socket_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 2);
+  set_socket_option(socket, IPPROTO_TCP, TCP_KEEPINTVL, 2);
+  set_socket_option(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, silent_seconds * 1000);
 }
 
 }  // namespace
@@ -77,7 +78,7 @@ Listener listen_at(const std::string& address) {
                                         SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
                     address};
   const int socket = listener.socket.get();
-  set(listener.socket, SOL_SOCKET, SO_REUSEADDR, 1);
+  set_socket_option(listener.socket, SOL_SOCKET, SO_REUSEADDR, 1);
   if (socket < 0 || ::bind(socket, endpoint->get(), endpoint->length) != 0 ||
       ::listen(socket, 2 * max_world) != 0) {
     if (errno == EADDRNOTAVAIL)
@@ -101,11 +102,11 @@ Descriptor Listener::accept() const {
   for (;;) {
     Descriptor other(::accept4(socket.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!other) return other;
-    // A stopped worker must not block the supervisor for good.
+    // Sending to a stopped worker must not block the supervisor for ever.
     const timeval limits{.tv_sec = silent_seconds};
     ::setsockopt(other.get(), SOL_SOCKET, SO_SNDTIMEO, &limits, sizeof limits);
     if (!address.starts_with('@')) {
-      watch_link(other);
+      enable_keepalive(other);
       return other;
     }
     ucred peer{};
@@ -121,7 +122,7 @@ Descriptor connect_to(const std::string& address) {
   Endpoint endpoint = resolve(address).value();
   Descriptor socket(::socket(endpoint.address.ss_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const bool local = address.starts_with('@');
-  if (!local) watch_link(socket);
+  if (!local) enable_keepalive(socket);
   if (socket && ::connect(socket.get(), endpoint.get(), endpoint.length) == 0) return socket;
   throw EnvironmentError(
       fmt::format("cannot reach the supervisor{}: {}{}", local ? "" : " at " + address,

@@ -8,15 +8,18 @@ namespace lockstep {
 /// Where a launcher has put one rank.
 struct RankLocation {
   std::string host{};
-  std::string kernel{};  ///< Containers have names of their own, but share this and its processors.
+  /// Identifies the running kernel. Containers on one machine have different host names, but share
+  /// the kernel and its processors.
+  std::string kernel{};
   std::vector<std::size_t> processors{};
 };
 
 RankLocation own_location();
 
-/// Where it has put them all.
+/// Summarises where a launcher has put all the ranks.
 struct Spread {
   std::size_t hosts = 0;
+  /// Some machine has more ranks than processors for them.
   bool shares_cores = false;
 };
 

@@ -2,31 +2,34 @@
 
 #include "properties/cases/case.hpp"
 
-// Orders to time something, and their answers.
+// The supervisor's requests to time something, and the ranks' answers.
 namespace lockstep {
 
-/// What follows each batch: as many bare calls of MPI_Allreduce, or adds of two local buffers.
+/// What is timed alongside each batch for comparison: the same number of bare MPI_Allreduce calls,
+/// or of additions of two local buffers.
 enum class Reference { none, bare_loop, local_add };
 
-/// Times a case's one call, and then runs it once more to be judged.
+/// Asks the ranks to time the single call of a case, and then to run it once more so that it can be
+/// judged.
 struct TimedCall {
   Case tried{};
-  std::size_t warmup_calls = 1;  ///< They also bring the ranks together.
-  std::size_t calls = 1;         ///< In a batch.
+  std::size_t warmup_calls = 1;  ///< The warm-up calls also synchronise the ranks.
+  std::size_t calls = 1;         ///< The number of calls in each batch.
   std::size_t batches = 1;
-  /// Calls that are timed one by one, after the batches; 0 to time those of the batches.
+  /// The number of calls to time one by one after the batches. If it is 0, the calls within the
+  /// batches are timed one by one instead.
   std::size_t clocked_calls = 0;
   Reference reference = Reference::none;
 };
 
-/// Every rank moves so many bytes at once: to the next rank on MPI or NCCL, or else within its
-/// memory.
+/// Asks all ranks to move `bytes` at the same time. On MPI or NCCL each sends them to the next
+/// rank, and otherwise each copies them within its memory.
 struct LinkProbe {
   std::size_t bytes = 0;
   std::size_t calls = 1;
 };
 
-/// One rank's, in seconds.
+/// The times that one rank has measured, in seconds.
 struct Timing {
   std::vector<double> batches{};
   std::vector<double> calls{};

@@ -14,28 +14,31 @@
 namespace lockstep {
 namespace {
 
-constexpr std::size_t most_sizes = 4096;
-constexpr std::uint64_t most_bytes = std::uint64_t{64} << 30;
+constexpr std::size_t max_sizes = 4096;
+constexpr std::uint64_t max_bench_bytes = std::uint64_t{64} << 30;
 
 std::vector<std::uint64_t> sizes_in(const SizeRange& range) {
-  const auto& [least, most, step, factor] = range;
-  const std::uint64_t last = most.value_or(std::max<std::uint64_t>(least.value_or(0), 128 << 20));
-  const std::uint64_t first = least.value_or(std::min<std::uint64_t>(8, last));
+  const auto& [min_bytes, max_bytes, step, factor] = range;
+  const std::uint64_t last =
+      max_bytes.value_or(std::max<std::uint64_t>(min_bytes.value_or(0), 128 << 20));
+  const std::uint64_t first = min_bytes.value_or(std::min<std::uint64_t>(8, last));
   if (first > last) throw UsageError("-b is larger than -e");
-  if (last > most_bytes) throw UsageError("-e is above the limit of " + byte_size(most_bytes));
+  if (last > max_bench_bytes)
+    throw UsageError("-e is above the limit of " + byte_size(max_bench_bytes));
   const std::uint64_t times = factor.value_or(step ? 1 : 2);
   std::vector<std::uint64_t> all;
   for (std::uint64_t size = first; size <= last;
        size = times > 1 ? std::max<std::uint64_t>(size * times, 1)
                         : size + step.value_or(1 << 20)) {
-    if (all.size() == most_sizes)
-      throw UsageError(fmt::format("that is more than {} sizes; take larger steps", most_sizes));
+    if (all.size() == max_sizes)
+      throw UsageError(fmt::format("that is more than {} sizes; take larger steps", max_sizes));
     all.push_back(size);
   }
   return all;
 }
 
-/// From one rank, by doubling, if a single world was named.
+/// Returns the worlds for the trainer suite, which always include one rank. A single named world
+/// also gets the powers of two below it.
 std::vector<int> scaling_worlds(const std::vector<int>& given) {
   std::set<int> worlds(given.begin(), given.end());
   for (int world = 1; world < (given.size() == 1 ? given[0] : 2); world *= 2) worlds.insert(world);
@@ -58,7 +61,7 @@ class BenchRun {
     std::vector<TargetResult> results = left_out_;
     for (BenchTarget& bench_target : bench_targets_) {
       if (signal) bench_target.result().incomplete_reason = "interrupted";
-      settle(bench_target);
+      finish_result(bench_target);
       results.push_back(bench_target.result());
     }
     print(results);
@@ -89,7 +92,8 @@ class BenchRun {
                             options_.allow_skips ? &left_out_ : nullptr);
     for (ProcessRunner& runner : runners_) {
       bench_targets_.emplace_back(runner, known_);
-      if (options_.worlds.empty() && own_world(runner)) options_.worlds = {*own_world(runner)};
+      if (options_.worlds.empty() && schedule_file_world(runner))
+        options_.worlds = {*schedule_file_world(runner)};
     }
     if (options_.worlds.empty()) options_.worlds = {2};
     if (options_.worlds.back() > max_world)
@@ -98,15 +102,16 @@ class BenchRun {
       throw UsageError(fmt::format("--root: {} is not one of {} ranks", options_.sweep.root,
                                    options_.worlds[0]));
     }
-    if (options_.check_declined)
+    if (options_.asked_not_to_check)
       speed_.warnings.emplace_back(
           "-c 0 has no effect: results are checked, outside the timed region");
     prepare_to_launch(options_.launch);
   }
 
-  /// A file that fails its proof may have no order in which to run.
+  /// Proves a schedule file before it is timed, because one that fails its proof may have no valid
+  /// order in which to run.
   void prove_file(BenchTarget& bench_target) {
-    const std::optional<int> world = own_world(bench_target.runner());
+    const std::optional<int> world = schedule_file_world(bench_target.runner());
     if (!world) return;
     prove_target(bench_target.runner(), {{*world}}, bench_target.result(), console_);
     known_.apply(bench_target.result());
@@ -126,8 +131,9 @@ class BenchRun {
                    options_.repetitions, speed_, progress);
   }
 
-  /// A target that was wrong anywhere has no speed anywhere.
-  void settle(BenchTarget& bench_target) {
+  /// Completes a target's result. If the target was wrong in any case, all of its timings are
+  /// withdrawn.
+  void finish_result(BenchTarget& bench_target) {
     const bool wrong = bench_target.result().status(options_.outputs.strict) == Status::fail;
     bool timed = false;
     bool trained = false;
@@ -147,7 +153,7 @@ class BenchRun {
     }
     TargetResult& result = bench_target.result();
     result.skips_allowed = options_.allow_skips;
-    if (bench_target.is_out()) return;
+    if (bench_target.is_disqualified()) return;
     Named named = options_.named;
     // As in nccl-tests, a collective that does not reduce ignores the operator.
     const std::vector<Collective>& collectives = options_.sweep.collectives;

@@ -6,10 +6,10 @@
 
 namespace lockstep {
 
-/// As nccl-tests takes them.
+/// The range of message sizes, as nccl-tests takes it with -b, -e, -i and -f.
 struct SizeRange {
-  std::optional<std::uint64_t> least{};
-  std::optional<std::uint64_t> most{};
+  std::optional<std::uint64_t> min_bytes{};
+  std::optional<std::uint64_t> max_bytes{};
   std::optional<std::uint64_t> step{};
   std::optional<std::uint64_t> factor{};
 };
@@ -26,7 +26,8 @@ struct BenchOptions {
   TrainingPlan trainer{};
   std::size_t repetitions = 7;
   bool unpinned = false;
-  bool check_declined = false;
+  /// The user gave -c 0, which turns checking off in nccl-tests but has no effect here.
+  bool asked_not_to_check = false;
   std::string known{};
   Named named{};
   bool allow_skips = false;

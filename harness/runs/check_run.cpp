@@ -17,8 +17,9 @@
 namespace lockstep {
 namespace {
 
-/// Shared among the built-ins, so that a first run stays short however many there are.
-constexpr std::size_t cases_in_a_bare_check = 15'000;
+/// A check with no named target divides this many cases among the built-in targets, so that a first
+/// run stays short however many there are.
+constexpr std::size_t default_check_cases = 15'000;
 
 class CheckRun {
  public:
@@ -26,7 +27,7 @@ class CheckRun {
       : options_(options), console_(options.outputs.takes_stdout()) {}
 
   int run() {
-    // All that can be wrong with the command line comes to light before any long work.
+    // Every mistake on the command line is found before any long work starts.
     options_.outputs.require_writable();
     if (!options_.write_known.empty()) require_writable(options_.write_known);
     if (!options_.known.empty()) known_ = KnownFindings::read(options_.known);
@@ -45,9 +46,9 @@ class CheckRun {
     for (; !runners.empty(); runners.pop_front()) {
       TargetResult& result = results_.emplace_back(runners.front().new_result());
       result.skips_allowed = options_.allow_skips;
-      attempt(result.incomplete_reason, signal,
-              [&] { examine(runners.front(), result, runners.size()); });
-      if (options_.targets.empty()) share_judging(results_);
+      run_or_record_failure(result.incomplete_reason, signal,
+                            [&] { check_target(runners.front(), result, runners.size()); });
+      if (options_.targets.empty()) excuse_if_judged_elsewhere(results_);
       known_.apply(result);
       save_cases(runners.front().target(), result);
       print_result(console_, result, options_.outputs.strict);
@@ -63,14 +64,14 @@ class CheckRun {
     int code = options_.outputs.publish("check", results_, options_.scope.seed, options_.launch);
     if (signal) throw Interrupted(*signal);
     if (!options_.write_known.empty())
-      deliver(code, [&] { KnownFindings::write(options_.write_known, results_); });
+      try_output(code, [&] { KnownFindings::write(options_.write_known, results_); });
     return code;
   }
 
  private:
   void require_gpu() const { load_targets({"auto@cuda"}, {}); }
 
-  /// With those on GPUs, where they can run.
+  /// Returns the built-in targets, including those on GPUs if they can run here.
   std::vector<std::string> built_ins() {
     std::vector<std::string> spellings = algorithm_names();
     spellings.insert(spellings.end(), {"one-shot", "two-shot", "auto@shm"});
@@ -92,16 +93,18 @@ class CheckRun {
   Scope scope_for(const ProcessRunner& runner) const {
     Scope scope = options_.scope;
     const bool worlds_given = !scope.named.worlds.empty();
-    const std::optional<int> own = own_world(runner);
+    const std::optional<int> own = schedule_file_world(runner);
     if (own && !worlds_given) scope.worlds = {*own};
-    // Each launch on a shared GPU takes seconds, so a first run keeps to what the machine has.
+    // Each launch on a shared GPU takes seconds, so a check with no named target uses one world,
+    // sized to the machine's GPUs.
     if (options_.targets.empty() && !worlds_given && runner.target().traits().runs_on_gpus)
       scope.worlds = {std::clamp(runner.gpus().count, 2, 8)};
-    // A schedule file is for one collective, whichever that is.
+    // The check must judge an all-reduce by default, but a schedule file is judged in its own
+    // collective.
     if (scope.named.collectives.empty() && !own) scope.named.collectives = {Collective::all_reduce};
     scope.mistake = runner.target().mistake;
     if (options_.targets.empty() && !scope.cases && !scope.seconds && !scope.large)
-      scope.cases = cases_in_a_bare_check / targets_;
+      scope.cases = default_check_cases / targets_;
     scope.maps_findings = !options_.write_known.empty();
     scope.is_known = [this, name = runner.target().spelling](const Finding& finding,
                                                              const Occurrence& seen) {
@@ -110,9 +113,9 @@ class CheckRun {
     return scope;
   }
 
-  /// A schedule is proved first. If that fails the check, sampling could only find the same fault
-  /// again.
-  void examine(ProcessRunner& runner, TargetResult& result, std::size_t targets_left) {
+  /// Proves the target if it has a schedule, and then runs cases on it. After a failed proof no
+  /// cases are run, because they could only find the same fault again.
+  void check_target(ProcessRunner& runner, TargetResult& result, std::size_t targets_left) {
     Scope scope = scope_for(runner);
     const Stopwatch watch;
     if (runner.schedule() && scope.mistake.empty()) {
@@ -126,17 +129,17 @@ class CheckRun {
             fmt::format("it is proved, but no more than {} ranks can run", max_world);
         return;
       }
-      // The check adds to the proof's findings.
+      // The cases start from an empty report, but keep the proof's findings.
       result.report = {.findings = result.report.findings};
       seconds_left_ -= watch.seconds() - runner.start_up_seconds();
     }
     if (scope.seconds)
       scope.seconds = std::max(seconds_left_, 0.1) / static_cast<double>(targets_left);
-    sample(runner, scope, result);
+    run_cases(runner, scope, result);
     seconds_left_ -= scope.seconds.value_or(0);
   }
 
-  void sample(ProcessRunner& runner, const Scope& scope, TargetResult& result) {
+  void run_cases(ProcessRunner& runner, const Scope& scope, TargetResult& result) {
     const Stopwatch watch;
     check(runner, scope, result.report,
           [&](const CheckReport& report, int world, bool investigating) {
@@ -151,7 +154,8 @@ class CheckRun {
       note_inherited_faults(result);
   }
 
-  /// A function that reduces with MPI_Reduce_local has the library's faults of arithmetic.
+  /// Adds a note to each wrong result that the MPI library gets wrong too. A function that reduces
+  /// with MPI_Reduce_local inherits the library's faults in arithmetic.
   void note_inherited_faults(TargetResult& result) const {
     for (Finding& finding : result.report.findings) {
       if (finding.symptom.property != Property::result || !finding.needs_type) continue;
@@ -194,7 +198,7 @@ class CheckRun {
   std::vector<std::string> left_out_;
   std::vector<TargetResult> results_;
   std::set<std::string> saved_paths_;
-  double seconds_left_ = 0;  ///< Of --time.
+  double seconds_left_ = 0;  ///< What is left of --time.
 };
 
 }  // namespace

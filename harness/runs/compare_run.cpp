@@ -12,7 +12,8 @@
 namespace lockstep {
 namespace {
 
-/// A glob often takes in the new run, or one file twice, and either would hide the noise.
+/// Drops baselines that are named twice or are the new run. A glob often includes those, and either
+/// would make the noise look smaller than it is.
 std::vector<std::string> distinct_baselines(const CompareOptions& options,
                                             std::vector<std::string>& warnings) {
   const auto identity = [](const std::string& path) {
@@ -64,13 +65,13 @@ int run_compare(const CompareOptions& options) {
     console.print(part);
   int code = comparison.exit_code(options.strict);
   if (!options.markdown.empty())
-    deliver(code,
-            [&] { write_output(options.markdown, format_markdown(comparison, options.strict)); });
+    try_output(
+        code, [&] { write_output(options.markdown, format_markdown(comparison, options.strict)); });
   if (!options.json.empty()) {
     Json document = new_document("compare");
     document.update({{"baselines", options.baselines}, {"new", options.candidate}});
     add_to(document, comparison, options.strict);
-    deliver(code, [&] { write_json(options.json, document); });
+    try_output(code, [&] { write_json(options.json, document); });
   }
   return code;
 }

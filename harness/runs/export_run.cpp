@@ -32,11 +32,11 @@ int run_export(const ExportOptions& options) {
   const bool anywhere = outputs.gateway || !options.openmetrics.empty() || !options.serve.empty();
   int code = exit_ok;
   if (!outputs.textfile.empty() || !anywhere)
-    deliver(code, [&] {
+    try_output(code, [&] {
       write_output(outputs.textfile.empty() ? "-" : outputs.textfile, format_text(newest));
     });
   if (!options.openmetrics.empty())
-    deliver(code, [&] { write_output(options.openmetrics, format_openmetrics(all)); });
+    try_output(code, [&] { write_output(options.openmetrics, format_openmetrics(all)); });
   Console console(true);
   if (outputs.gateway) {
     outputs.gateway->push(newest, outputs.push_timeout);

@@ -64,7 +64,7 @@ int run_import(ImportOptions options) {
                             counted(options.logs.size(), "log")));
 
   Json document = new_results("import", 0);
-  // This machine had no part in the figures.
+  // The logs were not measured on this machine, so its description is left out.
   document["environment"] = {
       {"versions", {{"lockstep", document["environment"]["versions"]["lockstep"]}}}};
   add_to(document, results);

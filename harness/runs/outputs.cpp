@@ -16,19 +16,20 @@
 namespace lockstep {
 namespace {
 
-/// Whether `lockstep export` could read it later.
-bool is_kept(const std::string& path) {
+/// Whether the path is an ordinary file, which `lockstep export` could read later.
+bool is_regular_output(const std::string& path) {
   std::error_code ignored;
   return !path.empty() && path != "-" && !path.starts_with("/dev/std") &&
          !std::filesystem::is_other(path, ignored);
 }
 
-std::string spare_path(const std::string& kind) {
+std::string fallback_results_path(const std::string& kind) {
   return fmt::format("lockstep-out/{}-{}-{}.json", kind, std::time(nullptr), ::getpid());
 }
 
-/// A long run is worth a try on another disk. Returns words for the message.
-std::string rescue(const Json& document) {
+/// Tries to save the results in the temporary folder, which may be on another disk, so that a long
+/// run is not lost. Returns the text to append to the error message.
+std::string save_elsewhere(const Json& document) {
   try {
     std::string folder = std::filesystem::temp_directory_path() / "lockstep-results-XXXXXX";
     if (::mkdtemp(folder.data()) == nullptr) return "";
@@ -46,7 +47,7 @@ std::string rescue(const Json& document) {
 
 }  // namespace
 
-void deliver(int& code, const std::function<void()>& write) {
+void try_output(int& code, const std::function<void()>& write) {
   try {
     write();
   } catch (const Interrupted&) {
@@ -62,7 +63,7 @@ void refuse_to_overwrite(const std::vector<std::string>& read,
   for (const std::string& output : written) {
     for (const std::string& input : read) {
       std::error_code ignored;
-      if (is_kept(output) && std::filesystem::equivalent(input, output, ignored))
+      if (is_regular_output(output) && std::filesystem::equivalent(input, output, ignored))
         throw UsageError(fmt::format("'{}' is to be read, so it cannot be written too", output));
     }
   }
@@ -80,7 +81,8 @@ void require_outputs(const std::vector<std::pair<const char*, std::string>>& out
 
 void Outputs::require_writable() const {
   require_outputs({{"--json", json}, {"--junit", junit}, {"--textfile", textfile}});
-  if (gateway && !is_kept(json)) lockstep::require_writable(spare_path("results"));
+  if (gateway && !is_regular_output(json))
+    lockstep::require_writable(fallback_results_path("results"));
 }
 
 Json Outputs::document_of(const std::string& kind, const std::vector<TargetResult>& results,
@@ -93,33 +95,34 @@ Json Outputs::document_of(const std::string& kind, const std::vector<TargetResul
 
 int Outputs::publish(Json document, int code) const {
   document["labels"] = labels;
-  // Stored, so that an export from another machine still names this one. A log names its own.
+  // The label is stored, so that an export from another machine still names this one. An imported
+  // log names its own machine.
   if (!labels.contains("runner") && document["kind"] != "import")
     document["labels"]["runner"] = default_runner();
   const auto write_results = [&](const std::string& path) {
     bool written = false;
-    deliver(code, [&] {
+    try_output(code, [&] {
       try {
         write_json(path, document);
         written = true;
       } catch (const EnvironmentError& error) {
-        throw EnvironmentError(error.what() + rescue(document));
+        throw EnvironmentError(error.what() + save_elsewhere(document));
       }
     });
     return written;
   };
-  const bool in_json = !json.empty() && write_results(json) && is_kept(json);
+  const bool in_json = !json.empty() && write_results(json) && is_regular_output(json);
   if (textfile.empty() && !gateway) return code;
 
-  const std::string kept = in_json ? json : spare_path(document["kind"]);
+  const std::string kept = in_json ? json : fallback_results_path(document["kind"]);
   const bool is_on_disk = in_json || (gateway && write_results(kept));
   const auto groups = [&] {
     return newest_groups(metrics_of(JsonField::parse(
         document.dump(-1, ' ', false, Json::error_handler_t::replace), "results")));
   };
-  if (!textfile.empty()) deliver(code, [&] { write_output(textfile, format_text(groups())); });
+  if (!textfile.empty()) try_output(code, [&] { write_output(textfile, format_text(groups())); });
   if (!gateway) return code;
-  deliver(code, [&] {
+  try_output(code, [&] {
     try {
       gateway->push(groups(), push_timeout);
     } catch (const EnvironmentError& error) {
@@ -137,7 +140,7 @@ int Outputs::publish(Json document, int code) const {
 int Outputs::publish(const std::string& kind, const std::vector<TargetResult>& results,
                      std::uint64_t seed, const LaunchOptions& launch) const {
   int code = publish(document_of(kind, results, seed, launch), exit_code(results, strict));
-  if (!junit.empty()) deliver(code, [&] { write_output(junit, format_junit(results, strict)); });
+  if (!junit.empty()) try_output(code, [&] { write_output(junit, format_junit(results, strict)); });
   return code;
 }
 

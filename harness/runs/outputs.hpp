@@ -8,7 +8,7 @@
 
 namespace lockstep {
 
-/// Where results go. An empty path is not written.
+/// Where a command's results go. An output whose path is empty is not written.
 struct Outputs {
   std::string json{};
   std::string junit{};
@@ -19,29 +19,31 @@ struct Outputs {
   Labels labels{};
 
   bool takes_stdout() const { return json == "-" || junit == "-" || textfile == "-"; }
-  /// Fails before any work is done, if a file could not be written afterwards.
+  /// Throws if one of the files could not be written. Commands call this before they do any work.
   void require_writable() const;
 
   Json document_of(const std::string& kind, const std::vector<TargetResult>& results,
                    std::uint64_t seed, const LaunchOptions& launch) const;
 
-  /// Writes the results, then their metrics, and only then pushes. Returns `code`, as `deliver`
-  /// leaves it.
+  /// Writes the results, then their metrics, and only then pushes. Returns `code`, or "could not
+  /// run" if it was success and an output failed.
   int publish(Json document, int code) const;
-  /// With JUnit, and the results' own exit code.
+  /// Does the same for the results of targets, and also writes JUnit. The exit code comes from the
+  /// results.
   int publish(const std::string& kind, const std::vector<TargetResult>& results, std::uint64_t seed,
               const LaunchOptions& launch) const;
 };
 
-/// Runs `write`. If that fails it says so, and turns success into "could not run". That is all,
-/// so that a full disk neither hides a violation nor stops the other outputs.
-void deliver(int& code, const std::function<void()>& write);
+/// Runs `write`. If that throws, it prints the error and turns a `code` of success into "could not
+/// run". It does not rethrow, so that a full disk neither hides a violation nor stops the other
+/// outputs.
+void try_output(int& code, const std::function<void()>& write);
 
-/// Takes flags with their paths. Throws UsageError unless each can be written, as a file of its
-/// own.
+/// Takes output flags with their paths. Throws UsageError unless every path can be written and no
+/// two are the same.
 void require_outputs(const std::vector<std::pair<const char*, std::string>>& outputs);
 
-/// Throws UsageError if one of the files to write is one that is read.
+/// Throws UsageError if a file to be written is also a file to be read.
 void refuse_to_overwrite(const std::vector<std::string>& read,
                          const std::vector<std::string>& written);
 

@@ -8,7 +8,7 @@
 namespace lockstep {
 namespace {
 
-Plan complete(const PlanOptions& options) {
+Plan complete_plan(const PlanOptions& options) {
   Plan plan = options.plan;
   Network& network = plan.network;
   if (plan.parameters.has_value() == (plan.work.gradient_bytes > 0))
@@ -45,7 +45,7 @@ Plan complete(const PlanOptions& options) {
 int run_plan(const PlanOptions& options) {
   refuse_to_overwrite({options.fit}, {options.json});
   require_outputs({{"--json", options.json}});
-  const Plan plan = complete(options);
+  const Plan plan = complete_plan(options);
   const std::vector<PlanRow> rows = rows_of(plan);
   Console(options.json == "-").print(format_plan(plan, rows));
   if (options.json.empty()) return exit_ok;

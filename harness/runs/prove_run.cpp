@@ -15,7 +15,7 @@ namespace {
 ProofScope scope_for(const ProcessRunner& runner, ProofScope scope) {
   if (!scope.worlds.empty()) return scope;
   const bool is_kernel = runner.schedule()->is_kernel;
-  if (const std::optional<int> own = is_kernel ? std::nullopt : own_world(runner)) {
+  if (const std::optional<int> own = is_kernel ? std::nullopt : schedule_file_world(runner)) {
     scope.worlds = {*own};
     return scope;
   }
@@ -62,7 +62,7 @@ int run_prove(ProveOptions options) {
   std::list<ProcessRunner> runners =
       load_targets(options.targets, options.launch, options.allow_skips ? &results : nullptr);
   std::for_each(runners.begin(), runners.end(), require_schedule);
-  const bool with_files = std::any_of(runners.begin(), runners.end(), own_world);
+  const bool with_files = std::any_of(runners.begin(), runners.end(), schedule_file_world);
 
   Console console(options.outputs.takes_stdout());
   for (const TargetResult& result : results) print_result(console, result, strict);
@@ -70,11 +70,12 @@ int run_prove(ProveOptions options) {
   for (; !runners.empty(); runners.pop_front()) {
     ProcessRunner& runner = runners.front();
     TargetResult& result = results.emplace_back(TargetResult{runner.target().spelling});
-    attempt(result.incomplete_reason, signal,
-            [&] { prove_target(runner, scope_for(runner, options.scope), result, console); });
+    run_or_record_failure(result.incomplete_reason, signal, [&] {
+      prove_target(runner, scope_for(runner, options.scope), result, console);
+    });
     if (result.proof && result.unjudged.empty()) result.unjudged = unproved(result, options.named);
     result.skips_allowed = options.allow_skips;
-    if (bare) share_judging(results);
+    if (bare) excuse_if_judged_elsewhere(results);
     known.apply(result);
     print_result(console, result, strict);
   }

@@ -15,8 +15,9 @@
 namespace lockstep {
 namespace {
 
-/// A variable in the saved spelling that does more than tune is left out, and becomes a needed one.
-Target target_of(SavedCase& saved, const ReplayOptions& options, const std::string& mpi) {
+/// Returns the target to replay on. A saved spelling may set only tuning variables. Any other is
+/// dropped, and added to the variables that the user must supply.
+Target replay_target(SavedCase& saved, const ReplayOptions& options, const std::string& mpi) {
   namespace fs = std::filesystem;
   Target target = parse_target(options.target.empty() ? saved.target : options.target, mpi);
   std::erase_if(target.settings, [&](const Setting& one) {
@@ -33,8 +34,9 @@ Target target_of(SavedCase& saved, const ReplayOptions& options, const std::stri
   return target;
 }
 
-/// Leaves out the conditions that this target has no use for. False if it cannot run the case.
-bool fit(Case& tried, const Runner& runner) {
+/// Removes from the case the conditions that this target does not have. Returns false if the target
+/// cannot run the case.
+bool adapt_case_to(Case& tried, const Runner& runner) {
   const Capabilities& capabilities = runner.capabilities();
   if (!capabilities.strict_mode) tried.strict = tried.delays = false;
   if (!runner.monitors()) tried.monitored = false;
@@ -133,7 +135,7 @@ int run_replay(const ReplayOptions& options) {
   SavedCase saved = SavedCase::read(options.path);
   LaunchOptions launch = options.launch;
   saved.add_settings_to(launch);
-  ProcessRunner runner(target_of(saved, options, launch.mpi), launch);
+  ProcessRunner runner(replay_target(saved, options, launch.mpi), launch);
   CaseRunner case_runner(runner, saved.traffic_limit, runner.target().mistake);
   const bool proves = saved.from_proof && runner.schedule();
   if (!proves) {
@@ -152,7 +154,7 @@ int run_replay(const ReplayOptions& options) {
     verdict = prove_again(runner, saved.tried);
     if (!verdict.unsupported) report.count(verdict);
     seen.push_back(verdict.symptoms);
-  } else if (fit(saved.tried, runner)) {
+  } else if (adapt_case_to(saved.tried, runner)) {
     verdict = run_again(case_runner, saved, report, seen);
   }
   report.seconds = watch.seconds();

@@ -8,7 +8,7 @@ namespace lockstep {
 /// The command line of `lockstep replay`.
 struct ReplayOptions {
   std::string path{};
-  std::string target{};  ///< In place of the saved one.
+  std::string target{};  ///< If this is set, it replaces the saved target.
   LaunchOptions launch{};
   Outputs outputs{};
 };

@@ -44,7 +44,7 @@ void add_comparisons(const ReportOptions& options, html::Sources& sources) {
     comparisons.push_back(source_of(source.name, document));
   }
   if (comparisons.empty())
-    throw UsageError("--baseline needs results of bench or import to hold against it");
+    throw UsageError("--baseline needs results of bench or import to compare with it");
   sources.insert(sources.end(), comparisons.begin(), comparisons.end());
 }
 

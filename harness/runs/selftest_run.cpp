@@ -18,9 +18,10 @@ namespace lockstep {
 namespace {
 
 constexpr std::size_t cases_for_a_sound_target = 1000;
-constexpr std::size_t mutants = 3000;
+constexpr std::size_t mutant_count = 3000;
 
-/// The general check, as a user would run it, with no knowledge of the fault.
+/// Runs the ordinary check on each planted fault, as a user would, without telling it what the
+/// fault is.
 class SelftestRun {
  public:
   explicit SelftestRun(const SelftestOptions& options)
@@ -51,10 +52,10 @@ class SelftestRun {
     int code = exit_ok;
     const bool incomplete =
         counts_["caught"] == 0 || (!options_.names.empty() && counts_["skipped"] > 0);
-    if (had_trouble_ || (incomplete && !options_.allow_skips)) code = exit_could_not_run;
+    if (had_environment_error_ || (incomplete && !options_.allow_skips)) code = exit_could_not_run;
     if (counts_["SURVIVED"] + counts_["MISNAMED"] + counts_["BLAMED"] + disagreements_ > 0)
       code = exit_violation;
-    if (!options_.json.empty()) deliver(code, [&] { write_json(options_.json, document_); });
+    if (!options_.json.empty()) try_output(code, [&] { write_json(options_.json, document_); });
     return code;
   }
 
@@ -69,14 +70,15 @@ class SelftestRun {
     }
   }
 
-  /// `audit` gets the runner while it still has its workers.
+  /// Checks one target. `audit` is called afterwards, while the runner still has its workers.
   TargetResult run_check_of(
       const std::string& spelling, Scope scope,
       const std::function<void(ProcessRunner&, const TargetResult&)>& audit = {}) {
     TargetResult result{.target = spelling};
     std::optional<ProcessRunner> runner;
     try {
-      // Planted faults are small, so one that stands still for this long is stuck.
+      // The cases for planted faults are small, so one that makes no progress for this long is
+      // stuck.
       runner.emplace(parse_target(spelling, options_.mpi),
                      LaunchOptions{.mpi = options_.mpi, .timeout = scope.stop_at ? 2.0 : 10.0});
       scope.seed = options_.seed;
@@ -93,8 +95,9 @@ class SelftestRun {
       if (audit) audit(*runner, result);
     } catch (const EnvironmentError& error) {
       result.incomplete_reason = split(error.what(), '\n')[0];
-      // A backend that this build lacks is a skip, but one that is there must run.
-      had_trouble_ = had_trouble_ || runner.has_value();
+      // A backend that this build lacks is only skipped, but one that has loaded must be able to
+      // run.
+      had_environment_error_ = had_environment_error_ || runner.has_value();
     }
     return result;
   }
@@ -140,7 +143,7 @@ class SelftestRun {
 
   void try_mutants() {
     const MutationScore score = run_mutation_test(
-        mutants, options_.seed, [](const Algorithm& algorithm, const Shape& shape) {
+        mutant_count, options_.seed, [](const Algorithm& algorithm, const Shape& shape) {
           throw_if_interrupted();
           return prove(algorithm, shape);
         });
@@ -198,7 +201,7 @@ class SelftestRun {
   Stopwatch watch_;
   std::map<std::string, std::size_t> counts_;
   std::size_t disagreements_ = 0;
-  bool had_trouble_ = false;
+  bool had_environment_error_ = false;
   Json document_ = new_results("selftest", options_.seed);
 };
 

@@ -39,9 +39,10 @@ std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
   for (const Target& target : targets) {
     unless_missing(target.spelling, [&] {
       if (runners.emplace_back(target, launch).is_launched() || !launch.has_launcher()) return;
-      throw UsageError(fmt::format(
-          "'{}' keeps to one machine; --launcher and --hostfile are for MPI, NCCL and black boxes",
-          target.spelling));
+      throw UsageError(
+          fmt::format("'{}' runs on one machine only; --launcher and --hostfile are for MPI, NCCL "
+                      "and black boxes",
+                      target.spelling));
     });
   }
   return runners;

@@ -7,13 +7,15 @@
 
 namespace lockstep {
 
-/// Loads each spelling once, so that all that can be wrong with one shows before any long work.
-/// With `left_out`, a target that this machine cannot run gets a result there, and is no error.
+/// Loads each distinct target, so that any problem with one shows before the long work starts. If
+/// `left_out` is given, a target that this machine cannot run gets a skipped result there instead
+/// of causing an error.
 std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
                                       const LaunchOptions& launch,
                                       std::vector<TargetResult>* left_out = nullptr);
 
-/// The last step before a command launches ranks. Under a launcher, only one copy gets past it.
+/// A command calls this just before it launches ranks. If a launcher has started several copies of
+/// Lockstep, only the first returns from it.
 void prepare_to_launch(const LaunchOptions& launch);
 
 }  // namespace lockstep

@@ -27,7 +27,7 @@ void require_schedule(const ProcessRunner& runner) {
                   runner.target().spelling, shell_word(runner.target().spelling)));
 }
 
-std::optional<int> own_world(const ProcessRunner& runner) {
+std::optional<int> schedule_file_world(const ProcessRunner& runner) {
   const auto& schedule = runner.schedule();
   if (!schedule || !schedule->own_shapes || schedule->own_shapes->empty()) return std::nullopt;
   return schedule->own_shapes->front().world;

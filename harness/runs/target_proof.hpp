@@ -6,12 +6,13 @@
 
 namespace lockstep {
 
-/// Throws UsageError for a black box.
+/// Throws UsageError if the target is a black box, which has no schedule.
 void require_schedule(const ProcessRunner& runner);
-/// The one world that a schedule file is written for.
-std::optional<int> own_world(const ProcessRunner& runner);
+/// Returns the world size that a schedule file is written for, or nothing for any other target.
+std::optional<int> schedule_file_world(const ProcessRunner& runner);
 
-/// Makes the proof the whole of the result. If it throws, the result holds what was found so far.
+/// Proves the target, and replaces the result's report with the proof's. If it throws, the result
+/// holds what was found until then.
 void prove_target(ProcessRunner& runner, const ProofScope& scope, TargetResult& result,
                   Console& console);
 

@@ -7,7 +7,7 @@
 
 namespace lockstep {
 
-void share_judging(std::vector<TargetResult>& results) {
+void excuse_if_judged_elsewhere(std::vector<TargetResult>& results) {
   TargetResult& last = results.back();
   const auto judged_elsewhere = [&](const std::string& named) {
     return std::any_of(results.begin(), results.end(), [&](const TargetResult& other) {
@@ -18,8 +18,8 @@ void share_judging(std::vector<TargetResult>& results) {
     last.skips_allowed = true;
 }
 
-void attempt(std::string& incomplete_reason, std::optional<int>& signal,
-             const std::function<void()>& work) {
+void run_or_record_failure(std::string& incomplete_reason, std::optional<int>& signal,
+                           const std::function<void()>& work) {
   try {
     throw_if_interrupted();
     work();

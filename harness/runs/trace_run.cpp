@@ -15,7 +15,8 @@ namespace {
 Shape shape_for(const TraceOptions& options, const ScheduleExtent& extent) {
   if (extent.collectives.empty())
     throw EnvironmentError(fmt::format("{} files are unsupported", extent.unknown_collective));
-  Shape shape{.collective = extent.collectives[0], .world = options.ranks.value_or(textbook_ranks)};
+  Shape shape{.collective = extent.collectives[0],
+              .world = options.ranks.value_or(default_traced_ranks)};
   if (extent.own_shapes) shape = extent.own_shapes->back();
   shape.collective = options.collective.value_or(shape.collective);
   shape.world = options.ranks.value_or(shape.world);
@@ -35,11 +36,11 @@ Shape shape_for(const TraceOptions& options, const ScheduleExtent& extent) {
   }
   if (shape.root >= shape.world)
     throw UsageError(fmt::format("--root: {} is not one of {} ranks", shape.root, shape.world));
-  if (shape.world > most_traced_ranks ||
+  if (shape.world > max_traced_ranks ||
       std::max(input_count(shape.collective, shape.count, shape.world),
-               output_count(shape.collective, shape.count, shape.world)) > most_cells) {
+               output_count(shape.collective, shape.count, shape.world)) > max_traced_elements) {
     throw UsageError(fmt::format("a trace shows up to {} ranks, with buffers of up to {} elements",
-                                 most_traced_ranks, most_cells));
+                                 max_traced_ranks, max_traced_elements));
   }
   return shape;
 }
@@ -106,9 +107,9 @@ int run_trace(const TraceOptions& options) {
   }
   int code = wrong ? exit_violation : exit_ok;
   if (!options.svg.empty() && !rows.empty())
-    deliver(code,
-            [&] { write_output(options.svg, format_svg(title, rows, answer.trace.messages)); });
-  if (!options.json.empty()) deliver(code, [&] { write_json(options.json, document); });
+    try_output(code,
+               [&] { write_output(options.svg, format_svg(title, rows, answer.trace.messages)); });
+  if (!options.json.empty()) try_output(code, [&] { write_json(options.json, document); });
   return code;
 }
 

@@ -5,9 +5,9 @@
 
 namespace lockstep {
 
-constexpr int textbook_ranks = 4;
-constexpr int most_traced_ranks = 32;
-constexpr std::size_t most_cells = 256;
+constexpr int default_traced_ranks = 4;
+constexpr int max_traced_ranks = 32;
+constexpr std::size_t max_traced_elements = 256;
 
 /// The command line of `lockstep trace`.
 struct TraceOptions {

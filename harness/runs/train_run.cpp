@@ -39,7 +39,7 @@ std::vector<Value> by_rank(const char* flag,
   return values;
 }
 
-TrainingRun plan_run(const TrainOptions& options, int ranks) {
+TrainingRun plan_training(const TrainOptions& options, int ranks) {
   if (options.model && !options.job.empty())
     throw UsageError("--model chooses a built-in job; give it or a job file, not both");
   TrainingRun run{
@@ -62,12 +62,13 @@ TrainingRun plan_run(const TrainOptions& options, int ranks) {
 }
 
 /// Moves the run's start to its checkpoint, if there is one, and returns the losses until then.
-std::vector<double> resume(const TrainOptions& options, TrainingRun& run, int ranks) {
+std::vector<double> resume_from_checkpoint(const TrainOptions& options, TrainingRun& run,
+                                           int ranks) {
   std::error_code ignored;
   if (options.checkpoint.empty() || !std::filesystem::exists(options.checkpoint, ignored))
     return {};
   if (!options.resume) {
-    throw UsageError(fmt::format("'{}' exists; add --resume to go on from it, or remove it",
+    throw UsageError(fmt::format("'{}' exists; add --resume to continue from it, or remove it",
                                  options.checkpoint));
   }
   Checkpoint checkpoint = read_checkpoint(options.checkpoint, run.job, ranks);
@@ -79,15 +80,18 @@ std::vector<double> resume(const TrainOptions& options, TrainingRun& run, int ra
   return std::move(checkpoint.losses);
 }
 
-/// How a run ended.
-struct Ending {
+/// The verdict on a training run, and anything that kept it from being complete.
+struct TrainingEnd {
   Verdict verdict{};
-  std::string trouble{};      ///< From outside, which is nobody's violation.
+  std::string
+      external_error{};       ///< A problem from outside, which is not a violation by the target.
   std::string unjudged{};     ///< Why the gradient was not judged.
   bool was_finished = false;  ///< The checkpoint was already at the end of the job.
   std::optional<int> signal{};
 
-  std::string incomplete_reason() const { return trouble.empty() ? unjudged : trouble; }
+  std::string incomplete_reason() const {
+    return external_error.empty() ? unjudged : external_error;
+  }
   Status status() const {
     if (!verdict.symptoms.empty()) return Status::fail;
     return incomplete_reason().empty() ? Status::pass : Status::skipped;
@@ -95,16 +99,16 @@ struct Ending {
   int exit_code(bool allow_skips) const {
     if (!verdict.symptoms.empty()) return exit_violation;
     const bool excused = unjudged.empty() || allow_skips || was_finished;
-    return trouble.empty() && excused ? exit_ok : exit_could_not_run;
+    return external_error.empty() && excused ? exit_ok : exit_could_not_run;
   }
 };
 
-Ending train(ProcessRunner& runner, int ranks, const TrainingRun& run, TrainingJudge& judge,
-             const StepListener& on_step) {
+TrainingEnd train_and_judge(ProcessRunner& runner, int ranks, const TrainingRun& run,
+                            TrainingJudge& judge, const StepListener& on_step) {
   if (run.start.step > run.last_step)
     return {.unjudged = "the checkpoint is at the end of the job, so nothing was left to judge",
             .was_finished = true};
-  Ending ending;
+  TrainingEnd ending;
   std::vector<Symptom>& symptoms = ending.verdict.symptoms;
   try {
     const Outcome outcome = runner.train(ranks, run, on_step, {});
@@ -112,7 +116,7 @@ Ending train(ProcessRunner& runner, int ranks, const TrainingRun& run, TrainingJ
     if (ending.verdict.unsupported) {
       ending.unjudged = "the target does not support " + outcome.ranks[0]->refusal;
     } else if (!symptoms.empty() && symptoms.back().maybe_external) {
-      ending.trouble = "could not finish: " + symptoms.back().message;
+      ending.external_error = "could not finish: " + symptoms.back().message;
       symptoms.pop_back();
     } else if (symptoms.empty() && judge.bounded_steps == 0) {
       ending.unjudged = fmt::format(
@@ -121,15 +125,16 @@ Ending train(ProcessRunner& runner, int ranks, const TrainingRun& run, TrainingJ
           name_of(run.job.dtype));
     }
   } catch (const Interrupted& interrupted) {
-    ending = {.verdict = judge.so_far(), .trouble = "interrupted", .signal = interrupted.signal};
+    ending = {
+        .verdict = judge.so_far(), .external_error = "interrupted", .signal = interrupted.signal};
   } catch (const EnvironmentError& error) {
     ending = {.verdict = judge.so_far(),
-              .trouble = std::string("could not finish: ") + error.what()};
+              .external_error = std::string("could not finish: ") + error.what()};
   }
   return ending;
 }
 
-void print_verdict(Console& console, const TrainOptions& options, const Ending& ending) {
+void print_verdict(Console& console, const TrainOptions& options, const TrainingEnd& ending) {
   const Verdict& verdict = ending.verdict;
   for (const Symptom& symptom : verdict.symptoms) {
     console.print(fmt::format("FAIL  {}   {}\n  {}", options.target, name_of(symptom.property),
@@ -164,7 +169,7 @@ int run_train(TrainOptions options) {
     if (!path.empty() && path != "-") require_writable(path);
   }
   const int ranks = ranks_of(options);
-  TrainingRun run = plan_run(options, ranks);
+  TrainingRun run = plan_training(options, ranks);
   std::list<ProcessRunner> runners = load_targets({options.target}, options.launch);
   ProcessRunner& runner = runners.front();
   run.mistake = runner.target().mistake;
@@ -177,8 +182,9 @@ int run_train(TrainOptions options) {
   }
 
   prepare_to_launch(options.launch);
-  // Only now, or another copy could take the first one's new checkpoint for an old one.
-  std::vector<double> losses = resume(options, run, ranks);
+  // The checkpoint is read only now that one copy is left. Another copy could otherwise mistake the
+  // first one's new checkpoint for an old one.
+  std::vector<double> losses = resume_from_checkpoint(options, run, ranks);
 
   const BatchPlan plan(run.job, run.settings, ranks);
   TrainingJudge judge(run, ranks, {runner.capabilities()});
@@ -198,7 +204,7 @@ int run_train(TrainOptions options) {
     summary.add(reports);
     const std::size_t step = reports[0].step;
     if (run.reports_moments(step) && judge.holds()) {
-      deliver(checkpoints, [&] {
+      try_output(checkpoints, [&] {
         write_checkpoint(options.checkpoint, run.job, ranks, {judge.state(), summary.losses()});
       });
     }
@@ -210,12 +216,12 @@ int run_train(TrainOptions options) {
     if (console.wants_progress()) console.progress(line());
   };
 
-  Ending ending = train(runner, ranks, run, judge, on_step);
+  TrainingEnd ending = train_and_judge(runner, ranks, run, judge, on_step);
   const auto& seen = summary.losses();
   if (const auto lost = std::find_if_not(seen.begin(), seen.end(),
                                          [](double loss) { return std::isfinite(loss); });
-      lost != seen.end() && ending.verdict.symptoms.empty() && ending.trouble.empty()) {
-    ending.trouble =
+      lost != seen.end() && ending.verdict.symptoms.empty() && ending.external_error.empty()) {
+    ending.external_error =
         fmt::format("the job itself diverges at step {}, so nothing after that could be checked",
                     lost - seen.begin());
   }
@@ -243,7 +249,7 @@ int run_train(TrainOptions options) {
   int code = ending.exit_code(options.allow_skips);
   if (code == exit_ok) code = checkpoints;
   if (!options.save.empty() && judge.state().step == plan.steps())
-    deliver(code, [&] { write_weights(options.save, run.job, judge.state().weights); });
+    try_output(code, [&] { write_weights(options.save, run.job, judge.state().weights); });
   code = options.outputs.publish(document, code);
   if (ending.signal) throw Interrupted(*ending.signal);
   return code;

@@ -9,7 +9,7 @@ namespace lockstep {
 /// The command line of `lockstep train`.
 struct TrainOptions {
   std::string job{};
-  std::optional<ModelKind> model{};  ///< Of the built-in job.
+  std::optional<ModelKind> model{};  ///< The model of the built-in job.
   std::optional<int> ranks{};
   std::string target{};
   std::string device{};  ///< Empty for whichever device the target works on.

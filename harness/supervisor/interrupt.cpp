@@ -13,7 +13,8 @@ void catch_interrupts() {
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction action {};
     ::sigaction(signal, nullptr, &action);
-    if (signal == SIGHUP && action.sa_handler == SIG_IGN) continue;  // As under nohup.
+    // nohup ignores SIGHUP, and it must stay ignored.
+    if (signal == SIGHUP && action.sa_handler == SIG_IGN) continue;
     action = {};
     action.sa_handler = [](int number) { received = number; };
     action.sa_flags = static_cast<int>(SA_RESETHAND);

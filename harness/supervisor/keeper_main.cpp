@@ -1,8 +1,9 @@
 // lockstep-keeper FOLDER COPIES GRACE_MS COMMAND...
 //
-// Runs a launch, and clears up after it whatever becomes of the supervisor. Its standard input is
-// a socket to the supervisor. It reports there each child that ends; when the socket closes, it
-// kills every process that descends from the launch and removes the launch's folder.
+// Starts COPIES of COMMAND, and cleans up after them whatever happens to the supervisor. Its
+// standard input is a socket to the supervisor, on which it reports each child that ends. When the
+// socket closes, it gives the children GRACE_MS to end, kills every process that descends from
+// them, and removes FOLDER.
 
 #include <fcntl.h>
 #include <poll.h>
@@ -25,7 +26,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void tell(const std::string& line) {
+void tell_supervisor(const std::string& line) {
   ::send(STDIN_FILENO, (line + "\n").data(), line.size() + 1, MSG_NOSIGNAL);
 }
 
@@ -42,11 +43,12 @@ pid_t spawn(char** command, int rank) {
   ::execvp(command[0], command);
   const std::string reason = std::string("could not be started: ") + std::strerror(errno);
   ::dup2(supervisor, STDIN_FILENO);
-  tell(reason);
+  tell_supervisor(reason);
   ::_exit(127);
 }
 
-/// Orphans become this process's children, so killing children until none is left gets them all.
+/// This process is a subreaper, so orphans become its children. Killing children until none is left
+/// therefore kills every descendant.
 void kill_descendants() {
   const pid_t self = ::getpid();
   do {
@@ -55,7 +57,7 @@ void kill_descendants() {
       const int pid = lockstep::leading_number(entry.path().filename().c_str());
       std::string status;
       if (pid <= 0 || !std::getline(std::ifstream(entry.path() / "stat"), status, '\0')) continue;
-      // "pid (name) S parent", where the name may hold anything.
+      // The line reads "pid (name) S parent", and the name may hold any character.
       const std::size_t name_end = status.rfind(')');
       if (name_end != std::string::npos && lockstep::leading_number(&status[name_end + 4]) == self)
         ::kill(pid, SIGKILL);
@@ -66,13 +68,13 @@ void kill_descendants() {
   } while (true);
 }
 
-/// Reaps what has ended, and reports those of `children`.
+/// Reaps every process that has ended, and reports those that are among `children`.
 void reap(std::set<pid_t>& children) {
   int status = 0;
   for (pid_t ended = 0; (ended = ::waitpid(-1, &status, WNOHANG)) > 0;) {
     if (children.erase(ended) == 0) continue;
-    tell(WIFEXITED(status) ? "ended with status " + std::to_string(WEXITSTATUS(status))
-                           : "was killed by signal " + std::to_string(WTERMSIG(status)));
+    tell_supervisor(WIFEXITED(status) ? "ended with status " + std::to_string(WEXITSTATUS(status))
+                                      : "was killed by signal " + std::to_string(WTERMSIG(status)));
   }
 }
 
@@ -80,21 +82,22 @@ void reap(std::set<pid_t>& children) {
 
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only when memory runs out
   if (argc < 5) return 2;
-  // Signals that are meant for the whole job must not stop the clearing up.
+  // A signal that is sent to the whole job must not stop the clean-up.
   sigset_t held;
   ::sigemptyset(&held);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) ::sigaddset(&held, signal);
   ::sigprocmask(SIG_BLOCK, &held, nullptr);
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   if (::mkdir(argv[1], 0700) != 0) {
-    tell(std::string("could not be started: cannot make ") + argv[1] + ": " + std::strerror(errno));
+    tell_supervisor(std::string("could not be started: cannot make ") + argv[1] + ": " +
+                    std::strerror(errno));
     return 1;
   }
 
   std::set<pid_t> children;
   for (int rank = 0; rank < lockstep::leading_number(argv[2]); ++rank) {
     const pid_t child = spawn(&argv[4], rank);
-    if (child < 0) tell(std::string("could not be started: ") + std::strerror(errno));
+    if (child < 0) tell_supervisor(std::string("could not be started: ") + std::strerror(errno));
     if (child > 0) children.insert(child);
   }
   for (pollfd lifeline{STDIN_FILENO, POLLIN, 0}; ::poll(&lifeline, 1, 50) <= 0;) reap(children);

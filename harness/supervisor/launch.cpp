@@ -24,16 +24,17 @@
 namespace lockstep {
 namespace {
 
-constexpr std::size_t most_output_bytes = 16 << 10;
-/// Connections that have not shown the token, beyond one for each rank.
-constexpr std::size_t most_strangers = 256;
+constexpr std::size_t max_output_bytes = 16 << 10;
+/// At most this many connections that have not sent the token are kept, in addition to one for each
+/// rank.
+constexpr std::size_t max_pending_connections = 256;
 
-std::string random_word() {
+std::string random_hex() {
   std::random_device device;
   return fmt::format("{:08x}{:08x}{:08x}", device(), device(), device());
 }
 
-/// In memory where there is room, since MPI maps its shared segments from files there.
+/// Prefers /dev/shm if it has room, because MPI maps its shared segments from files in this folder.
 std::string temporary_folder(int ranks) {
   struct statvfs space {};
   const std::uint64_t needed = std::uint64_t{6 << 20} * static_cast<std::uint64_t>(ranks);
@@ -66,7 +67,7 @@ std::vector<std::string> environment_for(const LaunchPlan& plan) {
   std::map<std::string, std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string text = *entry;
-    if (plan.leaves_allocation && describes_allocation(text)) continue;
+    if (plan.hides_allocation && describes_allocation(text)) continue;
     variables[text.substr(0, text.find('='))] = text;
   }
   for (const auto& [name, value] : plan.environment)
@@ -77,7 +78,7 @@ std::vector<std::string> environment_for(const LaunchPlan& plan) {
   return entries;
 }
 
-void wait_for(std::vector<pollfd>& sources, double seconds) {
+void poll_interruptibly(std::vector<pollfd>& sources, double seconds) {
   throw_if_interrupted();
   ::poll(sources.data(), sources.size(), static_cast<int>(seconds * 1000));
   throw_if_interrupted();
@@ -109,7 +110,8 @@ void Launch::Keeper::start(const LaunchPlan& plan) {
   ::posix_spawn_file_actions_adddup2(&files, their_line.get(), STDIN_FILENO);
   ::posix_spawn_file_actions_adddup2(&files, their_output.get(), STDOUT_FILENO);
   ::posix_spawn_file_actions_adddup2(&files, their_output.get(), STDERR_FILENO);
-  // A session of its own, so that Ctrl-C reaches the supervisor alone and looks like no crash.
+  // The keeper gets its own session, so that Ctrl-C reaches only the supervisor and is not mistaken
+  // for a crash of the workers.
   ::posix_spawnattr_init(&attributes);
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
   const int error = ::posix_spawn(&pid, words[0].c_str(), &files, &attributes,
@@ -132,7 +134,8 @@ Launch::Keeper::~Keeper() {
   while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
   }
   if (!WIFSIGNALED(status)) return;
-  // It was killed, so its work falls to us. The launch is still in its process group.
+  // The keeper was killed, so the supervisor must clean up. The workers are still in the keeper's
+  // process group.
   ::kill(-pid, SIGKILL);
   std::error_code ignored;
   std::filesystem::remove_all(folder, ignored);
@@ -142,10 +145,10 @@ Launch::Launch(Assignment assignment, const LaunchOptions& options, bool monitor
     : verbose_(options.verbose), channels_(static_cast<std::size_t>(assignment.ranks)) {
   const bool remote = assignment.launched && !options.control_address.empty();
   const Listener listener =
-      listen_at(remote ? options.control_address : "@lockstep-" + random_word());
+      listen_at(remote ? options.control_address : "@lockstep-" + random_hex());
   assignment.address = listener.address;
-  assignment.token = random_word();
-  keeper_.folder = temporary_folder(assignment.ranks) + "/lockstep-" + random_word().substr(0, 12);
+  assignment.token = random_hex();
+  keeper_.folder = temporary_folder(assignment.ranks) + "/lockstep-" + random_hex().substr(0, 12);
   assignment.folder = keeper_.folder;
   const LaunchPlan plan = plan_launch(assignment, options, monitored);
   keeper_.start(plan);
@@ -155,39 +158,41 @@ Launch::Launch(Assignment assignment, const LaunchOptions& options, bool monitor
 void Launch::await_ranks(const Listener& listener, const std::string& token,
                          const std::string& program, double seconds) {
   const auto failure = [&](const std::string& what) {
-    // A launcher says the cause first, and then gives general advice.
+    // A launcher prints the cause first and general advice after it, so the first lines are the
+    // useful ones.
     const std::string output = recent_output(true);
     return EnvironmentError(fmt::format("the launch of {} failed: {} {}{}{}",
                                         counted(channels_.size(), "rank"), program, what,
                                         output.empty() ? "" : "\n", output));
   };
   const Stopwatch watch;
-  struct Stranger {
+  struct PendingConnection {
     Channel channel;
     bool trusted = false;
   };
-  std::list<Stranger> strangers;
+  std::list<PendingConnection> pending;
   for (std::size_t connected = 0; connected < channels_.size();) {
     std::vector<pollfd> sources{{keeper_.lifeline.get(), POLLIN, 0},
                                 {listener.socket.get(), POLLIN, 0},
                                 {keeper_.output.get(), POLLIN, 0}};
-    for (const Stranger& stranger : strangers)
-      sources.push_back({stranger.channel.descriptor(), POLLIN, 0});
-    wait_for(sources, 0.1);
+    for (const PendingConnection& connection : pending)
+      sources.push_back({connection.channel.descriptor(), POLLIN, 0});
+    poll_interruptibly(sources, 0.1);
     read_output();
-    for (std::size_t taken = 0; taken < most_strangers; ++taken) {
+    for (std::size_t taken = 0; taken < max_pending_connections; ++taken) {
       Descriptor socket = listener.accept();
       if (!socket) break;
-      strangers.push_back({Channel(std::move(socket))});
+      pending.push_back({Channel(std::move(socket))});
     }
 
-    for (auto stranger = strangers.begin(); stranger != strangers.end();) {
-      bool open = stranger->channel.fill(false);
-      // Nothing is decoded before the token has been shown.
-      if (const auto shown = stranger->trusted ? std::nullopt : stranger->channel.shows(token))
-        open = stranger->trusted = *shown;
+    for (auto connection = pending.begin(); connection != pending.end();) {
+      bool open = connection->channel.fill(false);
+      // Nothing from a connection is decoded until it has sent the right token.
+      if (const auto shown =
+              connection->trusted ? std::nullopt : connection->channel.take_token(token))
+        open = connection->trusted = *shown;
       const std::optional<Message> message =
-          stranger->trusted ? stranger->channel.take() : std::nullopt;
+          connection->trusted ? connection->channel.take() : std::nullopt;
       if (const Hello* hello = message ? std::get_if<Hello>(&*message) : nullptr) {
         const auto rank = static_cast<std::size_t>(hello->rank);
         if (hello->world != ranks() || rank >= channels_.size() || channels_[rank]) {
@@ -195,13 +200,13 @@ void Launch::await_ranks(const Listener& listener, const std::string& token,
               "started rank {} of a world of {}; is it the launcher of another MPI library?",
               hello->rank, hello->world));
         }
-        channels_[rank] = std::move(stranger->channel);
+        channels_[rank] = std::move(connection->channel);
         locations_.push_back(hello->location);
         ++connected;
       }
-      stranger = message || !open ? strangers.erase(stranger) : std::next(stranger);
+      connection = message || !open ? pending.erase(connection) : std::next(connection);
     }
-    while (strangers.size() > channels_.size() + most_strangers) strangers.pop_front();
+    while (pending.size() > channels_.size() + max_pending_connections) pending.pop_front();
 
     if (connected < channels_.size() && sources[0].revents != 0) {
       std::array<char, 512> report{};
@@ -217,7 +222,7 @@ void Launch::await_ranks(const Listener& listener, const std::string& token,
 
 void Launch::send_to_all(const Message& message) {
   const std::string bytes = encode(message);
-  // A rank that is gone shows itself when its socket is read.
+  // A failed send is ignored, because a rank that is gone is noticed when its socket is read.
   for (auto& channel : channels_) {
     if (channel) channel->send(std::string_view(bytes));
   }
@@ -230,7 +235,8 @@ void Launch::poll(double seconds, const Handler& handler) {
       try {
         message = channels_[rank]->take();
       } catch (const std::exception&) {
-        return false;  // Its memory is damaged, so it is as good as gone.
+        // A rank that sends garbage has damaged memory, so it is treated as gone.
+        return false;
       }
       if (!message) return true;
       if (const Refusal* refusal = std::get_if<Refusal>(&*message)) {
@@ -246,7 +252,7 @@ void Launch::poll(double seconds, const Handler& handler) {
   for (const auto& channel : channels_)
     sources.push_back({channel ? channel->descriptor() : -1, POLLIN, 0});
   sources.push_back({keeper_.output.get(), POLLIN, 0});
-  wait_for(sources, seconds);
+  poll_interruptibly(sources, seconds);
   if (sources.back().revents != 0) read_output();
   for (std::size_t rank = 0; rank < channels_.size(); ++rank) {
     if (!channels_[rank]) continue;
@@ -271,7 +277,7 @@ bool Launch::quit(double seconds) {
 
 void Launch::read_output() {
   std::array<char, 4096> block{};
-  // Bounded, so that a target that prints without end cannot hold up the watchdog.
+  // The loop is bounded, so that a target that prints without end cannot hold up the watchdog.
   for (int blocks = 0; blocks < 64 && keeper_.output; ++blocks) {
     const ssize_t length = ::read(keeper_.output.get(), block.data(), block.size());
     if (length == 0) keeper_.output = Descriptor();
@@ -279,20 +285,20 @@ void Launch::read_output() {
     if (verbose_) std::fwrite(block.data(), 1, static_cast<std::size_t>(length), stderr);
     output_.append(block.data(), static_cast<std::size_t>(length));
   }
-  if (output_.size() > most_output_bytes) output_.erase(0, output_.size() - most_output_bytes);
+  if (output_.size() > max_output_bytes) output_.erase(0, output_.size() - max_output_bytes);
 }
 
 std::string Launch::recent_output(bool first) {
   std::vector<pollfd> source{{keeper_.output.get(), POLLIN, 0}};
-  wait_for(source, 0.02);
+  poll_interruptibly(source, 0.02);
   read_output();
-  constexpr std::size_t most_lines = 8;
+  constexpr std::size_t max_lines = 8;
   std::vector<std::string> lines = split(printable(output_), '\n');
   std::erase_if(lines, [](const std::string& line) {
     return line.find_first_not_of("- =") == std::string::npos;
   });
-  if (lines.size() > most_lines && first) lines.resize(most_lines);
-  if (lines.size() > most_lines) lines.erase(lines.begin(), lines.end() - most_lines);
+  if (lines.size() > max_lines && first) lines.resize(max_lines);
+  if (lines.size() > max_lines) lines.erase(lines.begin(), lines.end() - max_lines);
   for (std::string& line : lines) line = printable(line.substr(0, 300));
   return joined(lines, "\n");
 }

@@ -8,11 +8,11 @@
 
 namespace lockstep {
 
-/// One set of workers, each rank on a control socket of its own. Destroying it ends them all, with
-/// whatever they started.
+/// One set of running workers, with a control socket to each rank. Destroying it ends the workers
+/// and every process that they have started.
 class Launch {
  public:
-  /// Gets a rank's message, or nothing when its socket has closed.
+  /// Receives a rank's message, or nothing when that rank's socket has closed.
   using Handler = std::function<void(int rank, std::optional<Message>)>;
 
   /// Returns once every rank has connected. Throws EnvironmentError if they do not.
@@ -25,18 +25,20 @@ class Launch {
   Spread spread() const { return spread_of(locations_); }
 
   void send_to_all(const Message& message);
-  /// Waits up to `seconds` for news, and hands over all that has arrived. A Refusal is thrown.
+  /// Waits up to `seconds` for a message, and passes all that have arrived to `handler`. A Refusal
+  /// is thrown as a UsageError or an EnvironmentError.
   void poll(double seconds, const Handler& handler);
-  /// Asks the workers to end in good order. False if they have not within so many seconds.
+  /// Asks the workers to shut down cleanly. Returns false if they have not done so within
+  /// `seconds`.
   bool quit(double seconds);
 
-  /// The last or first lines that were printed since `forget_output`, once those on their way are
-  /// in.
+  /// Returns the last few lines that the workers have printed since `forget_output`, or with
+  /// `first` the first few. It waits briefly for output that is still on its way.
   std::string recent_output(bool first = false);
   void forget_output() { output_.clear(); }
 
  private:
-  /// The keeper process. Closing its lifeline makes it clear up.
+  /// The keeper process, which cleans up the launch when its lifeline socket is closed.
   struct Keeper {
     Keeper() = default;
     Keeper(const Keeper&) = delete;
@@ -58,7 +60,8 @@ class Launch {
   std::string output_;
   std::vector<RankLocation> locations_;
   Keeper keeper_;
-  std::vector<std::optional<Channel>> channels_;  // After the keeper, so that they close first.
+  // This is declared after the keeper, so that the channels are closed first.
+  std::vector<std::optional<Channel>> channels_;
 };
 
 }  // namespace lockstep

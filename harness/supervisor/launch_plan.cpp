@@ -10,20 +10,20 @@
 namespace lockstep {
 namespace {
 
-/// Open MPI's settings go by the environment, so that they reach it under any launcher.
+/// Sets Open MPI's parameters through the environment, so that they reach it under any launcher.
 class OpenMpiSettings {
  public:
   OpenMpiSettings(const std::vector<Setting>& given, std::vector<Setting>& environment)
       : environment_(environment) {
     for (const auto& [name, value] : given) set(name, value);
-    // Without this, a forced algorithm is ignored in silence.
+    // Open MPI silently ignores a forced algorithm unless dynamic rules are turned on.
     std::vector<Setting> all = inherited_settings();
     all.insert(all.end(), environment.begin(), environment.end());
     const bool forces = std::any_of(all.begin(), all.end(), [](const Setting& one) {
       return one.first.starts_with(mca_variable_prefix + "coll_tuned_") &&
              one.first.find("_algorithm") != std::string::npos;
     });
-    if (forces) suggest("coll_tuned_use_dynamic_rules", "1");
+    if (forces) set_default("coll_tuned_use_dynamic_rules", "1");
   }
 
   std::optional<std::string> get(const std::string& name) const {
@@ -38,8 +38,8 @@ class OpenMpiSettings {
     environment_.emplace_back(mca_variable_prefix + name, value);
   }
 
-  /// Yields to the user's own.
-  void suggest(const std::string& name, const std::string& value) {
+  /// Sets the parameter unless the user has set it.
+  void set_default(const std::string& name, const std::string& value) {
     if (!get(name)) set(name, value);
   }
 
@@ -50,25 +50,28 @@ class OpenMpiSettings {
 void configure_open_mpi(LaunchPlan& plan, const LaunchOptions& options, const std::string& folder,
                         bool monitored, bool spins) {
   OpenMpiSettings settings(options.mca, plan.environment);
-  settings.suggest("mpi_yield_when_idle", spins ? "0" : "1");
-  if (!options.control_address.empty()) return;  // The folder is on this machine alone.
-  // A killed launch cannot remove its own files, so they go where the keeper will.
+  settings.set_default("mpi_yield_when_idle", spins ? "0" : "1");
+  // The settings below use the launch's folder, which other machines do not have.
+  if (!options.control_address.empty()) return;
+  // A killed launch cannot remove its own files, so they go in the folder that the keeper removes.
   for (const char* name : {"orte_tmpdir_base", "btl_vader_backing_directory",
                            "osc_sm_backing_directory", "osc_rdma_backing_directory"}) {
-    settings.suggest(name, folder);
+    settings.set_default(name, folder);
   }
   if (!options.has_launcher()) {
-    // On one machine shared memory is all there is, and probing for more doubles the launch time.
+    // On one machine only shared memory is needed, and probing for other transports doubles the
+    // launch time.
     if (!settings.get("pml") && !settings.get("mtl")) {
       settings.set("pml", "ob1");
-      settings.suggest("btl", "self,vader");
+      settings.set_default("btl", "self,vader");
     }
-    settings.suggest("oob_tcp_if_include", "lo");
+    settings.set_default("oob_tcp_if_include", "lo");
   }
   if (!monitored) return;
   if (const auto pml = settings.get("pml"); pml && !pml->starts_with('^'))
     settings.set("pml", *pml + ",monitoring");
-  // Its monitoring of windows comes on too, and breaks those in shared memory.
+  // Monitoring messages also turns on the monitoring of one-sided windows, which breaks windows in
+  // shared memory.
   if (const std::string osc = settings.get("osc").value_or("^"); osc.empty() || osc[0] == '^')
     settings.set("osc", osc.size() > 1 ? osc + ",monitoring" : "^monitoring");
   settings.set("pml_monitoring_enable", "2");
@@ -76,7 +79,7 @@ void configure_open_mpi(LaunchPlan& plan, const LaunchOptions& options, const st
   settings.set("pml_monitoring_filename", folder + "/traffic");
 }
 
-std::vector<std::string> users_launcher(const std::string& launcher, int ranks) {
+std::vector<std::string> user_launcher_command(const std::string& launcher, int ranks) {
   std::vector<std::string> words = split_command(launcher);
   constexpr std::string_view mark = "{ranks}";
   for (std::string& word : words) {
@@ -87,12 +90,13 @@ std::vector<std::string> users_launcher(const std::string& launcher, int ranks) 
   return words;
 }
 
-std::vector<std::string> own_launcher(const LaunchOptions& options, int ranks) {
+std::vector<std::string> mpiexec_command(const LaunchOptions& options, int ranks) {
   const MpiBuild& mpi = find_mpi(options.mpi);
   const bool open_mpi = mpi.flavour == "openmpi";
-  // An installation may have been built on another machine.
-  const bool there = ::access(mpi.launcher.c_str(), X_OK) == 0;
-  std::vector<std::string> words{there ? mpi.launcher : split(mpi.launcher, '/').back()};
+  // Lockstep may have been built on another machine. If mpiexec is not where it was then, it is
+  // looked up in PATH.
+  const bool is_installed = ::access(mpi.launcher.c_str(), X_OK) == 0;
+  std::vector<std::string> words{is_installed ? mpi.launcher : split(mpi.launcher, '/').back()};
   const auto add = [&](const std::vector<std::string>& more) {
     words.insert(words.end(), more.begin(), more.end());
   };
@@ -100,7 +104,7 @@ std::vector<std::string> own_launcher(const LaunchOptions& options, int ranks) {
   if (open_mpi) add({"--oversubscribe", "--bind-to", "none"});
   if (!options.hostfile.empty()) add({open_mpi ? "--hostfile" : "-f", options.hostfile});
   if (!options.hostfile.empty() && open_mpi) {
-    // Or small worlds would never leave the first machine.
+    // Otherwise a small world would fit on the first machine and never use the network.
     add({"--map-by", "node"});
     if (std::getenv("LD_LIBRARY_PATH") != nullptr) add({"-x", "LD_LIBRARY_PATH"});
   }
@@ -151,15 +155,15 @@ LaunchPlan plan_launch(Assignment assignment, const LaunchOptions& options, bool
   // A library can be loaded without starting MPI, so only a run needs a launcher.
   const bool on_mpi = target.uses_mpi() && assignment.role == Assignment::Role::run;
   if (assignment.launched && !options.launcher.empty()) {
-    plan.command = users_launcher(options.launcher, assignment.ranks);
+    plan.command = user_launcher_command(options.launcher, assignment.ranks);
   } else if (assignment.launched || on_mpi) {
-    plan.command = own_launcher(options, assignment.ranks);
+    plan.command = mpiexec_command(options, assignment.ranks);
   } else if (!assignment.one_process) {
     plan.copies = assignment.ranks;
   }
   plan.command.push_back(worker_for(assignment, options));
   plan.grace_milliseconds = assignment.launched ? 3000 : 0;
-  plan.leaves_allocation = !assignment.launched;
+  plan.hides_allocation = !assignment.launched;
 
   const bool open_mpi = target.uses_mpi() && find_mpi(options.mpi).flavour == "openmpi";
   if (target.uses_mpi() && !open_mpi && !options.mca.empty())

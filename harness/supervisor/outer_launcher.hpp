@@ -3,21 +3,24 @@
 #include <string>
 #include <vector>
 
-// For when a launcher has started several copies of this program, as in `mpirun -n 8 lockstep`.
+// Handles the case where a launcher has started several copies of this program, as in `mpirun -n 8
+// lockstep`.
 namespace lockstep {
 
-/// Forgets that launch, so that we can make our own. Takes its size for --ranks and, given
-/// --control-address under Slurm, srun for --launcher. `lockstep::passes` sets LOCKSTEP_EVERY_COPY,
-/// since each copy of a test program wants a verdict of its own.
+/// Detaches this process from the outer launch, so that it can start launches of its own. The
+/// number of copies becomes the default for --ranks. Under Slurm with --control-address, srun
+/// becomes the default for --launcher. If LOCKSTEP_EVERY_COPY is set, each copy runs the command as
+/// it was typed; `lockstep::passes` sets it, because each copy of a test program needs its own
+/// verdict.
 void take_over_launch(std::vector<std::string>& arguments);
 
-/// Ends a copy that has nothing to do. It is no error.
+/// Thrown to end a copy that has nothing to do. It is not an error.
 struct LeftToFirstCopy {
   std::string message;
 };
 
-/// For a command that launches ranks, once it has found its command line right. Throws
-/// LeftToFirstCopy in all copies but the first.
+/// A command that launches ranks calls this after it has validated its command line. Throws
+/// LeftToFirstCopy in every copy but the first.
 void leave_ranks_to_first_copy();
 
 }  // namespace lockstep

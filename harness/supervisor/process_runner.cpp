@@ -15,10 +15,10 @@
 namespace lockstep {
 namespace {
 
-/// At a rate slow enough for any machine.
+/// Estimates the time to move the buffers of all ranks, at a rate that any machine exceeds.
 double seconds_to_move(std::size_t bytes, int ranks) {
-  constexpr double least_bytes_per_second = 100e6;
-  return static_cast<double>(bytes) * ranks / least_bytes_per_second;
+  constexpr double min_bytes_per_second = 100e6;
+  return static_cast<double>(bytes) * ranks / min_bytes_per_second;
 }
 
 std::string signal_name(int signal) {
@@ -54,7 +54,8 @@ Stop stop_of(int rank, const Crash& crash) {
   return stop;
 }
 
-/// Open MPI's lines for the user's messages (E) and its own (I): kind, from, to, bytes, messages.
+/// Reads what one rank sent from Open MPI's monitoring file. Each line has a kind, the sender, the
+/// receiver, bytes and messages. Kind E is for the user's messages, and I for the library's own.
 std::optional<Traffic> read_monitoring(const std::string& path, int ranks) {
   std::ifstream file(path);
   if (!file) return std::nullopt;
@@ -89,9 +90,9 @@ ProcessRunner::ProcessRunner(Target target, LaunchOptions options)
 }
 
 void ProcessRunner::describe() {
-  Assignment orders = assignment(1);
-  orders.role = Assignment::Role::describe;
-  Launch launch(orders, options_);
+  Assignment assigned = assignment(1);
+  assigned.role = Assignment::Role::describe;
+  Launch launch(assigned, options_);
   const Stopwatch watch;
   for (bool described = false; !described;) {
     launch.poll(0.02, [&](int, const std::optional<Message>& message) {
@@ -114,14 +115,16 @@ void ProcessRunner::describe() {
 
 ProcessRunner::~ProcessRunner() {
   try {
-    retire();
+    shut_down_workers();
   } catch (const std::exception&) {
-    launch_.reset();  // Interrupted: there is no time for good order.
+    // The user has interrupted, so the workers are killed without a clean shutdown.
+    launch_.reset();
   }
 }
 
 Assignment ProcessRunner::assignment(int ranks) const {
-  // Kernels that wait for each other on one GPU must be in one launch.
+  // CUDA kernels that wait for each other on one GPU must be in one kernel launch, so their ranks
+  // must share a process.
   const bool cooperative = target_.kind == Target::Kind::kernel && target_.traits().runs_on_gpus &&
                            ranks > description_.gpus.count;
   std::vector<Setting> mca = options_.mca;
@@ -157,7 +160,7 @@ std::size_t ProcessRunner::free_memory() const {
                                                              : available;
 }
 
-void ProcessRunner::retire() {
+void ProcessRunner::shut_down_workers() {
   const auto launch = std::move(launch_);
   if (launch) launch->quit(0.5);
 }
@@ -171,12 +174,12 @@ void ProcessRunner::discard() {
 void ProcessRunner::prepare(int ranks, bool monitored, Assignment::Role role) {
   if (launch_ && launch_->ranks() == ranks && role_ == role && !monitored) return;
   const Stopwatch watch;
-  retire();
-  Assignment orders = assignment(ranks);
-  orders.role = role_ = role;
-  orders.launched = is_launched() && role == Assignment::Role::run;
-  launch_ = std::make_unique<Launch>(orders, options_, monitored);
-  if (orders.launched) spreads_[ranks] = launch_->spread();
+  shut_down_workers();
+  Assignment assigned = assignment(ranks);
+  assigned.role = role_ = role;
+  assigned.launched = is_launched() && role == Assignment::Role::run;
+  launch_ = std::make_unique<Launch>(assigned, options_, monitored);
+  if (assigned.launched) spreads_[ranks] = launch_->spread();
   started_ = role != Assignment::Role::run;
   start_up_seconds_ += watch.seconds();
 }
@@ -186,7 +189,8 @@ Outcome ProcessRunner::run(const Case& tried, const RunOptions& options) {
   Outcome outcome = supervise(RunCase{tried, options.capture},
                               seconds_to_move(tried.bytes(), tried.ranks), options);
   if (tried.monitored && launch_) {
-    // The library writes its totals as it ends, and this case is all that it has run.
+    // Open MPI writes its totals when it shuts down. These workers have run only this case, so the
+    // totals are the case's.
     const Stopwatch watch;
     auto launch = std::move(launch_);
     launch->quit(10);
@@ -209,7 +213,7 @@ Outcome ProcessRunner::train(int ranks, const TrainingRun& run, const StepListen
       [&](int rank, Message report) { steps.add(rank, std::get<StepReport>(std::move(report))); });
 }
 
-Outcome ProcessRunner::time(const Message& order, int ranks, std::size_t bytes,
+Outcome ProcessRunner::time(const Message& request, int ranks, std::size_t bytes,
                             double expected_seconds, Timing& slowest) {
   prepare(ranks, false);
   const auto merge = [](std::vector<double>& ours, const std::vector<double>& theirs) {
@@ -217,7 +221,7 @@ Outcome ProcessRunner::time(const Message& order, int ranks, std::size_t bytes,
     for (std::size_t i = 0; i < theirs.size(); ++i) ours[i] = std::max(ours[i], theirs[i]);
   };
   const double allowance = 4 * (seconds_to_move(bytes, ranks) + expected_seconds);
-  return supervise(order, allowance, {}, [&](int, const Message& report) {
+  return supervise(request, allowance, {}, [&](int, const Message& report) {
     const auto& timing = std::get<Timing>(report);
     merge(slowest.batches, timing.batches);
     merge(slowest.calls, timing.calls);
@@ -225,22 +229,22 @@ Outcome ProcessRunner::time(const Message& order, int ranks, std::size_t bytes,
   });
 }
 
-ProofAnswer ProcessRunner::prove(const ProofOrder& order) {
+ProofAnswer ProcessRunner::prove(const ProofOrder& request) {
   prepare(1, false, Assignment::Role::prove);
-  // Proving one shape shows no progress, and takes longer in a larger world.
-  const double world = order.shapes.at(0).world;
+  // The prover reports no progress within one shape, and a shape takes longer in a larger world.
+  const double world = request.shapes.at(0).world;
   const double allowance = 10 + world * world * 3e-5;
   ProofAnswer answer;
-  const Outcome outcome = supervise(order, allowance, {}, [&](int, Message report) {
+  const Outcome outcome = supervise(request, allowance, {}, [&](int, Message report) {
     answer = std::get<ProofAnswer>(std::move(report));
   });
   answer.stop = outcome.stop;
   return answer;
 }
 
-/// A first call may set up a whole library, so it gets as long as a launch does. Once it is known
-/// how long that takes in this world, or that a first call can hang, a few times the longest is
-/// enough.
+/// Returns the extra seconds allowed for a worker's first call. That call may initialise a whole
+/// library, so it gets as long as a launch does. Once a first call has been timed in this world, or
+/// one has hung for that whole time, a few times the longest one seen is enough.
 double ProcessRunner::first_call_allowance(int ranks) const {
   const auto known = longest_first_calls_.find(ranks);
   if (known != longest_first_calls_.end())
@@ -256,7 +260,8 @@ HangLimits ProcessRunner::hang_limits_for(int ranks, const RunOptions& options,
   HangLimits limits{options_.timeout, 1};
   if (options.short_timeout && target_.traits().allows_short_timeout && !is_spread())
     limits = {std::min(options_.timeout, std::max(0.3, 4 * longest_pause_)), 0.06};
-  // Only on our own shared memory does a transfer that stands still prove anything.
+  // A stalled transfer proves a deadlock only on this machine's shared memory. A user's launcher
+  // may have put a network between the ranks.
   if (is_launched()) limits.deadlock_seconds = limits.quiet_seconds;
   limits.quiet_seconds += allowance;
   limits.deadlock_seconds += allowance;
@@ -264,9 +269,10 @@ HangLimits ProcessRunner::hang_limits_for(int ranks, const RunOptions& options,
   return limits;
 }
 
-Outcome ProcessRunner::supervise(const Message& order, double allowance, const RunOptions& options,
-                                 const ReportListener& listener) {
-  // Held here, so that an exception ends the workers rather than leaving them in mid-case.
+Outcome ProcessRunner::supervise(const Message& request, double allowance,
+                                 const RunOptions& options, const ReportListener& listener) {
+  // The launch is owned here, so that an exception ends the workers instead of leaving them in the
+  // middle of a case.
   auto launch = std::move(launch_);
   const int ranks = launch->ranks();
 
@@ -287,7 +293,7 @@ Outcome ProcessRunner::supervise(const Message& order, double allowance, const R
       watchdog.finished(rank);
       --unfinished;
     } else if (const auto* heartbeat = std::get_if<Heartbeat>(&*message)) {
-      watchdog.heard(rank, *heartbeat);
+      watchdog.record_heartbeat(rank, *heartbeat);
     } else if (const auto* crash = std::get_if<Crash>(&*message)) {
       outcome.stop = stop_of(rank, *crash);
     } else if (const auto* stop = std::get_if<Stop>(&*message)) {
@@ -306,15 +312,15 @@ Outcome ProcessRunner::supervise(const Message& order, double allowance, const R
 
   const Stopwatch watch;
   launch->forget_output();
-  launch->send_to_all(order);
+  launch->send_to_all(request);
   double first_call_seconds = 0;
-  for (double looked = watch.seconds(); unfinished > 0 && !outcome.stop;) {
+  for (double last_poll = watch.seconds(); unfinished > 0 && !outcome.stop;) {
     const bool starting = watchdog.is_starting();
     launch->poll(options_.timed ? 0.2 : 0.02, handle);
     const double now = watch.seconds();
     if (starting) first_call_seconds = now;
-    if (unfinished > 0 && !outcome.stop) outcome.stop = watchdog.advance(now - looked);
-    looked = now;
+    if (unfinished > 0 && !outcome.stop) outcome.stop = watchdog.advance(now - last_poll);
+    last_poll = now;
   }
   outcome.seconds = watch.seconds();
 

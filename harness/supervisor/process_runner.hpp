@@ -18,33 +18,35 @@ class ProcessRunner final : public Runner {
   /// The version of MPI or NCCL; empty if the target uses neither.
   const std::string& library() const { return description_.library; }
 
-  /// None, unless the target uses them.
+  /// The GPUs that the target runs on. Their count is 0 for a target on the host.
   const Gpus& gpus() const { return description_.gpus; }
 
-  /// A launcher of the user's places its ranks; and if it is spread, on other machines.
+  /// Whether the user's --launcher or --hostfile starts the ranks.
   bool is_launched() const { return options_.has_launcher() && target_.can_spread(); }
+  /// Whether that launcher may also put them on other machines.
   bool is_spread() const { return is_launched() && !options_.control_address.empty(); }
 
-  /// Of the last launch of so many ranks to run on; with no hosts if there has been none.
+  /// Where the user's launcher put the last world of this size. It has no hosts if no such world
+  /// has run.
   Spread spread(int ranks) const {
     return spreads_.contains(ranks) ? spreads_.at(ranks) : Spread{};
   }
-  /// With its name and what it runs on.
+  /// Returns an empty result that names the target and says what it runs on.
   TargetResult new_result() const {
     return {
         .target = target_.spelling, .library = library(), .gpus = gpus(), .spread = is_spread()};
   }
 
-  /// Empty for a black box.
+  /// What there is to prove about the target. It is empty for a black box.
   const std::optional<ScheduleExtent>& schedule() const { return description_.schedule; }
-  /// In a worker too, since building a schedule runs the user's code.
-  ProofAnswer prove(const ProofOrder& order);
+  /// A proof runs in a worker too, because building a schedule runs the user's code.
+  ProofAnswer prove(const ProofOrder& request);
 
-  /// Takes a TimedCall or a LinkProbe. Each figure in `slowest` is the largest of any rank's.
-  Outcome time(const Message& order, int ranks, std::size_t bytes, double expected_seconds,
+  /// Runs a TimedCall or a LinkProbe. Each time in `slowest` is the largest that any rank measured.
+  Outcome time(const Message& request, int ranks, std::size_t bytes, double expected_seconds,
                Timing& slowest);
-  /// Ends the workers in good order, so that the target can release what it holds.
-  void retire();
+  /// Shuts the workers down cleanly, so that the target can release what it holds.
+  void shut_down_workers();
 
   const Capabilities& capabilities() const override { return description_.capabilities; }
   bool monitors() const override;
@@ -61,10 +63,11 @@ class ProcessRunner final : public Runner {
   void prepare(int ranks, bool monitored, Assignment::Role role = Assignment::Role::run);
   HangLimits hang_limits_for(int ranks, const RunOptions& options, double allowance) const;
   double first_call_allowance(int ranks) const;
-  /// Gets what ranks send before their observations.
+  /// Receives the reports that a rank sends before its final Observation.
   using ReportListener = std::function<void(int rank, Message)>;
-  /// Sends the order and waits for every rank. Every limit on waiting grows by `allowance` seconds.
-  Outcome supervise(const Message& order, double allowance, const RunOptions& options,
+  /// Sends the request, and waits until every rank has finished or the case has stopped. Every time
+  /// limit is extended by `allowance` seconds.
+  Outcome supervise(const Message& request, double allowance, const RunOptions& options,
                     const ReportListener& listener = {});
 
   Target target_;
@@ -72,10 +75,13 @@ class ProcessRunner final : public Runner {
   Description description_;
   std::map<int, Spread> spreads_;
   std::unique_ptr<Launch> launch_;
-  Assignment::Role role_ = Assignment::Role::run;  ///< Of that launch.
-  double longest_pause_ = 0;                       ///< In small cases that ended well.
-  bool started_ = false;                           ///< Its workers have done their first call.
-  std::map<int, double> longest_first_calls_;      ///< By world.
+  Assignment::Role role_ = Assignment::Role::run;  ///< The role of the workers in `launch_`.
+  /// The longest pause in any case that finished, less the allowance for its size.
+  double longest_pause_ = 0;
+  bool started_ = false;  ///< The current workers have done their first call.
+  /// The longest first call at each world size, in seconds.
+  std::map<int, double> longest_first_calls_;
+  /// Some first call has hung for the whole launch timeout.
   bool waited_out_first_call_ = false;
   double start_up_seconds_ = 0;
 };

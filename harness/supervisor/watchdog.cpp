@@ -3,7 +3,7 @@
 namespace lockstep {
 namespace {
 
-/// A longer gap between two looks means that the supervisor itself was not running.
+/// A longer gap between two calls of `advance` means that the supervisor itself was not running.
 constexpr double longest_tick = 0.25;
 constexpr double stale_heartbeat = 0.1;
 /// A call whose transfers still move is slow rather than stuck, and gets this many timeouts.
@@ -31,7 +31,7 @@ void Watchdog::finished(int rank) {
   note_start();
 }
 
-void Watchdog::heard(int rank, const Heartbeat& heartbeat) {
+void Watchdog::record_heartbeat(int rank, const Heartbeat& heartbeat) {
   Rank& known = ranks_[static_cast<std::size_t>(rank)];
   const Heartbeat& last = known.last.value_or(heartbeat);
   if (heartbeat.progress != last.progress || heartbeat.grace < last.grace) progressed();

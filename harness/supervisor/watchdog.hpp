@@ -4,16 +4,18 @@
 
 namespace lockstep {
 
-/// How long a case may stand still.
+/// How long a case may make no progress before it counts as a hang.
 struct HangLimits {
-  double quiet_seconds;     ///< With no rank finishing a call or step.
-  double deadlock_seconds;  ///< With every rank polling for a transfer, and none moving.
-  /// For workers that have not yet done a call: how much longer than `quiet_seconds` that may take.
+  double quiet_seconds;  ///< The limit while no rank finishes a call or a step.
+  /// The limit while every rank polls for a transfer and no transfer moves.
+  double deadlock_seconds;
+  /// The extra time, beyond `quiet_seconds`, for the first call. It is set only for workers that
+  /// have not yet done one.
   std::optional<double> start_up_seconds{};
 };
 
-/// Decides from heartbeats whether a case hangs. It keeps a clock of its own, which the caller
-/// advances, so that a pause of the whole machine is blamed on nobody.
+/// Decides from heartbeats whether a case hangs. It keeps its own clock, which the caller advances,
+/// so that a pause of the whole machine is not blamed on the target.
 class Watchdog {
  public:
   Watchdog(int ranks, HangLimits limits)
@@ -21,14 +23,15 @@ class Watchdog {
         ranks_(static_cast<std::size_t>(ranks)),
         starting_(limits.start_up_seconds) {}
 
-  void heard(int rank, const Heartbeat& heartbeat);
+  void record_heartbeat(int rank, const Heartbeat& heartbeat);
   void progressed();
   void finished(int rank);
+  /// Moves the clock on, and returns a Stop if the case now counts as a hang.
   std::optional<Stop> advance(double seconds);
 
-  /// The longest that the case has stood still and then gone on.
+  /// The longest time for which the case made no progress and then continued.
   double longest_pause() const { return longest_pause_; }
-  /// Some rank has neither done its first call nor finished.
+  /// Whether some rank has neither done its first call nor finished.
   bool is_starting() const { return starting_; }
 
  private:
@@ -46,7 +49,8 @@ class Watchdog {
   double now_ = 0;
   double progress_at_ = 0;
   double transfer_at_ = 0;
-  double unblocked_at_ = 0;  ///< When some rank was last not known to be polling in vain.
+  /// The last time at which some rank may have been doing more than poll without success.
+  double unblocked_at_ = 0;
   double longest_pause_ = 0;
 };
 

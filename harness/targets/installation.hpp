@@ -3,13 +3,13 @@
 #include <string>
 #include <vector>
 
-// What was built with this binary, and where it lies.
+// What was built together with this program, and where it is installed.
 namespace lockstep {
 
 const char* version();
 const char* compiler();
 
-/// A worker or a plug-in. The file may not exist.
+/// Returns the path at which a worker or a plug-in is installed. The file need not exist.
 std::string module_path(const std::string& name);
 
 struct MpiBuild {
@@ -17,13 +17,14 @@ struct MpiBuild {
   std::string launcher;
 };
 
-/// The default first. Empty in a build without MPI.
+/// The MPI libraries that have a worker, with the default first. Empty in a build without MPI.
 const std::vector<MpiBuild>& mpi_builds();
 
-/// Returns the flavour. Throws UsageError if there is none of that name.
+/// Returns `flavour` if it names an MPI library that Lockstep knows, whether or not it was built.
+/// Throws UsageError otherwise.
 std::string parse_mpi(const std::string& flavour);
 
-/// The default for an empty name. Throws EnvironmentError for one that was not built.
+/// An empty name selects the default. Throws EnvironmentError if that flavour was not built.
 const MpiBuild& find_mpi(const std::string& flavour);
 
 }  // namespace lockstep

@@ -4,26 +4,32 @@
 
 namespace lockstep {
 
-/// How the user wants workers run.
+/// The user's choices about how workers are started and watched.
 struct LaunchOptions {
-  std::string mpi{};       ///< The flavour; empty for the default.
-  std::string launcher{};  ///< A command with {ranks} in it; empty for our own.
+  std::string mpi{};  ///< The MPI flavour, or empty for the default.
+  /// The user's launch command, with {ranks} in it. If it is empty, Lockstep chooses the command.
+  std::string launcher{};
   std::string hostfile{};
-  std::string control_address{};  ///< Of this machine, for ranks on others.
-  double launch_timeout = 60;     ///< For all ranks to start, and again for their first call.
+  /// The address at which ranks on other machines reach this one.
+  std::string control_address{};
+  /// The seconds allowed for all ranks to start, and again for their first call.
+  double launch_timeout = 60;
   std::vector<Setting> mca{};
   std::vector<Setting> environment{};
-  double timeout = 5;  ///< Seconds in which no rank finishes a call or step.
+  /// A case hangs if no rank finishes a call or a step for this many seconds.
+  double timeout = 5;
   bool timeout_given = false;
+  /// The user's MPI function takes its count as a size_t.
   bool wide_count = false;
-  bool timed = false;    ///< For a benchmark: ranks that have a core each spin as they wait.
-  bool pinned = false;   ///< And each keeps to its core.
-  bool verbose = false;  ///< Pass on what the workers print.
+  /// Set for a benchmark. Ranks then spin while they wait, provided that each has a core.
+  bool timed = false;
+  bool pinned = false;   ///< In a benchmark, each rank is pinned to its own core.
+  bool verbose = false;  ///< Show what the workers print.
 
   bool has_launcher() const { return !launcher.empty() || !hostfile.empty(); }
 };
 
-/// This process's environment.
+/// Returns every variable in this process's environment.
 std::vector<Setting> inherited_settings();
 
 }  // namespace lockstep

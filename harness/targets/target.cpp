@@ -43,7 +43,7 @@ std::pair<std::string, std::string> library_and_name(const std::string& text) {
   return {text.substr(0, colon), text.substr(colon + 1)};
 }
 
-/// Takes each "+NAME=VALUE" off the end.
+/// Removes every trailing "+NAME=VALUE" from the spelling, and returns them in order.
 std::vector<Setting> cut_settings(std::string& spelling) {
   std::vector<Setting> settings;
   for (std::size_t plus = 0; (plus = spelling.rfind('+')) != std::string::npos;) {

@@ -13,24 +13,27 @@ using Setting = std::pair<std::string, std::string>;
 /// Open MPI reads a parameter from the environment variable that has this before its name.
 inline const std::string mca_variable_prefix = "OMPI_MCA_";
 
-/// Whether a variable only tunes NCCL's or Open MPI's communication. Others can name commands to
-/// run or files to write, and so are never taken from a saved case.
+/// Whether a variable only tunes how NCCL or Open MPI communicates. Other variables can name a
+/// command to run or a file to write, so they are never taken from a saved case.
 bool is_tuning(std::string_view variable);
 
-/// Whether it is the name of one of Open MPI's parameters, which it reads only with a prefix.
+/// Whether `name` looks like an Open MPI parameter. Open MPI ignores a variable of that name unless
+/// it has `mca_variable_prefix` before it.
 bool is_mca_parameter(std::string_view name);
 
-/// What a spelling on the command line stands for.
+/// The code under test and the backend that runs it, parsed from its spelling on the command line.
 struct Target {
   using Kind = TargetKind;
 
   std::string spelling{};
   Kind kind = Kind::schedule;
   Backend backend = Backend::threads;
-  std::string name{};     ///< Of the algorithm, kernel, function, plug-in target or sabotage.
+  /// The name of the algorithm, kernel, function, plug-in target or injected fault.
+  std::string name{};
   std::string library{};  ///< The path of a library, or of a schedule file.
-  std::string mistake{};  ///< A planted one, for the trainers.
-  std::vector<Setting> settings{};  ///< Variables of its own, from "+NAME=VALUE".
+  std::string mistake{};  ///< The name of a fault to plant in the trainers, or empty.
+  /// The environment variables that the spelling sets with "+NAME=VALUE".
+  std::vector<Setting> settings{};
 
   const BackendTraits& traits() const { return traits_of(backend); }
   bool uses_mpi() const { return traits().start == BackendTraits::Start::mpiexec; }
@@ -38,12 +41,12 @@ struct Target {
   bool uses_gpu() const { return traits().reads_nccl_settings; }
   /// Whether its ranks are processes that a launcher may place on different machines.
   bool can_spread() const;
-  /// Fit for a file name.
+  /// Returns a short form of the target's name that is safe in a file name.
   std::string slug() const;
 };
 
-/// Throws UsageError for a spelling that is wrong, and EnvironmentError for one that this build
-/// cannot run. `mpi` is the flavour, for planted MPI faults.
+/// Throws UsageError for a wrong spelling, and EnvironmentError for a target that this build cannot
+/// run. `mpi` is the flavour whose library of planted MPI faults is to be used.
 Target parse_target(const std::string& spelling, const std::string& mpi);
 
 inline bool is_schedule_file(const std::string& path) {
@@ -59,7 +62,7 @@ struct ListedTarget {
   std::string summary;
 };
 
-/// The targets that need no file of the user's.
+/// Returns the targets that can be named without a file of the user's.
 std::vector<ListedTarget> listed_targets();
 /// The forms of target that the user completes with a file or a name, such as "FILE.xml".
 std::vector<ListedTarget> listed_target_patterns();

@@ -68,7 +68,7 @@ TEST_F(Bench, BandwidthsFollowNcclTestsDefinitions) {
   }
 }
 
-TEST_F(Bench, TheTimeIsTheSlowestRanks) {
+TEST_F(Bench, TheTimeIsThatOfTheSlowestRank) {
   LOCKSTEP_NEEDS("planted-openmpi.so");
   ASSERT_EQ(
       run_with_json({"bench", "planted:sound-200us-delay", "-b", "8", "-e", "8", "-N", "2"}).code,

@@ -12,7 +12,7 @@ using testing::HasSubstr;
 using testing::Not;
 using Check = Program;
 
-TEST_F(Check, BareChecksTheBuiltInsAndTrainers) {
+TEST_F(Check, WithNoTargetChecksTheBuiltInsAndTrainers) {
   const Ended ended = run_with_json({"check"});
   ASSERT_EQ(ended.code, 0) << ended.out;
   EXPECT_EQ(results()["format"].text(), "lockstep/1");

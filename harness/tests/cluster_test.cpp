@@ -18,32 +18,32 @@ class TwoHosts : public Program {
       GTEST_SKIP() << "making network namespaces needs root";
   }
 
-  Ended play(const std::string& scene) {
+  Ended run_scenario(const std::string& scenario) {
     const std::string lockstep = std::exchange(binary, "/usr/bin/unshare");
     const std::string script = LOCKSTEP_SOURCE_DIR "/harness/tests/two_hosts.sh";
-    // In a process namespace too, so that nothing outlives the scene.
-    Ended ended = run({"--net", "--pid", "--fork", "--mount-proc", script, lockstep, scene});
+    // The script also gets its own process namespace, so that nothing outlives the scenario.
+    Ended ended = run({"--net", "--pid", "--fork", "--mount-proc", script, lockstep, scenario});
     binary = lockstep;
     return ended;
   }
 };
 
 TEST_F(TwoHosts, ASoundTargetPassesAndAWrongOneFails) {
-  const Ended sound = play("sound");
+  const Ended sound = run_scenario("sound");
   EXPECT_EQ(sound.code, 0) << sound.out << sound.err;
-  const Ended wrong = play("wrong");
+  const Ended wrong = run_scenario("wrong");
   EXPECT_EQ(wrong.code, 1) << wrong.out << wrong.err;
 }
 
-TEST_F(TwoHosts, StrangersStallNothing) {
-  const Ended ended = play("strangers");
+TEST_F(TwoHosts, ConnectionsWithoutTheTokenDoNotStallALaunch) {
+  const Ended ended = run_scenario("no-token");
   EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
 }
 
 TEST_F(TwoHosts, ACutLinkIsNotBlamedOnTheTarget) {
-  for (const char* scene : {"cut-data", "cut-all"}) {
-    const Ended ended = play(scene);
-    EXPECT_EQ(ended.code, 3) << scene << ended.out << ended.err;
+  for (const char* scenario : {"cut-data", "cut-all"}) {
+    const Ended ended = run_scenario(scenario);
+    EXPECT_EQ(ended.code, 3) << scenario << ended.out << ended.err;
     EXPECT_THAT(findings(), testing::IsEmpty()) << ended.out;
     EXPECT_GT(results()["targets"].at(0)["cases"].whole(0, UINT64_MAX), 0);
   }
@@ -58,7 +58,7 @@ TEST(Spread, RanksShareCoresOnlyWhereOneKernelHasTooFewForThem) {
 
 using Launchers = Program;
 
-TEST_F(Launchers, OfCopiesThatMpirunStartsOneSupervises) {
+TEST_F(Launchers, OnlyTheFirstCopyThatMpirunStartsSupervises) {
   LOCKSTEP_NEEDS("lockstep-worker-openmpi");
   const std::string lockstep = std::exchange(binary, "/usr/bin/env");
   const Ended ended = run_with_json({"mpiexec", "--allow-run-as-root", "--oversubscribe", "-n", "3",

@@ -1,4 +1,5 @@
-// Trouble from outside. None of it may be blamed on the target, or leave anything behind.
+// These tests disturb a run from outside. The target must never be blamed for that, and no process
+// or file may be left behind.
 
 #include <unistd.h>
 
@@ -43,7 +44,7 @@ class Faults : public Program {
     return split(std::string(std::istreambuf_iterator(file), {}), '\0');
   }
 
-  /// It may pass, if it could go on, or exit 3.
+  /// The run may pass if it was able to continue, or exit 3, but it must report no finding.
   void expect_no_blame(const std::string& what) {
     const Ended ended = finish();
     EXPECT_THAT(ended.code, testing::AnyOf(0, 3)) << what << ended.out << ended.err;

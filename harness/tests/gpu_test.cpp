@@ -1,4 +1,5 @@
-// The GPU code, on stand-ins for CUDA's runtime and NCCL. None of this is evidence from a GPU.
+// These tests run the GPU code on stand-ins for the CUDA runtime and NCCL. They are not evidence
+// that it works on a real GPU.
 
 #include "collectives/support/files.hpp"
 #include "harness/tests/program.hpp"

@@ -11,7 +11,7 @@ class OpenMpi : public Program {
  protected:
   void SetUp() override { LOCKSTEP_NEEDS("lockstep-worker-openmpi"); }
 
-  /// The library's faults are those of one release.
+  /// Tests of Open MPI's own faults need this, because those faults belong to one release.
   bool is_release(const std::string& version) {
     return run({"list"}).out.find("Open MPI v" + version + "\n") != std::string::npos;
   }
@@ -39,7 +39,7 @@ TEST_F(OpenMpi, FailsOnUnsignedLong) {
   EXPECT_EQ(run({"replay", findings()[0]["replay"].text()}).code, 1);
 }
 
-TEST_F(OpenMpi, HasItsTwoFaultsOfComparisonToldApart) {
+TEST_F(OpenMpi, ItsTwoComparisonFaultsAreSeparateFindings) {
   if (!is_release("4.1.4")) GTEST_SKIP() << "needs Open MPI 4.1.4";
   EXPECT_EQ(run_with_json({"check", "mpi", "--ranks", "2,3", "--write-known", "k.json"}).code, 1);
   Words causes;
@@ -98,7 +98,7 @@ TEST_F(OpenMpi, NamesAWrongSymbolOrLibrary) {
   EXPECT_THAT(run({"check", built("libring_allreduce.so")}).err, HasSubstr("write mpi:"));
 }
 
-TEST_F(OpenMpi, ReportsCodeThatNeedsBufferingOnceAndSmall) {
+TEST_F(OpenMpi, CodeThatReliesOnBufferingGivesOneShrunkFinding) {
   EXPECT_EQ(run_with_json({"check", "planted:send-before-receive", "--ranks", "2,3"}).code, 1);
   ASSERT_EQ(findings().size(), 1);
   EXPECT_THAT(findings()[0]["message"].text(),

@@ -60,7 +60,7 @@ std::string Program::output_so_far(const char* stream) const {
 Program::Ended Program::finish() {
   int status = 0;
   ::waitpid(std::exchange(pid_, 0), &status, 0);
-  // A program that was killed outright leaves the clearing up to its keeper.
+  // If the program was killed outright, its keeper needs a moment to clean up.
   if (WIFSIGNALED(status)) wait_until([&] { return processes().empty(); });
   EXPECT_EQ(processes().size(), 0) << "processes were left behind";
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), output_so_far(),

@@ -18,13 +18,14 @@ class Program : public testing::Test {
   };
 
   Ended run(const Words& arguments);
-  /// With `--json`; the results are then in `results()`.
+  /// Runs the program with `--json`, after which `results()` returns what it wrote.
   Ended run_with_json(Words arguments);
   JsonField results() const { return JsonField::read(folder / "results.json"); }
-  /// Of the first target.
+  /// Returns the findings of the first target.
   std::vector<JsonField> findings() const { return results()["targets"].at(0)["findings"].items(); }
 
-  /// For tests that interfere: `start`, then `wait_until` something shows, then `finish`.
+  /// A test that disturbs a run calls `start`, then `wait_until` the run has reached some point,
+  /// and then `finish`.
   int start(const Words& arguments);
   static void wait_until(const std::function<bool()>& condition);
   std::string output_so_far(const char* stream = "stdout") const;
@@ -32,13 +33,13 @@ class Program : public testing::Test {
 
   /// The live processes of this test's runs, with their environments.
   std::map<int, std::string> processes() const;
-  /// The worker process of a rank; 0 if there is none.
+  /// Returns the process id of a rank under Open MPI, or 0 if there is none.
   int worker(int rank) const;
 
   void TearDown() override;
 
   ScratchFolder folder;
-  std::map<std::string, std::string> environment;  ///< Added for each run.
+  std::map<std::string, std::string> environment;  ///< These variables are added for each run.
   std::string binary = LOCKSTEP_BINARY_DIR "/bin/lockstep";
   std::string input = "/dev/null";  ///< The file on standard input.
 
@@ -49,13 +50,14 @@ class Program : public testing::Test {
 /// The path of a worker, plug-in or test library; empty if it was not built.
 std::string built(const std::string& name);
 
-/// A file in tests/samples.
+/// Returns the path of a file in tests/samples.
 std::string sample(const std::string& name);
 
 #define LOCKSTEP_NEEDS(NAME) \
   if (built(NAME).empty()) GTEST_SKIP() << "not built here: " << (NAME)
 
-/// A folder of other people's files, which are not part of the project; empty if it is not here.
+/// Returns a folder of third-party files that are not part of the project, or an empty string if it
+/// is not present.
 std::string public_data(const std::string& name);
 
 #define LOCKSTEP_NEEDS_PUBLIC(NAME) \

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# Sourced as root, in network and process namespaces of the caller's own. It makes a second host,
-# "other", in which the process $other sleeps, with two links: here 198.18.N.1, and there 198.18.N.2.
+# Source this as root, in the caller's own network and process namespaces. It makes a second host
+# named "other", whose namespaces the sleeping process $other holds open. Two links join the hosts:
+# on link N, this one has the address 198.18.N.1 and the other has 198.18.N.2.
 unshare --net --uts --mount sh -c 'hostname other && mount -t tmpfs none /dev/shm && exec sleep 600' &
 other=$!
 trap 'kill $other' EXIT

@@ -13,7 +13,7 @@ namespace {
 using testing::ElementsAre;
 using State = Stop::Rank::State;
 
-TEST(Values, TakeTheSpellingsOfTheInterface) {
+TEST(Values, AreParsedAsTheHelpDescribes) {
   EXPECT_THAT(parse_worlds("5..8, 2,3,5", max_world), ElementsAre(2, 3, 5, 6, 7, 8));
   EXPECT_DOUBLE_EQ(parse_seconds("1.5m"), 90);
   EXPECT_EQ(parse_bytes("25M"), 25 << 20);
@@ -28,7 +28,8 @@ TEST(Commands, AreSplitAndQuotedWithoutAShell) {
   EXPECT_THAT(split_command(shell_word("it's $(a) b")), ElementsAre("it's $(a) b"));
 }
 
-/// Gives two ranks a heartbeat every 10 ms, until the watchdog stops them or a minute is up.
+/// Calls `beat` every simulated 10 ms for a watchdog of two ranks, until it reports a hang or a
+/// minute has passed.
 std::optional<Stop> watch(const std::function<void(Watchdog&, std::uint64_t tick)>& beat) {
   Watchdog watchdog(2, {.quiet_seconds = 5, .deadlock_seconds = 1});
   for (std::uint64_t tick = 0; tick < 6000; ++tick) {
@@ -38,10 +39,10 @@ std::optional<Stop> watch(const std::function<void(Watchdog&, std::uint64_t tick
   return std::nullopt;
 }
 
-TEST(Watchdog, CallsADeadlockEarly) {
+TEST(Watchdog, ReportsADeadlockBeforeTheTimeout) {
   const auto stop = watch([](Watchdog& watchdog, std::uint64_t tick) {
     if (tick == 0) watchdog.finished(0);
-    watchdog.heard(1, {.polls = tick, .blocked = true});
+    watchdog.record_heartbeat(1, {.polls = tick, .blocked = true});
   });
   EXPECT_NEAR(stop.value().waited_seconds, 1, 0.05);
   EXPECT_EQ(stop->ranks[1].state, State::blocked);
@@ -50,8 +51,8 @@ TEST(Watchdog, CallsADeadlockEarly) {
 TEST(Watchdog, GivesABusyOrSilentRankTheWholeTimeout) {
   for (const State state : {State::busy, State::silent}) {
     const auto stop = watch([&](Watchdog& watchdog, std::uint64_t tick) {
-      watchdog.heard(0, {.polls = tick, .blocked = true});
-      if (state == State::busy) watchdog.heard(1, {});
+      watchdog.record_heartbeat(0, {.polls = tick, .blocked = true});
+      if (state == State::busy) watchdog.record_heartbeat(1, {});
     });
     EXPECT_NEAR(stop.value().waited_seconds, 5, 0.05);
     EXPECT_EQ(stop->ranks[1].state, state);
@@ -61,7 +62,8 @@ TEST(Watchdog, GivesABusyOrSilentRankTheWholeTimeout) {
 TEST(Watchdog, EndsALivelockButNotSlowProgress) {
   const auto run = [](std::uint64_t ticks_per_call) {
     return watch([&](Watchdog& watchdog, std::uint64_t tick) {
-      for (const int rank : {0, 1}) watchdog.heard(rank, {tick / ticks_per_call, tick, tick, true});
+      for (const int rank : {0, 1})
+        watchdog.record_heartbeat(rank, {tick / ticks_per_call, tick, tick, true});
     });
   };
   EXPECT_FALSE(run(1000));
@@ -73,7 +75,7 @@ TEST(Watchdog, GivesTheStartUpsAllowanceOnlyToAFirstCall) {
     Watchdog watchdog(1, {.quiet_seconds = 5, .deadlock_seconds = 1, .start_up_seconds = 60});
     std::optional<Stop> stop;
     for (int tick = 0; tick < 10'000 && !stop; ++tick) {
-      watchdog.heard(0, {.started = started});
+      watchdog.record_heartbeat(0, {.started = started});
       stop = watchdog.advance(0.01);
     }
     EXPECT_NEAR(stop.value().waited_seconds, started ? 5 : 65, 0.05);

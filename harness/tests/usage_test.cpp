@@ -6,9 +6,9 @@ namespace {
 using testing::HasSubstr;
 using Usage = Program;
 
-TEST_F(Usage, MistakesExitTwoWithTheCauseAndTheMend) {
+TEST_F(Usage, MistakesExitTwoAndSayHowToFixThem) {
   folder.write("text.so", "no library");
-  const std::vector<std::pair<Words, std::string>> trainer_faults{
+  const std::vector<std::pair<Words, std::string>> mistakes{
       {{}, "name a command"},
       {{"chek"}, "did you mean 'check'"},
       {{"check", "rign"}, "did you mean 'ring'"},
@@ -42,7 +42,7 @@ TEST_F(Usage, MistakesExitTwoWithTheCauseAndTheMend) {
       {{"check", "planted:lost-tial"}, "did you mean 'lost-tail'"},
       {{"prove", "planted:lost-tail"}, "is a black box"},
       {{"prove", "none.xml"}, "cannot read 'none.xml'"},
-      {{"prove", "--count", "100,000"}, "a comma parts two counts"},
+      {{"prove", "--count", "100,000"}, "a comma separates two counts"},
       {{"prove", "--count", "2^50"}, "above the limit"},
       {{"prove", "--ranks", "5000"}, "to 2048"},
       {{"prove", "hierarchical:0"}, "as in hierarchical:8"},
@@ -72,7 +72,7 @@ TEST_F(Usage, MistakesExitTwoWithTheCauseAndTheMend) {
       {{"train", "--shards", "1,2"}, "adds up to 3"},
       {{"train", "--delay", "9:1ms"}, "rank 9 is not one of 4"},
       {{"train", "--resume"}, "needs --checkpoint"}};
-  for (const auto& [arguments, message] : trainer_faults) {
+  for (const auto& [arguments, message] : mistakes) {
     const Ended ended = run(arguments);
     EXPECT_EQ(ended.code, 2) << message;
     EXPECT_THAT(ended.err, HasSubstr(message));

@@ -11,12 +11,13 @@
 namespace lockstep {
 namespace {
 
-// A signal handler can be given nothing, so these are global.
+// These are global because no argument can be passed to a signal handler.
 thread_local RankServer* own_server = nullptr;
 std::atomic<RankServer*> first_server = nullptr;
 pid_t rank_process = 0;
 
-/// A child that the target has forked inherits our handlers, but its end is not the rank's.
+/// A child that the target has forked inherits the handlers, but its death must not be reported as
+/// the rank's.
 bool is_forked_child() { return ::getpid() != rank_process; }
 
 RankServer& server() { return own_server != nullptr ? *own_server : *first_server; }
@@ -50,14 +51,15 @@ void on_signal(int signal, siginfo_t* info, void* context) {
 void on_call_of_exit(int status, void* /*unused*/) {
   if (is_forked_child() || !server().busy()) return;
   const std::string call = "exit(" + std::to_string(status) + ")";
-  server().give_up(Stop::Kind::exit, "called " + call, call);
+  server().report_stop(Stop::Kind::exit, "called " + call, call);
 }
 
 }  // namespace
 
 void report_deaths_to(RankServer& own) {
   own_server = &own;
-  // A stack of its own, since the thread's may be what overflowed.
+  // The handler gets its own stack, because the signal may come from an overflow of the thread's
+  // stack.
   thread_local std::array<char, 1 << 16> spare_stack;
   const stack_t stack{.ss_sp = spare_stack.data(), .ss_size = spare_stack.size()};
   ::sigaltstack(&stack, nullptr);

@@ -4,8 +4,8 @@ namespace lockstep {
 
 class RankServer;
 
-/// Has a fatal signal or a call of exit() on this thread reported through the server, which must
-/// live until the process ends. Threads with no server of their own use the process's first.
+/// Makes the server report a fatal signal or a call of exit() on this thread. The server must live
+/// until the process ends. A thread with no server of its own uses the first one in the process.
 void report_deaths_to(RankServer& server);
 
 }  // namespace lockstep

@@ -1,4 +1,5 @@
-// The worker for targets on GPUs: one rank, or all ranks of a kernel that share one GPU.
+// The worker for targets on GPUs. It runs one rank, or all the ranks of a kernel if they must share
+// a GPU.
 
 #include "collectives/backends/gpu/fused.hpp"
 #include "collectives/backends/gpu/nccl.hpp"
@@ -18,7 +19,8 @@ std::unique_ptr<gpu::Nccl> nccl_of(const Target& target) {
 }
 
 Description description_of(const Target& target) {
-  // Not in an initialiser: if it threw there, GCC 12 would destroy the other members twice.
+  // `survey` is not called in an initialiser, because if it threw there GCC 12 would destroy the
+  // other members twice.
   Description description;
   description.gpus = gpu::survey();
   std::unique_ptr<gpu::Nccl> nccl;
@@ -26,7 +28,7 @@ Description description_of(const Target& target) {
     nccl = nccl_of(target);
     description.library = nccl->version();
   } catch (const EnvironmentError&) {
-    // The others want it only to measure the link.
+    // Other backends need NCCL only to measure the link, and can run without it.
     if (target.backend == Backend::nccl) throw;
   }
   if (target.kind == Kind::kernel) {
@@ -44,18 +46,19 @@ Description description_of(const Target& target) {
   return description;
 }
 
-/// Each part is made when it is first asked for.
+/// The GPU resources of one rank. Each is created when it is first needed.
 class GpuRank {
  public:
-  GpuRank(const Assignment& assignment, gpu::GpuRankContext::Rank who, gpu::Meeting& meeting)
-      : assignment_(assignment), who_(std::move(who)), meeting_(meeting) {}
+  GpuRank(const Assignment& assignment, gpu::GpuRankContext::Rank identity, gpu::Meeting& meeting)
+      : assignment_(assignment), identity_(std::move(identity)), meeting_(meeting) {}
 
   Communicator& target() {
     if (target_) return *target_;
-    const Activity::Inside inside(who_.activity, "the GPU's start-up", gpu::seconds_to_set_up);
-    context_.emplace(who_, assignment_.one_process);
+    const Activity::Inside inside(identity_.activity, "the GPU's start-up", gpu::seconds_to_set_up);
+    context_.emplace(identity_, assignment_.one_process);
     target_ = connect(assignment_.target);
-    context_->gather(0);  // So that no rank's deadline runs while another still starts.
+    // This barrier keeps a rank's deadline from running while another rank is still starting.
+    context_->gather(0);
     return *target_;
   }
 
@@ -70,7 +73,8 @@ class GpuRank {
   gpu::Nccl& nccl() {
     if (nccl_) return *nccl_;
     nccl_ = nccl_of(assignment_.target);
-    // A communicator that does not block starts a thread for each call, which would be timed too.
+    // A benchmark uses a blocking communicator, because a non-blocking one starts a thread for each
+    // call, which would be timed too.
     nccl_->connect(*context_, assignment_.timed);
     return *nccl_;
   }
@@ -82,16 +86,16 @@ class GpuRank {
                    ? gpu::connect_on_one_gpu(*load_kernel(target), *context_, meeting_)
                    : gpu::connect_by_ipc(*load_kernel(target), *context_);
       case Kind::plugin:
-        return gpu::on_stream(
-            *context_, Plugin(target.library, target.name)
-                           .connect(who_.rank, who_.world, who_.gather, context_->stream.get()));
+        return gpu::on_stream(*context_, Plugin(target.library, target.name)
+                                             .connect(identity_.rank, identity_.world,
+                                                      identity_.gather, context_->stream.get()));
       case Kind::schedule: return nccl().schedule(load_schedule(target)->algorithm());
       default: return nccl().collectives();
     }
   }
 
   const Assignment& assignment_;
-  gpu::GpuRankContext::Rank who_;
+  gpu::GpuRankContext::Rank identity_;
   gpu::Meeting& meeting_;
   std::optional<gpu::GpuRankContext> context_;
   std::unique_ptr<gpu::Nccl> nccl_;

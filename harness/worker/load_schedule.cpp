@@ -5,14 +5,15 @@
 
 namespace lockstep {
 
-constexpr std::string_view planted = "planted:";
+constexpr std::string_view planted_prefix = "planted:";
 
 std::optional<Kernel> load_kernel(const Target& target) {
   if (target.kind != Target::Kind::kernel && target.kind != Target::Kind::plugin)
     return std::nullopt;
   if (target.library.empty()) {
-    return target.name.starts_with(planted) ? faulty_kernel(target.name.substr(planted.size()))
-                                            : *find_kernel(target.name);
+    return target.name.starts_with(planted_prefix)
+               ? faulty_kernel(target.name.substr(planted_prefix.size()))
+               : *find_kernel(target.name);
   }
   auto kernel = load_kernel(target.library, target.name);
   if (!kernel && target.kind == Target::Kind::kernel)
@@ -22,8 +23,8 @@ std::optional<Kernel> load_kernel(const Target& target) {
 
 std::optional<ScheduleSource> load_schedule(const Target& target) {
   if (target.library.empty()) {
-    return ScheduleSource(target.name.starts_with(planted)
-                              ? faulty_algorithm(target.name.substr(planted.size()))
+    return ScheduleSource(target.name.starts_with(planted_prefix)
+                              ? faulty_algorithm(target.name.substr(planted_prefix.size()))
                               : find_algorithm(target.name));
   }
   if (is_schedule_file(target.library)) return ScheduleSource::read(target.library);

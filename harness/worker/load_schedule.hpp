@@ -4,7 +4,8 @@
 #include "collectives/kernels/kernel.hpp"
 #include "harness/targets/target.hpp"
 
-// Both are empty for a plug-in of another kind, unless the target was named as one of this kind.
+// Both functions return nothing for a plug-in that holds another kind of target. If the target's
+// suffix demands this kind, they throw UsageError instead.
 namespace lockstep {
 
 std::optional<ScheduleSource> load_schedule(const Target& target);

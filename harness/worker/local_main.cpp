@@ -1,5 +1,5 @@
-// The worker for all that needs neither MPI nor a GPU: every rank of a target on threads, one rank
-// of a target on processes, or the prover.
+// The worker for everything that needs neither MPI nor a GPU. It runs all ranks of a target on
+// threads, or one rank of a target on processes, or the prover.
 
 #include <future>
 
@@ -28,15 +28,16 @@ Description description_of(const Target& target) {
   return {schedule_capabilities(source->algorithm(), false), "", source->extent()};
 }
 
-/// Made by the first rank that asks, so that an error has a socket to go by.
+/// Defers `make` until the first rank asks for its result. That rank has a control socket by then,
+/// on which an error can be reported.
 template <class Make>
-auto once(Make make) {
+auto make_lazily(Make make) {
   return std::async(std::launch::deferred, make).share();
 }
 
 void run_schedule(const Assignment& assignment) {
   const Target& target = assignment.target;
-  const auto algorithm = once([&] {
+  const auto algorithm = make_lazily([&] {
     return target.kind == Kind::injected_fault ? find_algorithm("ring")
                                                : load_schedule(target)->algorithm();
   });
@@ -50,11 +51,12 @@ void run_schedule(const Assignment& assignment) {
 }
 
 void run_kernel(const Assignment& assignment) {
-  const auto stages = once([&] {
+  const auto stages = make_lazily([&] {
     return std::make_shared<SharedStages>(
         assignment.ranks, assignment.one_process ? "" : assignment.folder + "/stages");
   });
-  // The supervisor's watchdog tells more, so it gets to be first.
+  // The kernel's own deadline is far off, so that the supervisor's watchdog, which explains a hang
+  // better, fires first.
   const Waiting waiting{assignment.ranks <= usable_cores(), 600 + 10 * assignment.timeout};
   serve_ranks(assignment, [&](RankServer& server, int rank, Activity& activity) {
     server.serve(

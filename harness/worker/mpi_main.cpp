@@ -39,7 +39,7 @@ void work(const Assignment& assignment) {
   static Activity activity;
   if (assignment.role == Assignment::Role::describe) {
     RankServer& server = RankServer::start(assignment, 0, 1, activity);
-    return server.guard([&] {
+    return server.run_reporting_errors([&] {
       for (const auto& [name, value] : assignment.mca) mpi::check_setting(name, value);
       server.send(description_of(assignment));
     });
@@ -47,13 +47,13 @@ void work(const Assignment& assignment) {
   // The server starts after MPI, so that its signal handlers replace the library's.
   RankServer* server = nullptr;
   mpi::Session session(activity, [&](const std::string& reason, const std::string& kind) {
-    if (server != nullptr) server->give_up(Stop::Kind::error, reason, kind);
+    if (server != nullptr) server->report_stop(Stop::Kind::error, reason, kind);
     std::fprintf(stderr, "lockstep-worker: a rank %s\n", reason.c_str());
     std::_Exit(3);
   });
   if (assignment.launched) session.try_all_links();
   server = &RankServer::start(assignment, session.rank(), session.world(), activity);
-  server->guard([&] {
+  server->run_reporting_errors([&] {
     const std::unique_ptr<Transport> link = assignment.timed ? session.transport() : nullptr;
     const std::unique_ptr<Communicator> target = connect(assignment, session);
     server->serve(RankResources{.target = [&]() -> Communicator& { return *target; },

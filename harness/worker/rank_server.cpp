@@ -19,7 +19,7 @@ namespace {
 constexpr int heartbeat_milliseconds = 15;
 constexpr int timed_heartbeat_milliseconds = 500;
 
-[[noreturn]] void wait_to_be_ended() {
+[[noreturn]] void wait_to_be_killed() {
   for (;;) ::pause();
 }
 
@@ -47,10 +47,11 @@ int own_rank(const Assignment& assignment) {
 }  // namespace
 
 int worker_main(void (*work)(const Assignment&)) {
-  // Freed memory stays mapped, since page faults would dominate a check.
+  // Freed memory stays mapped, because page faults would otherwise take most of a check's time.
   ::mallopt(M_MMAP_THRESHOLD, 32 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 256 << 20);
-  // Planted delays are microseconds long, and the default slack would add 50 to each.
+  // Planted delays are microseconds long, and the default timer slack would add 50 microseconds to
+  // each.
   ::prctl(PR_SET_TIMERSLACK, 1000);
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   try {
@@ -65,10 +66,10 @@ int worker_main(void (*work)(const Assignment&)) {
 void serve_ranks(const Assignment& assignment,
                  const std::function<void(RankServer&, int rank, Activity&)>& work) {
   const auto serve = [&](int rank) {
-    // It lives as long as its server.
+    // This is never freed, because the server uses it until the process ends.
     auto* activity = new Activity;
     RankServer& server = RankServer::start(assignment, rank, assignment.ranks, *activity);
-    server.guard([&] { work(server, rank, *activity); });
+    server.run_reporting_errors([&] { work(server, rank, *activity); });
   };
   if (!assignment.one_process || assignment.ranks == 1) return serve(own_rank(assignment));
   std::vector<std::jthread> ranks;
@@ -86,19 +87,19 @@ RankServer::RankServer(const Assignment& assignment, int rank, Activity& activit
 RankServer& RankServer::start(const Assignment& assignment, int rank, int world,
                               Activity& activity) {
   auto* server = new RankServer(assignment, rank, activity);
-  std::thread([server] { server->beat(); }).detach();
+  std::thread([server] { server->send_heartbeats(); }).detach();
   report_deaths_to(*server);
   server->send(Hello{rank, world, assignment.launched ? own_location() : RankLocation{}});
   return *server;
 }
 
-void RankServer::beat() {
+void RankServer::send_heartbeats() {
   for (;;) {
     pollfd socket{channel_.descriptor(), POLLRDHUP, 0};
-    const std::uint64_t order = orders_;
+    const std::uint64_t request = requests_;
     if (::poll(&socket, 1, timed_ ? timed_heartbeat_milliseconds : heartbeat_milliseconds) > 0)
       ::_exit(0);
-    if (!busy_ || (timed_ && order != orders_)) continue;
+    if (!busy_ || (timed_ && request != requests_)) continue;
     send(Heartbeat{observer_.progress(), activity_.transfers(), activity_.polls(),
                    activity_.blocked(), activity_.describe(), observer_.moment(), activity_.grace(),
                    observer_.started()});
@@ -111,7 +112,7 @@ void RankServer::send(const Message& message) {
   if (!channel_.send(std::string_view(bytes))) ::_exit(0);
 }
 
-void RankServer::guard(const std::function<void()>& work) {
+void RankServer::run_reporting_errors(const std::function<void()>& work) {
   try {
     return work();
   } catch (const UsageError& error) {
@@ -121,18 +122,18 @@ void RankServer::guard(const std::function<void()>& work) {
   } catch (const std::bad_alloc&) {
     send(Refusal{false, "rank " + std::to_string(rank_) + " ran out of memory"});
   } catch (const std::exception& error) {
-    give_up(Stop::Kind::crash, std::string("threw an exception: ") + error.what(),
-            without_numbers(error.what()));
+    report_stop(Stop::Kind::crash, std::string("threw an exception: ") + error.what(),
+                without_numbers(error.what()));
   }
-  wait_to_be_ended();
+  wait_to_be_killed();
 }
 
-void RankServer::take_orders(const std::function<Observation(const Message&)>& carry_out) {
-  while (const auto order = channel_.receive()) {
-    if (std::holds_alternative<Quit>(*order)) return;
-    ++orders_;
+void RankServer::serve_requests(const std::function<Observation(const Message&)>& carry_out) {
+  while (const auto request = channel_.receive()) {
+    if (std::holds_alternative<Quit>(*request)) return;
+    ++requests_;
     busy_ = true;
-    Observation seen = carry_out(*order);
+    Observation seen = carry_out(*request);
     busy_ = false;
     seen.started = observer_.started();
     send(std::move(seen));
@@ -140,9 +141,9 @@ void RankServer::take_orders(const std::function<Observation(const Message&)>& c
 }
 
 void RankServer::serve(const RankResources& resources) {
-  take_orders([&](const Message& order) {
+  serve_requests([&](const Message& request) {
     Communicator& communicator = resources.target();
-    if (const auto* timed = std::get_if<TimedCall>(&order)) {
+    if (const auto* timed = std::get_if<TimedCall>(&request)) {
       const Pinned pinned(core_);
       Timing timing;
       Observation seen =
@@ -150,27 +151,30 @@ void RankServer::serve(const RankResources& resources) {
       send(std::move(timing));
       return seen;
     }
-    if (const auto* probe = std::get_if<LinkProbe>(&order)) {
-      Transport* link = resources.link();  // Unpinned, since it may start threads.
+    if (const auto* probe = std::get_if<LinkProbe>(&request)) {
+      // The link is set up before pinning, because it may start threads that would inherit the one
+      // core.
+      Transport* link = resources.link();
       const Pinned pinned(core_);
       send(Timing{time_link(*probe, link, communicator.memory())});
       return Observation{};
     }
-    if (const auto* run = std::get_if<RunCase>(&order)) {
-      // Under strict conditions, memory that was never written or is freed holds rubbish.
+    if (const auto* run = std::get_if<RunCase>(&request)) {
+      // In a strict case, malloc fills fresh and freed memory with garbage, so that reading it
+      // shows.
       ::mallopt(M_PERTURB, run->tried.strict ? 0x84 : 0);
       return observer_.observe(run->tried, communicator, run->capture);
     }
-    return observer_.train(std::get<TrainingRun>(order), communicator, *resources.device(),
+    return observer_.train(std::get<TrainingRun>(request), communicator, *resources.device(),
                            [&](StepReport report) { send(std::move(report)); });
   });
 }
 
 void RankServer::serve(const Provable& source) {
-  // One proof frees just what the next will need.
+  // Freed memory is kept, because the next proof needs about as much as the last one freed.
   ::mallopt(M_TRIM_THRESHOLD, 1 << 30);
-  take_orders([&](const Message& order) {
-    send(carry_out(std::get<ProofOrder>(order), source,
+  serve_requests([&](const Message& request) {
+    send(carry_out(std::get<ProofOrder>(request), source,
                    [&](std::size_t shape) { observer_.begin_part(shape); }));
     return Observation{};
   });
@@ -184,14 +188,14 @@ std::string RankServer::gather(std::string mine) {
   return std::get<Gather>(*reply).bytes;
 }
 
-void RankServer::give_up(Stop::Kind kind, const std::string& detail,
-                         const std::string& error_kind) {
+void RankServer::report_stop(Stop::Kind kind, const std::string& detail,
+                             const std::string& error_kind) {
   send(Stop{.kind = kind,
             .rank = rank_,
             .moment = observer_.moment(),
             .detail = printable(detail),
             .error_kind = printable(error_kind)});
-  wait_to_be_ended();
+  wait_to_be_killed();
 }
 
 void RankServer::report_crash(Crash crash) {
@@ -203,7 +207,7 @@ void RankServer::report_crash(Crash crash) {
   if (const char* call = activity_.call())
     std::strncpy(crash.call.data(), call, crash.call.size() - 1);
   channel_.send_crash(crash);
-  wait_to_be_ended();
+  wait_to_be_killed();
 }
 
 }  // namespace lockstep

@@ -5,14 +5,15 @@
 namespace lockstep {
 namespace {
 
-/// output = input + another buffer: the least that an all-reduce asks of a rank's memory.
+/// Times output = input + another buffer, which is the least memory traffic that an all-reduce
+/// needs on one rank.
 class LocalAdd {
  public:
   LocalAdd(const Operation& operation, Memory& memory)
       : operation_(operation), memory_(memory), other_(memory.allocate(size())) {
     memory.fill({other_.get(), size()}, std::array{std::byte{0}});
     if (operation.in_place) return;
-    // Not the call's own output, which is still to be checked.
+    // The sums go to a separate buffer, because the call's own output is still to be checked.
     output_ = memory.allocate(size());
     time(1);
   }
@@ -39,38 +40,38 @@ class LocalAdd {
 
 }  // namespace
 
-Observation time_call(const TimedCall& order, Observer& observer, Communicator& target,
+Observation time_call(const TimedCall& request, Observer& observer, Communicator& target,
                       BareAllReduce bare_all_reduce, Timing& timing) {
-  const bool clocks_batches = order.clocked_calls == 0;
-  timing.calls.reserve(clocks_batches ? order.calls * order.batches : order.clocked_calls);
+  const bool clocks_batches = request.clocked_calls == 0;
+  timing.calls.reserve(clocks_batches ? request.calls * request.batches : request.clocked_calls);
   const auto rehearsal = [&](const Operation& operation) {
-    Completion last = target.repeat(operation, {order.warmup_calls});
-    const auto goes_on = [&] { return last.status == Completion::Status::done; };
-    for (std::size_t batch = 0; batch < order.batches && goes_on(); ++batch) {
+    Completion last = target.repeat(operation, {request.warmup_calls});
+    const auto succeeded = [&] { return last.status == Completion::Status::done; };
+    for (std::size_t batch = 0; batch < request.batches && succeeded(); ++batch) {
       observer.begin_part(0);
       const Stopwatch watch;
-      last = target.repeat(operation, {order.calls, clocks_batches ? &timing.calls : nullptr});
+      last = target.repeat(operation, {request.calls, clocks_batches ? &timing.calls : nullptr});
       timing.batches.push_back(last.seconds.value_or(watch.seconds()));
-      if (order.reference == Reference::bare_loop)
-        timing.reference_batches.push_back(bare_all_reduce(operation, order.calls));
+      if (request.reference == Reference::bare_loop)
+        timing.reference_batches.push_back(bare_all_reduce(operation, request.calls));
     }
-    if (!clocks_batches && goes_on())
-      last = target.repeat(operation, {order.clocked_calls, &timing.calls});
-    if (order.reference == Reference::local_add && goes_on()) {
+    if (!clocks_batches && succeeded())
+      last = target.repeat(operation, {request.clocked_calls, &timing.calls});
+    if (request.reference == Reference::local_add && succeeded()) {
       LocalAdd add(operation, target.memory());
-      last = target.repeat(operation, {});  // Brings the ranks together again.
-      for (std::size_t batch = 0; batch < order.batches && goes_on(); ++batch)
-        timing.reference_batches.push_back(add.time(order.calls));
+      last = target.repeat(operation, {});  // One more call synchronises the ranks again.
+      for (std::size_t batch = 0; batch < request.batches && succeeded(); ++batch)
+        timing.reference_batches.push_back(add.time(request.calls));
     }
     return last;
   };
-  return observer.observe(order.tried, target, false, rehearsal);
+  return observer.observe(request.tried, target, false, rehearsal);
 }
 
-std::vector<double> time_link(const LinkProbe& order, Transport* link, Memory& memory) {
-  const auto both = memory.allocate(2 * order.bytes);
-  const Bytes from(both.get(), order.bytes);
-  const Bytes to(both.get() + order.bytes, order.bytes);
+std::vector<double> time_link(const LinkProbe& request, Transport* link, Memory& memory) {
+  const auto both = memory.allocate(2 * request.bytes);
+  const Bytes from(both.get(), request.bytes);
+  const Bytes to(both.get() + request.bytes, request.bytes);
   memory.fill(from, std::array{std::byte{1}});
   Traffic sent(link != nullptr ? static_cast<std::size_t>(link->world()) : 0);
   const auto move = [&] {
@@ -81,12 +82,12 @@ std::vector<double> time_link(const LinkProbe& order, Transport* link, Memory& m
       const Receive receive{wrapped(link->rank() - 1, link->world()), to};
       link->exchange({&send, 1}, {&receive, 1}, sent);
     }
-    memory.view(to.first(1));  // Waits for a GPU.
+    memory.view(to.first(1));  // Reading a byte waits until a GPU has finished.
     return true;
   };
   std::vector<double> times;
   move();
-  Loop{order.calls, &times}.run(move);
+  Loop{request.calls, &times}.run(move);
   return times;
 }
 

@@ -8,11 +8,13 @@ namespace lockstep {
 
 using BareAllReduce = double (*)(const Operation&, std::size_t calls);
 
-/// The clock is read only between batches, unless the calls are long.
-Observation time_call(const TimedCall& order, Observer& observer, Communicator& target,
+/// Times the call into `timing`, and returns what the observer saw of one further call. The clock
+/// is read only between batches, unless the calls are long enough to be timed one by one.
+Observation time_call(const TimedCall& request, Observer& observer, Communicator& target,
                       BareAllReduce bare_all_reduce, Timing& timing);
 
-/// The time of each transfer to the next rank; or with no link, of each copy in memory.
-std::vector<double> time_link(const LinkProbe& order, Transport* link, Memory& memory);
+/// Returns the time of each transfer to the next rank or, if `link` is null, of each copy in
+/// memory.
+std::vector<double> time_link(const LinkProbe& request, Transport* link, Memory& memory);
 
 }  // namespace lockstep

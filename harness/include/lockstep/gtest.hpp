@@ -1,10 +1,10 @@
-// Lockstep from GoogleTest, in C++17 or later. Link the CMake target lockstep::gtest.
+// Runs Lockstep from a GoogleTest test, in C++17 or later. Link the CMake target lockstep::gtest.
 //
 //   EXPECT_TRUE(lockstep::passes(my_allreduce));
 //   EXPECT_TRUE(lockstep::passes("./plugin.so", {"--ranks", "2..4"}));
 //
-// The check runs in processes of its own, so the test needs no mpirun, and outlives a hang or a
-// crash. A check that could not run fails too. Under mpirun, each copy of the test runs the check.
+// The check runs in its own processes, so the test needs no mpirun and survives a hang or a crash.
+// A check that could not run fails too. Under mpirun, each copy of the test runs the check.
 #pragma once
 
 #include <dlfcn.h>
@@ -26,13 +26,14 @@
 
 namespace lockstep {
 
-/// Runs `lockstep check TARGET FLAGS...`. The message is all that it printed.
+/// Runs `lockstep check TARGET FLAGS...`. The result's message holds everything that it printed.
 inline testing::AssertionResult passes(const std::string& target,
                                        std::vector<std::string> flags = {}) {
   flags.insert(flags.begin(), {LOCKSTEP_PROGRAM, "check", target});
   std::vector<char*> words(flags.size() + 1);
   for (std::size_t i = 0; i < flags.size(); ++i) words[i] = flags[i].data();
-  // Or under a launcher, all copies but the first would leave the check to that one, and exit 0.
+  // Without this, under a launcher every copy but the first would leave the check to the first and
+  // exit 0.
   std::string every_copy = "LOCKSTEP_EVERY_COPY=1";
   std::vector<char*> variables{every_copy.data()};
   for (char** entry = environ; *entry != nullptr; ++entry) variables.push_back(*entry);
@@ -64,7 +65,8 @@ inline testing::AssertionResult passes(const std::string& target,
   return testing::AssertionResult(status == 0) << printed;
 }
 
-/// For a function in a shared library, with the signature of MPI_Allreduce or of ncclAllReduce.
+/// Checks a function that a shared library exports. It must have the signature of MPI_Allreduce or
+/// of ncclAllReduce.
 template <class Result, class... Parameters>
 testing::AssertionResult passes(Result (*function)(Parameters...),
                                 std::vector<std::string> flags = {}) {

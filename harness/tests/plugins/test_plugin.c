@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { most_ranks = 4, most_count = 4096 };
+enum { max_ranks = 4, max_count = 4096 };
 
 static int create(const lockstep_bootstrap* bootstrap, void** state) {
   *state = (void*)bootstrap;
@@ -12,7 +12,7 @@ static int create(const lockstep_bootstrap* bootstrap, void** state) {
 }
 
 static int run(void* state, const lockstep_call* call) {
-  static uint32_t all[most_ranks * most_count];
+  static uint32_t all[max_ranks * max_count];
   const lockstep_bootstrap* bootstrap = state;
   const int status =
       bootstrap->all_gather(bootstrap, call->input, all, call->count * sizeof all[0]);
@@ -27,7 +27,7 @@ static int run(void* state, const lockstep_call* call) {
 
 /* Rank 1 starts a daemon and never joins the bootstrap. */
 static int create_and_hang(const lockstep_bootstrap* bootstrap, void** state) {
-  char all[most_ranks];
+  char all[max_ranks];
   (void)state;
   if (bootstrap->rank != 1) return bootstrap->all_gather(bootstrap, "", all, 1);
   if (fork() == 0) setsid();
@@ -36,7 +36,7 @@ static int create_and_hang(const lockstep_bootstrap* bootstrap, void** state) {
 
 /* Sums u8 with saturation, which is only a warning. From its third call on it is also wrong. */
 static int saturate_then_break(void* state, const lockstep_call* call) {
-  static uint8_t all[most_ranks * most_count];
+  static uint8_t all[max_ranks * max_count];
   static int calls;
   const lockstep_bootstrap* bootstrap = state;
   const int status = bootstrap->all_gather(bootstrap, call->input, all, call->count);
@@ -55,8 +55,8 @@ static int saturate_then_break(void* state, const lockstep_call* call) {
   {                                                                                  \
     .version = LOCKSTEP_PLUGIN_VERSION, .name = (NAME),                              \
     .collectives = LOCKSTEP_BIT(LOCKSTEP_ALL_REDUCE), .dtypes = LOCKSTEP_BIT(DTYPE), \
-    .ops = LOCKSTEP_BIT(LOCKSTEP_SUM), .memory = (MEMORY), .most_world = most_ranks, \
-    .most_count = most_count, .create = (CREATE), .run = (RUN)                       \
+    .ops = LOCKSTEP_BIT(LOCKSTEP_SUM), .memory = (MEMORY), .most_world = max_ranks,  \
+    .most_count = max_count, .create = (CREATE), .run = (RUN)                        \
   }
 
 const lockstep_target* const* lockstep_plugin_targets(void) {
