@@ -6,8 +6,7 @@
 #include "collectives/support/stopwatch.hpp"
 #include "properties/cases/generators.hpp"
 #include "properties/cases/training_calls.hpp"
-#include "properties/findings/finding_set.hpp"
-#include "properties/judges/support_log.hpp"
+#include "properties/findings/triage.hpp"
 
 namespace lockstep {
 namespace {
@@ -48,7 +47,7 @@ class Checker {
     }
     report_.coverage.whole_sweep = !left_out_;
     findings_.survey(supported_by_world_);
-    findings_.file_strays(supported_by_world_);
+    findings_.file_incidental_failures(supported_by_world_);
   }
 
  private:
@@ -202,7 +201,7 @@ class Checker {
       return false;
     }
     tally(planned.stage, tried, verdict);
-    findings_.file_strays(supported_by_world_);
+    findings_.file_incidental_failures(supported_by_world_);
     return true;
   }
 
@@ -234,88 +233,18 @@ class Checker {
     return nullptr;
   }
 
-  /// Once the check has failed, and one hang has been waited out in this world, the likes of it are
-  /// given less time.
-  Verdict run_case(const Case& tried, const SupportedCases& supported) {
-    const bool short_timeout = findings_.has_failed() && worlds_with_hangs_.contains(tried.ranks);
-    Verdict verdict = case_runner_.run(tried, {.short_timeout = short_timeout});
-    if (short_timeout && verdict.hang() != nullptr &&
-        !findings_.expects(tried, *verdict.hang(), supported))
-      verdict = case_runner_.run(tried, {});
-    if (verdict.hang() != nullptr) worlds_with_hangs_.insert(tried.ranks);
-    return verdict;
-  }
-
   Verdict run_and_file(const Case& tried, const SupportedCases& supported) {
     if (progress_) progress_(report_, tried.ranks, false);
     const double began = working_seconds();
-    Verdict verdict = run_case(tried, supported);
+    Verdict verdict = triage_.run(tried, supported);
     const double ended = working_seconds();
     if (tried.executions() >= 100)
       seconds_per_call_ = (ended - began) / static_cast<double>(tried.executions());
 
     if (progress_ && !verdict.symptoms.empty()) progress_(report_, tried.ranks, true);
-    if (tried.training && scope_.mistake.empty()) {
-      file_training(tried, verdict, supported);
-    } else {
-      file_calls(tried, verdict, supported);
-    }
+    triage_.file(tried, verdict, supported);
     if (!verdict.symptoms.empty()) investigating_seconds_ += working_seconds() - ended;
     return verdict;
-  }
-
-  /// Adds a change in what the target supports to the verdict. Returns the finding of each symptom.
-  std::vector<Finding*> file_calls(const Case& tried, Verdict& verdict,
-                                   const SupportedCases& supported) {
-    note_completed(tried, verdict);
-    const auto changed = support_.note(tried, verdict);
-    if (verdict.symptoms.empty() && !changed) return {};
-    const std::vector<Call> history = case_runner_.history();
-    std::vector<Finding*> findings;
-    for (const Symptom& symptom : verdict.symptoms)
-      findings.push_back(&findings_.file({tried, symptom, history}, supported));
-    if (changed) {
-      findings.push_back(&findings_.file({changed->first, changed->second, history}, supported));
-      verdict.symptoms.push_back(changed->second);
-      verdict.unsupported = false;
-    }
-    return findings;
-  }
-
-  /// The trainer is right, so its calls are tried alone. If they fail, that is the finding.
-  void file_training(const Case& tried, const Verdict& verdict, const SupportedCases& supported) {
-    note_completed(tried, verdict);
-    if (verdict.symptoms.empty() && !verdict.unsupported) return;
-    Case plain = calls_behind(tried, supported.capabilities());
-    std::erase_if(plain.calls, [&](const Call& call) { return !supported.offers(call); });
-    Verdict alone = plain.calls.empty() ? Verdict{} : run_case(plain, supported);
-    const std::vector<Finding*> findings = file_calls(plain, alone, supported);
-    for (const Symptom& symptom : verdict.symptoms) {
-      const auto behind =
-          std::find_if(alone.symptoms.begin(), alone.symptoms.end(), [&](const Symptom& first) {
-            const bool of_values =
-                first.is_wrong_value() || first.property == Property::replica_identity;
-            // After a stop or a stray write, anything can happen.
-            return alike(first, symptom) || (of_values && !symptom.needs_restart) ||
-                   first.needs_restart || first.cause == "out-of-bounds";
-          });
-      if (behind == alone.symptoms.end() || symptom.maybe_external) {
-        findings_.file({tried, symptom, {}}, supported);
-      } else {
-        findings_.file_consequence(
-            *findings[static_cast<std::size_t>(behind - alone.symptoms.begin())], tried, symptom);
-      }
-    }
-  }
-
-  void note_completed(const Case& tried, const Verdict& verdict) {
-    if (verdict.needs_restart() || verdict.unsupported || !verdict.declined.empty()) return;
-    std::set<Property> held = verdict.checked;
-    for (const Symptom& symptom : verdict.symptoms) held.erase(symptom.property);
-    for (const CallProfile& call : CallProfile::all_of(tried)) {
-      std::set<Property>& always = report_.coverage.completed.try_emplace(call, held).first->second;
-      std::erase_if(always, [&](Property property) { return !held.contains(property); });
-    }
   }
 
   void skip(const Case& tried, const char* reason) {
@@ -368,9 +297,8 @@ class Checker {
   Stopwatch watch_;
   CaseRunner case_runner_;
   FindingSet findings_{case_runner_, scope_, report_.coverage.completed};
-  SupportLog support_{case_runner_.runner().capabilities()};
+  Triage triage_{case_runner_, findings_, scope_, report_.coverage.completed};
   std::map<int, SupportedCases> supported_by_world_;  ///< Of the worlds so far.
-  std::set<int> worlds_with_hangs_;
   bool left_out_ = false;  ///< Some of the sweep that the target supports has not run.
   double earlier_start_up_;
   double investigating_seconds_ = 0;

@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 
 #include "collectives/support/stopwatch.hpp"
+#include "properties/findings/same_fault.hpp"
+#include "properties/judges/diagnosis.hpp"
 #include "properties/judges/stop_symptom.hpp"
 
 namespace lockstep {
@@ -21,6 +23,16 @@ Case case_of(const Shape& shape) {
             .count = shape.count,
             .in_place = shape.in_place,
             .root = shape.root}}};
+}
+
+/// Each collective has a schedule of its own. A flaw's cause is left out of the comparison, since
+/// one wrong step may lose an input in one world and count it twice in another.
+Signature signature_of_flaw(const Case& shape, const Symptom& flaw) {
+  Signature signature(shape, flaw);
+  if (flaw.is_wrong_value()) signature.symptom.cause = unknown_cause;
+  signature.is_shrunk = true;
+  signature.needs.collective = true;
+  return signature;
 }
 
 std::set<int> roots_of(Collective collective, int world) {
@@ -199,7 +211,8 @@ class ProofChecker {
   std::size_t file(const Shape& shape, const Symptom& symptom, std::size_t operand_limit) {
     std::vector<Finding>& findings = report_.findings;
     auto finding = std::find_if(findings.begin(), findings.end(), [&](const Finding& known) {
-      return alike(known.symptom, symptom) && known.tried.calls[0].collective == shape.collective;
+      return same_fault(signature_of_flaw(known.tried, known.symptom),
+                        signature_of_flaw(case_of(shape), symptom));
     });
     if (finding == findings.end()) {
       const std::vector<NamedType> types = Capabilities::all_types();

@@ -1,84 +1,85 @@
 #pragma once
 
 #include <list>
-#include <map>
 
 #include "properties/findings/investigation.hpp"
 #include "properties/findings/quarantine.hpp"
-#include "properties/findings/trigger.hpp"
 
 namespace lockstep {
 
-/// Sorts a check's symptoms into findings, one for each fault.
+/// Sorts the failures of a check into findings, one for each fault.
 ///
-/// A symptom belongs to a finding if its case has the finding's trigger, and if a control fails
-/// too: the finding's own case, at the symptom's world and size. A control that passes shows that
-/// something else is wrong there, so one fault cannot hide another.
+/// Shrinking every failure would take too long. So a failure joins a finding at once if
+/// `same_fault` says that it could belong there, and if the finding's own case also fails at that
+/// world and size. Any other failure is shrunk, and `same_fault` then decides on the shrunk case.
 class FindingSet {
  public:
   /// All three must outlive it.
-  FindingSet(CaseRunner& case_runner, const Scope& scope, const CompletedCalls& completed);
+  FindingSet(CaseRunner& runner, const Scope& scope, const CompletedCalls& completed);
   FindingSet(const FindingSet&) = delete;
   FindingSet& operator=(const FindingSet&) = delete;
-  ~FindingSet() { case_runner_.listener = {}; }
+  ~FindingSet() { runner_.listener = {}; }
 
-  /// Returns the finding that the failure is put down to. If this throws, the failure is kept as it
-  /// is, unless it may have come from outside.
+  /// Returns the finding that the failure belongs to. If this throws, the failure is kept unshrunk
+  /// as a finding of its own, unless it may have been caused from outside.
   Finding& file(const Failure& failure, const SupportedCases& supported);
-  /// For a symptom of training, whose calls show the finding's fault when they are run alone.
+  /// Files a symptom of a training run whose calls show the finding's fault when they run alone.
   void file_consequence(Finding& finding, const Case& training, const Symptom& symptom);
-  /// Files the violations that were met only on the way, while shrinking for example, as long as
-  /// the verdict depends on them.
-  void file_strays(const std::map<int, SupportedCases>& supported_by_world);
-  /// Finds out where each fault is absent.
+  /// Files the violations that were met only in passing, such as while shrinking another failure.
+  /// It stops once the check has failed, since they can then no longer change the verdict.
+  void file_incidental_failures(const std::map<int, SupportedCases>& supported_by_world);
+  /// Runs each finding's case in other worlds and with other arguments, to see where it passes.
   void survey(const std::map<int, SupportedCases>& supported_by_world);
 
-  /// There is a violation that the user does not know of. Nothing can change the verdict now, so
-  /// the check may take short cuts.
+  /// Whether there is a violation that no known finding accepts. Nothing can change the verdict
+  /// after that, so the check may take short cuts.
   bool has_failed() const { return has_failed_; }
   bool has_finding(Severity at_least) const;
-  /// Whether a finding with a hang that was waited out would explain this one.
-  bool expects(const Case& tried, const Symptom& hang, const SupportedCases& supported);
+  /// Whether this hang belongs to a finding whose own hang has been waited out in full.
+  bool explains_hang(const Case& tried, const Symptom& hang, const SupportedCases& supported);
+  /// Whether the case would only repeat a hang, crash or error that is already filed.
   bool avoids(const Case& tried) const { return quarantine_.avoids(tried); }
+  /// Returns the findings so far, violations first.
   std::vector<Finding> findings() const;
 
  private:
-  struct Entry {
-    Finding finding;
-    Trigger trigger;
-    std::string first_guess;  ///< At the cause, before shrinking, as other cases have it.
-    bool loose = false;       ///< It cannot be told apart from others of its property.
-    bool elusive = false;     ///< A control has passed by luck, so it needs rare values or timing.
-    std::map<std::tuple<int, std::size_t, Reduction>, bool> controls{};
+  /// A failure that was shrunk. Later failures are compared with it.
+  struct Example : Investigated {
+    /// A failure of this very fault was once turned away because the example passed at its size.
+    /// The fault needs rare values or timing, so such a pass shows nothing.
+    bool passes_by_luck = false;
+    /// Whether the example fails, by world, communicator and count.
+    std::map<std::tuple<int, Group, std::size_t>, bool> fails_at{};
   };
 
-  Entry* explanation(const Case& tried, const Symptom& symptom, const SupportedCases& supported);
-  bool explains(Entry& entry, const Case& tried, const Symptom& symptom,
-                const SupportedCases& supported);
-  bool shares_arithmetic(Entry& entry, const Case& tried, const Symptom& symptom,
-                         const SupportedCases& supported);
-  /// Whether the finding's own case still fails with these changes.
-  bool control(Entry& entry, int ranks, std::size_t count, const Reduction& reduction,
-               const SupportedCases& supported);
-  void narrow_trigger(Entry& entry, const SupportedCases& supported);
-  Entry* twin_of(const Entry& entry);
-  /// Hands the newest finding the earlier warnings that it explains.
-  void adopt_warnings(const SupportedCases& supported);
-  Entry* earlier_stop_in(const Failure& failure, const SupportedCases& supported);
-  Entry& open_entry(const Failure& failure, const SupportedCases& supported);
-  void absorb(Finding& finding, const Case& tried, const Symptom& symptom);
-  void note_severity(const Finding& finding, const Occurrence& occurrence);
-  bool is_accounted_for(const Failure& stray) const;
+  struct Entry {
+    Finding finding;
+    std::list<Example> examples;  ///< The finding's own first, and then those merged into it.
+  };
 
-  CaseRunner& case_runner_;
+  Entry* find_entry(const Case& tried, const Symptom& symptom, const SupportedCases& supported);
+  bool belongs_to(Entry& entry, const Case& tried, const Symptom& symptom,
+                  const SupportedCases& supported);
+  bool is_present_in(Example& example, const Case& tried, const Symptom& symptom,
+                     const SupportedCases& supported);
+  bool fails_when_moved(const Finding& finding, int ranks, Group group, std::size_t count,
+                        const SupportedCases& supported);
+  Entry* find_entry_of_earlier_call(const Failure& failure, const SupportedCases& supported);
+  Entry& shrink_and_merge(const Failure& failure, const SupportedCases& supported);
+  void adopt_warnings(Entry& newest, const SupportedCases& supported);
+  void add_failure(Finding& finding, const Case& tried, const Symptom& symptom);
+  void note_severity(const Finding& finding, const Occurrence& occurrence);
+  bool is_accounted_for(const Failure& failure) const;
+
+  CaseRunner& runner_;
   const Scope& scope_;
   const CompletedCalls& completed_;
   std::list<Entry> entries_;
   Quarantine quarantine_;
   bool has_failed_ = false;
   double investigating_work_ = 0;
-  std::set<Occurrence> met_;  ///< Every violation so far, whatever it was run for.
-  std::vector<Failure> strays_;
+  std::set<Occurrence> violations_met_;  ///< In any run so far, whatever it was for.
+  std::vector<Failure> incidental_;      ///< The failures behind those, until they are filed.
 };
 
 }  // namespace lockstep

@@ -3,24 +3,26 @@
 #include "properties/cases/scope.hpp"
 #include "properties/findings/case_runner.hpp"
 #include "properties/findings/finding.hpp"
+#include "properties/findings/same_fault.hpp"
 
 namespace lockstep {
 
-/// Tells shrinking which candidates belong to another finding.
-struct Bounds {
-  std::function<bool(const Case&)> avoided;
-  std::function<bool(const Case&, const Symptom&)> explained;
+/// Keeps shrinking from sliding out of the new fault and into one that is already known.
+struct OtherFindings {
+  /// Whether the case would only repeat a known hang, crash or error, and so should not run.
+  std::function<bool(const Case&)> avoid;
+  /// Whether the failure belongs to one of them.
+  std::function<bool(const Case&, const Symptom&)> explain;
 };
 
-struct Failure {
-  Case tried;
-  Symptom symptom;
-  std::vector<Call> history;  ///< What its workers had run before it.
+struct Investigated {
+  Finding finding;
+  Signature signature;
 };
 
-/// Confirms a failure on fresh workers, shrinks it and explains it. `work` limits the shrinking, as
-/// `CaseRunner::Effort` counts it.
-Finding investigate(CaseRunner& case_runner, const SupportedCases& supported,
-                    const Failure& failure, const Bounds& bounds, double work);
+/// Reproduces a failure on fresh workers, shrinks it, diagnoses it and finds out what it needs.
+/// `max_work` limits the shrinking, in the units of `CaseRunner::Effort::work`.
+Investigated investigate(CaseRunner& runner, const SupportedCases& supported,
+                         const Failure& failure, const OtherFindings& others, double max_work);
 
 }  // namespace lockstep

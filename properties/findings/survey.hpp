@@ -4,21 +4,22 @@
 #include "properties/findings/case_runner.hpp"
 #include "properties/findings/finding.hpp"
 
-// The sweep meets a fault by chance. To say where the fault is absent, its own case is run there.
+// The sweep meets a fault by chance, so its silence in one place shows nothing. Before a finding
+// says where its fault is absent, these functions run the finding's own case there.
 namespace lockstep {
 
-/// Tries the finding in a world where it has not been seen, and notes whether it fails or passes.
-void survey_world(CaseRunner& case_runner, const SupportedCases& supported, Finding& finding);
+/// Runs the case in a world where the fault has not been seen, and notes whether it passes.
+void survey_world(CaseRunner& runner, const SupportedCases& supported, Finding& finding);
 
-/// Gives the finding that a failure belongs to, or null if none explains it.
-using Owner = std::function<Finding*(const Case&, const Symptom&)>;
+/// Returns the finding that a failure belongs to, or null if it belongs to none.
+using FindOwner = std::function<Finding*(const Case&, const Symptom&)>;
 
-/// Tries it with other types, operators, collectives and placement. `supported` is of its own
-/// world.
-void survey_arguments(CaseRunner& case_runner, const SupportedCases& supported, Finding& finding,
-                      const Owner& owner);
+/// Runs the case with other types, operators, collectives and placement, and notes which of those
+/// the fault needs. `supported` must be that of the case's own world.
+void survey_arguments(CaseRunner& runner, const SupportedCases& supported, Finding& finding,
+                      const FindOwner& find_owner);
 
-/// Tries it with other inputs, and notes whether it needs certain values and how it is diagnosed.
-void survey_inputs(CaseRunner& case_runner, Finding& finding);
+/// Runs the case with other inputs, and notes whether it ever passes and how it is diagnosed.
+void survey_inputs(CaseRunner& runner, Finding& finding);
 
 }  // namespace lockstep

@@ -26,6 +26,11 @@ enum class Severity : std::uint8_t { violation, warning };
 const Spellings& spellings(Property);
 const Spellings& spellings(Severity);
 
+/// A warning about the result, such as an overflow that does not wrap, is not a wrong value.
+constexpr bool is_wrong_value(Property property, Severity severity) {
+  return property == Property::result && severity == Severity::violation;
+}
+
 /// One execution of one call in a case.
 struct Moment {
   std::size_t call = 0;
@@ -51,7 +56,7 @@ struct Symptom {
   std::uint64_t wrong_elements = 0;
 
   bool is_violation() const { return severity == Severity::violation; }
-  bool is_wrong_value() const { return property == Property::result && is_violation(); }
+  bool is_wrong_value() const { return lockstep::is_wrong_value(property, severity); }
   bool is_hang() const { return cause == "hang"; }
 };
 
