@@ -12,20 +12,23 @@ namespace lockstep {
 namespace {
 
 constexpr std::size_t default_random_cases = 120;
-/// Under a limit on time, a long run may take this, or a tenth of the limit if that is more.
+/// Under `--time`, one long run of calls may take this, or a tenth of the limit if that is more.
 constexpr double seconds_for_a_long_run = 4;
-/// With `Scope::stop_at`, so many cases still run, to meet the fault's other symptoms.
+/// With `Scope::stop_at`, about this many cases still run after the first finding, so that the
+/// fault's other symptoms are seen.
 constexpr std::size_t cases_after_stop = 40;
-/// After so many random cases in a row that did not run, no more will.
-constexpr std::size_t most_idle_draws = 300;
+/// If this many random cases in a row are skipped, the target supports too little to go on.
+constexpr std::size_t max_skips_in_a_row = 300;
 
 class Checker {
  public:
-  Checker(Runner& runner, const Scope& scope, CheckReport& report, const CheckProgress& progress)
+  Checker(Runner& runner, const Scope& scope, CheckReport& report, const CheckProgress& progress,
+          const KnownFaults& known)
       : scope_(scope),
         report_(report),
         progress_(progress),
-        case_runner_(runner, scope.traffic_limit, scope.mistake),
+        case_runner_(runner, scope.traffic_limit),
+        findings_(case_runner_, known, report.coverage.completed),
         earlier_start_up_(runner.start_up_seconds()) {}
 
   Checker(const Checker&) = delete;
@@ -37,7 +40,7 @@ class Checker {
   }
 
   void run() {
-    // One rank has little to show, so it gets less of a limit than the others.
+    // A world of one rank can show few faults, so it gets a smaller share of any limit.
     const auto weight = [](int world) { return world == 1 ? 1.0 : 4.0; };
     double weight_left = 0;
     for (const int world : scope_.worlds) weight_left += weight(world);
@@ -51,7 +54,7 @@ class Checker {
   }
 
  private:
-  /// The end of a part of the limit on cases or on time.
+  /// The totals of cases and seconds at which one part of the check has used up its share.
   struct Limit {
     std::size_t cases = SIZE_MAX;
     double seconds = HUGE_VAL;
@@ -68,11 +71,12 @@ class Checker {
     return limit;
   }
 
-  /// Without start-up, or one slow launch would use up the limit and leave a world unchecked.
+  /// Start-up is left out, since one slow launch could use up the limit and leave a world
+  /// unchecked.
   double working_seconds() {
     return watch_.seconds() - (case_runner_.runner().start_up_seconds() - earlier_start_up_);
   }
-  /// Nor is looking into one failure paid for by the search for others.
+  /// Investigating is left out too, so that one failure does not cut short the search for others.
   double seconds_spent() { return working_seconds() - investigating_seconds_; }
 
   bool is_stopping() const { return scope_.stop_at && findings_.has_finding(*scope_.stop_at); }
@@ -81,16 +85,17 @@ class Checker {
     return report_.cases >= limit.cases || seconds_spent() >= limit.seconds || is_stopping();
   }
 
-  /// Under a limit on time, that includes a case in this world.
-  Named named_in(int world) const {
-    Named named = scope_.named;
+  /// Returns what must be judged by the end of this world. Under `--time` that includes the world
+  /// itself, however short the limit is.
+  NamedByUser named_in(int world) const {
+    NamedByUser named = scope_.named;
     if (scope_.seconds && !contains(named.worlds, world)) named.worlds.push_back(world);
     return named;
   }
 
-  /// Whether a case runs though its world has had its share of the limit. `all_judged` says that
-  /// no named world, type, operator or collective is still missing.
-  bool is_needed(const Planned& planned, const Named& named, bool all_judged) const {
+  /// Whether the case must run even if its world has used up its share of the limit. `all_judged`
+  /// says that every world, type, operator and collective that the user named has been judged.
+  bool is_needed(const PlannedCase& planned, const NamedByUser& named, bool all_judged) const {
     const int world = planned.tried.ranks;
     const Coverage& coverage = report_.coverage;
     const auto later_worlds = static_cast<std::size_t>(
@@ -118,10 +123,10 @@ class Checker {
     seconds_per_call_ = 0;
 
     // Under a limit the order is shuffled, so that what does run is an even sample of the sweep.
-    std::vector<Planned> rest;
-    std::vector<Planned> planned = probes(supported);
+    std::vector<PlannedCase> rest;
+    std::vector<PlannedCase> planned = probes(supported);
     if (limited) random.shuffle(planned);
-    for (Planned& probe : planned) {
+    for (PlannedCase& probe : planned) {
       if (reached(probe_limit)) {
         rest.push_back(std::move(probe));
       } else {
@@ -133,18 +138,18 @@ class Checker {
     if (limited) {
       const auto long_runs =
           std::stable_partition(planned.begin(), planned.end(),
-                                [](const Planned& p) { return p.stage != Stage::long_runs; });
+                                [](const PlannedCase& p) { return p.stage != Stage::long_runs; });
       std::span others(planned.begin(), long_runs);
       random.shuffle(others);
-      // There is just one, and reports and metrics show it.
+      // The one case that measures traffic goes first, since reports and metrics depend on it.
       std::stable_partition(others.begin(), others.end(),
-                            [](const Planned& p) { return p.stage == Stage::traffic; });
+                            [](const PlannedCase& p) { return p.stage == Stage::traffic; });
     }
     run_planned(planned, supported, limit);
 
     std::size_t idle = 0;
     for (std::size_t drawn = 0;
-         (limited || drawn < default_random_cases) && idle < most_idle_draws && !reached(limit);
+         (limited || drawn < default_random_cases) && idle < max_skips_in_a_row && !reached(limit);
          ++drawn) {
       const auto tried = random_case(supported, random.next());
       const Stage stage = tried && tried->training ? Stage::training : Stage::random;
@@ -152,11 +157,11 @@ class Checker {
     }
   }
 
-  void run_planned(const std::vector<Planned>& planned, SupportedCases& supported,
+  void run_planned(const std::vector<PlannedCase>& planned, SupportedCases& supported,
                    const Limit& limit) {
     // What the user named comes first, so that the rest cannot use up a small number of cases.
     std::vector<bool> done(planned.size());
-    const Named named = named_in(supported.world());
+    const NamedByUser named = named_in(supported.world());
     const auto is_all_judged = [&] { return report_.coverage.judged.missing(named).empty(); };
     bool all_judged = is_all_judged();
     for (std::size_t i = 0; (scope_.cases || scope_.seconds) && i < planned.size(); ++i) {
@@ -178,8 +183,8 @@ class Checker {
     }
   }
 
-  /// False if the case did not run.
-  bool attempt(const Planned& planned, SupportedCases& supported, bool in_sweep = true) {
+  /// Runs and files the case. Returns false if it was skipped.
+  bool attempt(const PlannedCase& planned, SupportedCases& supported, bool in_sweep = true) {
     Case tried = planned.tried;
     if (const char* reason = reason_to_skip(planned, supported)) {
       left_out_ = left_out_ || (in_sweep && reason != unsupported);
@@ -207,14 +212,14 @@ class Checker {
 
   static constexpr const char* unsupported = "unsupported by the target";
 
-  const char* reason_to_skip(const Planned& planned, const SupportedCases& supported) {
+  const char* reason_to_skip(const PlannedCase& planned, const SupportedCases& supported) {
     const Case& tried = planned.tried;
     for (const Call& call : tried.calls) {
       if (!supported.offers(call)) return unsupported;
     }
     if (findings_.avoids(tried) ||
         (tried.training && findings_.has_finding(Severity::violation) &&
-         findings_.avoids(calls_behind(tried, supported.capabilities())))) {
+         findings_.avoids(plain_calls_of_training(tried, supported.capabilities())))) {
       return "set aside, as they would repeat a hang, crash or error";
     }
     if (planned.stage == Stage::long_runs && scope_.seconds &&
@@ -223,7 +228,7 @@ class Checker {
       return "too long a run for this --time";
     }
     if (planned.stage == Stage::large) {
-      // The buffers, and as much again for the target's own scratch.
+      // One more buffer is allowed for the target's own scratch.
       const std::size_t buffers = tried.calls[0].in_place ? 2 : 3;
       if (buffers * tried.bytes() * static_cast<std::size_t>(tried.ranks) >
           case_runner_.runner().free_memory()) {
@@ -296,8 +301,8 @@ class Checker {
   const CheckProgress& progress_;
   Stopwatch watch_;
   CaseRunner case_runner_;
-  FindingSet findings_{case_runner_, scope_, report_.coverage.completed};
-  Triage triage_{case_runner_, findings_, scope_, report_.coverage.completed};
+  FindingSet findings_;
+  Triage triage_{case_runner_, findings_, report_.coverage.completed};
   std::map<int, SupportedCases> supported_by_world_;  ///< Of the worlds so far.
   bool left_out_ = false;  ///< Some of the sweep that the target supports has not run.
   double earlier_start_up_;
@@ -307,38 +312,9 @@ class Checker {
 
 }  // namespace
 
-void CheckReport::count(const Verdict& verdict) {
-  ++cases;
-  std::set<Property> failed;
-  for (const Symptom& symptom : verdict.symptoms) failed.insert(symptom.property);
-  for (const Property property : every<Property>()) {
-    Tally& tally = properties[property];
-    if (failed.contains(property)) ++tally.failed;
-    if (failed.contains(property) || verdict.checked.contains(property)) {
-      ++tally.cases;
-    } else if (verdict.unchecked.contains(property)) {
-      ++tally.skipped;
-    }
-  }
-}
-
-std::vector<std::string> CheckReport::unjudged(const Scope& scope) const {
-  std::vector<std::string> missing = coverage.judged.missing(scope.named);
-  if (missing.empty() && nontrivial_cases == 0) missing.emplace_back("anything that was asked for");
-  if (!scope.traffic_limit.empty() && !coverage.traffic_limit_checked)
-    missing.emplace_back("--expect-traffic (no all-reduce's traffic was observed)");
-  if (scope.large && !coverage.stages.contains(Stage::large)) missing.emplace_back("--large");
-  return missing;
-}
-
-std::size_t CheckReport::skipped_cases() const {
-  std::size_t sum = 0;
-  for (const auto& [reason, count] : skips) sum += count;
-  return sum;
-}
-
-void check(Runner& runner, const Scope& scope, CheckReport& report, const CheckProgress& progress) {
-  Checker(runner, scope, report, progress).run();
+void check(Runner& runner, const Scope& scope, CheckReport& report, const CheckProgress& progress,
+           const KnownFaults& known) {
+  Checker(runner, scope, report, progress, known).run();
 }
 
 }  // namespace lockstep

@@ -6,7 +6,7 @@
 
 #include "collectives/support/stopwatch.hpp"
 #include "properties/findings/same_fault.hpp"
-#include "properties/judges/diagnosis.hpp"
+
 #include "properties/judges/stop_symptom.hpp"
 
 namespace lockstep {
@@ -29,15 +29,15 @@ Case case_of(const Shape& shape) {
 /// one wrong step may lose an input in one world and count it twice in another.
 Signature signature_of_flaw(const Case& shape, const Symptom& flaw) {
   Signature signature(shape, flaw);
-  if (flaw.is_wrong_value()) signature.symptom.cause = unknown_cause;
+  if (flaw.is_wrong_value()) signature.symptom.cause = Cause::wrong_value;
   signature.is_shrunk = true;
   signature.needs.collective = true;
   return signature;
 }
 
 std::set<int> roots_of(Collective collective, int world) {
-  if (collective != Collective::broadcast) return {0};
-  if (world > most_ranks_with_every_root) return {0, 1, world / 2, world - 1};
+  if (!is_rooted(collective)) return {0};
+  if (world > max_world_with_every_root) return {0, 1, world / 2, world - 1};
   std::set<int> roots;
   for (int root = 0; root < world; ++root) roots.insert(root);
   return roots;
@@ -56,8 +56,8 @@ class ProofChecker {
   ProofChecker& operator=(const ProofChecker&) = delete;
   ~ProofChecker() { report_.seconds = watch_.seconds(); }
 
-  /// A proof ends at its first flaw, so a world with any violation says nothing of the other
-  /// faults.
+  /// Notes for each finding the worlds that are free of it. A proof ends at its first flaw, so a
+  /// world with any violation does not count.
   void note_passing_worlds() {
     for (Finding& finding : report_.findings) {
       for (const auto& [world, counts] : report_.counts) {
@@ -114,7 +114,7 @@ class ProofChecker {
     const auto ranks = static_cast<std::size_t>(world);
     if (chooses_counts()) {
       const std::size_t least = is_optional(count) && !extent_.is_kernel ? 1 << 17 : 1 << 22;
-      order.operand_limit = std::clamp(16 * ranks * ranks, least, most_operands);
+      order.operand_limit = std::clamp(16 * ranks * ranks, least, max_operands);
     }
     for (const Collective collective : extent_.collectives) {
       if (!contains(scope_.collectives, collective)) continue;
@@ -126,7 +126,7 @@ class ProofChecker {
     return order;
   }
 
-  /// False if no more should be tried.
+  /// Returns false if no further case should be tried.
   bool prove_case(const ProofOrder& order) {
     if (order.shapes.empty()) return false;
     const ProofAnswer answer = prover_(order);
@@ -207,7 +207,8 @@ class ProofChecker {
       report_.traffic.push_back({first, proof.steps, proof.sent});
   }
 
-  /// Returns the index of its finding. Cases come smallest first.
+  /// Returns the index of the symptom's finding. Cases are proved smallest first, so the first one
+  /// that fails becomes the finding's own.
   std::size_t file(const Shape& shape, const Symptom& symptom, std::size_t operand_limit) {
     std::vector<Finding>& findings = report_.findings;
     auto finding = std::find_if(findings.begin(), findings.end(), [&](const Finding& known) {
@@ -229,7 +230,7 @@ class ProofChecker {
     return static_cast<std::size_t>(finding - findings.begin());
   }
 
-  /// Halves the gap to the last count that passed, which finds the edge of a threshold.
+  /// Bisects between the last count that passed and the one that failed, to find the threshold.
   void shrink_count(Finding& finding, std::size_t operand_limit) const {
     Shape shape = shape_of(finding.tried);
     std::size_t passing = count_before_;
@@ -266,11 +267,11 @@ std::vector<std::size_t> awkward_counts(int world) {
   const auto w = static_cast<std::size_t>(world);
   constexpr std::size_t past_32_bits = std::size_t{1} << 33;
   std::set<std::size_t> counts{0, 1, w * w, past_32_bits + w + 1};
-  if (world <= most_ranks_with_every_root) {
+  if (world <= max_world_with_every_root) {
     counts.insert(
         {2, 3, w - 1, w, w + 1, 2 * w + w / 2, w * w + w - 1, 4099, 65'537, (1 << 22) + 1});
   }
-  // Every remainder, with empty chunks and without.
+  // Small worlds get every remainder twice: once with some chunks empty, and once with none.
   for (std::size_t count = 0; world <= 16 && count <= 2 * w + 1; ++count) counts.insert(count);
   return {counts.begin(), counts.end()};
 }
@@ -282,8 +283,8 @@ ProofAnswer carry_out(const ProofOrder& order, const Provable& source,
     return source.prove(order.shapes[index],
                         {order.operand_limit, order.traced ? &answer.trace : nullptr});
   };
-  // Large worlds go two shapes at a time, while memory allows. Not a user's, since a crash
-  // could then be either's.
+  // A large world is proved two shapes at a time, up to the size that memory allows. That is not
+  // done for a user's schedule, since a crash could then not be traced to its shape.
   const int world = order.shapes.at(0).world;
   const bool in_pairs = world > 128 && world <= 1024 && !order.traced && source.extent().built_in;
   std::future<Proof> ahead;
@@ -314,8 +315,9 @@ Property property_of(Obligation obligation) {
     case Obligation::progress: return Property::termination;
     case Obligation::provenance: return Property::result;
     case Obligation::identity: return Property::replica_identity;
-    default: return Property::traffic;
+    case Obligation::traffic: return Property::traffic;
   }
+  throw std::invalid_argument("unknown obligation");
 }
 
 std::vector<Symptom> symptoms_of(const ProofAnswer& answer, std::size_t index) {
@@ -330,8 +332,7 @@ std::vector<Symptom> symptoms_of(const ProofAnswer& answer, std::size_t index) {
   }
   std::vector<Symptom> symptoms;
   for (const Flaw& flaw : answer.proofs.at(index).flaws) {
-    symptoms.push_back({.property = property_of(flaw.obligation),
-                        .cause = flaw.cause,
+    symptoms.push_back({.cause = flaw.cause,
                         .message = flaw.message,
                         .severity = flaw.warning ? Severity::warning : Severity::violation,
                         .notes = flaw.notes});

@@ -1,38 +1,40 @@
 #pragma once
 
 #include "collectives/backends/plugin/schedule_source.hpp"
-#include "properties/check.hpp"
+#include "properties/check_report.hpp"
 
-// Takes the prover over many worlds and counts, and turns its flaws into findings.
+// Runs the prover over many worlds and counts, and turns its flaws into findings.
 namespace lockstep {
 
+/// The shapes that a worker is asked to prove.
 struct ProofOrder {
   std::vector<Shape> shapes{};
-  std::size_t operand_limit = most_operands;
+  std::size_t operand_limit = max_operands;
   bool traced = false;
 };
 
 struct ProofAnswer {
-  std::vector<Proof> proofs{};  ///< By shape. Only the first has its traffic.
+  std::vector<Proof> proofs{};  ///< One for each shape. Only the first keeps its traffic.
   Trace trace{};
   std::optional<Stop> stop{};  ///< The algorithm crashed or hung, at the shape `moment.call`.
 };
 
-/// Calls `on_shape` with the index of each before it starts on it.
+/// Proves the shapes in order, and calls `on_shape` with the index of each before it starts on it.
 ProofAnswer carry_out(const ProofOrder& order, const Provable& source,
                       const std::function<void(std::size_t)>& on_shape = {});
 
-/// Has an order carried out, wherever the schedule is loaded.
+/// Carries out an order in whichever process has loaded the schedule.
 using Prover = std::function<ProofAnswer(const ProofOrder&)>;
 
 struct ProofScope {
   std::vector<int> worlds{};          ///< Ascending.
-  std::vector<std::size_t> counts{};  ///< Ascending; empty for each world's awkward ones.
+  std::vector<std::size_t> counts{};  ///< Ascending. If empty, `awkward_counts` chooses them.
   std::vector<Collective> collectives = every<Collective>();
 };
 
-/// Above this world, a broadcast is proved from the first two, the middle and the last rank.
-constexpr int most_ranks_with_every_root = 64;
+/// In a larger world, only the first two ranks, the middle one and the last are tried as the root.
+constexpr int max_world_with_every_root = 64;
+/// Returns the counts at which schedules tend to go wrong in this world.
 std::vector<std::size_t> awkward_counts(int world);
 
 /// Exactly what was proved. A case is one world and count.
@@ -55,7 +57,7 @@ struct ProofReport {
   std::map<std::string, std::size_t> skips{};  ///< By reason.
   std::vector<Traffic> traffic{};              ///< One sample for each world.
   std::vector<Finding> findings{};
-  std::string refusal{};            ///< Why a file is for nothing that was asked.
+  std::string refusal{};            ///< Why a schedule file fits nothing that was asked for.
   std::string incomplete_reason{};  ///< Why the proof stopped early.
   double seconds = 0;
 };
@@ -66,7 +68,7 @@ void prove_all(const ScheduleExtent& extent, const Prover& prover, const ProofSc
                ProofReport& report, const std::function<void(int world)>& progress = {});
 
 Property property_of(Obligation obligation);
-/// What went wrong with one of the order's shapes.
+/// Returns what went wrong with one of the order's shapes.
 std::vector<Symptom> symptoms_of(const ProofAnswer& answer, std::size_t index = 0);
 Shape shape_of(const Case& tried);
 

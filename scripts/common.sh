@@ -42,9 +42,10 @@ install_without_services() {
 }
 
 install_build_packages() {
-  local packages=(g++ cmake ninja-build libbenchmark-dev libcereal-dev libcli11-dev
+  local packages=(g++ cmake ninja-build libbenchmark-dev libboost-dev libcereal-dev libcli11-dev
     libcurl4-openssl-dev libeigen3-dev libfmt-dev libgloo-dev libgmock-dev libgtest-dev libhwy-dev
-    libpugixml-dev librapidcheck-dev libre2-dev libxxhash-dev nlohmann-json3-dev prometheus-cpp-dev)
+    libpugixml-dev librapidcheck-dev libre2-dev libutfcpp-dev libxxhash-dev nlohmann-json3-dev
+    prometheus-cpp-dev)
   # An MPI that the user already has is the one they want checked.
   if ! command -v mpicc >/dev/null || ! command -v mpiexec >/dev/null; then
     packages+=(libopenmpi-dev openmpi-bin)
@@ -63,16 +64,28 @@ install_lint_packages() {
   fi
 }
 
+# Tells a newcomer how long the first build of the CMake target will take. The figures are rounded
+# up from those in docs/reference.md.
+announce_first_build() {
+  local cores processor_minutes=6 what=Lockstep
+  cores=$(nproc)
+  [[ $1 == product ]] || processor_minutes=9 what="Lockstep and its tests"
+  echo "lockstep: compiling $what in build/. That takes about" \
+    "$(((processor_minutes + cores - 1) / cores)) min on $cores cores, and only this once." >&2
+}
+
 # Builds the named CMake target in build/, one script at a time.
 build() {
   local log="$root/build/configure.log" lock
   mkdir -p "$root/build"
   exec {lock}>"$root/build/lock"
   flock "$lock" || true # some network file systems have no locks
+  [[ -x $root/build/bin/lockstep ]] || announce_first_build "$1"
   if ! cmake -S "$root" --preset "${LOCKSTEP_PRESET:-default}" -B "$root/build" >"$log" 2>&1; then
     cat "$log" >&2
     exit 3
   fi
-  cmake --build "$root/build" --target "$1" --parallel "$(nproc)" >&2 || exit 3
+  NINJA_STATUS=${NINJA_STATUS:-'[%f of %t, %e s] '} \
+    cmake --build "$root/build" --target "$1" --parallel "$(nproc)" >&2 || exit 3
   exec {lock}>&-
 }

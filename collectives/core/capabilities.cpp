@@ -18,9 +18,9 @@ std::string Capabilities::exceeded_limit(Collective collective, const NamedType&
   if (!contains(collectives, collective)) return "it has no " + name_of(collective);
   if (!contains(types, type)) return "it has no " + describe(type);
   if (reduces(collective) && !contains(ops, op)) return "it has no " + name_of(op);
-  if (world < least_world) return "it needs at least " + ranks(least_world);
-  if (world > most_world) return "it takes at most " + ranks(most_world);
-  return count > most_count ? "it takes at most " + counted(most_count, "element") : "";
+  if (world < min_ranks) return "it needs at least " + ranks(min_ranks);
+  if (world > max_ranks) return "it takes at most " + ranks(max_ranks);
+  return count > max_count ? "it takes at most " + counted(max_count, "element") : "";
 }
 
 }  // namespace lockstep

@@ -22,24 +22,31 @@ struct NamedType {
 /// Returns text such as "u64" or "u64 (MPI_UNSIGNED_LONG)".
 std::string describe(const NamedType& type);
 
+/// How far a target's arithmetic may stray, beyond the rounding that any order of operations gives.
+/// The oracle, the diagnosis and the training judge all take their bounds from it.
+struct AllowedError {
+  /// It scales each input of an average before the sum, as NCCL does, so even exact inputs round.
+  bool prescales_average = false;
+  /// It promises that integer overflow wraps round, and that subnormals are not flushed to zero.
+  /// Without that promise, either is only a warning.
+  bool exact_arithmetic = false;
+};
+
 /// What a target supports and what it promises. There is no promise that all ranks get the same
 /// bits, because every target must keep that one.
 struct Capabilities {
   std::vector<Collective> collectives = every<Collective>();
   std::vector<NamedType> types = all_types();
   std::vector<Op> ops = every<Op>();
-  int least_world = 1;
-  int most_world = max_world;
-  std::size_t most_count = SIZE_MAX;
+  int min_ranks = 1;
+  int max_ranks = max_world;
+  std::size_t max_count = SIZE_MAX;
   bool splits = false;       ///< It can make other communicators from its ranks.
   bool strict_mode = false;  ///< It honours `Conditions::strict`.
   bool on_gpu = false;       ///< Its buffers are in device memory.
-  /// It scales each input of an average before the sum, as NCCL does, so even exact inputs round.
-  bool prescales_average = false;
 
   bool repeatable = false;  ///< It promises that the same inputs give the same bits every time.
-  /// It promises that integer overflow wraps round, and that subnormals are not flushed to zero.
-  bool exact_arithmetic = false;
+  AllowedError allowed_error{};
   /// If this names a built-in algorithm, the target promises to send exactly what that one claims.
   std::string algorithm{};
 

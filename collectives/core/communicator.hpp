@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "collectives/causes/cause.hpp"
 #include "collectives/core/capabilities.hpp"
 #include "collectives/core/memory.hpp"
 #include "collectives/core/traffic.hpp"
@@ -39,7 +40,7 @@ struct Operation {
 
 /// A rule of the transport that the target broke.
 struct ProtocolError {
-  std::string rule;  ///< Stable, such as "leaked-request".
+  Cause cause;
   std::string message;
   bool needs_restart = false;  ///< Later calls on these ranks cannot be trusted.
   bool warning = false;        ///< What the target did is legal, but often a mistake.
@@ -61,7 +62,7 @@ struct Completion {
   std::optional<Flow> claimed{};
   /// For each peer, the number of messages sent to it and the number received from it. It is empty
   /// if the backend does not track them.
-  std::vector<std::pair<std::uint64_t, std::uint64_t>> ledger{};
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> message_counts{};
   /// The time that a loop took by the GPU's own clock, if it ran on a GPU.
   std::optional<double> seconds{};
 

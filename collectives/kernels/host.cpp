@@ -12,8 +12,8 @@
 #include <hwy/cache_control.h>
 
 #include "collectives/kernels/bodies.hpp"
-#include "collectives/reduce/fold.hpp"
 #include "collectives/reduce/reduce.hpp"
+#include "collectives/reduce/vector_reduce.hpp"
 #include "collectives/support/files.hpp"
 
 namespace lockstep {
@@ -70,7 +70,7 @@ class HostBlock final : public kernel::Block {
       element_size_ = size_of(type_and_op.first);
       capacity_ = host_geometry.stage_bytes / element_size_;
       lanes_ = line_bytes / element_size_;
-      fold_ = fold_for(type_and_op.first, type_and_op.second);
+      reduce_ = reduce_function_for(type_and_op.first, type_and_op.second);
     }
     count_ = operation.count;
     // Moving the data within its slot is safe only for the built-in kernels, which are known to
@@ -103,9 +103,9 @@ class HostBlock final : public kernel::Block {
       std::memmove(address(to), address(from), elements * element_size_);
       return;
     }
-    fold_for(DType::u8,
-             Op::sum)({std::array{address(to)}, std::array<const std::byte*, 1>{address(from)},
-                       elements * element_size_, 1, true});
+    reduce_function_for(DType::u8, Op::sum)({std::array{address(to)},
+                                             std::array<const std::byte*, 1>{address(from)},
+                                             elements * element_size_, 1, true});
   }
 
   void sync() override {}
@@ -150,11 +150,11 @@ class HostBlock final : public kernel::Block {
     std::array<const std::byte*, kernel::most_ranks> sources;
     for (int i = 0; i < copies; ++i) targets.at(static_cast<std::size_t>(i)) = address(to(i));
     for (int i = 0; i < operands; ++i) sources.at(static_cast<std::size_t>(i)) = address(from(i));
-    fold_({{targets.data(), static_cast<std::size_t>(copies)},
-           {sources.data(), static_cast<std::size_t>(operands)},
-           elements,
-           divisor_,
-           streams(to(0))});
+    reduce_({{targets.data(), static_cast<std::size_t>(copies)},
+             {sources.data(), static_cast<std::size_t>(operands)},
+             elements,
+             divisor_,
+             streams(to(0))});
   }
 
  private:
@@ -222,7 +222,7 @@ class HostBlock final : public kernel::Block {
   std::size_t prefetch_lines_ = 0;  ///< How many cache lines of a slot to prefetch.
   std::byte* input_ = nullptr;
   std::byte* output_ = nullptr;
-  Fold fold_ = nullptr;
+  ReduceFunction reduce_ = nullptr;
   int divisor_ = 1;
   /// Whether the output is written with non-temporal stores.
   bool streams_output_ = false;

@@ -40,9 +40,9 @@ std::optional<Kernel> load_kernel(const std::string& path, const std::string& na
 
 Capabilities kernel_capabilities() {
   return {.collectives = {Collective::all_reduce},
-          .most_world = kernel::most_ranks,
+          .max_ranks = kernel::most_ranks,
           .repeatable = true,
-          .exact_arithmetic = true};
+          .allowed_error = {.exact_arithmetic = true}};
 }
 
 }  // namespace lockstep

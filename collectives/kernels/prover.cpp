@@ -74,7 +74,7 @@ class KernelProver {
     if (proof_.flaws.empty()) check_all_ended();
     if (proof_.flaws.empty()) {
       proof_.examined.insert({Obligation::bounds, Obligation::progress, Obligation::races});
-      examine_outputs(
+      check_postcondition(
           *memory_, [&](Site site) { return name(site); }, proof_);
     }
     if (proof_.flaws.empty()) return true;
@@ -109,7 +109,7 @@ class KernelProver {
     return name(actor, actors_[actor].actions[site.step / blocks()].source);
   }
 
-  bool flaw(Obligation obligation, const char* cause, std::string message) {
+  bool flaw(Obligation obligation, Cause cause, std::string message) {
     proof_.flaws.push_back({obligation, cause, std::move(message)});
     return false;
   }
@@ -127,7 +127,7 @@ class KernelProver {
     if (!check_slot_exists(actor, action, action.peer, action.slot)) return false;
     if (action.kind == Action::Kind::wait) return ordering_.wait(actor, action);
     return ordering_.signal(actor, action) ||
-           flaw(Obligation::races, "flag-lowered",
+           flaw(Obligation::races, Cause::flag_lowered,
                 fmt::format("{} lowers its flag from {} to {}, so a peer may miss the higher value",
                             name(actor, action.source), ordering_.flag(actor, action.slot),
                             action.epoch));
@@ -135,7 +135,7 @@ class KernelProver {
 
   bool check_slot_exists(std::size_t actor, const Action& action, int rank, int slot) {
     return (rank >= 0 && rank < shape_.world && slot >= 0 && slot < kernel::slots) ||
-           flaw(Obligation::bounds, "out-of-bounds",
+           flaw(Obligation::bounds, Cause::out_of_bounds,
                 fmt::format("{} names slot {} of rank {}, which does not exist",
                             name(actor, action.source), slot, rank));
   }
@@ -170,9 +170,9 @@ class KernelProver {
     const bool own = place.rank == actors_[actor].rank();
     const std::size_t size = staged ? sizing_.capacity : own ? shape_.count : 0;
     if (place.offset > size || action.count > size - place.offset)
-      return flaw(Obligation::bounds, "out-of-bounds", fmt::format("{}, of {}", what(), size));
+      return flaw(Obligation::bounds, Cause::out_of_bounds, fmt::format("{}, of {}", what(), size));
     if (writes && place.area == Place::Area::input && !shape_.in_place)
-      return flaw(Obligation::bounds, "input-changed", what() + ", which is the caller's");
+      return flaw(Obligation::bounds, Cause::input_changed, what() + ", which is the caller's");
     if (!own) {
       Claim& sent = sent_[static_cast<std::size_t>(writes ? actors_[actor].rank() : place.rank)];
       sent = {sent.elements + action.count, sent.messages + 1};
@@ -181,7 +181,7 @@ class KernelProver {
     const Range range = resolve(range_of(actor, place, action.count), shape_, place.rank);
     const auto other = ordering_.touch(place.rank, {actor, range, writes, launch_, action.source});
     if (!other) return true;
-    flaw(Obligation::races, "race",
+    flaw(Obligation::races, Cause::race,
          fmt::format("{}, and nothing orders that with the {} at {}{}", what(),
                      other->writes ? "write" : "read", name(other->actor, other->source),
                      other->launch == launch_ ? "" : " in an earlier launch"));
@@ -196,7 +196,7 @@ class KernelProver {
   bool move_data(std::size_t actor, const Action& action) {
     if (std::min(action.writes, action.reads) < 1 ||
         std::max(action.writes, action.reads) > kernel::most_ranks) {
-      return flaw(Obligation::bounds, "out-of-bounds",
+      return flaw(Obligation::bounds, Cause::out_of_bounds,
                   fmt::format("{} needs 1 to {} operands and copies", name(actor, action.source),
                               kernel::most_ranks));
     }
@@ -228,7 +228,7 @@ class KernelProver {
       const Action& wait = actors_[actor].actions[next_[actor]];
       const std::size_t peer = static_cast<std::size_t>(wait.peer) * blocks() + actor % blocks();
       const bool ended = next_[peer] == actors_[peer].actions.size();
-      flaw(Obligation::progress, "deadlock",
+      flaw(Obligation::progress, Cause::deadlock,
            fmt::format("{} waits for flag {} of rank {} to reach {}; it stays at {}, and that "
                        "block {}",
                        name(actor, wait.source), wait.slot, wait.peer, wait.epoch,

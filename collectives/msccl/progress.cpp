@@ -55,7 +55,7 @@ class Pipeline {
     for (; !visited[block]; block = blocker_of(block)->block) visited[block] = true;
 
     constexpr std::size_t max_shown = 8;
-    Flaw flaw{Obligation::progress, "deadlock"};
+    Flaw flaw{Obligation::progress, Cause::deadlock};
     std::size_t length = 0;
     for (std::uint32_t member = block; length == 0 || member != block;
          member = blocker_of(member)->block) {
@@ -158,7 +158,7 @@ std::optional<Flaw> progress_flaw(const Program& program, const Wiring& wiring) 
   const std::int64_t chunks = min_chunks_per_piece(program);
   auto flaw = Pipeline(program, wiring, chunks).deadlock();
   if (flaw) {
-    flaw->cause = "deadlock-at-large-sizes";
+    flaw->cause = Cause::deadlock_at_large_sizes;
     flaw->message =
         fmt::format("in large calls, where a step moves {} at a time, {}",
                     counted(static_cast<std::uint64_t>(chunks), "chunk"), flaw->message);

@@ -17,7 +17,8 @@ std::optional<Flaw> step_flaw(const Program& program, std::uint32_t index, const
   const Instruction& step = program.steps[index];
   if (step.is_nop()) return std::nullopt;
   if (step.count < 1)
-    return Flaw{Obligation::bounds, "out-of-bounds", fmt::format("has a cnt of {}", step.count)};
+    return Flaw{Obligation::bounds, Cause::out_of_bounds,
+                fmt::format("has a cnt of {}", step.count)};
   const int rank = program.block_of(index).gpu;
   const std::size_t scratch = program.gpus[static_cast<std::size_t>(rank)].scratch_chunks;
   std::optional<Flaw> flaw;
@@ -45,7 +46,7 @@ std::optional<Flaw> first_step_flaw(const Program& program, const Shape& shape) 
     std::optional<Flaw> flaw = step_flaw(program, index, shape);
     if (!flaw && is_fused(program, index) &&
         program.steps[index].count != program.steps[index - 1].count) {
-      flaw = {Obligation::matching, "lengths-differ",
+      flaw = {Obligation::matching, Cause::lengths_differ,
               "has a different cnt from the reduction before it, with which the runtime merges it"};
     }
     if (!flaw) continue;
@@ -64,7 +65,7 @@ class Evaluator {
       : program_(program),
         wiring_(wiring),
         destination_last_(destination_last),
-        memory_(shape, most_operands) {}
+        memory_(shape, max_operands) {}
 
   Proof run(const Order& order, Trace* trace) {
     if (trace != nullptr) trace->begin(memory_);
@@ -81,7 +82,7 @@ class Evaluator {
                                  describe(SourceLine(program_.path.c_str(), step.line))});
     }
     Proof proof;
-    examine_outputs(
+    check_postcondition(
         memory_, [&](Site site) { return program_.name(site.step); }, proof);
     return proof;
   }

@@ -113,7 +113,7 @@ std::optional<Flaw> race_flaw(const Program& program, const Wiring& wiring, cons
     return fmt::format("{} {} {}", program.name(access.step), access.writes ? "writes" : "reads",
                        describe(*access.range));
   };
-  Flaw flaw{Obligation::races, "race",
+  Flaw flaw{Obligation::races, Cause::race,
             fmt::format("race: {}, and {}, with no order between them", side(races.first->first),
                         side(races.first->second))};
   if (races.steps.size() > 1) {

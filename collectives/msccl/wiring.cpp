@@ -34,14 +34,13 @@ class WiringBuilder {
   }
 
  private:
-  Flaw flaw(Obligation obligation, const char* cause, std::uint32_t step,
-            const std::string& what) const {
+  Flaw flaw(Obligation obligation, Cause cause, std::uint32_t step, const std::string& what) const {
     return {obligation, cause, program_.name(step) + " " + what};
   }
 
   std::optional<Flaw> await(std::uint32_t index) {
     const auto broken = [&](const std::string& what) {
-      return flaw(Obligation::progress, "bad-dependency", index, what);
+      return flaw(Obligation::progress, Cause::bad_dependency, index, what);
     };
     const Instruction& step = program_.steps[index];
     const Block& own = program_.block_of(index);
@@ -80,7 +79,7 @@ class WiringBuilder {
     const int peer = sends ? block.send_peer : block.receive_peer;
     const char* verb = sends ? "sends to" : "receives from";
     if (peer < 0 || peer >= program_.world() || peer == block.gpu) {
-      return flaw(Obligation::matching, "no-such-peer", index,
+      return flaw(Obligation::matching, Cause::no_such_peer, index,
                   fmt::format("{} rank {} (line {}), which is not another rank in a world of {}",
                               verb, peer, block.line, program_.world()));
     }
@@ -88,7 +87,7 @@ class WiringBuilder {
         connections_[{sends ? block.gpu : peer, sends ? peer : block.gpu, block.channel}];
     std::vector<std::uint32_t>& queue = sends ? connection.sends : connection.receives;
     if (!queue.empty() && program_.steps[queue[0]].block != step.block) {
-      return flaw(Obligation::matching, "shared-connection", index,
+      return flaw(Obligation::matching, Cause::shared_connection, index,
                   fmt::format("{} rank {} on channel {}, and so does {}, in another block", verb,
                               peer, block.channel, program_.name(queue[0])));
     }
@@ -102,7 +101,7 @@ class WiringBuilder {
     for (std::size_t i = 0; i < pairs; ++i) {
       const std::int64_t sent = program_.steps[sends[i]].count;
       if (const std::int64_t taken = program_.steps[receives[i]].count; sent != taken) {
-        return flaw(Obligation::matching, "lengths-differ", sends[i],
+        return flaw(Obligation::matching, Cause::lengths_differ, sends[i],
                     fmt::format("sends {}, but {} receives {}",
                                 counted(static_cast<std::uint64_t>(sent), "chunk"),
                                 program_.name(receives[i]), taken));
@@ -115,7 +114,7 @@ class WiringBuilder {
     const std::uint32_t unmatched = surplus ? sends[pairs] : receives[pairs];
     const Block& block = program_.block_of(unmatched);
     return flaw(
-        Obligation::progress, "unmatched-transfer", unmatched,
+        Obligation::progress, Cause::unmatched_transfer, unmatched,
         fmt::format(
             "{} rank {} on channel {}, which has {} for {}", surplus ? "sends to" : "receives from",
             surplus ? block.send_peer : block.receive_peer, block.channel,
@@ -184,7 +183,7 @@ std::vector<Flaw> portability_flaws(const Program& program) {
   }
   if (exceeded.empty()) return {};
   return {{Obligation::matching,
-           "beyond-runtime-limits",
+           Cause::beyond_runtime_limits,
            exceeded[0],
            {exceeded.begin() + 1, exceeded.end()},
            true}};

@@ -80,16 +80,16 @@ class PostconditionCheck {
   }
 
   /// Returns the cause, and a phrase that says what is wrong with the run.
-  std::pair<std::string, std::string> diagnose(const Run& run, const ExpectedRun& wanted) const {
+  std::pair<Cause, std::string> diagnose(const Run& run, const ExpectedRun& wanted) const {
     if (run.tree == Trees::undefined && run.writer.rank == Site::nowhere)
-      return {"unwritten", "is never written"};
+      return {Cause::unwritten, "is never written"};
     std::vector<std::uint64_t> times(static_cast<std::size_t>(shape_.world));
     for (const auto& [leaf, count] : trees_.leaves(run.tree)) {
       const auto [rank, distance] = leaf;
-      if (rank < 0) return {"undefined-data", "depends on memory that was never written"};
+      if (rank < 0) return {Cause::undefined_data, "depends on memory that was never written"};
       const Range held{Buffer::input, run.index + static_cast<std::size_t>(distance), run.count};
       if (held.offset != wanted.index || rank != wanted.from.value_or(rank)) {
-        return {"misplaced-data",
+        return {Cause::misplaced_data,
                 fmt::format("holds {} of rank {}, where {}{} belongs", describe(held), rank,
                             describe(Range{Buffer::input, wanted.index, run.count}),
                             wanted.from ? fmt::format(" of rank {}", *wanted.from) : "")};
@@ -103,9 +103,9 @@ class PostconditionCheck {
       if (count == 0 && !wanted.from) missing.push_back(rank);
       if (count > 1) doubled.push_back(rank);
     }
-    if (doubled.empty()) return {"missing-input", "lacks " + inputs_of(missing)};
+    if (doubled.empty()) return {Cause::missing_input, "lacks " + inputs_of(missing)};
     const bool twice = *std::max_element(times.begin(), times.end()) == 2;
-    return {"doubled-input",
+    return {Cause::doubled_input,
             fmt::format("holds {} {}{}", inputs_of(doubled), twice ? "twice" : "more than once",
                         missing.empty() ? "" : ", and lacks " + inputs_of(missing))};
   }
@@ -140,7 +140,7 @@ class PostconditionCheck {
     for (std::size_t from = 0; from < inputs.size(); ++from) {
       if (inputs[from] != 0) given.push_back(fmt::format("{} on rank {}", inputs[from], from));
     }
-    Flaw flaw{Obligation::identity, "ranks-differ",
+    Flaw flaw{Obligation::identity, Cause::ranks_differ,
               fmt::format("ranks 0 and {} sum {} in different orders: with f32 inputs of {}{}, "
                           "rank 0 gets {} and rank {} gets {}",
                           rank, describe(Range{Buffer::output, first, end - first}), joined(given),
@@ -165,7 +165,7 @@ class PostconditionCheck {
 
 }  // namespace
 
-void examine_outputs(SymbolicMemory& memory, const SiteNamer& name, Proof& proof) {
+void check_postcondition(SymbolicMemory& memory, const SiteNamer& name, Proof& proof) {
   PostconditionCheck check(memory, name);
   proof.examined.insert(Obligation::provenance);
   std::optional<Flaw> flaw = check.provenance();

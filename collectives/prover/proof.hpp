@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "collectives/causes/cause.hpp"
 #include "collectives/schedules/schedule.hpp"
 
 namespace lockstep {
@@ -22,7 +23,7 @@ const Spellings& spellings(Obligation);
 
 struct Flaw {
   Obligation obligation = Obligation::bounds;
-  std::string cause{};  ///< A stable word, such as "deadlock".
+  Cause cause{};
   std::string message{};
   std::vector<std::string> notes{};
   bool warning = false;  ///< The schedule is correct, but only under some conditions.

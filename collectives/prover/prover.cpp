@@ -48,7 +48,7 @@ class ScheduleProver {
     proof_.examined = {Obligation::bounds, Obligation::races};
     run_unbuffered(schedules_, memory, name_, proof_, options_.trace);
     if (!proof_.flaws.empty()) return proof_;
-    examine_outputs(memory, name_, proof_);
+    check_postcondition(memory, name_, proof_);
     for (const Schedule& schedule : schedules_) proof_.sent.push_back(sent_by(schedule));
     // Traffic is examined only if the values are right, because a wrong value would explain it.
     if (proof_.holds(Obligation::provenance) && (algorithm_.claim || algorithm_.steps)) {
@@ -80,7 +80,7 @@ class ScheduleProver {
 
   std::optional<Flaw> first_static_flaw() const {
     if (unstable_rank_) {
-      return Flaw{Obligation::matching, "unstable-schedule",
+      return Flaw{Obligation::matching, Cause::unstable_schedule,
                   fmt::format("rank {} gets other steps when the algorithm is asked again; they "
                               "may depend only on the Builder",
                               *unstable_rank_)};
@@ -97,7 +97,7 @@ class ScheduleProver {
       const Claim& sent = proof_.sent[static_cast<std::size_t>(rank)];
       const Claim claim = algorithm_.claim(shape_, rank);
       if (sent.elements == claim.elements && sent.messages == claim.messages) continue;
-      return Flaw{Obligation::traffic, "not-as-claimed",
+      return Flaw{Obligation::traffic, Cause::not_as_claimed,
                   fmt::format("rank {} sends {} in {}, but the algorithm claims {} in {}", rank,
                               counted(sent.elements, "element"), counted(sent.messages, "message"),
                               with_commas(claim.elements), with_commas(claim.messages))};
@@ -106,7 +106,7 @@ class ScheduleProver {
     const auto world = static_cast<std::size_t>(shape_.world);
     if (proof_.steps == claimed || (proof_.steps < claimed && shape_.count < world * world))
       return std::nullopt;
-    return Flaw{Obligation::traffic, "steps-not-as-claimed",
+    return Flaw{Obligation::traffic, Cause::steps_not_as_claimed,
                 fmt::format("the longest chain has {}, but the algorithm claims {}",
                             counted(proof_.steps, "exchange"), with_commas(claimed))};
   }

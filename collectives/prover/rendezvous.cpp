@@ -131,7 +131,7 @@ class Rendezvous {
     const int from = receive.peer;
     const int to = send.peer;
     if (send.range.count != receive.range.count) {
-      mismatch_ = {Obligation::matching, "lengths-differ",
+      mismatch_ = {Obligation::matching, Cause::lengths_differ,
                    fmt::format("{} sends {}, but {} receives {}", name_(site(from)),
                                counted(send.range.count, "element"), name_(site(to)),
                                with_commas(receive.range.count))};
@@ -176,7 +176,7 @@ class Rendezvous {
     std::vector<int> path;
     for (; !contains(path, rank); rank = awaited(rank).peer) {
       if (state(rank).unmatched == 0) {
-        return {Obligation::progress, "unmatched-transfer",
+        return {Obligation::progress, Cause::unmatched_transfer,
                 wait_of(path.back()) + ", which has finished"};
       }
       path.push_back(rank);
@@ -184,7 +184,7 @@ class Rendezvous {
     path.erase(path.begin(), std::find(path.begin(), path.end(), rank));
 
     constexpr std::size_t max_ranks_shown = 8;
-    Flaw flaw{Obligation::progress, "deadlock"};
+    Flaw flaw{Obligation::progress, Cause::deadlock};
     std::vector<std::string> cycle;
     for (const int member : path) {
       if (cycle.size() > max_ranks_shown) break;

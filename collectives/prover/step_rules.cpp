@@ -38,7 +38,7 @@ class StepRules {
     const Range& to = schedule_.writes(step)[0].range;
     for (const Transfer& read : schedule_.reads(step)) {
       if (read.range.count != to.count) {
-        return Flaw{Obligation::matching, "lengths-differ",
+        return Flaw{Obligation::matching, Cause::lengths_differ,
                     fmt::format("reads {} but writes {}, which differ in length",
                                 describe(read.range), describe(to))};
       }
@@ -53,7 +53,7 @@ class StepRules {
       for (const Transfer& transfer : writes ? schedule_.writes(step) : schedule_.reads(step)) {
         if (transfer.peer < 0 || transfer.peer >= shape_.world) {
           return Flaw{
-              Obligation::matching, "no-such-peer",
+              Obligation::matching, Cause::no_such_peer,
               fmt::format("{} rank {}, in a world of {}", writes ? "receives from" : "sends to",
                           transfer.peer, shape_.world)};
         }
@@ -87,7 +87,7 @@ class StepRules {
                          access.transfer->peer);
     };
     const bool aliased = write.transfer->range.buffer != other.transfer->range.buffer;
-    return {Obligation::races, "race",
+    return {Obligation::races, Cause::race,
             fmt::format("has a race: it {} while it {}{}", side(write), side(other),
                         aliased ? ", and in place these are the same memory" : "")};
   }
@@ -108,13 +108,13 @@ std::optional<Flaw> bounds_flaw(const Range& range, std::string_view verb, const
     size = output_count(shape.collective, shape.count, shape.world);
   if (range.offset <= size && range.count <= size - range.offset) return std::nullopt;
   return Flaw{
-      Obligation::bounds, "out-of-bounds",
+      Obligation::bounds, Cause::out_of_bounds,
       fmt::format("{} {}, outside a buffer of {}", verb, describe(range), with_commas(size))};
 }
 
 std::optional<Flaw> input_flaw(const Range& written, const Shape& shape) {
   if (shape.in_place || written.buffer != Buffer::input) return std::nullopt;
-  return Flaw{Obligation::bounds, "input-changed",
+  return Flaw{Obligation::bounds, Cause::input_changed,
               fmt::format("writes {}, which out of place is the caller's", describe(written))};
 }
 
@@ -123,7 +123,7 @@ std::optional<Flaw> overlap_flaw(const Range& read, const Range& written, const 
   const Range from = resolve(read, shape, rank);
   const Range to = resolve(written, shape, rank);
   if (from == to || !overlap(from, to)) return std::nullopt;
-  return Flaw{Obligation::races, "race",
+  return Flaw{Obligation::races, Cause::race,
               fmt::format("has a race: it writes {} while it reads {}, which overlap in part",
                           describe(written), describe(read))};
 }
@@ -131,7 +131,7 @@ std::optional<Flaw> overlap_flaw(const Range& read, const Range& written, const 
 std::optional<Flaw> first_step_flaw(const Schedule& schedule, const Shape& shape, int rank,
                                     const SiteNamer& name) {
   if (schedule.scratch_count > max_scratch_count) {
-    return Flaw{Obligation::bounds, "out-of-bounds",
+    return Flaw{Obligation::bounds, Cause::out_of_bounds,
                 fmt::format("rank {} asks for more than 2^60 elements of scratch: did a length go "
                             "below zero?",
                             rank)};

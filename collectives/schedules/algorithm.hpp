@@ -32,7 +32,7 @@ struct Algorithm {
   const Emit& emitter(Collective collective) const;
   Emit& emitter(Collective collective);
   bool supports(const Shape& shape) const;
-  Schedule schedule(const Shape& shape, int rank, std::size_t operand_limit = most_operands) const;
+  Schedule schedule(const Shape& shape, int rank, std::size_t operand_limit = max_operands) const;
 };
 
 constexpr int default_ranks_per_node = 4;

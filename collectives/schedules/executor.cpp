@@ -8,7 +8,7 @@ Capabilities schedule_capabilities(const Algorithm& algorithm, bool splits) {
   // An algorithm that supports only some worlds may not support the parts of a split one.
   Capabilities capabilities{.splits = splits && !algorithm.supports_world,
                             .repeatable = true,
-                            .exact_arithmetic = true,
+                            .allowed_error = {.exact_arithmetic = true},
                             .algorithm = algorithm.built_in ? algorithm.name : ""};
   std::erase_if(capabilities.collectives,
                 [&](Collective collective) { return !algorithm.emitter(collective); });

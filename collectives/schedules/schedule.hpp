@@ -53,7 +53,7 @@ struct Schedule {
 
 /// The limit on the operands of all ranks' schedules together. It also stops an algorithm that
 /// loops for ever.
-constexpr std::size_t most_operands = std::size_t{1} << 25;
+constexpr std::size_t max_operands = std::size_t{1} << 25;
 
 /// This is more than any machine holds, yet small enough that sums of offsets cannot overflow.
 constexpr std::size_t max_scratch_count = std::size_t{1} << 60;
@@ -66,7 +66,7 @@ class TooManySteps : public std::length_error {
 /// Runs the algorithm for one rank and records its steps. Throws TooManySteps if they have more
 /// than `operand_limit` operands.
 Schedule record(const std::function<void(Builder&)>& algorithm, const Shape& shape, int rank,
-                std::size_t operand_limit = most_operands);
+                std::size_t operand_limit = max_operands);
 
 /// Repeats the steps of a schedule as calls to a Builder.
 void replay(const Schedule& schedule, Builder& builder);

@@ -10,7 +10,7 @@
 #include <utility>
 
 #include <fmt/core.h>
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include "collectives/support/errors.hpp"
 #include "collectives/support/text.hpp"

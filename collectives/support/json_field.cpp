@@ -78,7 +78,7 @@ JsonField::JsonField(std::shared_ptr<const Document> document, const json& value
     : document_(std::move(document)), value_(&value), path_(std::move(path)) {}
 
 JsonField JsonField::read(const std::string& path) {
-  return parse(read_text_file(path, most_json_bytes), path);
+  return parse(read_text_file(path, max_json_bytes), path);
 }
 
 JsonField JsonField::parse(std::string_view text, const std::string& source) {

@@ -4,6 +4,6 @@
 
 namespace lockstep {
 
-constexpr std::uint64_t most_json_bytes = 64 << 20;
+constexpr std::uint64_t max_json_bytes = 64 << 20;
 
 }  // namespace lockstep

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include <fmt/core.h>
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 namespace lockstep {
 namespace {

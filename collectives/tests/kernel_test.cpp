@@ -92,7 +92,7 @@ void relaxed(kernel::Block& p) {
 
 TEST(Kernels, ARelaxedFlagFailsItsProof) {
   const Proof proof = KernelSource({"", "", relaxed}).prove({.world = 2, .count = 1}, {});
-  EXPECT_EQ(proof.flaws.at(0).cause, "race");
+  EXPECT_EQ(proof.flaws.at(0).cause, Cause::race);
 }
 
 #ifdef __SANITIZE_THREAD__

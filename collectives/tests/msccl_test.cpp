@@ -25,7 +25,7 @@ Proof prove_blocks(const std::vector<std::string>& blocks,
 std::vector<std::string> causes(const Proof& proof) {
   std::vector<std::string> all;
   all.reserve(proof.flaws.size());
-  for (const Flaw& flaw : proof.flaws) all.push_back(flaw.cause);
+  for (const Flaw& flaw : proof.flaws) all.push_back(name_of(flaw.cause));
   return all;
 }
 

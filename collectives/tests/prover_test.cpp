@@ -78,7 +78,7 @@ TEST(Prover, ALengthBelowZeroIsOutOfBounds) {
     b.scratch(3);
     b.copy(huge.part(0, 1), b.input());
   };
-  EXPECT_EQ(flaw_of(emit, {.count = 1}).cause, "out-of-bounds");
+  EXPECT_EQ(flaw_of(emit, {.count = 1}).cause, Cause::out_of_bounds);
 }
 
 TEST(Prover, SeesThatInPlaceTheBuffersAreOne) {
@@ -94,7 +94,7 @@ TEST(Prover, SeesThatInPlaceTheBuffersAreOne) {
 
 TEST(Prover, RefusesOperandsThatOverlapInPart) {
   const auto emit = [](Builder& b) { b.copy(b.output().part(1, 3), b.input().part(0, 3)); };
-  EXPECT_EQ(flaw_of(emit, {.count = 4, .in_place = true}).cause, "race");
+  EXPECT_EQ(flaw_of(emit, {.count = 4, .in_place = true}).cause, Cause::race);
 }
 
 TEST(Prover, ShowsTheWaitCycleWithoutThoseWhoOnlyWaitForIt) {
@@ -135,7 +135,7 @@ TEST(Prover, GivesUpOnAnEndlessAlgorithmAndSurvivesAHugeTree) {
   const auto doubling = [](Builder& b) {
     for (int i = 0; i < 200; ++i) b.reduce(b.output(), b.output(), b.output());
   };
-  EXPECT_EQ(flaw_of(doubling, {.count = 1, .in_place = true}).cause, "doubled-input");
+  EXPECT_EQ(flaw_of(doubling, {.count = 1, .in_place = true}).cause, Cause::doubled_input);
 }
 
 Trees::Id any_tree(Trees& trees, int world, Random& random) {
@@ -174,7 +174,7 @@ TEST(Trees, DifferentOrdersAlwaysHaveInputsThatShowIt) {
 
 TEST(SymbolicMemory, RunsBehaveAsSingleElementsWould) {
   constexpr std::size_t count = 40;
-  SymbolicMemory memory({.count = count, .in_place = true}, most_operands);
+  SymbolicMemory memory({.count = count, .in_place = true}, max_operands);
   std::vector<std::size_t> expected(count);
   std::iota(expected.begin(), expected.end(), 0);
   Random random(2);

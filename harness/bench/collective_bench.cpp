@@ -43,7 +43,7 @@ class CollectiveBench {
           add_sweeps({.collective = collective,
                       .type = {dtype},
                       .op = op,
-                      .root = collective == Collective::broadcast ? plan.root : 0});
+                      .root = is_rooted(collective) ? plan.root : 0});
         }
       }
     }

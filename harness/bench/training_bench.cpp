@@ -112,19 +112,16 @@ class TrainingBench {
   /// Returns the median time of a step, multiplied by `steps`.
   std::optional<double> time(TrainingPoint& point, std::size_t steps) {
     BenchTarget& bench_target = *point.bench_target;
-    const std::string& mistake = bench_target.runner().target().mistake;
     if (!point.judged) {
       const Case tried = case_for(point.measurement, judged_steps);
       point.judged =
-          bench_target.accept(tried, CaseRunner(bench_target.runner(), "", mistake).run(tried, {}));
+          bench_target.accept(tried, CaseRunner(bench_target.runner(), "").run(tried, {}));
       if (!point.judged) return std::nullopt;
     }
 
     const Case tried = case_for(point.measurement, warmup_steps + steps);
-    TrainingRun run{.job = tried.training->job.build(),
-                    .settings = tried.training->settings,
-                    .mistake = mistake,
-                    .timed = true};
+    TrainingRun run{
+        .job = tried.training->job.build(), .settings = tried.training->settings, .timed = true};
     run.start = initial_state(run.job);
     point.working.resize(static_cast<std::size_t>(tried.ranks));
     point.waiting.resize(point.working.size());
@@ -143,8 +140,8 @@ class TrainingBench {
     };
     Verdict verdict = judge_ending(bench_target.runner().train(tried.ranks, run, on_step, {}));
     if (!same_loss) {
-      verdict.symptoms.push_back({Property::replica_identity, "ranks-differ",
-                                  "the ranks disagree on the loss of a timed step"});
+      verdict.symptoms.push_back(
+          {Cause::ranks_differ, "the ranks disagree on the loss of a timed step"});
     }
     if (!bench_target.accept(tried, verdict) || slowest.empty()) return std::nullopt;
     if (const auto probe = bench_target.probe(layers * default_bucket_bytes))

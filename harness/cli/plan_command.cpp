@@ -63,7 +63,7 @@ Flags network_flags(PlanOptions& o) {
             [&o](Text given) { o.hints.ranks = static_cast<int>(parse_whole(given, 2, 1 << 24)); }),
       value("--ranks-per-node", "N", "Model two levels; --link is then the link between nodes",
             [&network](Text given) {
-              network.ranks_per_node = static_cast<int>(parse_whole(given, 1, most_planned_ranks));
+              network.ranks_per_node = static_cast<int>(parse_whole(given, 1, max_planned_ranks));
             }),
       value("--node-link", "RATE", "The bandwidth inside a node",
             [&network](Text given) { network.node_link.bandwidth = parse_link(given); }),
@@ -83,7 +83,7 @@ Command plan_command() {
   constexpr std::uint64_t max_rows = 1'000'000'000;
   const Flags work{
       list("--ranks", "LIST", "World sizes (default 1,2,4,8,16,32,64)",
-           [&p](Text given) { p.worlds = parse_worlds(given, most_planned_ranks); }),
+           [&p](Text given) { p.worlds = parse_worlds(given, max_planned_ranks); }),
       value("--params", "N", "Parameters, such as 1.3e9 or 7B",
             [&p](Text given) { p.parameters = parse_amount(given); }),
       value("--grad-bytes", "N", "Bytes of gradient for each parameter (default 2)",

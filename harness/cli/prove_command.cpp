@@ -15,12 +15,12 @@ Command prove_command() {
             o.targets),
       list("--ranks", "LIST",
            fmt::format("World sizes, up to {} (default 1..{}, and 1..{} for kernels)",
-                       most_proved_world, default_proved_worlds, default_proved_kernel_worlds),
+                       max_proved_world, default_proved_worlds, default_proved_kernel_worlds),
            [&o](Text given) {
-             o.scope.worlds = o.named.worlds = parse_worlds(given, most_proved_world);
+             o.scope.worlds = o.named.worlds = parse_worlds(given, max_proved_world);
            }),
       list("--count", "LIST", "Elements, such as 1000 or 2^33 (default: edge cases for each world)",
-           [&o](Text given) { o.scope.counts = parse_counts(given, most_proved_count); }),
+           [&o](Text given) { o.scope.counts = parse_counts(given, max_proved_count); }),
       enum_list("--collective", "Only these collectives", o.scope.collectives, o.named.collectives),
       ranks_per_node_flag(o.ranks_per_node),
       text("--known", "FILE", "Accept the findings that this file lists", o.known),

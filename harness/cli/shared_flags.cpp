@@ -110,7 +110,7 @@ Flags metrics_flags(Outputs& outputs) {
 
 Flags comparison_flags(ComparisonRules& rules) {
   return {value("--min-effect", "SHARE", "The least slowdown that counts (default 3%)",
-                [&rules](Text given) { rules.least_effect = parse_share(given); }),
+                [&rules](Text given) { rules.min_effect = parse_share(given); }),
           toggle("--force", "Compare different hardware, worlds or targets", rules.force)};
 }
 

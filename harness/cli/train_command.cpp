@@ -72,7 +72,7 @@ Command train_command() {
       value("--run-out", "RANK:STEP", "That rank has no data from that step on",
             [&o](Text given) {
               const auto [rank, step] = rank_and_value(given, "2:5");
-              o.run_out.emplace_back(rank, parse_whole(step, 0, most_steps));
+              o.run_out.emplace_back(rank, parse_whole(step, 0, max_job_steps));
             }),
       value("--delay", "RANK:TIME", "Slow that rank down in every step",
             [&o](Text given) {
@@ -85,7 +85,7 @@ Command train_command() {
       text("--save", "FILE", "Write the final weights as safetensors", o.save),
       text("--checkpoint", "FILE", "Keep a checkpoint in this safetensors file", o.checkpoint),
       value("--checkpoint-every", "N", "Steps between checkpoints (default 10)",
-            [&o](Text given) { o.checkpoint_every = parse_whole(given, 1, most_steps); }),
+            [&o](Text given) { o.checkpoint_every = parse_whole(given, 1, max_job_steps); }),
       toggle("--resume", "Continue from the checkpoint, if there is one", o.resume),
       allow_skips_flag(o.allow_skips),
       json_flag(o.outputs.json)};

@@ -230,7 +230,7 @@ class Comparer {
     }
     std::stable_sort(tests.begin(), tests.end(),
                      [](const auto& a, const auto& b) { return a.first < b.first; });
-    const double least = result_.rules.least_effect;
+    const double least = result_.rules.min_effect;
     std::size_t remaining = tests.size();
     bool significant = true;
     std::map<double, double> critical;  // The critical value of t, by degrees of freedom.
@@ -241,8 +241,8 @@ class Comparer {
       const bool unknown = noise.source == Noise::Source::none;
       const auto [t, is_new] = critical.try_emplace(noise.dof, 0);
       if (is_new && !unknown) {
-        t->second = t_with_tail(result_.rules.false_alarm_rate / static_cast<double>(tests.size()),
-                                noise.dof);
+        t->second = t_upper_quantile(
+            result_.rules.false_alarm_rate / static_cast<double>(tests.size()), noise.dof);
       }
       size->detectable = std::max(
           least,
@@ -292,7 +292,7 @@ std::size_t Comparison::count(std::optional<Change> change) const {
 int Comparison::exit_code(bool strict) const {
   if (!wrong.empty() || count(Change::slower) > 0) return exit_violation;
   if (strict && !missing.empty()) return exit_violation;
-  if (strict && with_itself) return exit_could_not_run;
+  if (strict && compared_with_itself) return exit_could_not_run;
   return cut_off && (!missing.empty() || count() == 0) ? exit_could_not_run : exit_ok;
 }
 

@@ -11,7 +11,7 @@ struct NamedResults {
 };
 
 struct ComparisonRules {
-  double least_effect = 0.03;      ///< The smallest relative slowdown that counts as a regression.
+  double min_effect = 0.03;        ///< The smallest relative slowdown that counts as a regression.
   double false_alarm_rate = 0.01;  ///< The accepted chance of any false alarm in one comparison.
   bool force = false;  ///< Whether to compare runs whose hardware, worlds or targets differ.
 };
@@ -49,8 +49,8 @@ struct Comparison {
   std::vector<std::string> wrong{};  ///< The names of the new run's series that have wrong results.
   std::vector<std::string> missing{};  ///< What the baselines have and the new run lacks.
   std::vector<std::string> warnings{};
-  bool cut_off = false;      ///< Whether the new run is marked as incomplete.
-  bool with_itself = false;  ///< Whether the only baseline given was the new run itself.
+  bool cut_off = false;               ///< Whether the new run is marked as incomplete.
+  bool compared_with_itself = false;  ///< Whether the only baseline given was the new run itself.
 
   /// Counts the sizes with this change, or all sizes if none is given.
   std::size_t count(std::optional<Change> change = {}) const;

@@ -34,9 +34,9 @@ const char* change_label(Change change) {
 
 Status comparison_status(const Comparison& comparison, bool strict) {
   const int code = comparison.exit_code(strict);
-  return code == exit_ok && !comparison.with_itself ? Status::pass
-         : code == exit_violation                   ? Status::fail
-                                                    : Status::skipped;
+  return code == exit_ok && !comparison.compared_with_itself ? Status::pass
+         : code == exit_violation                            ? Status::fail
+                                                             : Status::skipped;
 }
 
 Table comparison_table(const ComparedRun& run, bool all) {
@@ -55,7 +55,7 @@ Table comparison_table(const ComparedRun& run, bool all) {
 std::string comparison_headline(const Comparison& comparison) {
   std::vector<std::string> parts;
   if (!comparison.wrong.empty()) parts.emplace_back("wrong results");
-  if (comparison.with_itself) {
+  if (comparison.compared_with_itself) {
     parts.emplace_back("it was compared with itself, which shows nothing");
   } else if (comparison.count() > 0) {
     parts.push_back(fmt::format("{} slower and {} faster, of {}", comparison.count(Change::slower),
@@ -81,7 +81,7 @@ std::string describe_sensitivity(const Comparison& comparison) {
   std::string text = fmt::format(
       "A slowdown is flagged from {:.1f}% at the median size, and from {:.1f}% at the noisiest.",
       100 * median(limits), 100 * quantile(limits, 1));
-  if (median(machine) > 1 + comparison.rules.least_effect) {
+  if (median(machine) > 1 + comparison.rules.min_effect) {
     text +=
         fmt::format(" That allows for the machine itself, which was up to {:.2f} times as slow.",
                     median(machine));
@@ -134,7 +134,7 @@ std::vector<std::string> format_comparison(const Comparison& comparison, bool st
                    : status == Status::fail ? "FAIL  "
                                             : "SKIP  ") +
                   comparison_headline(comparison));
-  if (comparison.count() > 0 && !comparison.with_itself)
+  if (comparison.count() > 0 && !comparison.compared_with_itself)
     parts.push_back("  " + describe_sensitivity(comparison));
   return parts;
 }
@@ -188,7 +188,7 @@ void add_to(Json& document, const Comparison& comparison, bool strict) {
     }
   }
   document.update({{"verdict", name_of(comparison_status(comparison, strict))},
-                   {"least_effect", comparison.rules.least_effect},
+                   {"least_effect", comparison.rules.min_effect},
                    {"regressions", comparison.count(Change::slower)},
                    {"comparisons", std::move(all)},
                    {"wrong", comparison.wrong},

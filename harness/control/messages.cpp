@@ -24,7 +24,8 @@ namespace lockstep {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses.
 LOCKSTEP_MEMBERS(NamedType, a, b)
-LOCKSTEP_MEMBERS(Capabilities, a, b, c, d, e, f, g, h, i, j, k, l, m)
+LOCKSTEP_MEMBERS(AllowedError, a, b)
+LOCKSTEP_MEMBERS(Capabilities, a, b, c, d, e, f, g, h, i, j, k, l)
 LOCKSTEP_MEMBERS(Flow, a, b)
 LOCKSTEP_MEMBERS(ModelSpec, a, b, c, d, e, f, g)
 LOCKSTEP_MEMBERS(OptimizerSpec, a, b, c, d, e, f, g, h, i, j, k)
@@ -34,7 +35,7 @@ LOCKSTEP_MEMBERS(Job, a, b, c, d, e, f, g)
 LOCKSTEP_MEMBERS(Settings, a, b, c, d, e, f, g, h)
 LOCKSTEP_MEMBERS(SyntheticJob, a, b, c, d, e, f, g)
 LOCKSTEP_MEMBERS(TrainingState, a, b, c, d, e)
-LOCKSTEP_MEMBERS(TrainingRun, a, b, c, d, e, f, g)
+LOCKSTEP_MEMBERS(TrainingRun, a, b, c, d, e, f)
 LOCKSTEP_MEMBERS(Piece, a, b)
 LOCKSTEP_MEMBERS(Volume, a, b, c)
 LOCKSTEP_MEMBERS(Phase, a, b, c)

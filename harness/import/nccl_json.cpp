@@ -110,7 +110,7 @@ bool is_nccl_json(std::string_view text) {
 }
 
 void read_nccl_json(std::string_view text, LogContext& log) {
-  if (text.size() > most_json_bytes) log.refuse(0, "is larger than the limit of 64 MiB for JSON");
+  if (text.size() > max_json_bytes) log.refuse(0, "is larger than the limit of 64 MiB for JSON");
   const JsonField document = JsonField::parse(without_env(text), log.name);
   NcclRun run{.unit = 1e-6, .has_op_column = true};
   const JsonField results = document["results"];

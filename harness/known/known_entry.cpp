@@ -61,16 +61,16 @@ bool is_allowed(const Allowed& allowed, const Item& item) {
 
 /// Whether one of `causes` covers this failure of the finding. Only the finding's shrunk case gets
 /// a full diagnosis. Its other wrong values are assumed to have the same cause, unless that cause
-/// is a wrong comparison ("compared-as..."), which the quick guess can check for each failure.
+/// is a stable one, which the quick guess can check for each failure.
 bool has_cause(const std::vector<std::string>& causes, const Finding& finding,
                const Occurrence& seen) {
   const Symptom& first = finding.symptom;
   if (causes.empty()) return true;
-  if (seen.property != first.property)
-    return contains(causes, seen.cause) || contains(causes, first.cause);
-  if (!seen.is_wrong_value()) return contains(causes, seen.cause);
-  if (seen.guess.starts_with("compared-as") && contains(causes, seen.guess)) return true;
-  return contains(causes, first.cause) && !first.cause.starts_with("compared-as");
+  const auto lists = [&](Cause cause) { return contains(causes, name_of(cause)); };
+  if (seen.property != first.property) return lists(seen.cause) || lists(first.cause);
+  if (!seen.is_wrong_value()) return lists(seen.cause);
+  if (info_of(seen.guess).stable && lists(seen.guess)) return true;
+  return lists(first.cause) && !info_of(first.cause).stable;
 }
 
 }  // namespace
@@ -92,7 +92,7 @@ KnownEntry KnownEntry::read(const JsonField& field) {
       .types = read_list(field.find("types"),
                          [](const JsonField& f) { return canonical_type_name(f.text(), f); }),
       .ops = read_choices<Op>(field.find("ops")),
-      .ranks = read_number_set(field.find("ranks"), 1, most_proved_world),
+      .ranks = read_number_set(field.find("ranks"), 1, max_proved_world),
       .counts = read_number_set(field.find("counts"), 0, UINT64_MAX),
       .needs = read_choices<Condition>(field.find("needs"))};
   if (const auto f = field.find("severity")) entry.severity = f->choice<Severity>();

@@ -11,12 +11,12 @@ constexpr const char* known_findings_kind = "known-findings";
 
 /// Whether the check ran a call that the entry covers, and judged the entry's property in it. If it
 /// did not, the absence of the fault proves nothing.
-bool was_looked_for(const KnownEntry& entry, const Coverage& coverage) {
-  const Symptom symptom{entry.properties[0], entry.causes.empty() ? "" : entry.causes[0]};
+bool was_looked_for(KnownEntry entry, const Coverage& coverage) {
+  entry.causes.clear();  // A call in which the property held has none of its causes.
+  const Symptom symptom{.severity = entry.severity.value_or(Severity::violation),
+                        .property = entry.properties[0]};
   const Finding hypothetical{symptom};
   Occurrence seen({.calls = {Call{}}}, symptom);
-  seen.severity = entry.severity.value_or(Severity::violation);
-  seen.guess = symptom.cause;
   return coverage.whole_sweep &&
          std::any_of(coverage.completed.begin(), coverage.completed.end(), [&](const auto& call) {
            seen.where = call.first;

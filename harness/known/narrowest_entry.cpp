@@ -54,20 +54,21 @@ class EntryBuilder {
   }
 
   void record_symptoms() {
-    entry_.causes = {finding_.symptom.cause};
-    for (const std::string& cause : finding_.causes) add_once(entry_.causes, cause);
+    entry_.causes = {name_of(finding_.symptom.cause)};
+    for (const Cause cause : finding_.causes) add_once(entry_.causes, name_of(cause));
     entry_.properties = {finding_.symptom.property};
     for (const Occurrence& seen : finding_.occurrences) {
       if (seen.severity != finding_.symptom.severity) continue;
       add_once(entry_.properties, seen.property);
-      if (!seen.is_wrong_value() || finding_.from_proof) add_once(entry_.causes, seen.cause);
+      if (!seen.is_wrong_value() || finding_.from_proof)
+        add_once(entry_.causes, name_of(seen.cause));
       if (!seen.error_kind.empty()) add_once(entry_.errors, seen.error_kind);
     }
     // The entry names no cause in two situations. A race corrupts values differently in each run,
-    // and a wrong comparison counts as the cause only if it explains every failure.
+    // and a stable cause counts only if it explains every failure.
     const bool other_values =
         std::any_of(failures_.begin(), failures_.end(), [&](const Occurrence* seen) {
-          return seen->is_wrong_value() && finding_.symptom.cause.starts_with("compared-as") &&
+          return seen->is_wrong_value() && info_of(finding_.symptom.cause).stable &&
                  seen->guess != finding_.symptom.cause;
         });
     if (finding_.symptom.is_wrong_value() && (!is_deterministic() || other_values))

@@ -22,7 +22,7 @@ struct Plan {
   bool against_schedules = false;
 };
 
-constexpr int most_planned_ranks = 1'000'000;
+constexpr int max_planned_ranks = 1'000'000;
 constexpr int max_schedule_ranks = 1024;
 
 /// What the model predicts for one world size.

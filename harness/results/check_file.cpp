@@ -104,7 +104,7 @@ Json target_to_json(const TargetResult& result, bool strict) {
             {"stale_known_findings", result.stale_known_findings}};
   json["not_judged"] = result.unjudged;
   if (const std::string gaps = result.describe_gaps(); !gaps.empty()) json["shortfall"] = gaps;
-  if (result.gpus.count > 0 && !result.spread && !report.coverage.worlds.empty())
+  if (result.gpus.count > 0 && !result.multi_node && !report.coverage.worlds.empty())
     json["shared_gpu"] = *report.coverage.worlds.rbegin() > result.gpus.count;
   if (result.proof) json["proof"] = proof_to_json(*result.proof);
   for (const Finding& finding : report.findings)

@@ -24,7 +24,7 @@ using Binomial = boost::math::binomial_distribution<double, QuietDoubles>;
 
 double t_tail(double t, double dof) { return cdf(complement(StudentsT(dof), t)); }
 
-double t_with_tail(double p_value, double dof) {
+double t_upper_quantile(double p_value, double dof) {
   return boost::math::quantile(complement(StudentsT(dof), p_value));
 }
 

@@ -30,7 +30,7 @@ struct TargetResult {
   std::optional<ProofReport> proof{};
   Gpus gpus{};
   /// Whether the ranks ran on several machines. `gpus` then describes one machine.
-  bool spread = false;
+  bool multi_node = false;
   /// What the command line asked for but no case judged, each described in a few words.
   std::vector<std::string> unjudged{};
   bool skips_allowed = false;  ///< Whether the target may pass even though `unjudged` is not empty.

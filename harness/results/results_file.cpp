@@ -115,7 +115,7 @@ void require_kind(const JsonField& document, const std::vector<std::string>& kin
 Json to_json(const Symptom& symptom) {
   return {{"property", name_of(symptom.property)},
           {"severity", name_of(symptom.severity)},
-          {"cause", symptom.cause},
+          {"cause", name_of(symptom.cause)},
           {"message", symptom.message},
           {"notes", symptom.notes}};
 }

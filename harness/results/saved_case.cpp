@@ -39,7 +39,7 @@ std::vector<Setting> launch_variables(const Target& target, const LaunchOptions&
 /// Whether the file holds a case for the same target and settings as `document`. Only such a file
 /// may be overwritten.
 bool holds_case_of_same_target(const std::string& path, const Json& document) {
-  const Json old = Json::parse(read_file(path, most_json_bytes), nullptr, false, true);
+  const Json old = Json::parse(read_file(path, max_json_bytes), nullptr, false, true);
   const auto keys = {"target", "directory", "mpi", "mca", "env", "needs_env"};
   return old.is_object() && std::all_of(keys.begin(), keys.end(), [&](const char* key) {
            return old.value(key, Json()) == document.value(key, Json());
@@ -171,8 +171,8 @@ void SavedCase::add_settings_to(LaunchOptions& launch) const {
   if (timeout && !launch.timeout_given) launch.timeout = *timeout;
 }
 
-std::vector<std::string> SavedCase::lacking(const Target& given,
-                                            const LaunchOptions& launch) const {
+std::vector<std::string> SavedCase::missing_flags(const Target& given,
+                                                  const LaunchOptions& launch) const {
   std::set<std::string> names = needed_variables;
   for (const auto& settings : {inherited_settings(), launch.environment, given.settings}) {
     for (const auto& [name, value] : settings) names.erase(name);

@@ -40,7 +40,7 @@ struct SavedCase {
   void add_settings_to(LaunchOptions& launch) const;
   /// Lists the settings that the original check had and that a replay with this target and launch
   /// would lack. Each is written as the flag that would supply it.
-  std::vector<std::string> lacking(const Target& given, const LaunchOptions& launch) const;
+  std::vector<std::string> missing_flags(const Target& given, const LaunchOptions& launch) const;
 };
 
 /// Returns the flags that a replay needs for the settings that a saved case may not hold.

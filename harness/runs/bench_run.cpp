@@ -154,7 +154,7 @@ class BenchRun {
     TargetResult& result = bench_target.result();
     result.skips_allowed = options_.allow_skips;
     if (bench_target.is_disqualified()) return;
-    Named named = options_.named;
+    NamedByUser named = options_.named;
     // As in nccl-tests, a collective that does not reduce ignores the operator.
     const std::vector<Collective>& collectives = options_.sweep.collectives;
     if (std::none_of(collectives.begin(), collectives.end(), reduces)) named.ops.clear();

@@ -29,7 +29,7 @@ struct BenchOptions {
   /// The user gave -c 0, which turns checking off in nccl-tests but has no effect here.
   bool asked_not_to_check = false;
   std::string known{};
-  Named named{};
+  NamedByUser named{};
   bool allow_skips = false;
   LaunchOptions launch{.timeout = 10, .timed = true};
   Outputs outputs{};

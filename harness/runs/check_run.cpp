@@ -102,14 +102,8 @@ class CheckRun {
     // The check must judge an all-reduce by default, but a schedule file is judged in its own
     // collective.
     if (scope.named.collectives.empty() && !own) scope.named.collectives = {Collective::all_reduce};
-    scope.mistake = runner.target().mistake;
     if (options_.targets.empty() && !scope.cases && !scope.seconds && !scope.large)
       scope.cases = default_check_cases / targets_;
-    scope.maps_findings = !options_.write_known.empty();
-    scope.is_known = [this, name = runner.target().spelling](const Finding& finding,
-                                                             const Occurrence& seen) {
-      return known_.accepts(name, finding, seen);
-    };
     return scope;
   }
 
@@ -118,11 +112,11 @@ class CheckRun {
   void check_target(ProcessRunner& runner, TargetResult& result, std::size_t targets_left) {
     Scope scope = scope_for(runner);
     const Stopwatch watch;
-    if (runner.schedule() && scope.mistake.empty()) {
+    if (runner.schedule() && !runner.trainer_under_test()) {
       prove_target(runner, {scope.worlds, {}, scope.collectives}, result, console_);
       TargetResult judged = result;
       known_.apply(judged);
-      if (scope.maps_findings) judged.report.findings.clear();
+      if (!options_.write_known.empty()) judged.report.findings.clear();
       if (judged.status(false) != Status::pass || !judged.unjudged.empty()) return;
       if (scope.worlds.back() > max_world) {
         result.incomplete_reason =
@@ -141,14 +135,18 @@ class CheckRun {
 
   void run_cases(ProcessRunner& runner, const Scope& scope, TargetResult& result) {
     const Stopwatch watch;
-    check(runner, scope, result.report,
-          [&](const CheckReport& report, int world, bool investigating) {
-            if (!console_.wants_progress()) return;
-            console_.progress(fmt::format(
-                "{:.0f} s, {}, {}{}: {}", watch.seconds(),
-                counted(static_cast<std::size_t>(world), "rank"), counted(report.cases, "case"),
-                investigating ? ", looking into a failure" : "", result.target));
-          });
+    const auto show_progress = [&](const CheckReport& report, int world, bool investigating) {
+      if (!console_.wants_progress()) return;
+      console_.progress(fmt::format(
+          "{:.0f} s, {}, {}{}: {}", watch.seconds(),
+          counted(static_cast<std::size_t>(world), "rank"), counted(report.cases, "case"),
+          investigating ? ", looking into a failure" : "", result.target));
+    };
+    const auto is_known = [&](const Finding& finding, const Occurrence& seen) {
+      return known_.accepts(result.target, finding, seen);
+    };
+    check(runner, scope, result.report, show_progress,
+          {.accepts = is_known, .are_being_recorded = !options_.write_known.empty()});
     result.unjudged = result.report.unjudged(scope);
     if (runner.target().kind == Target::Kind::function && runner.target().uses_mpi())
       note_inherited_faults(result);
@@ -161,7 +159,7 @@ class CheckRun {
       if (finding.symptom.property != Property::result || !finding.needs_type) continue;
       ProcessRunner library(parse_target("mpi", ""), options_.launch);
       for (const Symptom& symptom :
-           CaseRunner(library, "", "").run(finding.tried, {.explain = true}).symptoms) {
+           CaseRunner(library, "").run(finding.tried, {.explain = true}).symptoms) {
         if (!alike(symptom, finding.symptom) || symptom.cause != finding.symptom.cause) continue;
         finding.symptom.notes.push_back(
             result.library +

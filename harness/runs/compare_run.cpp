@@ -52,7 +52,7 @@ int run_compare(const CompareOptions& options) {
     baselines.push_back({printable(path), read_speeds(path, options.hints)});
   const SpeedResults candidate = read_speeds(options.candidate, options.hints);
   Comparison comparison = compare(baselines, candidate, options.rules);
-  comparison.with_itself = paths.empty();
+  comparison.compared_with_itself = paths.empty();
   const auto pass_on = [&](const std::vector<std::string>& more) {
     comparison.warnings.insert(comparison.warnings.end(), more.begin(), more.end());
   };

@@ -51,7 +51,7 @@ int run_import(ImportOptions options) {
   for (Sweep& sweep : results.sweeps) {
     sweep.link_bandwidth = options.link_bandwidth;
     sweep.link_source = "given";
-    table.push_back(summary_row(sweep));
+    table.push_back(import_summary_row(sweep));
     measurements += sweep.measurements.size();
   }
   console.print(format_table(table) + "\n");
@@ -69,10 +69,10 @@ int run_import(ImportOptions options) {
       {"versions", {{"lockstep", document["environment"]["versions"]["lockstep"]}}}};
   add_to(document, results);
   if (!outputs.json.empty() &&
-      document.dump(2, ' ', false, Json::error_handler_t::replace).size() >= most_json_bytes) {
+      document.dump(2, ' ', false, Json::error_handler_t::replace).size() >= max_json_bytes) {
     throw UsageError(fmt::format(
         "these results are above the {} that a results file may hold; import the logs in parts",
-        byte_size(most_json_bytes)));
+        byte_size(max_json_bytes)));
   }
   const bool fails = results.is_wrong() || (outputs.strict && !results.warnings.empty());
   return outputs.publish(document, fails ? exit_violation : exit_ok);

@@ -25,12 +25,12 @@ ProofScope scope_for(const ProcessRunner& runner, ProofScope scope) {
 }
 
 /// Lists what the command line names and no proof has covered with data in it.
-std::vector<std::string> unproved(const TargetResult& result, const Named& named) {
+std::vector<std::string> unproved(const TargetResult& result, const NamedByUser& named) {
   const ProofReport& proof = *result.proof;
   if (proof.cases == 0 && !proof.findings.empty()) return {};
   if (proof.cases == 0) return {"any world or collective that was asked for"};
   // A world and count are in the report only once every collective has been proved for them.
-  Judged judged;
+  JudgedCalls judged;
   for (const auto& [world, counts] : proof.counts) {
     for (const Collective collective : proof.collectives) {
       for (const std::size_t count : counts)

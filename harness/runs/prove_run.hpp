@@ -18,7 +18,7 @@ struct ProveOptions {
   LaunchOptions launch{};
   Outputs outputs{};
   std::string known{};
-  Named named{};
+  NamedByUser named{};
   bool allow_skips = false;
 };
 

@@ -136,7 +136,7 @@ int run_replay(const ReplayOptions& options) {
   LaunchOptions launch = options.launch;
   saved.add_settings_to(launch);
   ProcessRunner runner(replay_target(saved, options, launch.mpi), launch);
-  CaseRunner case_runner(runner, saved.traffic_limit, runner.target().mistake);
+  CaseRunner case_runner(runner, saved.traffic_limit);
   const bool proves = saved.from_proof && runner.schedule();
   if (!proves) {
     require_runnable(saved.tried);
@@ -160,7 +160,7 @@ int run_replay(const ReplayOptions& options) {
   report.seconds = watch.seconds();
   if (!shows_violation(verdict)) {
     result.incomplete_reason =
-        incomplete_reason_of(verdict, saved, saved.lacking(runner.target(), launch));
+        incomplete_reason_of(verdict, saved, saved.missing_flags(runner.target(), launch));
   }
   for (const Symptom& symptom : verdict.symptoms) {
     report.findings.push_back(

@@ -11,6 +11,7 @@
 #include "harness/runs/target_loading.hpp"
 #include "harness/runs/target_proof.hpp"
 #include "harness/supervisor/interrupt.hpp"
+#include "properties/check.hpp"
 #include "properties/selftest/audit.hpp"
 #include "properties/selftest/mutation_test.hpp"
 
@@ -82,9 +83,8 @@ class SelftestRun {
       runner.emplace(parse_target(spelling, options_.mpi),
                      LaunchOptions{.mpi = options_.mpi, .timeout = scope.stop_at ? 2.0 : 10.0});
       scope.seed = options_.seed;
-      scope.mistake = runner->target().mistake;
-      if (!scope.mistake.empty()) scope.collectives.clear();
-      const bool proves = runner->schedule() && scope.mistake.empty();
+      if (runner->trainer_under_test()) scope.collectives.clear();
+      const bool proves = runner->schedule() && !runner->trainer_under_test();
       if (proves) prove_target(*runner, {scope.worlds}, result, console_);
       if (!proves || (result.status(false) == Status::pass && !scope.stop_at)) {
         result.report = {};
@@ -105,7 +105,7 @@ class SelftestRun {
   void try_fault(const Planted& fault) {
     std::vector<std::string> untrue;
     const auto audit = [&](ProcessRunner& runner, const TargetResult& checked) {
-      CaseRunner case_runner(runner, fault.traffic_limit, runner.target().mistake);
+      CaseRunner case_runner(runner, fault.traffic_limit);
       for (const Finding& finding : checked.report.findings) {
         for (std::string& line :
              untrue_statements(fault, finding, finding.from_proof ? nullptr : &case_runner))
@@ -119,7 +119,7 @@ class SelftestRun {
     const bool named = std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) {
       // Which of a fault's properties breaks first can depend on the seed.
       return finding.severity_of(fault.property) == fault.severity &&
-             (fault.cause.empty() || finding.symptom.cause == fault.cause);
+             (fault.cause.empty() || name_of(finding.symptom.cause) == fault.cause);
     });
     const std::string outcome = !result.incomplete_reason.empty() ? "skipped"
                                 : named && untrue.empty()         ? "caught"

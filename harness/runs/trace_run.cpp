@@ -21,9 +21,9 @@ Shape shape_for(const TraceOptions& options, const ScheduleExtent& extent) {
   shape.collective = options.collective.value_or(shape.collective);
   shape.world = options.ranks.value_or(shape.world);
   if (!extent.own_shapes) {
-    const bool shared = shape.collective == Collective::reduce_scatter ||
-                        shape.collective == Collective::all_gather;
-    shape.count = shared ? 1 : static_cast<std::size_t>(shape.world);
+    // The larger buffer gets one element for each rank.
+    shape.count =
+        static_cast<std::size_t>(shape.world) / larger_buffer_chunks(shape.collective, shape.world);
     shape.in_place = true;
   }
   shape.count = options.count.value_or(shape.count);
@@ -89,7 +89,7 @@ int run_trace(const TraceOptions& options) {
     throw EnvironmentError(title + (unsupported ? ": the schedule does not support this"
                                                 : ": too many steps to trace"));
   }
-  const std::vector<Trace::Row> rows = whole_rows(answer.trace);
+  const std::vector<Trace::Row> rows = filled_rows(answer.trace);
   Console console(options.svg == "-" || options.json == "-");
   console.print(
       fmt::format("{}; rank r starts with 10^r everywhere\n\n{}", title, format_rows(rows)));

@@ -172,7 +172,6 @@ int run_train(TrainOptions options) {
   TrainingRun run = plan_training(options, ranks);
   std::list<ProcessRunner> runners = load_targets({options.target}, options.launch);
   ProcessRunner& runner = runners.front();
-  run.mistake = runner.target().mistake;
   const BackendTraits& backend = runner.target().traits();
   if (!options.device.empty() && options.device != backend.device) {
     throw UsageError(fmt::format(
@@ -187,7 +186,7 @@ int run_train(TrainOptions options) {
   std::vector<double> losses = resume_from_checkpoint(options, run, ranks);
 
   const BatchPlan plan(run.job, run.settings, ranks);
-  TrainingJudge judge(run, ranks, {runner.capabilities()});
+  TrainingJudge judge(run, ranks, {runner.capabilities(), "", runner.trainer_under_test()});
   TrainingSummary summary(run, plan, judge, ranks, std::move(losses));
   Console console(options.outputs.takes_stdout());
   console.print(fmt::format("train  {}   {} over {}\n{}",

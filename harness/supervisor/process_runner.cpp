@@ -37,7 +37,9 @@ Stop stop_of(int rank, const Crash& crash) {
             .rank = rank,
             .moment = crash.moment};
   if (crash.in_guard) {
-    stop.kind = Stop::Kind::guard;
+    // Inside a buffer, only a read-only input can fault.
+    const bool is_inside = crash.hit.offset >= 0 && std::cmp_less(crash.hit.offset, crash.hit.size);
+    stop.kind = is_inside ? Stop::Kind::wrote_input : Stop::Kind::guard;
     stop.detail = fmt::format(
         "{} {}{}",
         crash.access == 'w'   ? "wrote"

@@ -33,8 +33,10 @@ class ProcessRunner final : public Runner {
   }
   /// Returns an empty result that names the target and says what it runs on.
   TargetResult new_result() const {
-    return {
-        .target = target_.spelling, .library = library(), .gpus = gpus(), .spread = is_spread()};
+    return {.target = target_.spelling,
+            .library = library(),
+            .gpus = gpus(),
+            .multi_node = is_spread()};
   }
 
   /// What there is to prove about the target. It is empty for a black box.
@@ -49,6 +51,7 @@ class ProcessRunner final : public Runner {
   void shut_down_workers();
 
   const Capabilities& capabilities() const override { return description_.capabilities; }
+  bool trainer_under_test() const override { return !target_.mistake.empty(); }
   bool monitors() const override;
   std::size_t free_memory() const override;
   Outcome run(const Case& tried, const RunOptions& options) override;

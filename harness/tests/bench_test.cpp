@@ -12,7 +12,7 @@ using Bench = Program;
 double number(const JsonField& field) { return field.number(0, DBL_MAX); }
 
 TEST(Statistics, AgreeWithPublishedTables) {
-  EXPECT_NEAR(t_with_tail(0.025, 10), 2.228, 1e-3);
+  EXPECT_NEAR(t_upper_quantile(0.025, 10), 2.228, 1e-3);
   EXPECT_NEAR(t_tail(-1.812, 10), 0.95, 1e-4);
   const Interval interval = interval_of_median({9, 1, 8, 2, 7, 3, 6, 4, 5, 10});
   EXPECT_EQ(interval.low, 2);

@@ -66,7 +66,7 @@ TEST_F(Compare, OneSlowSizeIsFlaggedAndASpeedUpNeverIs) {
     const Comparison slower = compare(old, slowed(fresh, index, 1.06), {});
     EXPECT_EQ(slower.count(Change::slower), 1);
     EXPECT_EQ(slower.runs[0].sizes[index].change, Change::slower);
-    EXPECT_EQ(compare(old, slowed(fresh, index, 1.06), {.least_effect = 0.1}).exit_code(true), 0);
+    EXPECT_EQ(compare(old, slowed(fresh, index, 1.06), {.min_effect = 0.1}).exit_code(true), 0);
     EXPECT_EQ(compare(old, slowed(fresh, index, 0.5), {}).exit_code(true), 0);
   }
 }

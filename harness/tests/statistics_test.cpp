@@ -11,21 +11,21 @@ namespace {
 TEST(Distributions, StudentsTWithOneDegreeOfFreedomIsCauchy) {
   for (const double p : {0.25, 0.01, 1e-8}) {
     const double t = 1 / std::tan(std::numbers::pi * p);
-    EXPECT_NEAR(t_with_tail(p, 1) / t, 1, 1e-9);
+    EXPECT_NEAR(t_upper_quantile(p, 1) / t, 1, 1e-9);
     EXPECT_NEAR(t_tail(t, 1) / p, 1, 1e-9);
   }
 }
 
 TEST(Distributions, DegreesOfFreedomMayBeFractional) {
   for (const double dof : {1.5, 3.6, 41.25, 1e6})
-    EXPECT_NEAR(t_tail(t_with_tail(1e-4, dof), dof), 1e-4, 1e-12) << dof;
+    EXPECT_NEAR(t_tail(t_upper_quantile(1e-4, dof), dof), 1e-4, 1e-12) << dof;
 }
 
 TEST(Distributions, ExtremeArgumentsDoNotThrow) {
   EXPECT_EQ(t_tail(HUGE_VAL, 3), 0);
   EXPECT_EQ(t_tail(-1e300, 3), 1);
   EXPECT_TRUE(std::isnan(t_tail(NAN, 3)));
-  EXPECT_TRUE(std::isnan(t_with_tail(0.01, 0)));
+  EXPECT_TRUE(std::isnan(t_upper_quantile(0.01, 0)));
 }
 
 /// A table's heading rounds the confidence down, so an error in the last bit would show as "74%".

@@ -19,10 +19,10 @@ std::unique_ptr<gpu::Nccl> nccl_of(const Target& target) {
 }
 
 Description description_of(const Target& target) {
-  // `survey` is not called in an initialiser, because if it threw there GCC 12 would destroy the
+  // `find_gpus` is not called in an initialiser, because if it threw there GCC 12 would destroy the
   // other members twice.
   Description description;
-  description.gpus = gpu::survey();
+  description.gpus = gpu::find_gpus();
   std::unique_ptr<gpu::Nccl> nccl;
   try {
     nccl = nccl_of(target);
@@ -49,8 +49,9 @@ Description description_of(const Target& target) {
 /// The GPU resources of one rank. Each is created when it is first needed.
 class GpuRank {
  public:
-  GpuRank(const Assignment& assignment, gpu::GpuRankContext::Rank identity, gpu::Meeting& meeting)
-      : assignment_(assignment), identity_(std::move(identity)), meeting_(meeting) {}
+  GpuRank(const Assignment& assignment, gpu::GpuRankContext::Rank identity,
+          gpu::SharedLaunch& shared_launch)
+      : assignment_(assignment), identity_(std::move(identity)), shared_launch_(shared_launch) {}
 
   Communicator& target() {
     if (target_) return *target_;
@@ -83,7 +84,7 @@ class GpuRank {
     switch (target.kind) {
       case Kind::kernel:
         return assignment_.one_process
-                   ? gpu::connect_on_one_gpu(*load_kernel(target), *context_, meeting_)
+                   ? gpu::connect_on_one_gpu(*load_kernel(target), *context_, shared_launch_)
                    : gpu::connect_by_ipc(*load_kernel(target), *context_);
       case Kind::plugin:
         return gpu::on_stream(*context_, Plugin(target.library, target.name)
@@ -96,7 +97,7 @@ class GpuRank {
 
   const Assignment& assignment_;
   gpu::GpuRankContext::Rank identity_;
-  gpu::Meeting& meeting_;
+  gpu::SharedLaunch& shared_launch_;
   std::optional<gpu::GpuRankContext> context_;
   std::unique_ptr<gpu::Nccl> nccl_;
   std::unique_ptr<Transport> link_;
@@ -104,13 +105,13 @@ class GpuRank {
 };
 
 void work(const Assignment& assignment) {
-  gpu::Meeting meeting(assignment.ranks);
+  gpu::SharedLaunch shared_launch(assignment.ranks);
   serve_ranks(assignment, [&](RankServer& server, int number, Activity& activity) {
     if (assignment.role == Assignment::Role::describe)
       return server.send(description_of(assignment.target));
     const auto gather = [&](std::string mine) { return server.gather(std::move(mine)); };
     GpuRank rank(assignment, {number, assignment.ranks, activity, gather, assignment.timeout},
-                 meeting);
+                 shared_launch);
     server.serve(RankResources{.target = [&]() -> Communicator& { return rank.target(); },
                                .device = [&] { return rank.device(); },
                                .link = [&] { return rank.link(); }});

@@ -12,6 +12,7 @@
 #include "harness/control/cores.hpp"
 #include "harness/targets/launchers.hpp"
 #include "harness/worker/crash_handler.hpp"
+#include "properties/selftest/trainer_faults.hpp"
 
 namespace lockstep {
 namespace {
@@ -82,7 +83,8 @@ RankServer::RankServer(const Assignment& assignment, int rank, Activity& activit
       timed_(assignment.timed),
       core_(assignment.pinned ? std::optional(rank) : std::nullopt),
       activity_(activity),
-      channel_(assignment.address, assignment.token) {}
+      channel_(assignment.address, assignment.token),
+      observer_(replica_factory(assignment.target.mistake)) {}
 
 RankServer& RankServer::start(const Assignment& assignment, int rank, int world,
                               Activity& activity) {

@@ -113,8 +113,7 @@ TrainingCase training_from_json(const JsonField& field, int ranks) {
                          .run_out = sizes(field["run_out"])}};
   const SyntheticJob& job = training.job;
   const std::size_t widest = *std::max_element(job.model.widths.begin(), job.model.widths.end());
-  if (job.rows * job.positions * widest > most_parameters)
-    field["rows"].fail("makes too much data");
+  if (job.rows * job.positions * widest > max_parameters) field["rows"].fail("makes too much data");
   try {
     const Job built = job.build();
     const BatchPlan plan(built, training.settings, ranks);
@@ -145,12 +144,12 @@ Json case_to_json(const Case& tried) {
 }
 
 Case proved_case_from_json(const JsonField& field) {
-  Case tried{.ranks = field["ranks"].integer(1, most_proved_world)};
+  Case tried{.ranks = field["ranks"].integer(1, max_proved_world)};
   if (field["calls"].size() != 1) field["calls"].fail("needs just one call");
   const JsonField call = field["calls"].at(0);
   const auto root = call.find("root");
   tried.calls = {{.collective = call["collective"].choice<Collective>(),
-                  .count = call["count"].whole(0, most_proved_count),
+                  .count = call["count"].whole(0, max_proved_count),
                   .in_place = call["in_place"].boolean(),
                   .root = root ? root->integer(0, tried.ranks - 1) : 0}};
   return tried;

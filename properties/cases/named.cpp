@@ -2,12 +2,12 @@
 
 namespace lockstep {
 
-void Judged::add(const Call& call, int world) {
+void JudgedCalls::add(const Call& call, int world) {
   if (call.moves_data(world) || (world == 1 && call.count > 0))
     kinds_.insert({call.collective, world, call.type.dtype, call.op});
 }
 
-std::vector<std::string> Judged::missing(const Named& named) const {
+std::vector<std::string> JudgedCalls::missing(const NamedByUser& named) const {
   std::set<int> worlds;
   std::set<DType> dtypes;
   std::set<Op> ops;
@@ -37,10 +37,10 @@ std::vector<std::string> Judged::missing(const Named& named) const {
   return words;
 }
 
-bool Judged::needs(const Case& tried, const Named& named) const {
+bool JudgedCalls::needs(const Case& tried, const NamedByUser& named) const {
   const std::size_t before = missing(named).size();
   if (before == 0) return false;
-  Judged after = *this;
+  JudgedCalls after = *this;
   for (const Call& call : tried.calls) after.add(call, tried.ranks);
   return after.missing(named).size() < before;
 }

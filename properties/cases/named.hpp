@@ -9,7 +9,7 @@ namespace lockstep {
 
 /// What the user asked for by name. A default, or "all", leaves a list empty, because it means
 /// whatever the target supports.
-struct Named {
+struct NamedByUser {
   std::vector<int> worlds{};
   std::vector<DType> dtypes{};
   std::vector<Op> ops{};
@@ -19,13 +19,13 @@ struct Named {
 };
 
 /// Records the kinds of call that have been judged. Calls that move no data do not count.
-class Judged {
+class JudgedCalls {
  public:
   void add(const Call& call, int world);
   /// Lists what was named but has not been judged, in phrases such as "type bf16".
-  std::vector<std::string> missing(const Named& named) const;
+  std::vector<std::string> missing(const NamedByUser& named) const;
   /// Whether judging this case would shorten the list that `missing` returns.
-  bool needs(const Case& tried, const Named& named) const;
+  bool needs(const Case& tried, const NamedByUser& named) const;
 
  private:
   struct Kind {

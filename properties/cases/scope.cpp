@@ -27,7 +27,7 @@ std::vector<NamedType> types_in(const Scope& scope, const Capabilities& capabili
 
 SupportedCases::SupportedCases(const Scope& scope, const Capabilities& capabilities, int world)
     : scope_(&scope), capabilities_(&capabilities), world_(world) {
-  const bool fits = world >= capabilities.least_world && world <= capabilities.most_world;
+  const bool fits = world >= capabilities.min_ranks && world <= capabilities.max_ranks;
   for (const Collective collective : every<Collective>()) {
     std::vector<Reduction>& choices = choices_[collective];
     if (!fits || !contains(capabilities.collectives, collective)) continue;
@@ -62,7 +62,7 @@ bool SupportedCases::offers(Group group) const {
 
 bool SupportedCases::offers(const Call& call) const {
   return contains(collectives_, call.collective) && offers(call.group) &&
-         call.count <= capabilities_->most_count &&
+         call.count <= capabilities_->max_count &&
          contains(choices(call.collective), reduction_of(call));
 }
 

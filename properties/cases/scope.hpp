@@ -1,14 +1,9 @@
 #pragma once
 
-#include <functional>
-
 #include "properties/cases/call_profile.hpp"
 #include "properties/cases/named.hpp"
 
 namespace lockstep {
-
-struct Finding;
-struct Occurrence;
 
 /// What a check is asked to cover.
 struct Scope {
@@ -24,13 +19,8 @@ struct Scope {
   /// If set, the check ends soon after its first finding of at least this severity.
   std::optional<Severity> stop_at{};
   std::string traffic_limit{};
-  std::string mistake{};  ///< The name of a fault to plant in the trainers, if any.
   /// A case for each of these runs first, and runs even if the time limit has passed.
-  Named named{};
-  /// Whether a failure is one that the user knows of, and so will not fail the check.
-  std::function<bool(const Finding&, const Occurrence&)> is_known{};
-  /// Whether to find the range of calls that each fault affects, for a known-findings file.
-  bool maps_findings = false;
+  NamedByUser named{};
 };
 
 using Reduction = std::pair<NamedType, Op>;

@@ -35,9 +35,9 @@ rc::Seq<ShrinkNode> children(const ShrinkNode& node, const SupportedCases& suppo
 
 }  // namespace
 
-Shrunk shrink(const Case& failing, const SupportedCases& supported,
-              const std::function<bool(const Case&)>& still_fails,
-              const std::function<bool()>& must_stop) {
+ShrinkResult shrink(const Case& failing, const SupportedCases& supported,
+                    const std::function<bool(const Case&)>& still_fails,
+                    const std::function<bool()>& must_stop) {
   auto smallest = rc::shrinkable::shrinkRecur(
       ShrinkNode{failing, 0}, [&](const ShrinkNode& node) { return children(node, supported); });
   std::vector<Case> seen{failing};

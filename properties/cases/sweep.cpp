@@ -22,7 +22,7 @@ class Sweeper {
         random_(supported.scope().seed, stream << 32 | world_),
         turn_(random_.up_to(1000)) {}
 
-  std::vector<Planned> take() { return std::move(cases_); }
+  std::vector<PlannedCase> take() { return std::move(cases_); }
 
   void add_probes() {
     const Scope& scope = supported_.scope();
@@ -352,7 +352,7 @@ class Sweeper {
   Collective collective_ = Collective::all_reduce;
   bool thorough_ = true;
   std::vector<Reduction> choices_;
-  std::vector<Planned> cases_;
+  std::vector<PlannedCase> cases_;
 };
 
 }  // namespace
@@ -364,13 +364,13 @@ const Spellings& spellings(Stage) {
   return known;
 }
 
-std::vector<Planned> probes(const SupportedCases& supported) {
+std::vector<PlannedCase> probes(const SupportedCases& supported) {
   Sweeper sweeper(supported, 1);
   sweeper.add_probes();
   return sweeper.take();
 }
 
-std::vector<Planned> sweep(const SupportedCases& supported) {
+std::vector<PlannedCase> sweep(const SupportedCases& supported) {
   Sweeper sweeper(supported, 2);
   sweeper.add_sweep();
   return sweeper.take();

@@ -20,16 +20,16 @@ enum class Stage : std::uint8_t {
 };
 const Spellings& spellings(Stage);
 
-struct Planned {
+struct PlannedCase {
   Stage stage;
   Case tried;
 };
 
 /// Returns one small case for each type and operator of the scope, whether or not it is supported.
 /// The results tell the sweep which ones the target really has.
-std::vector<Planned> probes(const SupportedCases& supported);
+std::vector<PlannedCase> probes(const SupportedCases& supported);
 
 /// Returns the sweep. Small cases come first, so that a first failure needs little shrinking.
-std::vector<Planned> sweep(const SupportedCases& supported);
+std::vector<PlannedCase> sweep(const SupportedCases& supported);
 
 }  // namespace lockstep

@@ -29,7 +29,7 @@ std::vector<Call> payload_calls(const Job& job, const Settings& settings, int wo
   return all;
 }
 
-Case calls_behind(const Case& training, const Capabilities& capabilities) {
+Case plain_calls_of_training(const Case& training, const Capabilities& capabilities) {
   const Job job = training.training->job.build();
   const Settings& settings = training.training->settings;
   const Model model(job.model);

@@ -11,6 +11,6 @@ std::vector<Call> payload_calls(const Job& job, const Settings& settings, int wo
 /// Returns a case of plain calls with every collective, type and count that the training case uses.
 /// The reference trainer is correct, so if training fails, these calls usually expose the fault in
 /// the target.
-Case calls_behind(const Case& training, const Capabilities& capabilities);
+Case plain_calls_of_training(const Case& training, const Capabilities& capabilities);
 
 }  // namespace lockstep

@@ -6,6 +6,7 @@
 namespace lockstep {
 namespace {
 
+/// Estimates the seconds that a case takes on a quick machine.
 double work_of(const Case& tried) {
   double for_each_rank = tried.training ? 1e-3 : 50e-6;
   for (const Call& call : tried.calls) {
@@ -17,10 +18,9 @@ double work_of(const Case& tried) {
 
 }  // namespace
 
-CaseRunner::CaseRunner(Runner& runner, std::string traffic_limit, std::string mistake)
+CaseRunner::CaseRunner(Runner& runner, std::string traffic_limit)
     : runner_(runner),
-      contract_{runner.capabilities(), std::move(traffic_limit)},
-      mistake_(std::move(mistake)) {}
+      contract_{runner.capabilities(), std::move(traffic_limit), runner.trainer_under_test()} {}
 
 Verdict CaseRunner::run(const Case& tried, const Trial& trial) {
   Verdict verdict = tried.monitored ? run_monitored(tried, trial) : run_once(tried, trial);
@@ -34,17 +34,19 @@ Verdict CaseRunner::run(const Case& tried, const Trial& trial) {
   return verdict;
 }
 
-/// A function that returns rubbish, as one declared void does, would get a finding for each value.
+/// Each error code gets a finding of its own. A function that was declared void returns a different
+/// one every time, so all codes after the first few count as one.
 void CaseRunner::limit_error_kinds(Verdict& verdict) {
-  constexpr std::size_t most_kinds = 8;
+  constexpr std::size_t max_kinds = 8;
   for (Symptom& symptom : verdict.symptoms) {
     if (symptom.error_kind.empty()) continue;
-    if (error_kinds_.size() < most_kinds) error_kinds_.insert(symptom.error_kind);
+    if (error_kinds_.size() < max_kinds) error_kinds_.insert(symptom.error_kind);
     if (!error_kinds_.contains(symptom.error_kind)) symptom.error_kind = "other";
   }
 }
 
-/// Monitoring is our doing and changes the library, so only the traffic is taken from it.
+/// The MPI library's monitoring changes how the library behaves, and the user did not ask for it.
+/// So if anything but the traffic goes wrong with it on, the case is judged with it off.
 Verdict CaseRunner::run_monitored(const Case& tried, const Trial& trial) {
   const auto is_traffic = [](const Symptom& symptom) {
     return symptom.property == Property::traffic;
@@ -61,7 +63,7 @@ Verdict CaseRunner::run_monitored(const Case& tried, const Trial& trial) {
 }
 
 Verdict CaseRunner::run_once(const Case& tried, const Trial& trial) {
-  constexpr std::size_t most_history = 20'000;
+  constexpr std::size_t max_history = 20'000;
   if (trial.fresh) runner_.discard();
   if (trial.fresh || ranks_ != tried.ranks) {
     history_.clear();
@@ -69,8 +71,8 @@ Verdict CaseRunner::run_once(const Case& tried, const Trial& trial) {
   } else {
     history_.insert(history_.end(), last_calls_.begin(), last_calls_.end());
   }
-  if (history_.size() > 2 * most_history)
-    history_.erase(history_.begin(), history_.end() - most_history);
+  if (history_.size() > 2 * max_history)
+    history_.erase(history_.begin(), history_.end() - max_history);
   last_calls_ = tried.calls;
   ranks_ = tried.ranks;
 
@@ -78,7 +80,7 @@ Verdict CaseRunner::run_once(const Case& tried, const Trial& trial) {
   Outcome outcome;
   Verdict verdict;
   if (tried.training) {
-    TrainingRun run{tried.training->job.build(), tried.training->settings, {}, mistake_};
+    TrainingRun run{tried.training->job.build(), tried.training->settings};
     run.start = initial_state(run.job);
     TrainingJudge judge(run, tried.ranks, contract_);
     outcome = runner_.train(

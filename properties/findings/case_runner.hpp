@@ -5,24 +5,25 @@
 
 namespace lockstep {
 
-/// Runs cases and judges them. It replaces spoiled workers, and remembers what the present ones
-/// have been through.
+/// Runs cases and judges them. It replaces workers that can no longer be trusted, and remembers
+/// which calls the present ones have run.
 class CaseRunner {
  public:
+  /// How to run one case.
   struct Trial {
-    bool fresh = false;          ///< On new workers.
+    bool fresh = false;          ///< Start new workers for it.
     bool short_timeout = false;  ///< See RunOptions.
-    bool explain = false;        ///< With a full diagnosis.
+    bool explain = false;        ///< Give a wrong value its full diagnosis.
   };
 
-  /// What has been run. It is counted and not timed, so that a limit on it ends a search at the
+  /// How much has been run. It is counted and not timed, so that a limit on it ends a search at the
   /// same point on every machine.
   struct Effort {
-    double work = 0;  ///< In about the seconds that a quick machine would take.
+    double work = 0;  ///< Roughly the seconds that a quick machine would take.
     std::size_t restarts = 0;
   };
 
-  CaseRunner(Runner& runner, std::string traffic_limit, std::string mistake);
+  CaseRunner(Runner& runner, std::string traffic_limit);
 
   Verdict run(const Case& tried, const Trial& trial);
 
@@ -41,8 +42,8 @@ class CaseRunner {
 
   Runner& runner_;
   Contract contract_;
-  std::string mistake_;
-  int ranks_ = 0;  ///< Of the present workers; 0 if there are none.
+
+  int ranks_ = 0;  ///< The number of workers that are running, or 0 if there are none.
   std::vector<Call> history_;
   std::vector<Call> last_calls_;
   Effort effort_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "properties/cases/call_profile.hpp"
 
 namespace lockstep {
@@ -20,9 +22,9 @@ struct Occurrence {
 
   Property property;
   Severity severity;
-  std::string cause;
+  Cause cause;
   std::string error_kind;
-  std::string guess;
+  Cause guess;
   std::uint64_t wrong_elements;
   CallProfile where;
 };
@@ -54,8 +56,8 @@ struct Finding {
   // These four are found out only when a known-findings file is to be written.
   bool needs_collective = false;
   bool needs_placement = false;
-  bool needs_values = false;       ///< Its case passes with some other inputs.
-  std::set<std::string> causes{};  ///< The diagnoses that its case gets with other inputs.
+  bool needs_values = false;  ///< Its case passes with some other inputs.
+  std::set<Cause> causes{};   ///< The diagnoses that its case gets with other inputs.
   /// One symptom for each other property, or other rule of the protocol, that the fault broke.
   std::vector<Symptom> other_symptoms{};
 
@@ -72,6 +74,15 @@ struct Finding {
   /// Returns the finding's severity if any of its symptoms breaks the property.
   std::optional<Severity> severity_of(Property property) const;
   bool intermittent() const { return failed_reruns < reruns; }
+};
+
+/// The faults that the user already knows of, which do not fail a check.
+struct KnownFaults {
+  /// Whether a known-findings file accepts this failure of the finding. It may be empty.
+  std::function<bool(const Finding&, const Occurrence&)> accepts{};
+  /// A known-findings file is being written. Every fault then counts as known, and the check finds
+  /// out which calls each one affects.
+  bool are_being_recorded = false;
 };
 
 }  // namespace lockstep

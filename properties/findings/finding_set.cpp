@@ -35,8 +35,9 @@ bool lists_symptom(const Finding& finding, const Symptom& kind) {
 
 }  // namespace
 
-FindingSet::FindingSet(CaseRunner& runner, const Scope& scope, const CompletedCalls& completed)
-    : runner_(runner), scope_(scope), completed_(completed) {
+FindingSet::FindingSet(CaseRunner& runner, const KnownFaults& known,
+                       const CompletedCalls& completed)
+    : runner_(runner), known_(known), completed_(completed) {
   runner_.listener = [this](const Case& tried, const CaseRunner::Trial& trial,
                             const Verdict& verdict) {
     for (const Symptom& symptom : verdict.symptoms) {
@@ -114,9 +115,9 @@ bool FindingSet::is_present_in(Example& example, const Case& tried, const Sympto
   const std::size_t each = one_element.bytes(tried.ranks);
   const std::size_t bytes = call.bytes(tried.ranks);
   for (const std::size_t count : {call.count, (bytes + each - 1) / each, bytes / each}) {
-    const auto [known, is_new] = example.fails_at.try_emplace({tried.ranks, group, count}, false);
-    if (is_new) known->second = fails_when_moved(finding, tried.ranks, group, count, supported);
-    if (known->second) return true;
+    const auto [cached, is_new] = example.fails_at.try_emplace({tried.ranks, group, count}, false);
+    if (is_new) cached->second = fails_when_moved(finding, tried.ranks, group, count, supported);
+    if (cached->second) return true;
   }
   return false;
 }
@@ -215,9 +216,9 @@ void FindingSet::add_failure(Finding& finding, const Case& tried, const Symptom&
 }
 
 void FindingSet::note_severity(const Finding& finding, const Occurrence& occurrence) {
-  const bool known =
-      scope_.maps_findings || (scope_.is_known && scope_.is_known(finding, occurrence));
-  if (occurrence.severity == Severity::violation && !known) has_failed_ = true;
+  const bool is_known =
+      known_.are_being_recorded || (known_.accepts && known_.accepts(finding, occurrence));
+  if (occurrence.severity == Severity::violation && !is_known) has_failed_ = true;
 }
 
 void FindingSet::file_consequence(Finding& finding, const Case& training, const Symptom& symptom) {
@@ -233,8 +234,8 @@ bool FindingSet::is_accounted_for(const Failure& failure) const {
   return std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
     const Finding& finding = entry.finding;
     if (finding.occurrences.contains(occurrence)) return true;
-    if (scope_.maps_findings) return lists_symptom(finding, failure.symptom);
-    return scope_.is_known && scope_.is_known(finding, occurrence);
+    if (known_.are_being_recorded) return lists_symptom(finding, failure.symptom);
+    return known_.accepts && known_.accepts(finding, occurrence);
   });
 }
 
@@ -256,10 +257,10 @@ void FindingSet::survey(const std::map<int, SupportedCases>& supported_by_world)
     for (Entry& entry : entries_) {
       survey_world(runner_, supported, entry.finding);
       if (entry.finding.tried.ranks != world) continue;
-      if (scope_.maps_findings) survey_inputs(runner_, entry.finding);
+      if (known_.are_being_recorded) survey_inputs(runner_, entry.finding);
       // While a violation is accepted as known, the verdict depends on whether it has spread.
       const bool decides_verdict = !has_failed_ && entry.finding.symptom.is_violation();
-      if (scope_.maps_findings || decides_verdict)
+      if (known_.are_being_recorded || decides_verdict)
         survey_arguments(runner_, supported, entry.finding, find_owner);
     }
   }

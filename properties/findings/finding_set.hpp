@@ -15,7 +15,7 @@ namespace lockstep {
 class FindingSet {
  public:
   /// All three must outlive it.
-  FindingSet(CaseRunner& runner, const Scope& scope, const CompletedCalls& completed);
+  FindingSet(CaseRunner& runner, const KnownFaults& known, const CompletedCalls& completed);
   FindingSet(const FindingSet&) = delete;
   FindingSet& operator=(const FindingSet&) = delete;
   ~FindingSet() { runner_.listener = {}; }
@@ -72,7 +72,7 @@ class FindingSet {
   bool is_accounted_for(const Failure& failure) const;
 
   CaseRunner& runner_;
-  const Scope& scope_;
+  const KnownFaults& known_;
   const CompletedCalls& completed_;
   std::list<Entry> entries_;
   Quarantine quarantine_;

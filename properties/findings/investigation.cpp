@@ -79,7 +79,7 @@ class Investigation {
       return symptom && !others_.explain(tried, *symptom);
     };
     const CaseRunner::Effort before = runner_.effort();
-    const Shrunk shrunk = shrink(start, supported_, still_fails, [&] {
+    const ShrinkResult shrunk = shrink(start, supported_, still_fails, [&] {
       return runner_.effort().work - before.work > max_work_ ||
              runner_.effort().restarts - before.restarts > max_restarts_to_shrink;
     });
@@ -148,7 +148,7 @@ class Investigation {
     Features needs{.collective = call.collective != supported_.collectives()[0],
                    .in_place = call.in_place,
                    .inexact_inputs = profile.has(Condition::inexact_inputs),
-                   .unusual_layout = call.layout != Layout{},
+                   .unusual_layout = has_unusual_layout(profile),
                    .other_communicator = profile.has(Condition::other_communicator),
                    .earlier_calls = profile.has(Condition::several_calls)};
     const std::vector<Reduction>& choices = supported_.choices(call.collective);
@@ -181,8 +181,6 @@ class Investigation {
 
   Signature signature(const Features& needs) const {
     Signature signature(finding_.tried, finding_.symptom);
-    // Later failures are compared before they are shrunk, and so with this one as it was then.
-    signature.symptom.guess = failure_.symptom.guess;
     // A warning is one finding, whatever brings it about.
     if (!finding_.minimal || !finding_.symptom.is_violation()) return signature;
     // When a fault mixes up communicators or calls, the rest of its case is down to chance.

@@ -5,15 +5,17 @@
 namespace lockstep {
 namespace {
 
-/// After so many failures in one world that follow no pattern, a bold check stops looking for one.
-constexpr int most_surprises = 6;
+/// Once the check has failed, and this many failures in one world have fitted no region, calls like
+/// them are set aside even if some have completed.
+constexpr int max_outliers = 6;
 
-/// Libraries change their algorithm with the size, so a world's small and large calls stand apart.
-std::pair<int, bool> place_of(const CallProfile& call) {
+/// Libraries switch algorithm by size, so the small and the large calls of a world are kept apart.
+std::pair<int, bool> world_and_size_of(const CallProfile& call) {
   return {call.world, call.bytes() > (64 << 10)};
 }
 
-/// The counts from the power of 2^bits at or below this one, up to the next such power.
+/// Returns the first and last count of the band that holds `count`. Each band is 2^bits times as
+/// wide as the one before.
 std::pair<std::size_t, std::size_t> band_of(std::size_t count, unsigned bits) {
   if (count == 0) return {0, 0};
   const std::size_t first = std::size_t{1} << ((std::bit_width(count) - 1) / bits * bits);
@@ -30,7 +32,7 @@ void Quarantine::Region::add(const CallProfile& failed, Reach reach) {
   conditions_in_all &= failed.conditions;
   conditions_in_any |= failed.conditions;
   counts.insert(failed.count);
-  worlds[place_of(failed)].insert(failed.count);
+  worlds[world_and_size_of(failed)].insert(failed.count);
   if (reach == Reach::own_count) return;
 
   const bool far = reach == Reach::far;
@@ -44,7 +46,7 @@ void Quarantine::Region::add(const CallProfile& failed, Reach reach) {
 bool Quarantine::Region::holds(const CallProfile& call) const {
   // A call that fails alone fails among others too.
   const unsigned allowed = conditions_in_any | 1U << static_cast<int>(Condition::several_calls);
-  const auto world = worlds.find(place_of(call));
+  const auto world = worlds.find(world_and_size_of(call));
   if (world == worlds.end() || !training.contains(call.training) ||
       !collectives.contains(call.collective) || !dtypes.contains(call.type.dtype) ||
       !ops.contains(call.op) || (conditions_in_all & ~call.conditions) != 0 ||
@@ -60,7 +62,7 @@ bool Quarantine::Region::holds(const CallProfile& call) const {
 }
 
 void Quarantine::record(const Case& tried, const Symptom& symptom, const CompletedCalls& completed,
-                        bool boldly) {
+                        bool has_failed) {
   using enum Region::Reach;
   auto fault = std::find_if(faults_.begin(), faults_.end(),
                             [&](const Fault& known) { return alike(known.symptom, symptom); });
@@ -68,13 +70,13 @@ void Quarantine::record(const Case& tried, const Symptom& symptom, const Complet
   const CallProfile failed(tried, symptom);
   fault->everywhere_seen.add(failed, far);
 
-  // As far as it can without taking in a call that has completed.
+  // A region grows to hold the failure, as far as it can without holding a call that has completed.
   const auto grow = [&](Region& region) -> std::optional<Region::Reach> {
     for (const Region::Reach reach : {far, between_failures, own_count}) {
       Region grown = region;
       grown.add(failed, reach);
       const auto is_inside = [&](const auto& call) { return grown.holds(call.first); };
-      if ((reach == far && !boldly) || grown.training.size() > 1 ||
+      if ((reach == far && !has_failed) || grown.training.size() > 1 ||
           std::any_of(completed.begin(), completed.end(), is_inside))
         continue;
       region = std::move(grown);
@@ -86,15 +88,15 @@ void Quarantine::record(const Case& tried, const Symptom& symptom, const Complet
   for (auto region = fault->regions.begin(); !reach && region != fault->regions.end(); ++region)
     reach = grow(*region);
   if (Region own; !reach && grow(own)) fault->regions.push_back(std::move(own));
-  if (boldly && reach != far) ++fault->surprises[failed.world];
+  if (has_failed && reach != far) ++fault->outliers[failed.world];
 }
 
 bool Quarantine::avoids(const Case& tried) const {
   if (faults_.empty()) return false;
   for (const CallProfile& call : CallProfile::all_of(tried)) {
     for (const Fault& fault : faults_) {
-      const auto surprises = fault.surprises.find(call.world);
-      if (surprises != fault.surprises.end() && surprises->second >= most_surprises &&
+      const auto outliers = fault.outliers.find(call.world);
+      if (outliers != fault.outliers.end() && outliers->second >= max_outliers &&
           fault.everywhere_seen.holds(call)) {
         return true;
       }

@@ -12,15 +12,14 @@ namespace lockstep {
 /// completed.
 class Quarantine {
  public:
-  /// `boldly` is for a check that has already failed, so that no guess can change its verdict.
-  /// Whole ranges of sizes are then set aside, and so are the likes of failures that follow no
-  /// pattern.
+  /// Once the check `has_failed`, no guess can change its verdict. Whole ranges of sizes are then
+  /// set aside, and so are calls that resemble failures which follow no pattern.
   void record(const Case& tried, const Symptom& symptom, const CompletedCalls& completed,
-              bool boldly);
+              bool has_failed);
   bool avoids(const Case& tried) const;
 
  private:
-  /// The calls that combine any of these values.
+  /// A set of calls: all those that can be put together from the values in its members.
   struct Region {
     /// How far a failure is taken to reach beyond its own count.
     enum class Reach { own_count, between_failures, far };
@@ -36,8 +35,10 @@ class Quarantine {
     unsigned conditions_in_any = 0;
     std::set<std::size_t> counts;
     std::vector<std::pair<std::size_t, std::size_t>> count_ranges;
-    /// By world, and by whether the call is large: the counts that have failed there.
+    /// The counts that have failed, for each world and for small and large calls apart.
     std::map<std::pair<int, bool>, std::set<std::size_t>> worlds;
+    /// After this many counts have failed in a world, those of other worlds are assumed to fail
+    /// too.
     std::size_t counts_to_cover_a_world = SIZE_MAX;
   };
 
@@ -46,7 +47,7 @@ class Quarantine {
     Symptom symptom;
     std::vector<Region> regions{};
     Region everywhere_seen{};
-    std::map<int, int> surprises{};  ///< By world, the failures that fitted no region.
+    std::map<int, int> outliers{};  ///< For each world, how many failures fitted no region.
   };
 
   std::vector<Fault> faults_;

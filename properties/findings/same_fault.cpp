@@ -1,7 +1,5 @@
 #include "properties/findings/same_fault.hpp"
 
-#include "properties/observe/changed_answer.hpp"
-
 namespace lockstep {
 namespace {
 
@@ -9,8 +7,6 @@ bool is_about_values(const Symptom& symptom) {
   return symptom.property == Property::result || symptom.property == Property::replica_identity ||
          symptom.property == Property::repeatability;
 }
-
-bool is_stable(const std::string& cause) { return cause.starts_with("compared-as"); }
 
 /// MPI copies a small message as it is sent, so misusing its buffer cannot change the result.
 bool has_only_buffered_sends(const CallProfile& call) {
@@ -49,10 +45,16 @@ Diagnoses compare_diagnoses(const Signature& known, const Signature& other) {
   const auto is_diagnosed = [](const Signature& one) {
     return one.is_shrunk && !one.needs.earlier_calls && !one.needs.other_communicator;
   };
-  if (is_diagnosed(known) && is_diagnosed(other))
-    return first.cause == second.cause ? Diagnoses::equal : Diagnoses::different;
-  if (!is_stable(first.guess) && !is_stable(second.guess)) return Diagnoses::unknown;
-  return first.guess == second.guess ? Diagnoses::equal : Diagnoses::different;
+  if (is_diagnosed(known) && is_diagnosed(other)) {
+    const bool neither_names_a_mistake =
+        info_of(first.cause).generic && info_of(second.cause).generic;
+    return first.cause == second.cause || neither_names_a_mistake ? Diagnoses::equal
+                                                                  : Diagnoses::different;
+  }
+  // Every failure of a stable cause is guessed right. The reverse does not hold, since a few wrong
+  // values of any fault may fit that cause by luck.
+  if (!info_of(first.cause).stable) return Diagnoses::unknown;
+  return first.cause == second.guess ? Diagnoses::equal : Diagnoses::different;
 }
 
 /// One mistake in a table of types often breaks all types of one kind, or all of one width.
@@ -77,9 +79,6 @@ bool has_needs_of(const Signature& needy, const Signature& other, Diagnoses diag
   const CallProfile& call = other.call;
   // Training makes many kinds of call, but all on the world's communicator.
   if (call.training) return !needs.other_communicator;
-  const bool has_unusual_layout = call.has(Condition::offset_buffers) ||
-                                  call.has(Condition::end_of_page) ||
-                                  call.has(Condition::read_only_input);
   // Until a case has been shrunk, whatever its workers ran before counts as its earlier calls.
   const bool has_earlier_calls = call.has(Condition::several_calls) || !other.is_shrunk;
   // Which inputs expose a fault is partly luck, so that does not part two shrunk cases.
@@ -87,12 +86,16 @@ bool has_needs_of(const Signature& needy, const Signature& other, Diagnoses diag
   return (!needs.collective || needy.call.collective == call.collective) &&
          (!needs.in_place || call.has(Condition::in_place)) &&
          (!needs.inexact_inputs || has_inexact_inputs) &&
-         (!needs.unusual_layout || has_unusual_layout) &&
+         (!needs.unusual_layout || has_unusual_layout(call)) &&
          (!needs.other_communicator || call.has(Condition::other_communicator)) &&
          (!needs.earlier_calls || has_earlier_calls);
 }
 
 }  // namespace
+
+bool has_unusual_layout(const CallProfile& call) {
+  return call.has(Condition::offset_buffers) || call.has(Condition::end_of_page);
+}
 
 Signature::Signature(const Case& tried, const Symptom& shown)
     : symptom(shown), call(tried, shown) {}
@@ -100,26 +103,23 @@ Signature::Signature(const Case& tried, const Symptom& shown)
 bool can_lead_to(const Symptom& first, const Symptom& second, const CallProfile& call) {
   if (alike(first, second)) return true;
   if (!first.is_violation()) return false;
-  const bool writes_astray = first.cause == "out-of-bounds";
+  const CauseInfo& cause = info_of(first.cause);
   if (call.training) {
     // A trainer feeds each result into its next step, so one wrong call can break any property.
-    return first.needs_restart || writes_astray ||
+    return first.needs_restart || cause.corrupts_memory ||
            (is_about_values(first) && !second.needs_restart);
   }
-  switch (first.property) {
-    case Property::result: return is_about_values(second) || second.property == Property::traffic;
-    case Property::replica_identity: return second.property == Property::repeatability;
-    case Property::memory: return second.needs_restart && writes_astray;
-    case Property::protocol: {
-      if (first.cause == "error-returned" || first.cause == "mpi-error" ||
-          first.cause == changed_answer_cause)
-        return false;
-      if (second.property == Property::memory || second.property == Property::traffic) return false;
-      if (first.needs_restart) return true;
-      return !second.needs_restart && !(is_about_values(second) && has_only_buffered_sends(call));
-    }
-    default: return false;
+  if (cause.corrupts_memory) return second.needs_restart;
+  if (cause.affects_transfers) {
+    if (second.property == Property::memory || second.property == Property::traffic) return false;
+    // A message or a receive that is left over can stop a later call, or give it the wrong data.
+    if (first.needs_restart) return true;
+    return !second.needs_restart && !(is_about_values(second) && has_only_buffered_sends(call));
   }
+  // A target that loses or repeats an input also sends the wrong amount.
+  if (first.is_wrong_value())
+    return is_about_values(second) || second.property == Property::traffic;
+  return first.property == Property::replica_identity && second.property == Property::repeatability;
 }
 
 bool same_fault(const Signature& known, const Signature& other) {

@@ -15,10 +15,14 @@ struct Features {
   bool op = false;
   bool in_place = false;
   bool inexact_inputs = false;
-  bool unusual_layout = false;  ///< A buffer is offset, read-only, or at the end of a page.
+  bool unusual_layout = false;  ///< A buffer is offset, or at the end of a page.
   bool other_communicator = false;
   bool earlier_calls = false;
 };
+
+/// A read-only input does not count. It changes how a write to the input shows, and not whether the
+/// target makes one.
+bool has_unusual_layout(const CallProfile& call);
 
 /// What is known about one failure.
 struct Signature {

@@ -4,11 +4,9 @@
 
 namespace lockstep {
 
-Triage::Triage(CaseRunner& runner, FindingSet& findings, const Scope& scope,
-               CompletedCalls& completed)
+Triage::Triage(CaseRunner& runner, FindingSet& findings, CompletedCalls& completed)
     : runner_(runner),
       findings_(findings),
-      scope_(scope),
       completed_(completed),
       support_(runner.runner().capabilities()) {}
 
@@ -25,7 +23,7 @@ Verdict Triage::run(const Case& tried, const SupportedCases& supported) {
 }
 
 void Triage::file(const Case& tried, Verdict& verdict, const SupportedCases& supported) {
-  if (tried.training && scope_.mistake.empty()) {
+  if (tried.training && !runner_.runner().trainer_under_test()) {
     file_training(tried, verdict, supported);
   } else {
     file_calls(tried, verdict, supported);
@@ -55,7 +53,7 @@ void Triage::file_training(const Case& tried, const Verdict& verdict,
                            const SupportedCases& supported) {
   note_completed(tried, verdict);
   if (verdict.symptoms.empty() && !verdict.unsupported) return;
-  Case calls = calls_behind(tried, supported.capabilities());
+  Case calls = plain_calls_of_training(tried, supported.capabilities());
   std::erase_if(calls.calls, [&](const Call& call) { return !supported.offers(call); });
   Verdict alone = calls.calls.empty() ? Verdict{} : run(calls, supported);
   const std::vector<Finding*> findings = file_calls(calls, alone, supported);

@@ -8,8 +8,8 @@ namespace lockstep {
 /// Runs the cases of a check, and turns their verdicts into failures for a FindingSet.
 class Triage {
  public:
-  /// All four must outlive it. It adds the calls that ran to their end to `completed`.
-  Triage(CaseRunner& runner, FindingSet& findings, const Scope& scope, CompletedCalls& completed);
+  /// All three must outlive it. It adds the calls that ran to their end to `completed`.
+  Triage(CaseRunner& runner, FindingSet& findings, CompletedCalls& completed);
 
   Verdict run(const Case& tried, const SupportedCases& supported);
   /// Files each symptom of the verdict that `run` has just returned. If the target has contradicted
@@ -25,7 +25,6 @@ class Triage {
 
   CaseRunner& runner_;
   FindingSet& findings_;
-  const Scope& scope_;
   CompletedCalls& completed_;
   SupportLog support_;
   std::set<int> worlds_with_hangs_;

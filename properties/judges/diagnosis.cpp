@@ -7,10 +7,10 @@
 namespace lockstep {
 namespace {
 
-/// A cause is stated if an innocent one would fit so well less than once in 2^14 times.
+/// A cause is stated only if a wrong hypothesis would fit as well less than once in 2^14 times.
 constexpr double bits_of_proof = 14;
-constexpr int most_reruns = 300;
-constexpr int most_failing_reruns = 30;
+constexpr int max_reruns = 300;
+constexpr int max_failing_reruns = 30;
 /// Where several mistakes fit, so many more failures get the chance to tell them apart.
 constexpr int failing_reruns_among_rivals = 8;
 
@@ -18,7 +18,7 @@ bool is_proved(const Hypothesis& hypothesis) {
   return hypothesis.evidence - hypothesis.rivals >= bits_of_proof;
 }
 
-/// Keeps those that are in both, with the evidence of both.
+/// Keeps the hypotheses that are in both lists, and adds up their evidence.
 void intersect(std::vector<Hypothesis>& hypotheses, const std::vector<Hypothesis>& others) {
   std::map<std::string, double> evidence;
   for (const Hypothesis& other : others) evidence[other.diagnosis.explanation] = other.evidence;
@@ -29,24 +29,29 @@ void intersect(std::vector<Hypothesis>& hypotheses, const std::vector<Hypothesis
     hypothesis.evidence += evidence[hypothesis.diagnosis.explanation];
 }
 
-/// Elsewhere, one fault may show as another mistake: each rank misses another's input, say.
+/// Only failures at the same place are compared, since one fault can look different elsewhere. For
+/// example, each rank may lack the input of a different peer.
 bool at_same_place(const WrongOutput& a, const WrongOutput& b) {
   return a.world_rank == b.world_rank && a.mismatch.moment == b.mismatch.moment &&
          a.mismatch.samples[0].element == b.mismatch.samples[0].element;
 }
 
-/// An output that was added to looks as if it was never written, since it starts out so large. With
-/// infinities and NaNs among the inputs, the two differ.
+/// The output is filled with a huge value before the call. A target that adds to it leaves it
+/// unchanged, as if it had never written there. This looks for inputs, such as infinities, that
+/// would have changed it, and returns whether it is unchanged even then.
 bool stays_unwritten(Case tried, const WrongOutput& wrong, const Rerun& rerun) {
-  for (int reruns = 0; reruns < 16; ++reruns) {
+  if (!could_absorb_inputs(tried, wrong)) return true;
+  for (int reruns = 0; reruns < max_reruns; ++reruns) {
     for (Call& call : tried.calls) {
       call.family = Family::special;
       call.seed += tried.executions();
     }
     const std::optional<WrongOutput> again = rerun(tried);
-    if (again && at_same_place(*again, wrong) && !is_unwritten(tried, *again)) return false;
+    if (!again || !at_same_place(*again, wrong)) continue;
+    if (!is_unwritten(tried, *again)) return false;
+    if (!could_absorb_inputs(tried, *again)) return true;
   }
-  return true;
+  return false;
 }
 
 Diagnosis diagnose(const Case& tried, const WrongOutput& wrong, const Rerun& rerun) {
@@ -54,11 +59,11 @@ Diagnosis diagnose(const Case& tried, const WrongOutput& wrong, const Rerun& rer
   const bool reruns_are_cheap =
       rerun && tried.executions() <= 64 && tried.executions() * tried.bytes() <= 1 << 20;
   if (reruns_are_cheap && is_unwritten(tried, wrong) && !stays_unwritten(tried, wrong, rerun))
-    return {unknown_cause, ""};
+    return {Cause::wrong_value, ""};
 
   Case other = tried;
   int failing = 0;
-  for (int reruns = 0; reruns_are_cheap && reruns < most_reruns && failing < most_failing_reruns;
+  for (int reruns = 0; reruns_are_cheap && reruns < max_reruns && failing < max_failing_reruns;
        ++reruns) {
     const bool has_no_rival = hypotheses.size() == 1 || failing >= failing_reruns_among_rivals;
     if (hypotheses.empty() || (is_proved(hypotheses[0]) && has_no_rival)) break;
@@ -71,7 +76,7 @@ Diagnosis diagnose(const Case& tried, const WrongOutput& wrong, const Rerun& rer
   // While a likelier mistake is neither proved nor ruled out, no other is named in its place.
   if (!hypotheses.empty() && is_proved(hypotheses[0])) return hypotheses[0].diagnosis;
   const bool special = tried.calls[wrong.mismatch.moment.call].family == Family::special;
-  return {special ? "special-value" : unknown_cause, ""};
+  return {special ? Cause::special_value : Cause::wrong_value, ""};
 }
 
 }  // namespace

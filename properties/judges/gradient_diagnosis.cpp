@@ -7,8 +7,7 @@
 namespace lockstep {
 namespace {
 
-const std::pair<Property, Diagnosis> unexplained{Property::gradient_equivalence,
-                                                 {"wrong-gradient", ""}};
+const Diagnosis unexplained_gradient{Cause::wrong_gradient, ""};
 
 /// The ranks none of whose rows reach the layer of this element.
 std::vector<int> ranks_not_using(const Job& job, const std::vector<StepReport>& reports,
@@ -24,11 +23,11 @@ std::vector<int> ranks_not_using(const Job& job, const std::vector<StepReport>& 
   return ranks;
 }
 
-/// Tries gradients that are weighted sums of the ranks' own.
-class Hypotheses {
+/// Most mistakes give the ranks' own gradients the wrong weights. This finds the weights that fit.
+class WeightedSums {
  public:
-  Hypotheses(std::vector<std::vector<double>> shares, const Gradient& wanted,
-             std::span<const double> got)
+  WeightedSums(std::vector<std::vector<double>> shares, const Gradient& wanted,
+               std::span<const double> got)
       : shares_(std::move(shares)), got_(got) {
     // A mistake is named only if it explains nine tenths of the error.
     for (std::size_t i = 0; i < got.size(); ++i)
@@ -38,22 +37,22 @@ class Hypotheses {
   double norm(std::size_t rank) const { return norm_of(shares_[rank]); }
 
   template <class Weight>
-  void consider(Property property, const char* cause, std::string explanation, Weight weight) {
+  void consider(Cause cause, std::string explanation, Weight weight) {
     std::vector<double> rest(got_.begin(), got_.end());
     for (std::size_t rank = 0; rank < shares_.size(); ++rank) {
       const double factor = weight(rank);
       for (std::size_t i = 0; i < rest.size(); ++i) rest[i] -= factor * shares_[rank][i];
     }
-    // Only a much better fit replaces an earlier suspect, so ties go to the likelier mistake.
+    // Only a much better fit replaces an earlier mistake, so ties go to the likelier mistake.
     if (!std::all_of(rest.begin(), rest.end(),
                      [&](double value) { return std::abs(value) < limit_; }))
       return;
     limit_ = 0;
     for (const double value : rest) limit_ = std::max(limit_, std::abs(value) / 10);
-    best = {property, {cause, std::move(explanation)}};
+    best = {cause, std::move(explanation)};
   }
 
-  std::pair<Property, Diagnosis> best = unexplained;
+  Diagnosis best = unexplained_gradient;
 
  private:
   std::vector<std::vector<double>> shares_;
@@ -63,14 +62,13 @@ class Hypotheses {
 
 }  // namespace
 
-std::pair<Property, Diagnosis> diagnose_gradient(const TrainingRun& run, const BatchPlan& plan,
-                                                 SingleProcess& reference,
-                                                 const std::vector<StepReport>& reports,
-                                                 const Gradient& wanted,
-                                                 std::span<const double> got) {
-  // The reference trainer can make only one of these mistakes, and only when told to.
-  const bool planted = !run.mistake.empty();
-  if (!planted && run.settings.weighting != Weighting::plain) return unexplained;
+Diagnosis diagnose_gradient(const TrainingRun& run, bool trainer_under_test, const BatchPlan& plan,
+                            SingleProcess& reference, const std::vector<StepReport>& reports,
+                            const Gradient& wanted, std::span<const double> got) {
+  // The only one of these mistakes that the reference trainer can make is the plain mean, when the
+  // job asks for it.
+  if (!trainer_under_test && run.settings.weighting != Weighting::plain)
+    return unexplained_gradient;
   const Job& job = run.job;
   const Rows batch = plan.batch(reports[0].step);
   const auto terms = static_cast<double>(job.terms(batch));
@@ -85,64 +83,59 @@ std::pair<Property, Diagnosis> diagnose_gradient(const TrainingRun& run, const B
     own_terms.push_back(static_cast<double>(job.terms(report.rows)));
     sizes.push_back(std::to_string(job.terms(report.rows)));
   }
-  if (planted && !empty.empty() &&
+  if (trainer_under_test && !empty.empty() &&
       std::any_of(got.begin(), got.end(), [](double value) { return std::isnan(value); })) {
-    return {Property::shard_weighting,
-            {"empty-rank-nan",
-             fmt::format("a mean over the empty shard of {} is 0/0", rank_list(empty))}};
+    return {Cause::empty_rank_nan,
+            fmt::format("a mean over the empty shard of {} is 0/0", rank_list(empty))};
   }
 
-  Hypotheses hypotheses(std::move(shares), wanted, got);
-  const auto scaled = [&](Property property, const char* cause, std::string explanation,
-                          double factor) {
-    hypotheses.consider(property, cause, std::move(explanation),
-                        [&](std::size_t) { return factor; });
+  WeightedSums hypotheses(std::move(shares), wanted, got);
+  const auto scaled = [&](Cause cause, std::string explanation, double factor) {
+    hypotheses.consider(cause, std::move(explanation), [&](std::size_t) { return factor; });
   };
-  const Property weighting = Property::shard_weighting;
-  const Property equivalence = Property::gradient_equivalence;
   const auto micro_batches = static_cast<double>(run.settings.accumulate);
   hypotheses.consider(
-      weighting, "plain-mean",
+      Cause::plain_mean,
       fmt::format("that is the plain mean of the ranks' means, but their shards hold {} loss terms",
                   joined(sizes)),
       [&](std::size_t rank) { return terms * mean_scale(own_terms[rank] * world); });
-  if (!planted) return hypotheses.best;
-  scaled(equivalence, "missing-world-scale",
+  if (!trainer_under_test) return hypotheses.best;
+  scaled(Cause::missing_world_scale,
          fmt::format("it is {} times too large: the 1/W is missing", world), world);
   scaled(
-      equivalence, "missing-accumulation-scale",
+      Cause::missing_accumulation_scale,
       fmt::format("it is {} times too large: the 1/k for accumulation is missing", micro_batches),
       micro_batches);
-  scaled(equivalence, "divided-twice", "it was divided by the number of ranks twice", 1 / world);
-  scaled(weighting, "short-last-window",
+  scaled(Cause::divided_twice, "it was divided by the number of ranks twice", 1 / world);
+  scaled(Cause::short_last_window,
          fmt::format("a short last window of {} was divided as if it had {}",
                      counted(batch.size(), "row"), plan.largest_batch()),
          static_cast<double>(batch.size()) / static_cast<double>(plan.largest_batch()));
   if (job.model.loss == Loss::cross_entropy) {
-    scaled(weighting, "counted-padding", "padding was counted in the mean",
+    scaled(Cause::counted_padding, "padding was counted in the mean",
            terms / static_cast<double>(batch.size() * job.data.positions));
   }
   hypotheses.consider(
-      equivalence, "clipped-before-reduction",
-      "each rank clipped its own gradient before the reduction",
+      Cause::clipped_before_reduction, "each rank clipped its own gradient before the reduction",
       [&](std::size_t rank) { return clip_scale(job.optimizer, hypotheses.norm(rank)); });
   return hypotheses.best;
 }
 
-Diagnosis diagnose_parting(const Job& job, const std::vector<StepReport>& reports, std::size_t rank,
-                           std::size_t element, Pieces StepReport::*pieces) {
+Diagnosis diagnose_differing_ranks(const Job& job, const std::vector<StepReport>& reports,
+                                   std::size_t rank, std::size_t element,
+                                   Pieces StepReport::*pieces) {
   if (pieces == &StepReport::starting_weights) {
-    return {"no-initial-broadcast", "the broadcast of rank 0's weights is missing or wrong"};
+    return {Cause::no_initial_broadcast, "the broadcast of rank 0's weights is missing or wrong"};
   }
   if (pieces == &StepReport::weights && reports[rank].updates != reports[0].updates) {
     return diagnose_update(job, reports, element, true);
   }
-  return {"ranks-differ", ""};
+  return {Cause::ranks_differ, ""};
 }
 
 Diagnosis diagnose_update(const Job& job, const std::vector<StepReport>& reports,
                           std::size_t element, bool unchanged) {
-  if (!unchanged) return {"wrong-update", ""};
+  if (!unchanged) return {Cause::wrong_update, ""};
   const Model model(job.model);
   const auto parameter =
       static_cast<std::size_t>(&model.parameter_at(element) - model.parameters.data());
@@ -152,13 +145,13 @@ Diagnosis diagnose_update(const Job& job, const std::vector<StepReport>& reports
   for (std::size_t rank = 0; rank < reports.size(); ++rank) {
     if (reports[rank].updates[parameter] < most) behind.push_back(static_cast<int>(rank));
   }
-  if (behind.empty()) return {"skipped-update", "the update was skipped"};
+  if (behind.empty()) return {Cause::skipped_update, "the update was skipped"};
   const bool routed = model.layers[model.parameters[parameter].layer].kind == Layer::Kind::branch;
   if (routed && behind == ranks_not_using(job, reports, element)) {
-    return {"unsynchronised-unused-parameter",
+    return {Cause::unsynchronised_unused_parameter,
             rank_list(behind) + " left this parameter unused, and so did not update it"};
   }
-  return {"skipped-update", rank_list(behind) + " skipped the update"};
+  return {Cause::skipped_update, rank_list(behind) + " skipped the update"};
 }
 
 }  // namespace lockstep

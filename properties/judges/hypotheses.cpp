@@ -11,12 +11,12 @@ namespace lockstep {
 namespace {
 
 using Values = std::vector<Bits>;
-/// What was really reduced, by a hypothesis, for the element that comes from this input index.
+/// Returns the values that a hypothesis says were reduced, in place of the inputs at this index.
 using Operands = std::function<Values(std::size_t index)>;
-/// In bits, as `Hypothesis::evidence`, from one element; empty if the element does not fit.
+/// One element's share of `Hypothesis::evidence`. It is empty if the element does not fit.
 using Evidence = std::optional<double>;
 
-/// The value of the last bit that is set.
+/// Returns the place value of the lowest bit that is set in the significand.
 double last_bit(double value) {
   int exponent = 0;
   const auto significand =
@@ -24,32 +24,43 @@ double last_bit(double value) {
   return std::ldexp(1.0, exponent - 53 + std::countr_zero(significand));
 }
 
-class Detective {
+class HypothesisSearch {
  public:
-  Detective(const Case& tried, const WrongOutput& wrong)
+  HypothesisSearch(const Case& tried, const WrongOutput& wrong)
       : case_(tried),
         mismatch_(wrong.mismatch),
         call_(tried.calls[mismatch_.moment.call]),
         dtype_(call_.type.dtype),
         member_(call_.group, tried.ranks, wrong.world_rank),
         world_(static_cast<std::size_t>(member_.size)),
-        check_(call_, mismatch_.moment.repetition, member_) {}
+        check_(call_, mismatch_.moment.repetition, member_, wrong.allowed_error) {}
 
-  std::string guess() const {
-    if (all([&](const Sample& s) { return is_poison(s); })) return "unwritten";
-    if (compares() && !is_float(dtype_) && all_fit(twin_type(), call_.op))
+  Cause guess() const {
+    if (all([&](const Sample& s) { return is_poison(s); })) return Cause::unwritten;
+    if (compares() && !is_float(dtype_) && all_fit(opposite_signedness(), call_.op))
       return wrong_comparison().cause;
-    return rounds() && all_close() ? "lost-precision" : unknown_cause;
+    return rounds() && all_close() ? Cause::lost_precision : Cause::wrong_value;
   }
 
   bool is_unwritten() const { return is_poison(mismatch_.samples[0]); }
 
+  bool could_absorb_inputs() const {
+    if (!reduces(call_.collective)) return false;
+    const Sample& first = mismatch_.samples[0];
+    Values values = column(check_.source_index(first.element));
+    values.push_back(first.bits);
+    const Op op = call_.op == Op::avg ? Op::sum : call_.op;
+    return Expectation::of_reduction(dtype_, op, values, false, values.size()).match(first.bits) ==
+           Match::right;
+  }
+
   std::vector<Hypothesis> search() {
-    weigh([&](const Sample& s) { return is_poison(s) ? Evidence(width_of(dtype_)) : std::nullopt; },
-          1,
-          [] {
-            return Diagnosis{"unwritten", "it was never written"};
-          });
+    add_if_it_fits(
+        [&](const Sample& s) { return is_poison(s) ? Evidence(width_of(dtype_)) : std::nullopt; },
+        1,
+        [] {
+          return Diagnosis{Cause::unwritten, "it was never written"};
+        });
     try_other_arithmetic();
     try_other_calls();
     if (reduces(call_.collective)) try_multiplicities();
@@ -73,13 +84,18 @@ class Detective {
     return s.bits == poison;
   }
 
-  /// The signed and unsigned types of one width are neighbours.
-  DType twin_type() const { return static_cast<DType>(static_cast<int>(dtype_) ^ 1); }
+  /// Returns the unsigned integer type of this width for a signed one, and the other way round.
+  DType opposite_signedness() const {
+    for (const DType other : every<DType>()) {
+      if (!is_float(other) && other != dtype_ && size_of(other) == size_of(dtype_)) return other;
+    }
+    return dtype_;
+  }
 
   Diagnosis wrong_comparison() const {
     return is_unsigned(dtype_)
-               ? Diagnosis{"compared-as-signed", "unsigned values were compared as signed"}
-               : Diagnosis{"compared-as-unsigned", "signed values were compared as unsigned"};
+               ? Diagnosis{Cause::compared_as_signed, "unsigned values were compared as signed"}
+               : Diagnosis{Cause::compared_as_unsigned, "signed values were compared as unsigned"};
   }
 
   template <class Test>
@@ -108,7 +124,8 @@ class Detective {
     });
   }
 
-  /// Within what the next narrower type would allow, and nearer than losing any one input.
+  /// Whether each error is small enough to come from rounding in the next narrower type, and does
+  /// not look like the loss of one input.
   bool all_close() const {
     const FloatFormat format(dtype_);
     const double slack = dtype_ == DType::f64   ? 0x1p-22
@@ -131,15 +148,15 @@ class Detective {
     });
   }
 
-  /// The gap between neighbouring floating-point numbers there.
+  /// Returns the gap between neighbouring floating-point numbers near the value.
   double spacing_at(double value) const {
     const FloatFormat format(dtype_);
     return std::max(format.smallest(), std::ldexp(2 * format.unit_roundoff(), std::ilogb(value)));
   }
 
-  /// What it is worth to predict a wrong element to within `tolerance`: the number of bits, of the
-  /// value and of its error, that the prediction got right. A zero or a NaN is worth nothing.
-  double worth(const Sample& s, double tolerance) const {
+  /// Returns how many bits a hypothesis got right by predicting this wrong element to within
+  /// `tolerance`. Bits that it shares with the right value do not count, nor does a zero or a NaN.
+  double evidence_from(const Sample& s, double tolerance) const {
     const Expectation expected = check_.expectation(s.element);
     if (!is_float(dtype_)) {
       const auto length = [&](Bits bits) {
@@ -153,10 +170,10 @@ class Detective {
     return std::max(0.0, std::log2(size / std::max(tolerance, last_bit(got))));
   }
 
-  /// Keeps a mistake that fits the first wrong element, with the evidence of those that follow it
-  /// until one does not fit.
-  void weigh(const std::function<Evidence(const Sample&)>& evidence_of, std::size_t rivals,
-             const std::function<Diagnosis()>& diagnosis) {
+  /// Adds a hypothesis if it fits the first wrong element. Its evidence is summed over the wrong
+  /// elements up to the first that it does not fit.
+  void add_if_it_fits(const std::function<Evidence(const Sample&)>& evidence_of, std::size_t rivals,
+                      const std::function<Diagnosis()>& diagnosis) {
     double total = 0;
     std::size_t elements = 0;
     for (const Sample& s : mismatch_.samples) {
@@ -171,17 +188,17 @@ class Detective {
 
   void consider(const Operands& operands, Op op, std::size_t divisor, std::size_t rivals,
                 const std::function<Diagnosis()>& diagnosis, std::optional<DType> as = {}) {
-    weigh(
+    add_if_it_fits(
         [&](const Sample& s) -> Evidence {
           const Values values = operands(check_.source_index(s.element));
           if (!fits(as.value_or(dtype_), op, values, s.bits, divisor)) return std::nullopt;
           // A min or max is one of few values, so a wrong choice fits about one time in three.
           const bool chooses = reduces(call_.collective) && (op == Op::min || op == Op::max);
           if (chooses && contains(column(check_.source_index(s.element)), s.bits)) return 1.75;
-          return worth(s,
-                       reduces(call_.collective)
-                           ? Expectation::of_reduction(dtype_, op, values, false, divisor).width()
-                           : 0);
+          return evidence_from(
+              s, reduces(call_.collective)
+                     ? Expectation::of_reduction(dtype_, op, values, false, divisor).width()
+                     : 0);
         },
         rivals, diagnosis);
   }
@@ -191,19 +208,19 @@ class Detective {
     const Operands same = [&](std::size_t index) { return column(index); };
     if (compares() && !is_float(dtype_))
       consider(
-          same, call_.op, world_, 1, [&] { return wrong_comparison(); }, twin_type());
+          same, call_.op, world_, 1, [&] { return wrong_comparison(); }, opposite_signedness());
     for (const Op op : every<Op>()) {
-      // Of two inputs, any wrong choice for a min or max is the opposite one.
+      // With only two inputs, every wrong min looks like a max, so that would prove nothing.
       if (op == call_.op || ((op == Op::min || op == Op::max) && world_ <= (compares() ? 2U : 1U)))
         continue;
       consider(same, op, world_, 1, [&] {
-        return Diagnosis{"wrong-operator",
+        return Diagnosis{Cause::wrong_operator,
                          fmt::format("that is the {} of the inputs", name_of(op))};
       });
     }
     if (call_.op == Op::avg) {
       consider(same, Op::avg, world_ * world_, 1, [] {
-        return Diagnosis{"wrong-operator", "the sum was divided by the number of ranks twice"};
+        return Diagnosis{Cause::wrong_operator, "the sum was divided by the number of ranks twice"};
       });
     }
   }
@@ -211,7 +228,7 @@ class Detective {
   void try_lost_precision() {
     const FloatFormat format(dtype_);
     // A value from a narrower type ends in zero bits, where the right one does not.
-    weigh(
+    add_if_it_fits(
         [&](const Sample& s) -> Evidence {
           const double got = format.value(s.bits);
           const double ideal = check_.expectation(s.element).ideal();
@@ -227,9 +244,9 @@ class Detective {
         },
         1,
         [] {
-          return Diagnosis{"lost-precision", "it has been through a narrower type"};
+          return Diagnosis{Cause::lost_precision, "it has been through a narrower type"};
         });
-    weigh(
+    add_if_it_fits(
         [&](const Sample& s) {
           const double got = format.value(s.bits);
           const double ideal = check_.expectation(s.element).ideal();
@@ -239,7 +256,7 @@ class Detective {
         },
         1,
         [] {
-          return Diagnosis{"lost-precision", "it was rounded toward zero, not to nearest"};
+          return Diagnosis{Cause::lost_precision, "it was rounded toward zero, not to nearest"};
         });
   }
 
@@ -269,7 +286,7 @@ class Detective {
         },
         other.op, world_, 1,
         [&] {
-          return Diagnosis{"stale-data", fmt::format("that is the result of {}", when)};
+          return Diagnosis{Cause::stale_data, fmt::format("that is the result of {}", when)};
         });
     for (std::size_t rank = 0; rank < world_ && reduces(call_.collective); ++rank) {
       consider(
@@ -281,13 +298,13 @@ class Detective {
           },
           call_.op, world_, world_,
           [&] {
-            return Diagnosis{"stale-data",
+            return Diagnosis{Cause::stale_data,
                              fmt::format("the input of rank {} comes from {}", rank, when)};
           });
     }
   }
 
-  /// Each rank's input taken never, once or twice.
+  /// Tries every way of leaving out some ranks' inputs and of counting others twice.
   void try_multiplicities() {
     std::vector<std::vector<int>> patterns;
     if (world_ <= 8) {
@@ -337,10 +354,11 @@ class Detective {
       clauses.push_back(fmt::format("the input{} of {} {} {}", one ? "" : "s", rank_list(ranks),
                                     one ? "is" : "are", times == 0 ? "missing" : "counted twice"));
     }
-    return {contains(pattern, 0) ? "missing-input" : "doubled-input", joined(clauses, ", and ")};
+    return {contains(pattern, 0) ? Cause::missing_input : Cause::doubled_input,
+            joined(clauses, ", and ")};
   }
 
-  /// The whole result, or one rank's input, taken from another index.
+  /// Tries whether the whole result, or one rank's input, was taken from another index.
   void try_other_places() {
     const Inputs& inputs = check_.inputs();
     const std::size_t here = check_.source_index(mismatch_.samples[0].element);
@@ -361,12 +379,12 @@ class Detective {
           call_.op, world_, inputs.columns(),
           [&] {
             if (reduces(call_.collective))
-              return Diagnosis{"misplaced-data", "that is the result for element " + place()};
+              return Diagnosis{Cause::misplaced_data, "that is the result for element " + place()};
             const Values values = column(there);
             const auto rank =
                 std::find(values.begin(), values.end(), mismatch_.samples[0].bits) - values.begin();
             return Diagnosis{
-                "misplaced-data",
+                Cause::misplaced_data,
                 fmt::format("that is element {} of the input of rank {}", place(), rank)};
           });
       for (std::size_t rank = 0; rank < ranks; ++rank) {
@@ -380,7 +398,7 @@ class Detective {
             call_.op, world_, inputs.columns() * world_,
             [&] {
               return Diagnosis{
-                  "misplaced-data",
+                  Cause::misplaced_data,
                   fmt::format("the input of rank {} was taken from element {}", rank, place())};
             });
       }
@@ -399,16 +417,20 @@ class Detective {
 
 }  // namespace
 
-std::string guess_cause(const Case& tried, const WrongOutput& wrong) {
-  return Detective(tried, wrong).guess();
+Cause guess_cause(const Case& tried, const WrongOutput& wrong) {
+  return HypothesisSearch(tried, wrong).guess();
 }
 
 bool is_unwritten(const Case& tried, const WrongOutput& wrong) {
-  return Detective(tried, wrong).is_unwritten();
+  return HypothesisSearch(tried, wrong).is_unwritten();
+}
+
+bool could_absorb_inputs(const Case& tried, const WrongOutput& wrong) {
+  return HypothesisSearch(tried, wrong).could_absorb_inputs();
 }
 
 std::vector<Hypothesis> find_hypotheses(const Case& tried, const WrongOutput& wrong) {
-  return Detective(tried, wrong).search();
+  return HypothesisSearch(tried, wrong).search();
 }
 
 }  // namespace lockstep

@@ -20,11 +20,11 @@ std::string name_moment(const Case& tried, Moment moment) {
 }
 
 std::string inputs_note(const Call& call, const OutputCheck& check, std::size_t element) {
-  constexpr std::size_t most_shown = 8;
+  constexpr std::size_t max_shown = 8;
   std::vector<std::string> values;
   for (const Bits bits : check.inputs().column(check.source_index(element))) {
-    if (values.size() > most_shown) break;
-    values.push_back(values.size() < most_shown ? format_element(call.type.dtype, bits) : "...");
+    if (values.size() > max_shown) break;
+    values.push_back(values.size() < max_shown ? format_element(call.type.dtype, bits) : "...");
   }
   return "inputs by rank: " + joined(values);
 }
@@ -32,43 +32,44 @@ std::string inputs_note(const Call& call, const OutputCheck& check, std::size_t 
 class Judge {
  public:
   Judge(const Case& tried, const Outcome& outcome, const Contract& contract, Verdict& verdict)
-      : case_(tried), outcome_(outcome), promises_(contract.capabilities), verdict_(verdict) {}
+      : case_(tried), outcome_(outcome), capabilities_(contract.capabilities), verdict_(verdict) {}
 
-  /// Each of these explains the ones after it, so only the first is reported.
+  /// A wrong value would explain ranks that differ, and those would explain calls that differ. So
+  /// only the first of the three is reported.
   void judge_values() {
     verdict_.checked.insert(Property::memory);
     const bool bounded = std::any_of(outcome_.ranks.begin(), outcome_.ranks.end(),
                                      [](const auto& rank) { return rank->bounded; });
     if (case_.bytes() > 0)
       (bounded ? verdict_.checked : verdict_.unchecked).insert(Property::result);
-    auto symptom = mismatch(&Observation::wrong);
-    if (!symptom) symptom = mismatch(&Observation::tolerated);
-    const bool settled = symptom && symptom->severity == Severity::violation;
-    // An overflow that does not wrap may also part the ranks; the warning covers that.
-    if (!settled && (!symptom || symptom->cause != "overflow")) {
-      if (auto parted = replicas()) symptom = std::move(parted);
+    auto symptom = first_mismatch(&Observation::wrong);
+    if (!symptom) symptom = first_mismatch(&Observation::tolerated);
+    const bool has_wrong_value = symptom && symptom->severity == Severity::violation;
+    // An overflow that does not wrap may also leave the ranks with different values. Its warning
+    // covers that.
+    if (!has_wrong_value && (!symptom || symptom->cause != Cause::overflow)) {
+      if (auto differing = compare_ranks()) symptom = std::move(differing);
     } else if (std::any_of(case_.calls.begin(), case_.calls.end(),
                            [&](const Call& call) { return is_replicated(call); })) {
       verdict_.unchecked.insert(Property::replica_identity);
     }
-    if (!symptom) symptom = repeats();
+    if (!symptom) symptom = compare_repeated_calls();
     if (symptom) verdict_.symptoms.push_back(*std::move(symptom));
   }
 
-  void judge_ledger() {
+  /// Every message that one rank sent must have been received by its peer.
+  void judge_message_counts() {
     for (std::size_t from = 0; from < outcome_.ranks.size(); ++from) {
       for (std::size_t to = 0; to < outcome_.ranks.size(); ++to) {
-        if (seen(from).ledger.empty() || seen(to).ledger.empty()) continue;
-        const std::uint64_t sent = seen(from).ledger[to].first;
-        const std::uint64_t received = seen(to).ledger[from].second;
+        if (seen(from).message_counts.empty() || seen(to).message_counts.empty()) continue;
+        const std::uint64_t sent = seen(from).message_counts[to].first;
+        const std::uint64_t received = seen(to).message_counts[from].second;
         if (sent <= received) continue;
         verdict_.symptoms.push_back(
-            {.property = Property::protocol,
-             .cause = "unreceived-message",
+            {.cause = Cause::unreceived_message,
              .message = fmt::format("rank {} sent {} to rank {}, which received {}", from,
                                     counted(sent, "message"), to, received),
-             .moment = {case_.calls.size() - 1, case_.calls.back().repeat - 1},
-             .needs_restart = true});
+             .moment = {case_.calls.size() - 1, case_.calls.back().repeat - 1}});
         return;
       }
     }
@@ -81,10 +82,10 @@ class Judge {
   }
 
   bool is_replicated(const Call& call) const {
-    return call.collective != Collective::reduce_scatter && call.moves_data(case_.ranks);
+    return lockstep::is_replicated(call.collective) && call.moves_data(case_.ranks);
   }
 
-  std::optional<Symptom> mismatch(Mismatch Observation::*kind) const {
+  std::optional<Symptom> first_mismatch(Mismatch Observation::*kind) const {
     std::vector<int> ranks;
     const Mismatch* first = nullptr;
     for (std::size_t rank = 0; rank < outcome_.ranks.size(); ++rank) {
@@ -101,12 +102,12 @@ class Judge {
     const Call& call = case_.calls[first->moment.call];
     const bool tolerated = kind == &Observation::tolerated;
     const Diagnosis diagnosis =
-        !tolerated ? Diagnosis{unknown_cause, ""}
+        !tolerated ? Diagnosis{Cause::wrong_value, ""}
         : is_float(call.type.dtype)
-            ? Diagnosis{"flushed-subnormal", "a subnormal was flushed to zero"}
-            : Diagnosis{"overflow", "the integer overflowed, and did not wrap"};
+            ? Diagnosis{Cause::flushed_subnormal, "a subnormal was flushed to zero"}
+            : Diagnosis{Cause::overflow, "the integer overflowed, and did not wrap"};
     const Membership who = member(call, static_cast<std::size_t>(ranks[0]));
-    const OutputCheck check(call, first->moment.repetition, who, promises_.prescales_average);
+    const OutputCheck check(call, first->moment.repetition, who, capabilities_.allowed_error);
     const auto [element, bits] = first->samples[0];
     Symptom symptom{
         .cause = diagnosis.cause,
@@ -115,13 +116,14 @@ class Judge {
                                format_element(call.type.dtype, bits),
                                check.expectation(element).describe(),
                                diagnosis.explanation.empty() ? "" : ": ", diagnosis.explanation),
-        .severity =
-            tolerated && !promises_.exact_arithmetic ? Severity::warning : Severity::violation,
+        .severity = tolerated && !capabilities_.allowed_error.exact_arithmetic
+                        ? Severity::warning
+                        : Severity::violation,
         .moment = first->moment,
         .notes = {inputs_note(call, check, element)},
         .wrong_elements = first->count};
     if (!tolerated) {
-      verdict_.wrong = {ranks[0], *first};
+      verdict_.wrong = {ranks[0], *first, capabilities_.allowed_error};
       symptom.guess = guess_cause(case_, *verdict_.wrong);
     }
     if (first->count > 1) {
@@ -134,7 +136,8 @@ class Judge {
     return symptom;
   }
 
-  /// "element 3: 1 against 2", and a note, from two captured outputs of the same inputs.
+  /// Adds the first element at which two captured outputs differ to the message, and its inputs to
+  /// the notes.
   void add_difference(Symptom& symptom, std::size_t rank, std::size_t other_rank,
                       std::size_t other_call) const {
     const auto [index, repetition] = symptom.moment;
@@ -155,7 +158,7 @@ class Judge {
     }
   }
 
-  std::optional<Symptom> replicas() const {
+  std::optional<Symptom> compare_ranks() const {
     std::size_t execution = 0;
     for (std::size_t index = 0; index < case_.calls.size(); ++index) {
       const Call& call = case_.calls[index];
@@ -168,8 +171,7 @@ class Judge {
           const auto leader = static_cast<std::size_t>(who.world_rank(0));
           if (seen(rank).digests[execution] == seen(leader).digests[execution]) continue;
           const Moment moment{index, repetition};
-          Symptom symptom{.property = Property::replica_identity,
-                          .cause = "ranks-differ",
+          Symptom symptom{.cause = Cause::ranks_differ,
                           .message = fmt::format("{}ranks 0 and {} hold different bits",
                                                  name_moment(case_, moment), who.rank),
                           .moment = moment};
@@ -183,7 +185,7 @@ class Judge {
   }
 
   /// Calls that differ in nothing but their timing should give the same bits.
-  std::optional<Symptom> repeats() const {
+  std::optional<Symptom> compare_repeated_calls() const {
     if (case_.calls.size() < 2) return std::nullopt;
     std::map<Call, std::pair<std::size_t, std::size_t>> earlier;  // Its index and its execution.
     std::size_t execution = 0;
@@ -196,13 +198,13 @@ class Judge {
       verdict_.checked.insert(Property::repeatability);
       for (std::size_t rank = 0; rank < outcome_.ranks.size(); ++rank) {
         if (seen(rank).digests[execution - 1] == seen(rank).digests[twin->second.second]) continue;
-        Symptom symptom{.property = Property::repeatability,
-                        .cause = "varies",
-                        .message = fmt::format(
-                            "calls {} and {} have the same inputs, but give rank {} different bits",
+        Symptom symptom{
+            .cause = Cause::varies,
+            .message =
+                fmt::format("calls {} and {} have the same inputs, but give rank {} different bits",
                             index + 1, twin->second.first + 1, member(call, rank).rank),
-                        .severity = promises_.repeatable ? Severity::violation : Severity::warning,
-                        .moment = {index, call.repeat - 1}};
+            .severity = capabilities_.repeatable ? Severity::violation : Severity::warning,
+            .moment = {index, call.repeat - 1}};
         add_difference(symptom, rank, rank, twin->second.first);
         return symptom;
       }
@@ -212,7 +214,7 @@ class Judge {
 
   const Case& case_;
   const Outcome& outcome_;
-  const Capabilities& promises_;
+  const Capabilities& capabilities_;
   Verdict& verdict_;
 };
 
@@ -241,7 +243,7 @@ const Symptom* Verdict::find(const Symptom& kind) const {
   return found == symptoms.end() ? nullptr : &*found;
 }
 
-const Symptom* Verdict::hang() const { return find({Property::termination, "hang"}); }
+const Symptom* Verdict::hang() const { return find({Cause::hang}); }
 
 Verdict judge_ending(const Outcome& outcome, const std::vector<Call>& calls) {
   Verdict verdict;
@@ -278,12 +280,10 @@ Verdict judge_ending(const Outcome& outcome, const std::vector<Call>& calls) {
   }
   for (const std::size_t index : verdict.declined) {
     if (ranks_agree(outcome, index, calls.empty() ? Group::world : calls[index].group)) continue;
-    verdict.symptoms.push_back({.property = Property::protocol,
-                                .cause = "error-returned",
+    verdict.symptoms.push_back({.cause = Cause::error_returned,
                                 .message = "the ranks disagree on what is supported: " +
                                            rank_list(declined) + " declined a call",
-                                .moment = {index, 0},
-                                .needs_restart = true});
+                                .moment = {index, 0}});
     break;
   }
   return verdict;
@@ -295,17 +295,14 @@ Verdict judge(const Case& tried, const Outcome& outcome, const Contract& contrac
     symptom.moment.call = std::min(symptom.moment.call, tried.calls.size() - 1);
     symptom.message = name_moment(tried, symptom.moment) + symptom.message;
   }
-  const auto failed = [](const Symptom& symptom) {
-    return symptom.cause == "error-returned" || symptom.is_hang() ||
-           symptom.cause == "illegal-access";
-  };
+  const auto failed = [](const Symptom& symptom) { return info_of(symptom.cause).no_output; };
   if (outcome.stop || std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(), failed)) {
     verdict.unchecked.insert({Property::result, Property::memory});
     return verdict;
   }
 
   Judge judge(tried, outcome, contract, verdict);
-  judge.judge_ledger();
+  judge.judge_message_counts();
   judge.judge_values();
   if (verdict.declined.empty()) judge_traffic(tried, outcome, contract, verdict);
   if (verdict.declined.size() == tried.calls.size() && verdict.symptoms.empty())

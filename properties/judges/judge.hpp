@@ -10,37 +10,44 @@ namespace lockstep {
 /// What a target is held to.
 struct Contract {
   Capabilities capabilities{};
-  /// An algorithm whose busiest rank no rank may exceed in an all-reduce; or empty.
+  /// If this names an algorithm, no rank may send more in an all-reduce than its busiest rank does.
   std::string traffic_limit{};
+  /// The trainer may be at fault. Otherwise it is the reference trainer, and what looks like one of
+  /// its mistakes is the work of the target, so naming that mistake would be false.
+  bool trainer_under_test = false;
 };
 
 /// The first wrong output of a case.
 struct WrongOutput {
   int world_rank = 0;
   Mismatch mismatch{};
+  AllowedError allowed_error{};  ///< What the output was held to.
 };
 
+/// The judgement on one case.
 struct Verdict {
   std::vector<Symptom> symptoms{};
   std::set<Property> checked{};             ///< They were judged, by a test that could have failed.
   std::set<Property> unchecked{};           ///< They apply to the case, but could not be judged.
   bool unsupported = false;                 ///< The target declined all of the case.
-  std::vector<std::uint64_t> sent_bytes{};  ///< By rank, if observed.
-  std::vector<Traffic> sent{};              ///< The same by peer, for a single large call.
+  std::vector<std::uint64_t> sent_bytes{};  ///< Each rank's total, if it could be seen.
+  std::vector<Traffic> sent{};              ///< The same for each peer, if it is one large call.
   std::set<std::size_t> declined{};  ///< The calls that some rank did not run, as unsupported.
   bool traffic_limit_checked = false;
   std::optional<WrongOutput> wrong{};
 
   bool needs_restart() const;
-  /// Null if there is no symptom of that kind.
+  /// Returns the symptom that is `alike` to this one, or null if there is none.
   const Symptom* find(const Symptom& kind) const;
   const Symptom* hang() const;
 };
 
-/// A pure function of what the ranks saw. It names no cause of a wrong value: see diagnosis.hpp.
+/// This is a pure function of what the ranks saw. It leaves a wrong value undiagnosed, since
+/// diagnosis.hpp may need more runs for that.
 Verdict judge(const Case& tried, const Outcome& outcome, const Contract& contract);
 
-/// The part that training runs share: a stop, what ranks reported alone, and who declined.
+/// Judges how a case or a training run ended: whether it was stopped, which symptoms the ranks
+/// reported themselves, and whether they agree on what is unsupported.
 Verdict judge_ending(const Outcome& outcome, const std::vector<Call>& calls = {});
 
 }  // namespace lockstep

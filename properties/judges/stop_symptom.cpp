@@ -11,7 +11,7 @@ namespace {
 
 using State = Stop::Rank::State;
 
-std::string doing(const Stop::Rank& rank) {
+std::string describe_state(const Stop::Rank& rank) {
   if (rank.state == State::finished) return "returned";
   if (rank.state == State::silent) return "no longer answering: stopped or frozen";
   if (rank.activity.empty()) return "busy or asleep in its own code";
@@ -24,7 +24,7 @@ void describe_hang(const Stop& stop, Symptom& symptom) {
   std::vector<int> stuck;
   for (std::size_t i = 0; i < stop.ranks.size(); ++i) {
     const int rank = static_cast<int>(i);
-    const std::string activity = doing(stop.ranks[i]);
+    const std::string activity = describe_state(stop.ranks[i]);
     auto same = std::find_if(by_activity.begin(), by_activity.end(),
                              [&](const auto& entry) { return entry.first == activity; });
     if (same == by_activity.end()) same = by_activity.insert(same, {activity, {}});
@@ -46,44 +46,40 @@ void describe_hang(const Stop& stop, Symptom& symptom) {
   }
   symptom.message = fmt::format("{} never returned: {}", rank_list(stuck), reason);
 
-  constexpr std::size_t most_lines = 10;
+  constexpr std::size_t max_lines = 10;
   for (const auto& [activity, ranks] : by_activity) {
-    if (symptom.notes.size() < most_lines)
+    if (symptom.notes.size() < max_lines)
       symptom.notes.push_back(rank_list(ranks) + ": " + activity);
   }
   if (by_activity.size() <= 3)
     symptom.message += " (" + joined(std::exchange(symptom.notes, {}), "; ") + ")";
 }
 
+Cause cause_of(Stop::Kind kind) {
+  switch (kind) {
+    case Stop::Kind::hang: return Cause::hang;
+    case Stop::Kind::crash: return Cause::crash;
+    case Stop::Kind::guard: return Cause::out_of_bounds;
+    case Stop::Kind::wrote_input: return Cause::input_changed;
+    case Stop::Kind::error: return Cause::mpi_error;
+    case Stop::Kind::exit: return Cause::exit;
+    case Stop::Kind::vanished: return Cause::vanished;
+  }
+  throw std::invalid_argument("unknown kind of stop");
+}
+
 }  // namespace
 
 Symptom symptom_of(const Stop& stop) {
-  Symptom symptom{.property = Property::termination,
+  Symptom symptom{.cause = cause_of(stop.kind),
                   .message = fmt::format("rank {} {}", stop.rank, stop.detail),
                   .moment = stop.moment,
-                  .needs_restart = true,
-                  .error_kind = stop.error_kind};
-  switch (stop.kind) {
-    case Stop::Kind::hang:
-      symptom.cause = "hang";
-      symptom.maybe_external = stop.maybe_network;
-      describe_hang(stop, symptom);
-      break;
-    case Stop::Kind::crash: symptom.cause = "crash"; break;
-    case Stop::Kind::exit: symptom.cause = "exit"; break;
-    case Stop::Kind::vanished:
-      symptom.cause = "vanished";
-      symptom.maybe_external = true;
-      break;
-    case Stop::Kind::error:
-      symptom.property = Property::protocol;
-      symptom.cause = "mpi-error";
-      break;
-    case Stop::Kind::guard:
-      symptom.property = Property::memory;
-      symptom.cause =
-          stop.detail.find("read-only") == std::string::npos ? "out-of-bounds" : "input-changed";
-      break;
+                  .error_kind = stop.error_kind,
+                  .maybe_external = stop.kind == Stop::Kind::vanished,
+                  .needs_restart = true};
+  if (stop.kind == Stop::Kind::hang) {
+    symptom.maybe_external = stop.maybe_network;
+    describe_hang(stop, symptom);
   }
   for (const std::string& line : split(stop.output, '\n')) {
     if (!line.empty()) symptom.notes.push_back("| " + line);

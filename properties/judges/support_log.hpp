@@ -7,11 +7,11 @@
 
 namespace lockstep {
 
-/// "Unsupported" is a fixed fact about a collective, type, operator and world. Each rank holds a
-/// target to that within a case, and this holds it to that from case to case.
+/// A target must give the same answer every time on whether it supports a collective, type,
+/// operator and world. Each rank checks that within a case, and this checks it between cases.
 class SupportLog {
  public:
-  explicit SupportLog(const Capabilities& capabilities) : most_count_(capabilities.most_count) {}
+  explicit SupportLog(const Capabilities& capabilities) : max_count_(capabilities.max_count) {}
 
   /// Notes what the target did and what it declined. If that goes against an earlier answer,
   /// returns the symptom, and a case that shows both answers: the earlier call, and then this case.
@@ -23,7 +23,7 @@ class SupportLog {
     bool declined;
   };
 
-  std::size_t most_count_;
+  std::size_t max_count_;
   std::map<std::tuple<Collective, NamedType, Op, int>, Answer> answers_;
 };
 

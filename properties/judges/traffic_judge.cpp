@@ -20,7 +20,8 @@ Flow claimed(const Algorithm& algorithm, const Case& tried, int rank) {
   return flow;
 }
 
-/// The busiest rank's bytes, at a count padded to whole chunks: any way of cutting chunks fits.
+/// Returns the bytes that the algorithm's busiest rank sends. The count is rounded up to a multiple
+/// of the world, so that the limit holds however the target cuts its chunks.
 std::uint64_t limit(const Algorithm& algorithm, const Case& tried, int rank) {
   std::uint64_t bytes = 0;
   for (const Call& call : tried.calls) {
@@ -70,17 +71,16 @@ void judge_traffic(const Case& tried, const Outcome& outcome, const Contract& co
     verdict.unchecked.insert(Property::traffic);
     return;
   }
-  // Sending nothing where nothing need be sent would pass for a target whose traffic is unseen.
+  // Only a call that must move data shows that the counters can see this target's traffic.
   verdict.traffic_limit_checked =
       limited && std::any_of(tried.calls.begin(), tried.calls.end(),
                              [&](const Call& call) { return call.moves_data(tried.ranks); });
   if (claims || verdict.traffic_limit_checked) verdict.checked.insert(Property::traffic);
 
-  const auto report = [&](const char* cause, std::string message) {
+  const auto report = [&](Cause cause, std::string message) {
     std::vector<std::string> bytes;
     for (const std::uint64_t sent : verdict.sent_bytes) bytes.push_back(std::to_string(sent));
-    verdict.symptoms.push_back({.property = Property::traffic,
-                                .cause = cause,
+    verdict.symptoms.push_back({.cause = cause,
                                 .message = std::move(message),
                                 .moment = {tried.calls.size() - 1, tried.calls.back().repeat - 1},
                                 .notes = {"bytes sent by rank: " + joined(bytes)}});
@@ -91,7 +91,7 @@ void judge_traffic(const Case& tried, const Outcome& outcome, const Contract& co
     const Flow claim = promised.empty() ? seen.claimed.value_or(sent)
                                         : claimed(find_algorithm(promised), tried, rank);
     if (sent != claim) {
-      return report("not-as-claimed",
+      return report(Cause::not_as_claimed,
                     fmt::format("rank {} sent {} in {}, but {} claims {} in {}", rank,
                                 counted(sent.bytes, "byte"), counted(sent.messages, "message"),
                                 promised.empty() ? "its algorithm" : promised,
@@ -100,9 +100,9 @@ void judge_traffic(const Case& tried, const Outcome& outcome, const Contract& co
     if (!limited) continue;
     if (const auto most = limit(find_algorithm(contract.traffic_limit), tried, rank);
         sent.bytes > most) {
-      return report("above-limit", fmt::format("rank {} sent {}, where {} needs at most {}", rank,
-                                               counted(sent.bytes, "byte"), contract.traffic_limit,
-                                               with_commas(most)));
+      return report(Cause::above_limit, fmt::format("rank {} sent {}, where {} needs at most {}",
+                                                    rank, counted(sent.bytes, "byte"),
+                                                    contract.traffic_limit, with_commas(most)));
     }
   }
 }

@@ -4,8 +4,8 @@
 
 namespace lockstep {
 
-/// Holds the counters to the target's own claim, and to the user's limit. With neither, or where
-/// the traffic could not be seen, the property is unchecked.
+/// Compares what the ranks sent with the target's own claim, and with the user's limit. If there is
+/// neither, or the traffic could not be seen, the property is left unchecked.
 void judge_traffic(const Case& tried, const Outcome& outcome, const Contract& contract,
                    Verdict& verdict);
 

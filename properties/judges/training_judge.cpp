@@ -13,7 +13,7 @@
 namespace lockstep {
 namespace {
 
-/// Infinite where just one is a NaN, so that a maximum cannot lose it.
+/// The distance is infinite if just one of them is a NaN, since std::max would drop a NaN.
 double distance(double a, double b) {
   if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
   return std::isnan(a - b) ? HUGE_VAL : std::abs(a - b);
@@ -46,17 +46,15 @@ TrainingJudge::TrainingJudge(const TrainingRun& run, int world, const Contract& 
       contract_(contract),
       model_(job_.model),
       plan_(job_, run.settings, world),
-      follower_(job_, run.start,
-                contract.capabilities.on_gpu ? Arithmetic::portable : Arithmetic::native),
-      free_(job_, run.start),
-      state_{.step = run.start.step, .weights = follower_.weights(), .updates = run.start.updates} {
-}
+      reference_(job_, run.start,
+                 contract.capabilities.on_gpu ? Arithmetic::portable : Arithmetic::native),
+      free_running_(job_, run.start),
+      state_{
+          .step = run.start.step, .weights = reference_.weights(), .updates = run.start.updates} {}
 
-void TrainingJudge::report(Property property, std::string cause, const std::string& message) {
+void TrainingJudge::report(Cause cause, const std::string& message) {
   if (!verdict_.symptoms.empty()) return;
-  verdict_.symptoms.push_back({.property = property,
-                               .cause = std::move(cause),
-                               .message = fmt::format("step {}: {}", state_.step, message)});
+  verdict_.symptoms.push_back({cause, fmt::format("step {}: {}", state_.step, message)});
 }
 
 std::string TrainingJudge::name_element(std::size_t element) const {
@@ -72,17 +70,17 @@ void TrainingJudge::step(const std::vector<StepReport>& reports) {
   judge_rows(reports);
 
   const Rows batch = plan_.batch(state_.step);
-  follower_.set_weights(state_.weights);
+  reference_.set_weights(state_.weights);
   const Gradient wanted =
-      follower_.gradient(batch, mean_scale(static_cast<double>(job_.terms(batch))), true);
+      reference_.gradient(batch, mean_scale(static_cast<double>(job_.terms(batch))), true);
   const std::vector<double> gradient = assemble(reports, &StepReport::gradient, "the gradient of");
   gradient_error = std::max(gradient_error, largest_distance(gradient, wanted.values));
   judge_gradient(reports, wanted, gradient);
   judge_update(reports, wanted, gradient);
   judge_volume(reports);
 
-  free_.step(batch);
-  parameter_error = largest_distance(state_.weights, free_.weights());
+  free_running_.step(batch);
+  parameter_error = largest_distance(state_.weights, free_running_.weights());
   const bool moments = run_.reports_moments(state_.step);
   state_.first_moment.clear();
   state_.second_moment.clear();
@@ -113,14 +111,15 @@ std::vector<double> TrainingJudge::assemble(const std::vector<StepReport>& repor
         }
         replica_difference = std::max(replica_difference, distance(whole[at], value));
         if (!verdict_.symptoms.empty()) continue;
-        const Diagnosis why = trainer_is_suspect()
-                                  ? diagnose_parting(job_, reports, rank, at, pieces)
-                                  : Diagnosis{"ranks-differ", ""};
-        report(Property::replica_identity, why.cause,
+        const Diagnosis why = contract_.trainer_under_test
+                                  ? diagnose_differing_ranks(job_, reports, rank, at, pieces)
+                                  : Diagnosis{Cause::ranks_differ, ""};
+        report(why.cause,
                fmt::format("{} {} is {} on rank 0 and {} on rank {}{}{}", what, name_element(at),
                            format_real(job_.compute_dtype(), whole[at]),
                            format_real(job_.compute_dtype(), value), rank,
                            why.explanation.empty() ? "" : ": ", why.explanation));
+        verdict_.symptoms.back().property = Property::replica_identity;
       }
     }
   }
@@ -130,9 +129,8 @@ std::vector<double> TrainingJudge::assemble(const std::vector<StepReport>& repor
 void TrainingJudge::judge_start(const std::vector<StepReport>& reports) {
   const auto weights = assemble(reports, &StepReport::starting_weights, "the initial weight");
   if (const auto at = first_difference(weights, state_.weights)) {
-    const bool blamed = trainer_is_suspect();
-    report(Property::training_equivalence,
-           blamed ? "no-initial-broadcast" : "wrong-initial-weights",
+    const bool blamed = contract_.trainer_under_test;
+    report(blamed ? Cause::no_initial_broadcast : Cause::wrong_initial_weights,
            fmt::format("the ranks start with {} = {}, where rank 0 had {}{}", name_element(*at),
                        weights[*at], state_.weights[*at],
                        blamed ? ": the broadcast of rank 0's weights is missing or wrong" : ""));
@@ -147,20 +145,20 @@ void TrainingJudge::judge_rows(const std::vector<StepReport>& reports) {
   const Rows batch = sorted(plan_.batch(state_.step));
   if (used == batch) return;
 
-  Diagnosis why{"wrong-rows", ""};
+  Diagnosis why{Cause::wrong_rows, ""};
   if (world_ > 1 && reports[0].rows == reports[1].rows) {
-    why = {"no-sampler", ": every rank took the same rows, so there is no distributed sampler"};
+    why = {Cause::no_sampler,
+           ": every rank took the same rows, so there is no distributed sampler"};
   } else if (used == sorted(plan_.batch(state_.step % plan_.steps_per_epoch()))) {
-    why = {"no-new-shuffle",
+    why = {Cause::no_new_shuffle,
            ": they are those of the first epoch, so the data was not shuffled anew"};
   }
   Rows missing;
   std::set_difference(batch.begin(), batch.end(), used.begin(), used.end(),
                       std::back_inserter(missing));
-  report(Property::training_equivalence, why.cause,
-         fmt::format("the ranks used {} for a batch of {}, missing {} and adding {}{}",
-                     counted(used.size(), "row"), batch.size(), missing.size(),
-                     used.size() + missing.size() - batch.size(), why.explanation));
+  report(why.cause, fmt::format("the ranks used {} for a batch of {}, missing {} and adding {}{}",
+                                counted(used.size(), "row"), batch.size(), missing.size(),
+                                used.size() + missing.size() - batch.size(), why.explanation));
 }
 
 void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const Gradient& wanted,
@@ -173,8 +171,8 @@ void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const
       std::count_if(reports.begin(), reports.end(),
                     [&](const StepReport& report) { return job_.terms(report.rows) > 0; }));
 
-  // Both sides add the same terms, to the bit, in different orders. No term passes more additions
-  // than there are terms, micro-batches and ranks.
+  // The replicas and the single process add the very same terms, only in different orders. A term
+  // goes through at most one addition for each other term, micro-batch and rank.
   const FloatFormat compute(job_.compute_dtype());
   const FloatFormat wire(job_.dtype);
   const std::size_t positions = plan_.batch(state_.step).size() * job_.data.positions;
@@ -184,7 +182,8 @@ void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const
   const double absolute =
       static_cast<double>(positions) * compute.smallest() +
       2 * static_cast<double>(parts) *
-          (contract_.capabilities.exact_arithmetic ? wire.smallest() : wire.smallest_normal());
+          (contract_.capabilities.allowed_error.exact_arithmetic ? wire.smallest()
+                                                                 : wire.smallest_normal());
 
   double worst = 0;
   std::size_t at = 0;
@@ -205,22 +204,22 @@ void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const
   judged.insert(Property::gradient_equivalence);
   if (unequal) judged.insert(Property::shard_weighting);
   if (worst > 0 && verdict_.symptoms.empty()) {
-    const auto [property, why] =
-        diagnose_gradient(run_, plan_, follower_, reports, wanted, gradient);
-    report(property, why.cause,
+    const Diagnosis why = diagnose_gradient(run_, contract_.trainer_under_test, plan_, reference_,
+                                            reports, wanted, gradient);
+    report(why.cause,
            fmt::format(
                "the gradient is off by {:.3g} at {}: got {:.6g}, where one process has {:.6g}{}{}",
                worst, name_element(at), gradient[at], wanted.values[at],
                why.explanation.empty() ? "" : ": ", why.explanation));
   }
 
-  // The loss is a sum of terms that are not negative.
+  // No term of the loss is negative, so nothing cancels and its bound is relative to the loss.
   const double loss_bound =
       2 * compute.growth(positions * job_.model.widths.back() + parts + 2) * wanted.loss;
   for (const StepReport& theirs : reports) {
     if (wanted.loss <= compute.largest() &&
         distance(theirs.loss, wanted.loss) > loss_bound + absolute) {
-      report(Property::training_equivalence, "wrong-loss",
+      report(Cause::wrong_loss,
              fmt::format("the loss is {}, where one process has {}", theirs.loss, wanted.loss));
     }
   }
@@ -239,24 +238,23 @@ void TrainingJudge::judge_update(const std::vector<StepReport>& reports, const G
       continue;
     double own = 0;
     for (const Piece& piece : reports[rank].gradient) own = std::hypot(own, norm_of(piece.values));
-    const bool shard = trainer_is_suspect() && distance(reports[rank].norm, own) <= bound;
+    const bool shard = contract_.trainer_under_test && distance(reports[rank].norm, own) <= bound;
     report(
-        Property::training_equivalence, shard ? "clipped-by-shard-norm" : "wrong-norm",
+        shard ? Cause::clipped_by_shard_norm : Cause::wrong_norm,
         fmt::format("rank {} clips by a norm of {:.6g}, but the gradient's is {:.6g}{}", rank,
                     reports[rank].norm, norm, shard ? ": it uses the norm of its own shard" : ""));
   }
 
-  follower_.update(gradient, wanted.used, reports[0].norm);
-  const std::vector<double> expected = follower_.weights();
+  reference_.update(gradient, wanted.used, reports[0].norm);
+  const std::vector<double> expected = reference_.weights();
   std::vector<double> weights = assemble(reports, &StepReport::weights, "the updated weight");
   if (const auto at = first_difference(weights, expected); at && verdict_.symptoms.empty()) {
-    const bool skipped = trainer_is_suspect() && weights[*at] == state_.weights[*at];
+    const bool skipped = contract_.trainer_under_test && weights[*at] == state_.weights[*at];
     const Diagnosis why = diagnose_update(job_, reports, *at, skipped);
-    report(Property::training_equivalence, why.cause,
-           fmt::format("{} becomes {}, but that gradient gives {}{}{}", name_element(*at),
-                       format_real(compute.dtype, weights[*at]),
-                       format_real(compute.dtype, expected[*at]),
-                       why.explanation.empty() ? "" : ": ", why.explanation));
+    report(why.cause, fmt::format("{} becomes {}, but that gradient gives {}{}{}",
+                                  name_element(*at), format_real(compute.dtype, weights[*at]),
+                                  format_real(compute.dtype, expected[*at]),
+                                  why.explanation.empty() ? "" : ": ", why.explanation));
   }
   state_.weights = std::move(weights);
 }
@@ -278,7 +276,7 @@ void TrainingJudge::judge_volume(const std::vector<StepReport>& reports) {
     const Volume& volume = reports[static_cast<std::size_t>(rank)].payload;
     if (volume.collectives != needed) {
       const bool each = volume.collectives == needed * run_.settings.accumulate;
-      report(Property::traffic, each ? "synchronised-every-micro-batch" : "not-as-claimed",
+      report(each ? Cause::synchronised_every_micro_batch : Cause::not_as_claimed,
              fmt::format("rank {} ran {}, where the step needs {}{}", rank,
                          counted(volume.collectives, "collective"), needed,
                          each ? ": it synchronises after every micro-batch" : ""));
@@ -287,7 +285,7 @@ void TrainingJudge::judge_volume(const std::vector<StepReport>& reports) {
     (claimed && volume.sent_bytes ? verdict_.checked : verdict_.unchecked)
         .insert(Property::traffic);
     if (claimed && volume.sent_bytes && *claimed != *volume.sent_bytes) {
-      report(Property::traffic, "not-as-claimed",
+      report(Cause::not_as_claimed,
              fmt::format("rank {} sent {}, but the formula gives {}", rank,
                          counted(*volume.sent_bytes, "byte"), with_commas(*claimed)));
     }
@@ -306,7 +304,7 @@ Verdict TrainingJudge::finish(const Outcome& outcome) {
   if (ending.symptoms.empty() && !ending.declined.empty()) {
     if (holds()) return {.unsupported = true};
   } else if (ending.symptoms.empty() && state_.step != plan_.steps()) {
-    report(Property::training_equivalence, "ended-early", "the ranks ended before the job did");
+    report(Cause::ended_early, "the ranks ended before the job did");
   }
   Verdict verdict = so_far();
   if (!ending.symptoms.empty()) verdict.unchecked.merge(std::exchange(verdict.checked, {}));

@@ -21,14 +21,14 @@ class TrainingJudge {
 
   void step(const std::vector<StepReport>& reports);
   Verdict finish(const Outcome& outcome);
-  /// Of the steps that were reported, for a run that was cut short from outside.
+  /// Returns the verdict on the steps so far, for a run that was interrupted.
   Verdict so_far() const;
 
-  /// No step so far has broken a property.
+  /// Whether every step so far has passed.
   bool holds() const { return verdict_.symptoms.empty(); }
   /// The replicas' state after the last step. It has moments only if that step reported them.
   const TrainingState& state() const { return state_; }
-  /// What a rank should send in a step, in bytes; empty if the target makes no claim.
+  /// Returns the bytes that a rank should send in a step, or nothing if the target makes no claim.
   std::optional<std::uint64_t> claimed_bytes(int rank) const;
 
   /// The largest absolute differences so far.
@@ -39,7 +39,8 @@ class TrainingJudge {
   std::size_t bounded_steps = 0;
 
  private:
-  /// Lays the ranks' pieces over each other, and reports where they differ.
+  /// Joins the ranks' pieces into one whole tensor. Where two ranks hold the same element, they
+  /// must agree on it.
   std::vector<double> assemble(const std::vector<StepReport>& reports, Pieces StepReport::*pieces,
                                const char* what);
   void judge_start(const std::vector<StepReport>& reports);
@@ -50,11 +51,8 @@ class TrainingJudge {
                     const std::vector<double>& gradient);
   void judge_volume(const std::vector<StepReport>& reports);
   std::string name_element(std::size_t element) const;
-  /// The reference trainer makes none of the classic mistakes. What looks like one is then the work
-  /// of the target, and naming it would be false.
-  bool trainer_is_suspect() const { return !run_.mistake.empty(); }
-  /// Only the first counts: all that follows it is its consequence.
-  void report(Property property, std::string cause, const std::string& message);
+  /// Only the first symptom is kept, since all later ones may follow from it.
+  void report(Cause cause, const std::string& message);
 
   const TrainingRun& run_;
   const Job& job_;
@@ -62,8 +60,8 @@ class TrainingJudge {
   Contract contract_;
   Model model_;
   BatchPlan plan_;
-  SingleProcess follower_;  ///< Takes the replicas' own gradients.
-  SingleProcess free_;      ///< Goes its own way.
+  SingleProcess reference_;     ///< It starts each step from the replicas' own weights.
+  SingleProcess free_running_;  ///< It trains by itself, to measure the drift.
   TrainingState state_;
   Verdict verdict_;
 };

@@ -15,11 +15,11 @@ namespace lockstep {
 namespace {
 
 constexpr std::size_t guard_bytes = 64 << 20;  // Address space only, so it may be generous.
-constexpr std::size_t least_usable_bytes = 32 << 20;
+constexpr std::size_t min_usable_bytes = 32 << 20;
 constexpr std::size_t huge_page_bytes = 2 << 20;
 constexpr std::size_t canary_bytes = 4096;
 
-/// Not one repeated byte, so that canaries copied or combined with each other show too.
+/// The bytes vary, so that copying one canary onto another, or reducing the two, changes it too.
 constexpr auto canary = [] {
   std::array<std::byte, canary_bytes> bytes{};
   for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(0x41 + i % 23);
@@ -37,7 +37,7 @@ GuardedBuffer::~GuardedBuffer() {
 void GuardedBuffer::reserve(std::size_t bytes) {
   if (!mapping_.empty()) ::munmap(mapping_.data(), mapping_.size());
   mapping_ = usable_ = {};
-  const std::size_t usable = (bytes / least_usable_bytes + 1) * least_usable_bytes;
+  const std::size_t usable = (bytes / min_usable_bytes + 1) * min_usable_bytes;
   if (memory_ != &host_memory()) {
     on_device_.reset();
     on_device_ = memory_->allocate(usable);
@@ -52,15 +52,16 @@ void GuardedBuffer::reserve(std::size_t bytes) {
     throw EnvironmentError(fmt::format("cannot allocate {}: {}", byte_size(bytes), last_error()));
   }
   usable_ = mapping_.subspan(guard_bytes, usable);
-  // Page faults would dominate a big case. The ends, where small cases lie, are cheaper without.
+  // Without huge pages, page faults would dominate a large case. Small cases lie at the two ends,
+  // and are quicker with small pages.
   ::madvise(&usable_[huge_page_bytes], usable - 2 * huge_page_bytes, MADV_HUGEPAGE);
 }
 
 Bytes GuardedBuffer::place(std::size_t bytes, Edge edge, std::size_t gap, Memory& memory) {
   memory_ = &memory;
   if (memory_ != &host_memory()) gap += canary_bytes;
-  // Untouched pages beyond the far canary would hide a stray write, but a case with the other
-  // edge catches it.
+  // A stray write beyond the canary on the far side goes unseen. Another case catches it, by
+  // placing the buffer against the guard on that side.
   if (usable_.size() < bytes + gap + canary_bytes) reserve(bytes + gap + canary_bytes);
   const std::size_t start = edge == Edge::front ? gap : usable_.size() - gap - bytes;
   buffer_ = usable_.subspan(start, bytes);

@@ -17,14 +17,14 @@ class GuardedBuffer {
   GuardedBuffer& operator=(const GuardedBuffer&) = delete;
   ~GuardedBuffer();
 
-  /// A buffer `gap` bytes from the given edge. It replaces the one before.
+  /// Returns a buffer that lies `gap` bytes from the given edge. It replaces the one before.
   Bytes place(std::size_t bytes, Edge edge, std::size_t gap, Memory& memory = host_memory());
   void set_read_only(bool read_only);
 
-  /// Both give offsets from the start of the buffer, which are negative before it.
-  /// The nearest byte outside the buffer that was changed.
+  // These two return an offset from the start of the buffer, which is negative before the start.
+  /// Finds the nearest byte outside the buffer that was changed.
   std::optional<std::ptrdiff_t> damage() const;
-  /// Where the address lies, if in this memory or its guards. Safe in a signal handler.
+  /// Finds the address, if it lies in this memory or its guards. It is safe in a signal handler.
   std::optional<std::ptrdiff_t> locate(const void* address) const;
 
   std::size_t size() const { return buffer_.size(); }
@@ -42,7 +42,7 @@ class GuardedBuffer {
   Bytes after_;
 };
 
-/// "past the end of the output, at byte 16 of 16", from an offset as above.
+/// Puts such an offset into words, such as "past the end of the output, at byte 16 of 16".
 std::string describe_place(std::ptrdiff_t offset, std::size_t size, std::string_view buffer);
 
 }  // namespace lockstep

@@ -7,25 +7,29 @@
 // What a rank saw of a case. Judging these needs no further contact with the target.
 namespace lockstep {
 
+/// What one rank saw of a case that it ran to the end.
 struct Observation {
-  std::vector<std::uint64_t> digests{};    ///< Of each execution's output.
-  std::vector<std::size_t> unsupported{};  ///< Indices of calls.
-  Mismatch wrong{};                        ///< The first execution with any, if there is one.
-  Mismatch tolerated{};
-  std::vector<Symptom> symptoms{};  ///< Those that the rank can tell alone, one for each cause.
-  std::optional<Traffic> sent{};    ///< Over the whole case, by world rank.
-  std::optional<Flow> claimed{};    ///< As `Completion::claimed`, over the whole case.
-  /// By world rank, the messages sent to it and received from it. Empty if not tracked.
-  std::vector<std::pair<std::uint64_t, std::uint64_t>> ledger{};
-  std::vector<std::string> outputs{};  ///< If asked for: each call's last output.
-  bool bounded = false;   ///< Some element of an output had a bound that it could have broken.
-  bool started = false;   ///< The process has finished a call, in this case or before it.
-  std::string refusal{};  ///< In training: the call that the target does not support, and why.
+  std::vector<std::uint64_t> digests{};    ///< A hash of each execution's output.
+  std::vector<std::size_t> unsupported{};  ///< The indices of the calls that it did not run.
+  Mismatch wrong{};                        ///< From the first execution that had wrong elements.
+  Mismatch tolerated{};                    ///< Likewise for values that are legal but dangerous.
+  /// The symptoms that the rank can tell without the others, one for each cause.
+  std::vector<Symptom> symptoms{};
+  std::optional<Traffic> sent{};  ///< What it sent to each world rank, in the whole case.
+  std::optional<Flow> claimed{};  ///< The sum of `Completion::claimed` over the whole case.
+  /// How many messages it sent to and received from each world rank. Empty if they are not counted.
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> message_counts{};
+  std::vector<std::string> outputs{};  ///< Each call's last output, with `RunOptions::capture`.
+  bool bounded = false;  ///< Some element of an output had a bound that it could have broken.
+  bool started = false;  ///< The process has finished a call, in this case or before it.
+  /// In training, this says which call the target does not support, and why.
+  std::string refusal{};
 };
 
 /// Why a case ended before every rank had answered.
 struct Stop {
-  enum class Kind { hang, crash, guard, error, exit, vanished };
+  /// `guard` is a touch of a guard page, and `wrote_input` a write to an input that is read-only.
+  enum class Kind { hang, crash, guard, wrote_input, error, exit, vanished };
 
   struct Rank {
     enum class State { finished, blocked, busy, silent };
@@ -34,17 +38,18 @@ struct Stop {
   };
 
   Kind kind = Kind::hang;
-  int rank = 0;  ///< The first to die.
+  int rank = 0;  ///< The first rank to die.
   Moment moment{};
   std::string detail{};
-  std::vector<Rank> ranks{};  ///< In a hang.
+  std::vector<Rank> ranks{};  ///< What each rank was doing, in a hang.
   double waited_seconds = 0;
-  std::string output{};  ///< The last lines that the workers printed.
-  bool maybe_network = false;
-  std::string error_kind{};  ///< As `Symptom::error_kind`.
-  bool in_start_up = false;  ///< A hang that was given the start-up's allowance too.
+  std::string output{};        ///< The last lines that the workers printed.
+  bool maybe_network = false;  ///< The hang may be a lost connection between machines.
+  std::string error_kind{};    ///< As `Symptom::error_kind`.
+  bool in_start_up = false;    ///< It hung in a first call, which is allowed more time.
 };
 
+/// What all ranks saw of a case. A rank that never answered has no observation.
 struct Outcome {
   std::vector<std::optional<Observation>> ranks{};
   std::optional<Stop> stop{};

@@ -9,14 +9,13 @@
 #include "collectives/support/random.hpp"
 #include "properties/observe/changed_answer.hpp"
 #include "properties/oracle/output_check.hpp"
-#include "properties/selftest/trainer_faults.hpp"
 
 namespace lockstep {
 namespace {
 
-/// Only the start of a long run is slowed down.
-constexpr std::size_t most_delayed_repetitions = 40;
-constexpr std::size_t most_captured_bytes = 32 << 20;
+/// Delays apply only to the first repetitions of a call, or a long run would take minutes.
+constexpr std::size_t max_delayed_repetitions = 40;
+constexpr std::size_t max_captured_bytes = 32 << 20;
 
 /// A library built with -ffast-math makes the whole process flush subnormals. The target keeps its
 /// own floating-point modes, and for as long as this lives the oracle gets the standard ones.
@@ -44,39 +43,35 @@ class StandardArithmetic {
   std::fenv_t targets_{};
 };
 
-/// What a completion shows by itself. The messages have no subject yet.
+/// Returns the symptoms that the backend has reported. The caller puts the rank before each
+/// message.
 std::vector<Symptom> symptoms_in(const Completion& completion) {
   using enum Completion::Status;
   std::vector<Symptom> symptoms;
   if (completion.broke()) {
-    const auto [property, cause] =
-        completion.status == timed_out ? std::pair{Property::termination, "hang"}
-        : completion.status == faulted ? std::pair{Property::memory, "illegal-access"}
-                                       : std::pair{Property::protocol, "error-returned"};
-    symptoms.push_back({.property = property,
-                        .cause = cause,
+    const Cause cause = completion.status == timed_out ? Cause::hang
+                        : completion.status == faulted ? Cause::illegal_access
+                                                       : Cause::error_returned;
+    symptoms.push_back({.cause = cause,
                         .message = printable(completion.error),
-                        .needs_restart = true,
                         .error_kind = printable(completion.error_kind)});
   }
-  for (const ProtocolError& protocol_error : completion.protocol_errors) {
-    symptoms.push_back(
-        {.property = Property::protocol,
-         .cause = protocol_error.rule,
-         .message = printable(protocol_error.message),
-         .severity = protocol_error.warning ? Severity::warning : Severity::violation,
-         .needs_restart = protocol_error.needs_restart});
+  for (const ProtocolError& error : completion.protocol_errors) {
+    symptoms.push_back({.cause = error.cause,
+                        .message = printable(error.message),
+                        .severity = error.warning ? Severity::warning : Severity::violation,
+                        .needs_restart = error.needs_restart});
   }
   return symptoms;
 }
 
-/// For a call that ended a training run.
+/// Records why a collective call ended a training run.
 void record_failure(const CollectiveFailure& failure, int rank, Observation& seen) {
   const Completion& completion = failure.completion;
   seen.symptoms = symptoms_in(completion);
   if (completion.declined() && failure.done_before) {
-    seen.symptoms.push_back({Property::protocol, changed_answer_cause,
-                             "declined as unsupported, though it has done such a call"});
+    seen.symptoms.push_back(
+        {Cause::declined_but_supported, "declined as unsupported, though it has done such a call"});
   } else if (completion.status == Completion::Status::unsupported) {
     seen.unsupported.push_back(0);
     seen.refusal = failure.what() + (completion.error.empty() ? "" : ": " + completion.error);
@@ -89,7 +84,7 @@ void record_failure(const CollectiveFailure& failure, int rank, Observation& see
 
 }  // namespace
 
-/// One execution of one call: lay out the buffers, run, and look at everything.
+/// One execution of one call. It lays out the buffers, runs the target, and checks what it did.
 class Observer::Execution {
  public:
   Execution(Observer& observer, const Case& tried, Communicator& world, Observation& seen)
@@ -99,7 +94,7 @@ class Observer::Execution {
         call_(tried.calls[moment_.call]),
         world_rank_(world.rank()),
         member_(call_.group, tried.ranks, world_rank_),
-        check_(call_, moment_.repetition, member_, world.capabilities().prescales_average),
+        check_(call_, moment_.repetition, member_, world.capabilities().allowed_error),
         memory_(world.memory()),
         seen_(seen) {}
 
@@ -107,46 +102,47 @@ class Observer::Execution {
   bool rehearse(const Rehearsal& rehearsal) {
     const Operation operation = prepare();
     const Completion completion = arithmetic_.run_target([&] { return rehearsal(operation); });
-    if (!survives(completion)) return false;
+    if (!can_go_on(completion)) return false;
     if (completion.status == Completion::Status::done && !call_.in_place) check_output();
     return true;
   }
 
   bool run(Communicator& communicator, bool capture) {
     const Operation operation = prepare();
-    const bool sealed = call_.layout.read_only_input && !call_.in_place;
-    if (sealed) observer_.input_.set_read_only(true);
-    if (call_.late_rank == world_rank_ && moment_.repetition < most_delayed_repetitions) {
+    const bool is_read_only = call_.layout.read_only_input && !call_.in_place;
+    if (is_read_only) observer_.input_.set_read_only(true);
+    if (call_.late_rank == world_rank_ && moment_.repetition < max_delayed_repetitions) {
       std::this_thread::sleep_for(std::chrono::microseconds(call_.late_microseconds));
     }
     const Completion completion =
         arithmetic_.run_target([&] { return communicator.run(operation); });
-    if (sealed) observer_.input_.set_read_only(false);
-    if (!survives(completion)) return false;
+    if (is_read_only) observer_.input_.set_read_only(false);
+    if (!can_go_on(completion)) return false;
 
     check_input();
     record(completion);
     seen_.digests.push_back(completion.status == Completion::Status::done ? check_output() : 0);
     if (capture && moment_.repetition + 1 == call_.repeat) {
-      const std::size_t room = most_captured_bytes / case_.calls.size() / 8 * 8;
+      const std::size_t room = max_captured_bytes / case_.calls.size() / 8 * 8;
       const ConstBytes kept = memory_.view(output_.first(std::min(output_.size(), room)));
       seen_.outputs.emplace_back(reinterpret_cast<const char*>(kept.data()), kept.size());
     }
     // The caller may reuse both buffers at once. A peer that still reads them now gets rubbish.
-    spoil(output_);
+    overwrite(output_);
     check_guard(observer_.output_, "output");
     if (!call_.in_place) check_guard(observer_.input_, "input");
     return true;
   }
 
  private:
-  void spoil(Bytes buffer) {
-    constexpr std::size_t most_bytes = 256 << 10;
-    memory_.fill(buffer.first(std::min(buffer.size(), most_bytes)), std::array{std::byte{0x5a}});
+  void overwrite(Bytes buffer) {
+    constexpr std::size_t max_bytes = 256 << 10;
+    memory_.fill(buffer.first(std::min(buffer.size(), max_bytes)), std::array{std::byte{0x5a}});
   }
 
-  /// After a failure, a GPU's memory can no longer be read.
-  bool survives(const Completion& completion) {
+  /// Reports what the completion shows, and returns whether the buffers can still be read. After a
+  /// failure on a GPU they cannot.
+  bool can_go_on(const Completion& completion) {
     for (Symptom& symptom : symptoms_in(completion)) report(std::move(symptom));
     note_answer(completion);
     return !completion.broke() ||
@@ -158,12 +154,12 @@ class Observer::Execution {
     const bool done = completion.status == Completion::Status::done && call_.count > 0;
     if (done) observer_.started_ = true;
     if (!done && !completion.declined()) return;
-    const Op op = reduces(call_.collective) ? call_.op : Op::sum;
+    const Op op = effective_op(call_.collective, call_.op);
     const bool declined_first =
         observer_.answers_.try_emplace({call_.collective, call_.type, op, member_.size}, !done)
             .first->second;
     if (declined_first == done)
-      report({Property::protocol, changed_answer_cause, describe_changed_answer(call_, !done)});
+      report({Cause::declined_but_supported, describe_changed_answer(call_, !done)});
   }
 
   Operation prepare() {
@@ -175,9 +171,9 @@ class Observer::Execution {
     output_ = observer_.output_.place(call_.in_place ? call_.bytes(member_.size) : output_bytes,
                                       layout.edge, layout.output_offset * size, memory_);
     if (call_.in_place) {
-      const std::size_t share = static_cast<std::size_t>(member_.rank) * call_.count * size;
-      input_ = output_.subspan(output_bytes > input_bytes ? share : 0, input_bytes);
-      output_ = output_.subspan(input_bytes > output_bytes ? share : 0, output_bytes);
+      const std::size_t own_chunk = static_cast<std::size_t>(member_.rank) * call_.count * size;
+      input_ = output_.subspan(output_bytes > input_bytes ? own_chunk : 0, input_bytes);
+      output_ = output_.subspan(input_bytes > output_bytes ? own_chunk : 0, output_bytes);
     } else {
       input_ =
           observer_.input_.place(input_bytes, layout.edge, layout.input_offset * size, memory_);
@@ -187,7 +183,7 @@ class Observer::Execution {
     }
     check_.inputs().fill(member_.rank, input_, memory_);
 
-    const bool delays = case_.delays && moment_.repetition < most_delayed_repetitions;
+    const bool delays = case_.delays && moment_.repetition < max_delayed_repetitions;
     return {call_.collective,
             call_.type,
             call_.op,
@@ -211,16 +207,14 @@ class Observer::Execution {
   void check_input() {
     if (call_.in_place) return;
     if (const auto element = check_.inputs().first_change(member_.rank, input_, memory_)) {
-      report({Property::memory, "input-changed",
-              fmt::format("changed its input, from element {}", *element)});
+      report({Cause::input_changed, fmt::format("changed its input, from element {}", *element)});
     }
-    spoil(input_);
+    overwrite(input_);
   }
 
   void check_guard(const GuardedBuffer& buffer, std::string_view name) {
     if (const auto offset = buffer.damage()) {
-      report({Property::memory, "out-of-bounds",
-              "wrote " + describe_place(*offset, buffer.size(), name)});
+      report({Cause::out_of_bounds, "wrote " + describe_place(*offset, buffer.size(), name)});
     }
   }
 
@@ -232,14 +226,14 @@ class Observer::Execution {
     if (!completion.sent) seen_.sent.reset();
     if (!completion.claimed) seen_.claimed.reset();
     if (seen_.claimed) *seen_.claimed += *completion.claimed;
-    if (completion.ledger.empty()) seen_.ledger.clear();
+    if (completion.message_counts.empty()) seen_.message_counts.clear();
     for (int peer = 0; peer < member_.size; ++peer) {
       const auto theirs = static_cast<std::size_t>(peer);
       const auto ours = static_cast<std::size_t>(member_.world_rank(peer));
       if (seen_.sent) (*seen_.sent)[ours] += (*completion.sent)[theirs];
-      if (seen_.ledger.empty()) continue;
-      seen_.ledger[ours].first += completion.ledger[theirs].first;
-      seen_.ledger[ours].second += completion.ledger[theirs].second;
+      if (seen_.message_counts.empty()) continue;
+      seen_.message_counts[ours].first += completion.message_counts[theirs].first;
+      seen_.message_counts[ours].second += completion.message_counts[theirs].second;
     }
   }
 
@@ -266,12 +260,17 @@ class Observer::Execution {
   Bytes output_;
 };
 
+std::unique_ptr<Replica> make_reference_replica(const Job& job, const Settings& settings,
+                                                Communicator& world, Device& device) {
+  return std::make_unique<Replica>(job, settings, world, device);
+}
+
 Observation Observer::observe(const Case& tried, Communicator& world, bool capture,
                               const Rehearsal& rehearsal) {
   call_ = repetition_ = 0;
   answers_.clear();
-  // Made first, since splitting is a barrier, and anew for each case, so that a cache keyed by a
-  // freed communicator shows.
+  // Splitting is a barrier, so it is done before the first call. Each case gets new communicators,
+  // which exposes a target that caches something under the handle of a freed one.
   std::map<Group, std::unique_ptr<Communicator>> groups;
   for (const Call& call : tried.calls) {
     if (call.group == Group::world || groups.contains(call.group)) continue;
@@ -281,7 +280,7 @@ Observation Observer::observe(const Case& tried, Communicator& world, bool captu
 
   const auto ranks = static_cast<std::size_t>(tried.ranks);
   Observation seen{.sent = Traffic(ranks), .claimed = Flow{}};
-  seen.ledger.resize(ranks);
+  seen.message_counts.resize(ranks);
   for (std::size_t index = 0; index < tried.calls.size(); ++index) {
     const Call& call = tried.calls[index];
     for (std::size_t repetition = 0; repetition < call.repeat; ++repetition) {
@@ -303,9 +302,10 @@ Observation Observer::train(const TrainingRun& run, Communicator& world, Device&
   call_ = repetition_ = 0;
   Observation seen;
   try {
-    const auto replica = make_replica(run.mistake, run.job, run.settings, world, device);
+    const auto replica = make_replica_(run.job, run.settings, world, device);
     TrainingState state = run.start;
-    // As when each process seeds itself: only the broadcast makes the replicas equal.
+    // Each rank starts from its own random weights, as in a real job, so that only the initial
+    // broadcast can make the replicas equal.
     if (world.rank() != 0)
       state.weights = random_weights(run.job.model, ~static_cast<std::uint64_t>(world.rank()));
     replica->load(state);

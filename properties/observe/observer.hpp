@@ -7,20 +7,32 @@
 #include "properties/observe/guarded_buffer.hpp"
 #include "properties/observe/observation.hpp"
 #include "properties/observe/training_run.hpp"
+#include "trainers/parallel/replica.hpp"
 
 namespace lockstep {
+
+/// Makes one rank's trainer.
+using ReplicaFactory =
+    std::function<std::unique_ptr<Replica>(const Job&, const Settings&, Communicator&, Device&)>;
+
+std::unique_ptr<Replica> make_reference_replica(const Job& job, const Settings& settings,
+                                                Communicator& world, Device& device);
 
 /// Runs one rank's part of cases, and watches what the target does.
 class Observer {
  public:
-  /// A touch of forbidden memory.
+  explicit Observer(ReplicaFactory make_replica = make_reference_replica)
+      : make_replica_(std::move(make_replica)) {}
+
+  /// An access to a guard page or to a read-only input.
   struct GuardHit {
     bool input = false;
     std::ptrdiff_t offset = 0;
     std::size_t size = 0;
   };
 
-  /// Runs a call any number of times on its buffers, before the one time that is watched.
+  /// Runs a call any number of times on its buffers, before the one time that is checked in full. A
+  /// benchmark times the call this way.
   using Rehearsal = std::function<Completion(const Operation&)>;
 
   /// `capture` also returns the outputs themselves. Out of place, what a rehearsal leaves in the
@@ -30,7 +42,7 @@ class Observer {
   Observation train(const TrainingRun& run, Communicator& world, Device& device,
                     const std::function<void(StepReport)>& on_step);
 
-  /// For other work than cases: tells a watchdog that its part `index` begins.
+  /// Tells the watchdog that part `index` of some other work, such as a proof, is beginning.
   void begin_part(std::size_t index) {
     call_ = index;
     repetition_ = 0;
@@ -38,7 +50,7 @@ class Observer {
   }
 
   // These are for a watchdog or a signal handler.
-  /// Rises with each call or step that ends.
+  /// Returns a number that rises with each call or training step that ends.
   std::uint64_t progress() const { return progress_; }
   /// Whether the target has done a call with data in it, and so has set itself up.
   bool started() const { return started_; }
@@ -48,9 +60,10 @@ class Observer {
  private:
   class Execution;
 
+  ReplicaFactory make_replica_;
   GuardedBuffer input_;
   GuardedBuffer output_;
-  /// In the present case, by collective, type, operator and ranks: whether the target declined.
+  /// Whether the target declined each collective, type, operator and world in the present case.
   std::map<std::tuple<Collective, NamedType, Op, int>, bool> answers_;
   std::atomic<bool> started_ = false;
   std::atomic<std::uint64_t> progress_ = 0;

@@ -11,7 +11,8 @@ namespace lockstep {
 
 struct RunOptions {
   bool capture = false;  ///< Return the outputs too.
-  /// Give up on a stalled case early. Such a hang is only a suspicion, until a patient run agrees.
+  /// Give up on a stalled case early. Such a hang is only a suspicion, until it also hangs with the
+  /// full timeout.
   bool short_timeout = false;
 };
 
@@ -49,17 +50,19 @@ class Runner {
   virtual ~Runner() = default;
 
   virtual const Capabilities& capabilities() const = 0;
-  /// Whether it can run a `Case::monitored`.
+  /// Whether the ranks run a trainer that may itself be wrong, in place of the reference trainer.
+  virtual bool trainer_under_test() const { return false; }
+  /// Whether it can run a case with the MPI library's own monitoring of traffic.
   virtual bool monitors() const { return false; }
   /// The memory that its ranks can use together, in bytes.
   virtual std::size_t free_memory() const { return SIZE_MAX; }
-  /// All the time so far that has gone on starting and ending workers, and on their first calls.
+  /// The total time spent so far on starting and ending workers, and on their first calls.
   virtual double start_up_seconds() const { return 0; }
 
   virtual Outcome run(const Case& tried, const RunOptions& options) = 0;
   virtual Outcome train(int ranks, const TrainingRun& run, const StepListener& listener,
                         const RunOptions& options) = 0;
-  /// The next case gets fresh workers.
+  /// Ends the workers, so that the next case gets fresh ones.
   virtual void discard() = 0;
 };
 

@@ -11,8 +11,9 @@ struct TrainingRun {
   Job job{};
   Settings settings{};
   TrainingState start{};
-  std::string mistake{};  ///< The name of a planted one, or empty.
-  /// The ranks report their optimizer state every so many steps and after `last_step`; 0 for never.
+
+  /// The ranks report their optimizer state at this interval of steps, and after `last_step`. With
+  /// 0 they never do.
   std::size_t checkpoint_every = 0;
   std::size_t last_step = 0;
   bool timed = false;  ///< The ranks report no tensors, and nothing until the last step is done.

@@ -26,8 +26,8 @@ Expectation OutputCheck::expectation(std::size_t element) const {
   const DType dtype = call_.type.dtype;
   if (reduces(call_.collective)) {
     // Scaling by a power of two keeps exact inputs exact.
-    const bool rescaled =
-        prescales_average_ && call_.op == Op::avg && !std::has_single_bit(column.size());
+    const bool rescaled = allowed_error_.prescales_average && call_.op == Op::avg &&
+                          !std::has_single_bit(column.size());
     return Expectation::of_reduction(dtype, call_.op, column,
                                      call_.family == Family::exact && !rescaled, column.size());
   }

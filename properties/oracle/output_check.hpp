@@ -10,11 +10,11 @@ namespace lockstep {
 class OutputCheck {
  public:
   OutputCheck(const Call& call, std::size_t repetition, const Membership& member,
-              bool prescales_average = false)
+              const AllowedError& allowed_error = {})
       : call_(call),
         member_(member),
         inputs_(call, repetition, member),
-        prescales_average_(prescales_average) {}
+        allowed_error_(allowed_error) {}
 
   const Inputs& inputs() const { return inputs_; }
   /// The index in the inputs that an element of the output comes from.
@@ -38,7 +38,7 @@ class OutputCheck {
   Call call_;
   Membership member_;
   Inputs inputs_;
-  bool prescales_average_;
+  AllowedError allowed_error_;
 };
 
 }  // namespace lockstep

@@ -7,15 +7,6 @@
 namespace lockstep {
 namespace {
 
-/// Whether the symptom says only that a value is wrong, without saying why. The oracle or the
-/// single-process reference has already shown that much.
-bool states_no_cause(const Symptom& symptom) {
-  return contains(
-      std::array{"wrong-value", "special-value", "ranks-differ", "varies", "wrong-gradient",
-                 "wrong-loss", "wrong-norm", "wrong-update", "wrong-rows", "wrong-initial-weights"},
-      symptom.cause);
-}
-
 bool gives_wrong_values(const Planted& fault) {
   return !contains(
       std::array{Property::traffic, Property::memory, Property::termination, Property::protocol},
@@ -24,14 +15,16 @@ bool gives_wrong_values(const Planted& fault) {
 
 /// Whether the symptom's cause and message agree with the description of the planted fault.
 bool is_true_of(const Planted& fault, const Symptom& symptom) {
-  if (symptom.cause == fault.cause) return symptom.message.find(fault.detail) != std::string::npos;
-  return contains(fault.other_causes, symptom.cause) ||
-         (states_no_cause(symptom) &&
+  const std::string cause = name_of(symptom.cause);
+  if (cause == fault.cause) return symptom.message.find(fault.detail) != std::string::npos;
+  // A generic cause says only that a value is wrong, which the oracle has already shown.
+  return contains(fault.other_causes, cause) ||
+         (info_of(symptom.cause).generic &&
           (gives_wrong_values(fault) || contains(fault.other_causes, "wrong-value")));
 }
 
 /// Whether the case shows the finding's symptom. Several seeds are tried where that is cheap,
-/// because a fault may show only on some inputs.
+/// because a fault may show only on some inputs. It does not use Reproducer, whose work it audits.
 bool shows_symptom(CaseRunner& case_runner, const Finding& finding, Case tried) {
   make_valid(tried);
   for (int sets = finding.needs_fresh_workers || tried.training ? 1 : 12; sets > 0; --sets) {
@@ -73,7 +66,8 @@ std::vector<std::string> untrue_statements(const Planted& fault, const Finding& 
   symptoms.push_back(finding.symptom);
   for (const Symptom& symptom : symptoms) {
     if (!is_true_of(fault, symptom))
-      untrue.push_back(fmt::format("the fault is not {}: {}", symptom.cause, symptom.message));
+      untrue.push_back(
+          fmt::format("the fault is not {}: {}", name_of(symptom.cause), symptom.message));
   }
   if (finding.intermittent() && !fault.is_race)
     untrue.emplace_back("the fault is not intermittent");

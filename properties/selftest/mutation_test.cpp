@@ -69,7 +69,7 @@ MutationScore run_mutation_test(std::size_t mutants, std::uint64_t seed, const P
 
     ThreadRunner runner(mutant->algorithm);
     const Case tried = case_for_shape(shape, random);
-    const std::vector<Symptom> symptoms = CaseRunner(runner, "", "").run(tried, {}).symptoms;
+    const std::vector<Symptom> symptoms = CaseRunner(runner, "").run(tried, {}).symptoms;
     bool agree = symptoms.empty();
     if (proof.flaws.empty()) {
       ++score.proved;

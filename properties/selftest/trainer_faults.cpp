@@ -176,12 +176,10 @@ const std::vector<TrainerFault>& trainer_faults() {
   return all;
 }
 
-std::unique_ptr<Replica> make_replica(std::string_view mistake, const Job& job,
-                                      const Settings& settings, Communicator& communicator,
-                                      Device& device) {
-  if (mistake.empty()) return make<Replica>(job, settings, communicator, device);
+ReplicaFactory replica_factory(std::string_view mistake) {
+  if (mistake.empty()) return make_reference_replica;
   for (const TrainerFault& known : trainer_faults()) {
-    if (known.planted.name == mistake) return known.make(job, settings, communicator, device);
+    if (known.planted.name == mistake) return known.make;
   }
   throw std::invalid_argument("no such mistake: " + std::string(mistake));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "properties/observe/observer.hpp"
 #include "properties/selftest/planted.hpp"
 #include "trainers/parallel/replica.hpp"
 
@@ -13,9 +14,8 @@ struct TrainerFault {
 
 const std::vector<TrainerFault>& trainer_faults();
 
-/// Makes the replica that has the named fault, or a correct one if `mistake` is empty.
-std::unique_ptr<Replica> make_replica(std::string_view mistake, const Job& job,
-                                      const Settings& settings, Communicator& communicator,
-                                      Device& device);
+/// Returns what makes the replicas that have the named fault, or correct ones if `mistake` is
+/// empty.
+ReplicaFactory replica_factory(std::string_view mistake);
 
 }  // namespace lockstep

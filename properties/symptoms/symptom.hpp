@@ -3,28 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "collectives/support/names.hpp"
+#include "collectives/causes/cause.hpp"
 
 namespace lockstep {
-
-enum class Property : std::uint8_t {
-  result,
-  replica_identity,
-  traffic,
-  memory,
-  termination,
-  protocol,
-  repeatability,
-  gradient_equivalence,
-  shard_weighting,
-  training_equivalence
-};
-
-/// A violation breaks what the target or its standard promises. A warning is legal but dangerous.
-enum class Severity : std::uint8_t { violation, warning };
-
-const Spellings& spellings(Property);
-const Spellings& spellings(Severity);
 
 /// A warning about the result, such as an overflow that does not wrap, is not a wrong value.
 constexpr bool is_wrong_value(Property property, Severity severity) {
@@ -35,33 +16,34 @@ constexpr bool is_wrong_value(Property property, Severity severity) {
 struct Moment {
   std::size_t call = 0;
   std::size_t repetition = 0;
-
   auto operator<=>(const Moment&) const = default;
 };
 
 /// One way in which one case failed. A finding gathers the symptoms of one fault.
 struct Symptom {
-  Property property = Property::result;
-  std::string cause{};  ///< A stable word, such as "missing-input", for known-findings files.
+  Cause cause = Cause::wrong_value;
   std::string message{};
   Severity severity = Severity::violation;
   Moment moment{};
-  bool needs_restart = false;   ///< The workers must be replaced.
-  bool maybe_external = false;  ///< A worker was killed or stopped, perhaps from outside.
   std::vector<std::string> notes{};
-  /// Which signal, exit status or error code it was. Two that differ are two faults.
+  /// Which signal, exit status or error code it was. Two symptoms that differ here are two faults.
   std::string error_kind{};
-  /// Of a wrong value: a quick guess at the cause. It helps to sort symptoms, and is never shown.
-  std::string guess{};
+  /// A worker was killed or stopped, which something other than the target may have done.
+  bool maybe_external = false;
+  /// For a wrong value, a quick guess at the cause. It helps to group failures, and is never shown.
+  Cause guess = Cause::wrong_value;
   std::uint64_t wrong_elements = 0;
+  // These two follow from the cause, unless whoever saw the symptom knows better.
+  Property property = info_of(cause).property;
+  bool needs_restart = info_of(cause).needs_restart;
 
   bool is_violation() const { return severity == Severity::violation; }
   bool is_wrong_value() const { return lockstep::is_wrong_value(property, severity); }
-  bool is_hang() const { return cause == "hang"; }
+  bool is_hang() const { return cause == Cause::hang; }
 };
 
-/// Whether both are symptoms of one kind. A wrong value has many looks, so its cause does not
-/// count.
+/// Whether two symptoms are of one kind. The diagnosis of a wrong value changes from case to case,
+/// so all wrong values are of one kind.
 bool alike(const Symptom& a, const Symptom& b);
 
 }  // namespace lockstep

@@ -86,13 +86,13 @@ TEST(Check, LetsNoFaultHideAnother) {
       {}, [](FaultInjector& s) {
         if (s.is(DType::u32, Op::max)) s.call.type.dtype = DType::i32;
         find_injected_fault("lost-tail").all_reduce(s);
-        s.completion.protocol_errors.push_back({"leaked-request", "left a send behind"});
+        s.completion.protocol_errors.push_back({Cause::leaked_request, "left a send behind"});
       }};
-  std::vector<std::string> causes;
+  std::vector<Cause> causes;
   for (const Finding& finding : check_injected_fault(three).findings)
     causes.push_back(finding.symptom.cause);
-  EXPECT_THAT(causes, testing::UnorderedElementsAre("missing-input", "compared-as-signed",
-                                                    "leaked-request"));
+  EXPECT_THAT(causes, testing::UnorderedElementsAre(Cause::missing_input, Cause::compared_as_signed,
+                                                    Cause::leaked_request));
 }
 
 TEST(Check, ReplaysTheHistoryOfAFaultThatNeedsIt) {
@@ -156,7 +156,7 @@ TEST(Check, WarnsOfATargetThatMakesTheProcessorFlushSubnormals) {
       fast_math,
       {.worlds = {2, 3}, .dtypes = {DType::f32, DType::f64}, .ops = {Op::sum, Op::prod}});
   ASSERT_EQ(report.findings.size(), 1);
-  EXPECT_EQ(report.findings[0].symptom.cause, "flushed-subnormal");
+  EXPECT_EQ(report.findings[0].symptom.cause, Cause::flushed_subnormal);
 #else
   GTEST_SKIP() << "sets a mode of x86-64";
 #endif
@@ -167,7 +167,7 @@ TEST(Check, KeepsAViolationThatOnlyShrinkingMeets) {
   const InjectedFault hidden{
       {}, [](FaultInjector& s) {
         s.reduce_all();
-        s.completion.protocol_errors.push_back({.rule = "odd", .warning = true});
+        s.completion.protocol_errors.push_back({.cause = Cause::freed_receive, .warning = true});
         if (s.call.count == 1) s.input()[0] ^= std::byte{1};
       }};
   const CheckReport report =
@@ -202,9 +202,26 @@ TEST(Check, NamesNoCauseThatFitsOnlyByChance) {
                                                                   .seed = seed,
                                                                   .cases = 30});
       EXPECT_THAT(report.findings.at(0).symptom.cause,
-                  testing::AnyOf("wrong-value", "special-value"))
+                  testing::AnyOf(Cause::wrong_value, Cause::special_value))
           << report.findings[0].symptom.message;
     }
+  }
+}
+
+TEST(Check, TellsAnOutputThatIsAddedToFromOneThatIsNeverWritten) {
+  const InjectedFault does_nothing{{}, [](FaultInjector&) {}};
+  for (std::uint64_t seed = 1; seed <= 12; ++seed) {
+    const Scope scope{.worlds = {2},
+                      .dtypes = {DType::f32},
+                      .ops = {Op::sum},
+                      .training = false,
+                      .seed = seed,
+                      .cases = 20};
+    const auto cause_of = [&](const InjectedFault& fault) {
+      return check_injected_fault(fault, scope).findings.at(0).symptom.cause;
+    };
+    EXPECT_NE(cause_of(find_injected_fault("adds-to-output")), Cause::unwritten) << seed;
+    EXPECT_EQ(cause_of(does_nothing), Cause::unwritten) << seed;
   }
 }
 
@@ -217,7 +234,7 @@ TEST(Check, CallsRoundingToBfloatWhatItIs) {
                                                              .training = false,
                                                              .seed = seed,
                                                              .cases = 30});
-    EXPECT_EQ(report.findings.at(0).symptom.cause, "lost-precision")
+    EXPECT_EQ(report.findings.at(0).symptom.cause, Cause::lost_precision)
         << report.findings[0].symptom.message;
   }
 }
@@ -229,14 +246,12 @@ TEST(Audit, FindsEachKindOfUntrueStatement) {
   ThreadRunner runner(ring_algorithm(), [&](Communicator& sound) {
     return std::make_unique<FaultInjector>(sound, injected_fault);
   });
-  CaseRunner case_runner(runner, "", "");
+  CaseRunner case_runner(runner, "");
   EXPECT_THAT(untrue_statements(injected_fault.planted, found, &case_runner), IsEmpty());
   for (const auto& [change, words] :
        std::vector<std::pair<std::function<void(Finding&)>, std::string>>{
-           {[](Finding& f) { f.symptom.cause = "misplaced-data"; }, "not misplaced-data"},
-           {[](Finding& f) {
-              f.other_symptoms.push_back({Property::training_equivalence, "clipped-by-shard-norm"});
-            },
+           {[](Finding& f) { f.symptom.cause = Cause::misplaced_data; }, "not misplaced-data"},
+           {[](Finding& f) { f.other_symptoms.push_back({Cause::clipped_by_shard_norm}); },
             "not clipped-by-shard-norm"},
            {[](Finding& f) { f.failed_reruns = 0; }, "not intermittent"},
            {[](Finding& f) { f.tried.calls[0].count = 2; }, "its case passes"},

@@ -23,26 +23,22 @@ Signature in_training(const Symptom& symptom) {
 }
 
 TEST(SameFault, DecidesEachPairInTheTable) {
-  using enum Property;
-  const Symptom wrong{.cause = "wrong-value", .guess = "wrong-value"};
-  const Symptom missing{.cause = "missing-input", .guess = "wrong-value"};
-  const Symptom doubled{.cause = "doubled-input", .guess = "wrong-value"};
-  const Symptom as_signed{.cause = "compared-as-signed", .guess = "compared-as-signed"};
-  const Symptom looks_signed{.cause = "wrong-value", .guess = "compared-as-signed"};
-  const Symptom looks_unsigned{.cause = "wrong-value", .guess = "compared-as-unsigned"};
-  const Symptom overflow{.cause = "overflow", .severity = Severity::warning};
-  const Symptom differ{replica_identity, "ranks-differ"};
-  const Symptom hang{.property = termination, .cause = "hang", .needs_restart = true};
-  const Symptom segfault{
-      .property = termination, .cause = "crash", .needs_restart = true, .error_kind = "SIGSEGV"};
-  const Symptom aborted{
-      .property = termination, .cause = "crash", .needs_restart = true, .error_kind = "SIGABRT"};
-  const Symptom overrun{memory, "out-of-bounds"};
-  const Symptom in_flight{protocol, "buffer-in-flight"};
-  const Symptom unreceived{
-      .property = protocol, .cause = "unreceived-message", .needs_restart = true};
-  const Symptom error{.property = protocol, .cause = "error-returned", .needs_restart = true};
-  const Symptom gradient{gradient_equivalence, "wrong-gradient"};
+  const Symptom wrong{.cause = Cause::wrong_value};
+  const Symptom missing{.cause = Cause::missing_input};
+  const Symptom doubled{.cause = Cause::doubled_input};
+  const Symptom as_signed{.cause = Cause::compared_as_signed, .guess = Cause::compared_as_signed};
+  const Symptom looks_signed{.cause = Cause::wrong_value, .guess = Cause::compared_as_signed};
+  const Symptom looks_unsigned{.cause = Cause::wrong_value, .guess = Cause::compared_as_unsigned};
+  const Symptom overflow{.cause = Cause::overflow, .severity = Severity::warning};
+  const Symptom differ{Cause::ranks_differ};
+  const Symptom hang{.cause = Cause::hang};
+  const Symptom segfault{.cause = Cause::crash, .error_kind = "SIGSEGV"};
+  const Symptom aborted{.cause = Cause::crash, .error_kind = "SIGABRT"};
+  const Symptom overrun{Cause::out_of_bounds};
+  const Symptom in_flight{Cause::buffer_in_flight};
+  const Symptom unreceived{.cause = Cause::unreceived_message};
+  const Symptom error{.cause = Cause::error_returned};
+  const Symptom gradient{Cause::wrong_gradient};
 
   const Call in_place{.in_place = true};
   const Call gather{.collective = Collective::all_gather};
@@ -74,9 +70,13 @@ TEST(SameFault, DecidesEachPairInTheTable) {
        met(looks_unsigned, u64_min), false},
       {"a wrong comparison is always recognised", shrunk(as_signed, arithmetic, u32_max),
        met(wrong, u32_max), false},
+      {"a lost input can look like a wrong comparison", shrunk(missing), met(looks_signed, u32_max),
+       true},
 
       {"two shrunk cases agree", shrunk(missing), shrunk(missing, {}, {.count = 4097}), true},
       {"their diagnoses differ", shrunk(missing), shrunk(doubled), false},
+      {"rare values of one type look different each time", shrunk(wrong, {.type = true}, f16_sum),
+       shrunk({Cause::special_value}, arithmetic, {.type = {DType::f16}, .op = Op::max}), true},
       {"only one needs to be in place", shrunk(missing),
        shrunk(missing, {.in_place = true}, in_place), false},
       {"only one needs its type", shrunk(missing), shrunk(missing, {.type = true}, f16_sum), false},

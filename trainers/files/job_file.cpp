@@ -85,8 +85,8 @@ std::vector<double> read_weights(const TensorFile& file, const Model& model) {
 
 std::vector<Rows> read_batches(const JsonField& field, std::size_t rows) {
   if (field.size() == 0) field.fail("has no steps");
-  if (field.size() > most_steps)
-    field.fail("has more steps than the limit of " + with_commas(most_steps));
+  if (field.size() > max_job_steps)
+    field.fail("has more steps than the limit of " + with_commas(max_job_steps));
   std::vector<Rows> batches(field.size());
   for (std::size_t step = 0; step < batches.size(); ++step) {
     const JsonField batch = field.at(step);
@@ -117,17 +117,17 @@ ModelSpec read_model(const JsonField& job) {
         fmt::format("needs from 2 to {} widths: the input's, then each layer's", max_layers + 1));
   }
   for (const JsonField& width : widths.items())
-    model.widths.push_back(width.whole(1, most_parameters));
+    model.widths.push_back(width.whole(1, max_parameters));
   if (model.widths.size() > 2 || model.kind == ModelKind::routed_mlp || field.find("activation")) {
     model.activation = field["activation"].choice<Activation>();
   }
   if (model.kind == ModelKind::token_mlp)
-    model.vocabulary = field["vocabulary"].whole(1, most_parameters);
+    model.vocabulary = field["vocabulary"].whole(1, max_parameters);
   if (const auto average = field.find("average")) model.average = average->choice<Average>();
   read_number(field, "route_above", model.route_above, -huge, huge);
-  if (const std::size_t count = Model(model).count; count > most_parameters) {
+  if (const std::size_t count = Model(model).count; count > max_parameters) {
     widths.fail(fmt::format("the model has {} parameters; the limit is {}", with_commas(count),
-                            with_commas(most_parameters)));
+                            with_commas(max_parameters)));
   }
   return model;
 }
@@ -160,7 +160,7 @@ OptimizerSpec read_optimizer(const JsonField& job) {
   }
   if (const auto clip = job.find("clip_norm")) spec.clip_norm = clip->number(1 / huge, huge);
   if (const auto warmup = job.find("warmup_steps"))
-    spec.warmup_steps = warmup->whole(0, most_steps);
+    spec.warmup_steps = warmup->whole(0, max_job_steps);
   return spec;
 }
 
@@ -168,7 +168,7 @@ SamplerSpec read_sampler(const JsonField& job) {
   const JsonField field = job["sampler"];
   field.allow_only({"batch", "epochs", "remainder", "shuffle", "seed"});
   SamplerSpec spec{.batch = field["batch"].whole(1, INT32_MAX)};
-  if (const auto epochs = field.find("epochs")) spec.epochs = epochs->whole(1, most_steps);
+  if (const auto epochs = field.find("epochs")) spec.epochs = epochs->whole(1, max_job_steps);
   if (const auto remainder = field.find("remainder"))
     spec.remainder = remainder->choice<Remainder>();
   if (const auto shuffle = field.find("shuffle")) spec.shuffle = shuffle->boolean();
@@ -204,8 +204,8 @@ Job read_job(const std::string& path) {
   }
   if (root.find("batches")) root["sampler"].fail("give either batches or a sampler, not both");
   job.sampler = read_sampler(root);
-  if (job.data.rows / job.sampler->batch * job.sampler->epochs > most_steps) {
-    root["sampler"].fail("makes more steps than the limit of " + with_commas(most_steps));
+  if (job.data.rows / job.sampler->batch * job.sampler->epochs > max_job_steps) {
+    root["sampler"].fail("makes more steps than the limit of " + with_commas(max_job_steps));
   }
   return job;
 }

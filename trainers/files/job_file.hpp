@@ -5,8 +5,8 @@
 
 namespace lockstep {
 
-constexpr std::size_t most_parameters = std::size_t{1} << 25;
-constexpr std::size_t most_steps = 10'000'000;
+constexpr std::size_t max_parameters = std::size_t{1} << 25;
+constexpr std::size_t max_job_steps = 10'000'000;
 
 /// Reads a job.json and its tensors. Throws a UsageError that names the field at fault.
 Job read_job(const std::string& path);

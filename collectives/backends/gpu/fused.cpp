@@ -109,7 +109,7 @@ class FusedOverIpc final : public FusedCommunicator {
 
 class FusedOnOneGpu final : public FusedCommunicator {
  public:
-  FusedOnOneGpu(const Kernel& kernel, GpuRankContext& context, Meeting& meeting)
+  FusedOnOneGpu(const Kernel& kernel, GpuRankContext& context, SharedLaunch& meeting)
       : FusedCommunicator(kernel, context), meeting_(meeting) {}
 
  private:
@@ -131,14 +131,14 @@ class FusedOnOneGpu final : public FusedCommunicator {
     return {};
   }
 
-  Meeting& meeting_;
+  SharedLaunch& meeting_;
 };
 
 }  // namespace
 
 Capabilities fused_capabilities() {
   Capabilities capabilities = kernel_capabilities();
-  capabilities.most_world = max_fused_ranks;
+  capabilities.max_ranks = max_fused_ranks;
   capabilities.on_gpu = true;
   return capabilities;
 }
@@ -150,7 +150,7 @@ std::unique_ptr<Communicator> connect_by_ipc(const Kernel& kernel, GpuRankContex
 }
 
 std::unique_ptr<Communicator> connect_on_one_gpu(const Kernel& kernel, GpuRankContext& context,
-                                                 Meeting& meeting) {
+                                                 SharedLaunch& meeting) {
   return std::make_unique<FusedOnOneGpu>(kernel, context, meeting);
 }
 

@@ -16,14 +16,14 @@ std::unique_ptr<Communicator> connect_by_ipc(const Kernel& kernel, GpuRankContex
 
 /// The state shared by ranks that are threads on one GPU. They run in a single cooperative launch,
 /// because separate launches might run one after the other, and the first would then wait for ever.
-struct Meeting {
-  explicit Meeting(int world) : all(world) {}
+struct SharedLaunch {
+  explicit SharedLaunch(int world) : all(world) {}
 
   std::barrier<> all;
   FusedLaunch arguments{};
 };
 
 std::unique_ptr<Communicator> connect_on_one_gpu(const Kernel& kernel, GpuRankContext& context,
-                                                 Meeting& meeting);
+                                                 SharedLaunch& meeting);
 
 }  // namespace lockstep::gpu

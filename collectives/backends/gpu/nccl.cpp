@@ -99,7 +99,7 @@ class NcclCollectives final : public NcclCommunicator {
     const bool raised = error_before != last_error();
     if (result == ncclSuccess && raised) {
       return {.protocol_errors = {
-                  {.rule = "nccl-error-dropped",
+                  {.cause = Cause::nccl_error_dropped,
                    .message = fmt::format("returned success after NCCL reported: {}", last_error()),
                    .warning = true}}};
     }
@@ -183,7 +183,7 @@ class LoadedNccl final : public Nccl {
   }
 
   Capabilities capabilities() const override {
-    Capabilities all{.on_gpu = true, .prescales_average = true};
+    Capabilities all{.on_gpu = true, .allowed_error = {.prescales_average = true}};
     std::erase_if(all.types,
                   [](const NamedType& type) { return !nccl_types.contains(type.dtype); });
     if (user_function_) all.collectives = {Collective::all_reduce};

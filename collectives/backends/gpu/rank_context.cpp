@@ -40,7 +40,7 @@ int GpuRankContext::choose_device() {
   const std::vector<Name> hosts = gather(mine);
   one_host = std::count(hosts.begin(), hosts.end(), mine) == who.world;
   return static_cast<int>(std::count(hosts.begin(), hosts.begin() + who.rank, mine)) %
-         survey().count;
+         find_gpus().count;
 }
 
 double GpuRankContext::time_limit(std::size_t bytes, std::size_t calls) const {

@@ -11,7 +11,7 @@ void check(cudaError_t error, const char* doing) {
     throw EnvironmentError(fmt::format("CUDA cannot {}: {}", doing, cudaGetErrorString(error)));
 }
 
-Gpus survey() {
+Gpus find_gpus() {
   int count = 0;
   const cudaError_t error = cudaGetDeviceCount(&count);
   int driver = 0;

@@ -8,7 +8,7 @@
 namespace lockstep::gpu {
 
 /// Describes this machine's GPUs. Throws, with the reason, if there is none that can be used.
-Gpus survey();
+Gpus find_gpus();
 
 class Event {
  public:

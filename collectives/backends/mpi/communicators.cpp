@@ -147,7 +147,7 @@ class FunctionCommunicator final : public Communicator {
 Capabilities library_capabilities() {
   return {.types = named_types(),
           .ops = {Op::sum, Op::prod, Op::min, Op::max},
-          .most_count = INT_MAX,
+          .max_count = INT_MAX,
           .splits = true};
 }
 
@@ -156,7 +156,7 @@ Function::Function(const std::string& path, const std::string& symbol, bool wide
   address_ = SharedLibrary(path).function(symbol);
   capabilities_.collectives = {Collective::all_reduce};
   capabilities_.strict_mode = true;
-  if (wide_count) capabilities_.most_count = SIZE_MAX;
+  if (wide_count) capabilities_.max_count = SIZE_MAX;
 }
 
 double time_bare_all_reduce(const Operation& operation, std::size_t calls) {

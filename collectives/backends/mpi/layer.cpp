@@ -87,7 +87,7 @@ void Layer::end(Completion& completion) {
   completion.protocol_errors.assign(protocol_errors_.rbegin(), protocol_errors_.rend());
   protocol_errors_.clear();
   if (counted_) completion.sent = sent_;
-  if (balanced_) completion.ledger = ledger_;
+  if (balanced_) completion.message_counts = ledger_;
 }
 
 void Layer::judge_unfinished_requests() {
@@ -107,7 +107,7 @@ void Layer::judge_unfinished_requests() {
   for (auto entry = requests_.begin(); entry != requests_.end();) {
     Request& request = entry->second;
     if (is_leak(request)) {
-      protocol_error({"leaked-request",
+      protocol_error({Cause::leaked_request,
                       fmt::format("returned without completing its {}", request_text(request)),
                       needs_restart});
       if (request.shadow) leaked_shadows_.push_back(std::move(request.shadow));
@@ -116,7 +116,7 @@ void Layer::judge_unfinished_requests() {
     }
     if (!std::exchange(request.outlived_call, true)) {
       protocol_error(
-          {.rule = "request-left-open",
+          {.cause = Cause::request_left_open,
            .message = fmt::format("returned with its {} still open, on a communicator of its own",
                                   request_text(request)),
            .warning = true});
@@ -141,7 +141,7 @@ bool Layer::wait_for_competing_messages() {
 
 void Layer::protocol_error(ProtocolError broken) {
   for (const ProtocolError& known : protocol_errors_) {
-    if (known.rule == broken.rule) return;
+    if (known.cause == broken.cause) return;
   }
   protocol_errors_.push_back(std::move(broken));
 }
@@ -211,9 +211,9 @@ void Layer::open(Request& request) {
   for (auto& [handle, other] : requests_) {
     if (overlap(request.buffer, other.buffer) &&
         !(sending && other.direction == Direction::sending)) {
-      protocol_error(
-          {"buffer-in-flight", fmt::format("gave its {} a buffer that an unfinished {} still owns",
-                                           request_text(request), request_text(other))});
+      protocol_error({Cause::buffer_in_flight,
+                      fmt::format("gave its {} a buffer that an unfinished {} still owns",
+                                  request_text(request), request_text(other))});
     }
   }
 }
@@ -232,7 +232,7 @@ void Layer::release_buffer(Request& request) {
   if (request.buffer.empty()) return;
   if (digest_of(request.buffer) != request.digest) {
     protocol_error(
-        {"buffer-in-flight",
+        {Cause::buffer_in_flight,
          fmt::format("changed the buffer of its {} before completing it", request_text(request))});
   }
   if (request.shadow) std::memcpy(request.buffer.data(), request.shadow.get(), request.bytes);
@@ -292,7 +292,7 @@ bool Layer::abandon(MPI_Request handle) {
   stop_matching();
   if (!request.cancelled) {
     protocol_error(
-        {.rule = "freed-receive",
+        {.cause = Cause::freed_receive,
          .message = fmt::format("freed its unfinished {}, and so cannot tell when it is complete",
                                 request_text(request)),
          .warning = true});

@@ -129,17 +129,17 @@ Plugin::Plugin(const std::string& path, const std::string& name)
   if (target_->memory != LOCKSTEP_HOST_MEMORY && target_->memory != LOCKSTEP_DEVICE_MEMORY)
     throw UsageError(fmt::format("'{}' works on an unknown kind of memory", target_->name));
   // A plug-in on a GPU probably calls NCCL, so it is allowed NCCL's way of averaging.
-  capabilities_.on_gpu = capabilities_.prescales_average =
+  capabilities_.on_gpu = capabilities_.allowed_error.prescales_average =
       target_->memory == LOCKSTEP_DEVICE_MEMORY;
   capabilities_.collectives = members<Collective>(target_->collectives);
   capabilities_.ops = members<Op>(target_->ops);
   capabilities_.types.clear();
   for (const DType dtype : members<DType>(target_->dtypes)) capabilities_.types.push_back({dtype});
-  if (target_->least_world > 0) capabilities_.least_world = target_->least_world;
-  if (target_->most_world > 0) capabilities_.most_world = target_->most_world;
-  if (target_->most_count > 0) capabilities_.most_count = target_->most_count;
+  if (target_->least_world > 0) capabilities_.min_ranks = target_->least_world;
+  if (target_->most_world > 0) capabilities_.max_ranks = target_->most_world;
+  if (target_->most_count > 0) capabilities_.max_count = target_->most_count;
   capabilities_.repeatable = (target_->promises & LOCKSTEP_BIT(LOCKSTEP_REPEATABLE)) != 0;
-  capabilities_.exact_arithmetic =
+  capabilities_.allowed_error.exact_arithmetic =
       (target_->promises & LOCKSTEP_BIT(LOCKSTEP_EXACT_ARITHMETIC)) != 0;
 }
 

@@ -186,7 +186,7 @@ std::string format_summary(const TargetResult& result, bool strict) {
     for (const std::string& line : proof_lines(*result.proof))
       lines.push_back(alone ? line : "  " + line);
   }
-  if (result.gpus.count > 0 && !result.spread && !report.coverage.worlds.empty())
+  if (result.gpus.count > 0 && !result.multi_node && !report.coverage.worlds.empty())
     lines.push_back(describe_gpus(result.gpus, *report.coverage.worlds.rbegin()));
   for (const auto& [reason, count] : report.skips)
     lines.push_back(fmt::format("skipped {}: {}", with_commas(count), reason));

@@ -16,11 +16,11 @@ std::string scope_line(const ProofReport& proof) {
   std::string roots;
   if (std::any_of(proof.collectives.begin(), proof.collectives.end(),
                   [](Collective collective) { return is_rooted(collective); })) {
-    roots = worlds.back() <= most_ranks_with_every_root ? " from every root"
-            : worlds.front() > most_ranks_with_every_root
+    roots = worlds.back() <= max_world_with_every_root ? " from every root"
+            : worlds.front() > max_world_with_every_root
                 ? " from roots 0, 1, W/2 and W-1"
                 : fmt::format(" from every root, but above {} ranks from 0, 1, W/2 and W-1",
-                              most_ranks_with_every_root);
+                              max_world_with_every_root);
   }
   return fmt::format(
       "worlds of {}; {}{}; {}", number_ranges(worlds), joined(names_of(proof.collectives)), roots,

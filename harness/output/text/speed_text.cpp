@@ -81,7 +81,7 @@ std::string format_sweep(const Sweep& sweep) {
   return joined(lines, "\n");
 }
 
-std::vector<std::string> summary_row(const Sweep& sweep) {
+std::vector<std::string> import_summary_row(const Sweep& sweep) {
   std::set<std::uint64_t> sizes;
   std::vector<double> bandwidths;
   bool checked = false;

@@ -14,7 +14,7 @@ std::string format_bandwidth(double bytes_per_second);
 std::string format_sweep(const Sweep& sweep);
 /// Returns the cells that summarise an imported sweep: its source, target, description, range of
 /// sizes, mean bus bandwidth, and whether its results were right.
-std::vector<std::string> summary_row(const Sweep& sweep);
+std::vector<std::string> import_summary_row(const Sweep& sweep);
 std::string format_speedup(const Speedup& speedup);
 /// Formats one target's results in the training benchmark.
 std::string format_training(const std::vector<TrainingMeasurement>& all, const std::string& target);

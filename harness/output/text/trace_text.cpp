@@ -6,7 +6,7 @@
 
 namespace lockstep {
 
-std::vector<Trace::Row> whole_rows(const Trace& trace) {
+std::vector<Trace::Row> filled_rows(const Trace& trace) {
   std::vector<Trace::Row> rows = trace.rows;
   std::map<std::string, int> rounds;
   for (std::size_t round = 0; round < rows.size(); ++round) {

@@ -34,20 +34,21 @@ static int create_and_hang(const lockstep_bootstrap* bootstrap, void** state) {
   for (;;) pause();
 }
 
-/* Sums u8 with saturation, which is only a warning. From its third call on it is also wrong. */
+/* Sums u8 with saturation, which is only a warning. From its third call on, it also changes its
+ * input. */
 static int saturate_then_break(void* state, const lockstep_call* call) {
   static uint8_t all[max_ranks * max_count];
   static int calls;
   const lockstep_bootstrap* bootstrap = state;
   const int status = bootstrap->all_gather(bootstrap, call->input, all, call->count);
   uint8_t* output = call->output;
-  ++calls;
   for (size_t i = 0; i < call->count; ++i) {
     int sum = 0;
     for (size_t rank = 0; rank < (size_t)bootstrap->world; ++rank)
       sum += all[rank * call->count + i];
-    output[i] = (uint8_t)(calls >= 3 ? 77 : sum > 255 ? 255 : sum);
+    output[i] = (uint8_t)(sum > 255 ? 255 : sum);
   }
+  if (++calls >= 3) *(uint8_t*)call->input ^= 1;
   return status;
 }
 

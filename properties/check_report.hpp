@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+
+#include "properties/cases/sweep.hpp"
+#include "properties/findings/finding.hpp"
+#include "properties/judges/judge.hpp"
+
+namespace lockstep {
+
+/// How many cases judged one property, could not judge it, or broke it.
+struct Tally {
+  std::size_t cases = 0;
+  std::size_t skipped = 0;
+  std::size_t failed = 0;
+};
+
+/// What the cases that really ran had in them.
+struct Coverage {
+  std::map<Stage, std::size_t> stages{};
+  std::set<int> worlds{};
+  std::set<Collective> collectives{};
+  std::set<NamedType> types{};
+  std::set<Op> ops{};
+  std::set<std::size_t> counts{};
+  std::size_t largest_bytes = 0;
+  std::size_t calls = 0;
+  std::size_t in_place_calls = 0;
+  std::size_t longest_run = 0;  ///< The most calls that one case made in a row.
+  std::size_t strict_cases = 0;
+  bool whole_sweep = false;  ///< Every case of the sweep that the target supports has run.
+  bool traffic_limit_checked = false;
+  JudgedCalls judged{};
+  CompletedCalls completed{};
+};
+
+/// What the ranks sent in one all-reduce.
+struct TrafficSample {
+  std::size_t bytes = 0;
+  std::vector<std::uint64_t> sent_bytes{};  ///< Each rank's total.
+  bool monitored = false;                   ///< It was read from the MPI library's monitoring.
+  std::vector<Traffic> sent{};              ///< What each rank sent to each peer.
+};
+
+struct CheckReport {
+  std::size_t cases = 0;
+  /// The cases that had data in them and more than one rank. One rank is enough if no larger world
+  /// was asked for. If there are none, the check has shown nothing.
+  std::size_t nontrivial_cases = 0;
+  std::map<std::string, std::size_t> skips{};  ///< How many cases were skipped for each reason.
+  std::map<Property, Tally> properties{};
+  Coverage coverage{};
+  std::vector<TrafficSample> traffic{};
+  std::vector<Finding> findings{};
+  double seconds = 0;
+
+  /// Adds a case that ran to the tallies.
+  void count(const Verdict& verdict);
+  /// Returns what the user asked for and no case has judged, each in a few words.
+  std::vector<std::string> unjudged(const Scope& scope) const;
+  std::size_t skipped_cases() const;
+};
+
+}  // namespace lockstep
