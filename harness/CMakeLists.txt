@@ -48,7 +48,7 @@ lockstep_add_folders(lockstep_harness results known supervisor bench compare imp
 # It only reads flags and writes reports, so optimising it further would just slow the build.
 target_compile_options(lockstep_harness PRIVATE $<$<CONFIG:Release>:-Og>)
 target_link_libraries(lockstep_harness PUBLIC lockstep_control
-  PRIVATE benchmark::benchmark cereal::cereal CLI11::CLI11 CURL::libcurl Eigen3::Eigen
+  PRIVATE benchmark::benchmark Boost::headers cereal::cereal CLI11::CLI11 CURL::libcurl Eigen3::Eigen
     prometheus-cpp::pull pugixml ${RE2_LIBRARY})
 
 add_executable(lockstep cli/main.cpp)
@@ -82,7 +82,9 @@ if(LOCKSTEP_TESTS)
     target_link_libraries(verdict_${flavour} PRIVATE mpi::${flavour})
     # A test puts another copy of the MPI beside it.
     set_target_properties(verdict_${flavour} PROPERTIES BUILD_RPATH $ORIGIN)
-    add_dependencies(harness_tests verdict_${flavour})
+    add_library(override_${flavour} MODULE tests/verdicts/override.c)
+    target_link_libraries(override_${flavour} PRIVATE mpi::${flavour})
+    add_dependencies(harness_tests verdict_${flavour} override_${flavour})
   endforeach()
   target_include_directories(harness_tests PRIVATE include)
   target_compile_definitions(harness_tests PRIVATE LOCKSTEP_BINARY_DIR="${PROJECT_BINARY_DIR}"

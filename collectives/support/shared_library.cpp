@@ -164,4 +164,24 @@ void* SharedLibrary::function(const std::string& name) const {
                                names.empty() ? "; the library exports none" : ""));
 }
 
+std::vector<std::string> preloaded_libraries() {
+  const char* variable = std::getenv("LD_PRELOAD");
+  std::string entries = variable != nullptr ? variable : "";
+  std::replace(entries.begin(), entries.end(), ' ', ':');  // The loader takes either separator.
+  std::vector<std::string> files;
+  for (const std::string& entry : split(entries, ':')) {
+    if (entry.empty()) continue;
+    void* handle = dlopen(entry.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+    link_map* loaded = nullptr;
+    if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, &loaded) != 0) {
+      throw UsageError(fmt::format(
+          "LD_PRELOAD names '{}', but the loader did not load it, so it would not be tested. Give "
+          "the full path of a shared library, with no spaces or colons in it",
+          entry));
+    }
+    files.emplace_back(loaded->l_name);
+  }
+  return files;
+}
+
 }  // namespace lockstep

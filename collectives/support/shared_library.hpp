@@ -28,4 +28,8 @@ class SharedLibrary {
   void* handle_;
 };
 
+/// Returns the files that LD_PRELOAD names. Throws UsageError if one of them is not in this
+/// process, because the loader goes on without a library that it cannot load.
+std::vector<std::string> preloaded_libraries();
+
 }  // namespace lockstep

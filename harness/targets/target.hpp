@@ -39,6 +39,10 @@ struct Target {
   bool uses_mpi() const { return traits().start == BackendTraits::Start::mpiexec; }
   /// Whether NCCL's environment variables affect it.
   bool uses_gpu() const { return traits().reads_nccl_settings; }
+  /// Whether it is code from outside that Lockstep can only call, and cannot prove.
+  bool is_black_box() const {
+    return kind == Kind::library || kind == Kind::function || kind == Kind::plugin;
+  }
   /// Whether its ranks are processes that a launcher may place on different machines.
   bool can_spread() const;
   /// Returns a short form of the target's name that is safe in a file name.

@@ -2,6 +2,7 @@
 
 #include "collectives/backends/mpi/session.hpp"
 #include "collectives/schedules/executor.hpp"
+#include "collectives/support/shared_library.hpp"
 #include "harness/worker/load_schedule.hpp"
 #include "harness/worker/rank_server.hpp"
 
@@ -16,6 +17,9 @@ mpi::Function load_function(const Assignment& assignment) {
 
 Description description_of(const Assignment& assignment) {
   const std::string library = mpi::library_version();
+  if (assignment.target.is_black_box()) {
+    for (const std::string& path : preloaded_libraries()) mpi::require_same_mpi(path);
+  }
   if (assignment.target.kind == Kind::library) return {mpi::library_capabilities(), library};
   if (assignment.target.kind == Kind::function) {
     mpi::require_same_mpi(assignment.target.library);

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "collectives/support/leading_number.hpp"
+#include "collectives/support/shared_library.hpp"
 #include "harness/control/cores.hpp"
 #include "harness/targets/launchers.hpp"
 #include "harness/worker/crash_handler.hpp"
@@ -92,6 +93,8 @@ RankServer& RankServer::start(const Assignment& assignment, int rank, int world,
   std::thread([server] { server->send_heartbeats(); }).detach();
   report_deaths_to(*server);
   server->send(Hello{rank, world, assignment.launched ? own_location() : RankLocation{}});
+  // This runs on every rank, since a launcher or another machine may lack what this one has.
+  if (assignment.target.is_black_box()) server->run_reporting_errors(preloaded_libraries);
   return *server;
 }
 

@@ -25,6 +25,11 @@ fs::path file_that_defines(void* symbol) {
 
 }  // namespace
 
+bool is_overridden(const char* function) {
+  return file_that_defines(::dlsym(RTLD_NEXT, function)) !=
+         file_that_defines(::dlsym(RTLD_DEFAULT, any_mpi_function));
+}
+
 void require_same_mpi(const std::string& library_path) {
   const SharedLibrary library(library_path);
   const fs::path ours = file_that_defines(::dlsym(RTLD_DEFAULT, any_mpi_function));

@@ -1,11 +1,29 @@
 #include "collectives/backends/mpi/session.hpp"
 
 #include <array>
+#include <cstdlib>
 
 #include "collectives/backends/mpi/errors.hpp"
 #include "collectives/backends/mpi/layer.hpp"
 
 namespace lockstep::mpi {
+namespace {
+
+/// Starts MPI, and returns the level of thread support that it has, or -1 if it failed.
+int start_mpi() {
+  int level = -1;
+  if (!is_overridden("MPI_Init") || is_overridden("MPI_Init_thread"))
+    return MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level) == MPI_SUCCESS ? level
+                                                                                           : -1;
+  // The preloaded library sets itself up only in MPI_Init. Without that call it might leave all the
+  // work to MPI, and pass untested. These variables give MPI_Init its level in Open MPI and MPICH.
+  ::setenv("OMPI_MPI_THREAD_LEVEL", std::to_string(MPI_THREAD_SERIALIZED).c_str(), 0);
+  ::setenv("MPIR_CVAR_DEFAULT_THREAD_LEVEL", "MPI_THREAD_SERIALIZED", 0);
+  if (MPI_Init(nullptr, nullptr) == MPI_SUCCESS) PMPI_Query_thread(&level);
+  return level;
+}
+
+}  // namespace
 
 std::string library_version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING + 1> text{};
@@ -20,12 +38,9 @@ std::string library_version() {
 
 Session::Session(Activity& activity, GiveUp give_up) {
   layer().attach(activity, std::move(give_up));
-  int level = MPI_THREAD_SINGLE;
   // MPI_THREAD_SERIALIZED is needed because a trainer reduces its buckets on a second thread.
-  if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &level) != MPI_SUCCESS ||
-      level < MPI_THREAD_SERIALIZED) {
+  if (start_mpi() < MPI_THREAD_SERIALIZED)
     throw EnvironmentError("MPI did not start with MPI_THREAD_SERIALIZED");
-  }
   catch_errors();
   rank_ = Comm().rank();
   world_ = Comm().size();

@@ -40,6 +40,9 @@ class Function {
 /// Throws UsageError if the library is linked with a different MPI from the one that is running.
 void require_same_mpi(const std::string& library_path);
 
+/// Whether a preloaded library defines this function in front of MPI's own.
+bool is_overridden(const char* function);
+
 /// Is called with an error that would have aborted the job. `kind` means the same as
 /// `Completion::error_kind`. It must not return.
 using GiveUp = std::function<void(const std::string& reason, const std::string& kind)>;
