@@ -1,5 +1,5 @@
 # Most of a file's compile time goes on the headers and templates that its neighbours use too. So
-# the files of one folder are compiled together, and they must not share a private name.
+# neighbouring files are compiled as one unit, and they must not share a private name.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
 endif()
@@ -8,14 +8,14 @@ if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   string(APPEND CMAKE_CXX_FLAGS " -Wno-subobject-linkage")
 endif()
 
-# Adds every .cpp file in the folders to the target, except the files that hold a main function.
+# Adds the .cpp files in the folders to the target as one unit, except those that hold a main
+# function. A unit should take about half a minute to compile, so that the cores share the work.
 function(lockstep_add_folders target)
-  foreach(folder IN LISTS ARGN)
-    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-    list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
-    target_sources(${target} PRIVATE ${sources})
-    string(MAKE_C_IDENTIFIER ${folder} group)
-    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
-  endforeach()
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  list(FILTER sources EXCLUDE REGEX "main\\.cpp$")
+  target_sources(${target} PRIVATE ${sources})
+  string(MAKE_C_IDENTIFIER ${ARGV1} unit)
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${unit})
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
 endfunction()

@@ -1,6 +1,7 @@
 add_library(lockstep_collectives STATIC)
-lockstep_add_folders(lockstep_collectives support types causes reduce core schedules schedules/algorithms
-  prover msccl kernels backends/threads backends/plugin)
+lockstep_add_folders(lockstep_collectives support types causes reduce core backends/threads
+  backends/plugin)
+lockstep_add_folders(lockstep_collectives schedules schedules/algorithms prover msccl kernels)
 target_include_directories(lockstep_collectives PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(lockstep_collectives
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS}

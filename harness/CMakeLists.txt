@@ -43,8 +43,9 @@ if(LOCKSTEP_WITH_CUDA)
 endif()
 
 add_library(lockstep_harness STATIC)
-lockstep_add_folders(lockstep_harness results known supervisor bench compare import plan metrics
-  output output/text output/html runs cli)
+lockstep_add_folders(lockstep_harness results known compare import plan metrics output output/text
+  output/html)
+lockstep_add_folders(lockstep_harness supervisor bench runs cli)
 # It only reads flags and writes reports, so optimising it further would just slow the build.
 target_compile_options(lockstep_harness PRIVATE $<$<CONFIG:Release>:-Og>)
 target_link_libraries(lockstep_harness PUBLIC lockstep_control

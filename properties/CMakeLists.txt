@@ -1,5 +1,6 @@
 add_library(lockstep_properties STATIC)
-lockstep_add_folders(lockstep_properties symptoms cases oracle observe judges findings . selftest)
+lockstep_add_folders(lockstep_properties oracle observe judges symptoms)
+lockstep_add_folders(lockstep_properties cases findings selftest .)
 target_link_libraries(lockstep_properties PUBLIC lockstep_trainers PRIVATE rapidcheck)
 
 foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
