@@ -108,7 +108,7 @@ std::optional<Case> Reproducer::isolate(const Failure& failure) {
     const auto symptom = run(whole, on_fresh_workers);
     if (!symptom) continue;
     // Ranks that run ahead into later calls may be part of the fault, so the cut is tried too.
-    const Case cut = cut_after(whole, *symptom);
+    Case cut = cut_after(whole, *symptom);
     if (cut != whole && run_until_sure(cut)) return cut;
     if (is_costly_ || run_until_sure(whole)) return whole;
     fresh_workers = run(cut, on_fresh_workers).has_value();
