@@ -5,6 +5,8 @@
 #include <optional>
 #include <string_view>
 
+#include "simulator/arithmetic/form.hpp"
+
 // The PTX instructions that compute a value from registers, and touch nothing else.
 namespace lockstep::sim {
 
@@ -29,12 +31,14 @@ struct Rows {
 
 /// One spelling of an instruction, such as "fma.rn.ftz.f32", ready to run.
 struct Arithmetic {
-  /// Computes the results in the given lanes, and leaves the other lanes as they are.
+  /// Computes the results in the given lanes, and leaves the other lanes as they are. The
+  /// calling thread must have the default floating-point environment.
   void (*run)(const Arithmetic&, const Rows&, Lanes) = nullptr;
   int sources = 0;
   /// For each source, 32 or 64 if it is an f32 or an f64, and else 0. It says how to encode a
   /// floating-point literal.
   std::array<std::uint8_t, 4> float_bits{};
+  alu::Form form{};  ///< What `run` needs to know of the qualifiers.
 };
 
 /// Returns nothing if the spelling is not arithmetic, or has a qualifier that is not modelled.
