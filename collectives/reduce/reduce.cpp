@@ -2,7 +2,8 @@
 
 #include <array>
 
-#include "collectives/reduce/arithmetic.hpp"
+#include <lockstep/detail/arithmetic.hpp>
+
 #include "collectives/reduce/vector_reduce.hpp"
 
 namespace lockstep {

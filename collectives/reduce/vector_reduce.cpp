@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "collectives/reduce/arithmetic.hpp"
+#include <lockstep/detail/arithmetic.hpp>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "collectives/reduce/vector_reduce.cpp"

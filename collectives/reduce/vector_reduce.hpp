@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "collectives/types/dtype.hpp"
+#include <lockstep/detail/dtype.hpp>
 
 namespace lockstep {
 

@@ -2,9 +2,10 @@
 
 #include <thread>
 
+#include <lockstep/detail/arithmetic.hpp>
+
 #include "collectives/kernels/host.hpp"
 #include "collectives/kernels/prover.hpp"
-#include "collectives/reduce/arithmetic.hpp"
 #include "collectives/support/random.hpp"
 
 // These tests also run under ThreadSanitizer.

@@ -6,7 +6,8 @@
 
 #include <Eigen/Core>
 
-#include "collectives/reduce/arithmetic.hpp"
+#include <lockstep/detail/arithmetic.hpp>
+
 #include "collectives/reduce/vector_reduce.hpp"
 #include "collectives/support/random.hpp"
 

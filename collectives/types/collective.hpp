@@ -5,9 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <lockstep/detail/dtype.hpp>
 #include <lockstep/schedule.hpp>
-
-#include "collectives/types/dtype.hpp"
 
 // What each collective means. In this file a chunk is `count` consecutive elements, where `count`
 // is the argument that NCCL and MPI take.

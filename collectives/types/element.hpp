@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <span>
 
+#include <lockstep/detail/dtype.hpp>
 #include <lockstep/schedule.hpp>
 
 #include "collectives/support/names.hpp"
 #include "collectives/types/collective.hpp"
-#include "collectives/types/dtype.hpp"
 
 namespace lockstep {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "collectives/reduce/arithmetic.hpp"
+#include <lockstep/detail/arithmetic.hpp>
 
 // exp, tanh and log built only from addition, subtraction, multiplication and division, which every
 // CPU and GPU rounds in the same way. The platforms' own versions differ in the last bit, which

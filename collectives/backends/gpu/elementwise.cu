@@ -1,5 +1,6 @@
+#include <lockstep/detail/arithmetic.hpp>
+
 #include "collectives/backends/gpu/hardware.hpp"
-#include "collectives/reduce/arithmetic.hpp"
 
 namespace lockstep::gpu {
 

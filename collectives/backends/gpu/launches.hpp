@@ -2,7 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include "collectives/types/dtype.hpp"
+#include <lockstep/detail/dtype.hpp>
 
 // The kernel launches that the host code uses. Pointers refer to device memory, and each function
 // only queues its work on a stream.

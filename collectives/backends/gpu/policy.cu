@@ -1,8 +1,9 @@
 // The CUDA implementation of the policy that lockstep/kernel.hpp describes.
 
+#include <lockstep/detail/arithmetic.hpp>
+
 #include "collectives/backends/gpu/hardware.hpp"
 #include "collectives/kernels/bodies.hpp"
-#include "collectives/reduce/arithmetic.hpp"
 
 namespace lockstep::gpu {
 

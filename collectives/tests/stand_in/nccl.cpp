@@ -16,7 +16,8 @@
 #include <string>
 #include <vector>
 
-#include "collectives/reduce/arithmetic.hpp"
+#include <lockstep/detail/arithmetic.hpp>
+
 #include "collectives/tests/stand_in/stand_in.hpp"
 
 struct ncclComm {

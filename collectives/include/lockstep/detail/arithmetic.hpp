@@ -1,3 +1,5 @@
+// This header is installed only so that nvcc can compile a user's kernel. It is not an interface,
+// and any release may change it.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +8,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "collectives/types/dtype.hpp"
+#include <lockstep/detail/dtype.hpp>
 
 #ifdef __CUDACC__
 #include <cuda_bf16.h>

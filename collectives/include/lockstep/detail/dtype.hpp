@@ -1,3 +1,5 @@
+// This header is installed only so that nvcc can compile a user's kernel. It is not an interface,
+// and any release may change it.
 #pragma once
 
 #include <array>
