@@ -5,6 +5,7 @@
 #include "collectives/support/random.hpp"
 #include "collectives/support/stopwatch.hpp"
 #include "properties/cases/generators.hpp"
+#include "properties/cases/limits.hpp"
 #include "properties/cases/training_calls.hpp"
 #include "properties/findings/triage.hpp"
 
@@ -184,10 +185,11 @@ class Checker {
   }
 
   /// Runs and files the case. Returns false if it was skipped.
-  bool attempt(const PlannedCase& planned, SupportedCases& supported, bool in_sweep = true) {
-    Case tried = planned.tried;
+  bool attempt(PlannedCase planned, SupportedCases& supported, bool in_sweep = true) {
+    Case& tried = planned.tried;
+    fit_to_limits(tried, supported.capabilities());
     if (const char* reason = reason_to_skip(planned, supported)) {
-      left_out_ = left_out_ || (in_sweep && reason != unsupported);
+      left_out_ = left_out_ || (in_sweep && reason != unsupported && reason != cannot_train);
       skip(tried, reason);
       return false;
     }
@@ -211,12 +213,15 @@ class Checker {
   }
 
   static constexpr const char* unsupported = "unsupported by the target";
+  static constexpr const char* cannot_train =
+      "training, which was not judged because its calls cannot keep to the target's limits";
 
   const char* reason_to_skip(const PlannedCase& planned, const SupportedCases& supported) {
     const Case& tried = planned.tried;
     for (const Call& call : tried.calls) {
       if (!supported.offers(call)) return unsupported;
     }
+    if (tried.training && !is_within_limits(tried, supported.capabilities())) return cannot_train;
     if (findings_.avoids(tried) ||
         (tried.training && findings_.has_finding(Severity::violation) &&
          findings_.avoids(plain_calls_of_training(tried, supported.capabilities())))) {

@@ -72,7 +72,7 @@ class ProofChecker {
   void prove_code(const std::function<void(int)>& progress) {
     for (const int world : scope_.worlds) {
       count_before_ = 0;
-      for (const std::size_t count : chooses_counts() ? awkward_counts(world) : scope_.counts) {
+      for (const std::size_t count : counts_for(world)) {
         if (progress) progress(world);
         if (!prove_case(order_for(world, count))) return;
         count_before_ = count;
@@ -107,6 +107,18 @@ class ProofChecker {
   bool chooses_counts() const { return scope_.counts.empty() && !report_.in_chunks; }
   bool is_optional(std::size_t count) const {
     return chooses_counts() && count > largest_ordinary_count;
+  }
+
+  std::size_t round_up_to_limits(std::size_t count) const {
+    const std::size_t step = scope_.limits.count_multiple;
+    return (std::max(count, scope_.limits.min_count) + step - 1) / step * step;
+  }
+
+  std::set<std::size_t> counts_for(int world) const {
+    std::set<std::size_t> counts;
+    for (const std::size_t count : chooses_counts() ? awkward_counts(world) : scope_.counts)
+      counts.insert(round_up_to_limits(count));
+    return counts;
   }
 
   ProofOrder order_for(int world, std::size_t count) const {
@@ -235,8 +247,9 @@ class ProofChecker {
     Shape shape = shape_of(finding.tried);
     std::size_t passing = count_before_;
     std::size_t& failing = finding.tried.calls[0].count;
-    while (failing > passing + 1) {
-      shape.count = passing + (failing - passing) / 2;
+    while (failing > round_up_to_limits(passing + 1)) {
+      shape.count = std::min(round_up_to_limits(passing + (failing - passing) / 2),
+                             failing - scope_.limits.count_multiple);
       const std::vector<Symptom> symptoms = symptoms_of(prover_({{shape}, operand_limit}));
       const auto same = std::find_if(symptoms.begin(), symptoms.end(),
                                      [&](const Symptom& s) { return alike(s, finding.symptom); });

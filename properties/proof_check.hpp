@@ -30,6 +30,9 @@ struct ProofScope {
   std::vector<int> worlds{};          ///< Ascending.
   std::vector<std::size_t> counts{};  ///< Ascending. If empty, `awkward_counts` chooses them.
   std::vector<Collective> collectives = every<Collective>();
+  /// Each count is rounded up to these limits. A proof has no type and no addresses, so only
+  /// `count_multiple` and `min_count` apply.
+  CallLimits limits{};
 };
 
 /// In a larger world, only the first two ranks, the middle one and the last are tried as the root.

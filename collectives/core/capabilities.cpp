@@ -12,6 +12,23 @@ std::vector<NamedType> Capabilities::all_types() {
   return types;
 }
 
+bool Capabilities::has_world(int world) const {
+  return world >= min_ranks && world <= max_ranks && (worlds.empty() || contains(worlds, world));
+}
+
+std::vector<std::string> Capabilities::left_out() const {
+  std::vector<std::string> phrases;
+  if (!worlds.empty()) phrases.push_back("worlds other than " + number_ranges(worlds));
+  if (limits.min_count > 0) phrases.push_back("counts below " + with_commas(limits.min_count));
+  if (limits.count_multiple > 1)
+    phrases.push_back("counts that are not multiples of " + with_commas(limits.count_multiple));
+  if (limits.size_multiple > 1)
+    phrases.push_back("sizes that are not multiples of " + counted(limits.size_multiple, "byte"));
+  if (limits.alignment > 1)
+    phrases.push_back("buffers that are not aligned to " + counted(limits.alignment, "byte"));
+  return phrases;
+}
+
 std::string Capabilities::exceeded_limit(Collective collective, const NamedType& type, Op op,
                                          int world, std::size_t count) const {
   const auto ranks = [](int number) { return counted(static_cast<std::size_t>(number), "rank"); };
@@ -20,7 +37,9 @@ std::string Capabilities::exceeded_limit(Collective collective, const NamedType&
   if (reduces(collective) && !contains(ops, op)) return "it has no " + name_of(op);
   if (world < min_ranks) return "it needs at least " + ranks(min_ranks);
   if (world > max_ranks) return "it takes at most " + ranks(max_ranks);
-  return count > max_count ? "it takes at most " + counted(max_count, "element") : "";
+  if (!has_world(world)) return "it runs only in worlds of " + number_ranges(worlds);
+  if (count > max_count) return "it takes at most " + counted(max_count, "element");
+  return limits.exceeded_by(type.dtype, count);
 }
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "collectives/core/call_limits.hpp"
 #include "collectives/types/element.hpp"
 
 namespace lockstep {
@@ -41,6 +42,9 @@ struct Capabilities {
   int min_ranks = 1;
   int max_ranks = max_world;
   std::size_t max_count = SIZE_MAX;
+  /// If this is not empty, the target runs only in these worlds. They are in ascending order.
+  std::vector<int> worlds{};
+  CallLimits limits{};
   bool splits = false;       ///< It can make other communicators from its ranks.
   bool strict_mode = false;  ///< It honours `Conditions::strict`.
   bool on_gpu = false;       ///< Its buffers are in device memory.
@@ -51,6 +55,9 @@ struct Capabilities {
   std::string algorithm{};
 
   static std::vector<NamedType> all_types();
+  bool has_world(int world) const;
+  /// Lists what `worlds` and `limits` keep a run from trying, in phrases such as "counts below 8".
+  std::vector<std::string> left_out() const;
   /// Returns the first limit that the call exceeds, such as "it has no bf16", or an empty string if
   /// there is none.
   std::string exceeded_limit(Collective collective, const NamedType& type, Op op, int world,

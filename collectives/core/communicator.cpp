@@ -102,6 +102,11 @@ std::optional<Completion> Communicator::check_supported(const Operation& operati
   validate(operation, rank_, world_);
   std::string limit = capabilities().exceeded_limit(operation.collective, operation.type,
                                                     operation.op, world_, operation.count);
+  const std::size_t alignment = capabilities().limits.alignment;
+  const auto addresses = reinterpret_cast<std::uintptr_t>(operation.input.data()) |
+                         reinterpret_cast<std::uintptr_t>(operation.output.data());
+  if (limit.empty() && (addresses & (alignment - 1)) != 0)
+    limit = "it needs buffers that are aligned to " + counted(alignment, "byte");
   if (limit.empty()) return std::nullopt;
   return Completion{Completion::Status::unsupported, std::move(limit)};
 }

@@ -4,6 +4,7 @@
 
 #include "collectives/support/random.hpp"
 #include "harness/bench/benchmarks.hpp"
+#include "properties/cases/limits.hpp"
 #include "properties/judges/diagnosis.hpp"
 
 namespace lockstep {
@@ -136,11 +137,19 @@ class CollectiveBench {
                          .op = reduces(call.collective) ? name_of(call.op) : "none"});
     }
     const std::size_t bytes_for_one = call.bytes(ranks_);
+    // Targets are compared size by size, so each size must suit all of them, in both placements.
+    CallLimits limits;
+    for (const BenchTarget& bench_target : bench_targets_)
+      limits.add(bench_target.runner().capabilities().limits);
+    call.in_place = contains(plan_.placements, true);
+    const std::size_t step = count_step(call, limits);
+    const std::size_t least_count = std::max((limits.min_count + step - 1) / step * step, step);
     call.count = 0;
     const std::size_t points_before = points_.size();
     for (const std::uint64_t size : plan_.sizes) {
-      if (size / bytes_for_one == call.count) continue;
-      call.count = size / bytes_for_one;
+      const std::size_t count = size / bytes_for_one / step * step;
+      if (count < least_count || count == call.count) continue;
+      call.count = count;
       for (const bool in_place : plan_.placements) {
         call.in_place = in_place;
         for (std::size_t index = 0; index < bench_targets_.size(); ++index)
@@ -149,7 +158,8 @@ class CollectiveBench {
     }
     if (points_.size() == points_before) {
       throw UsageError(fmt::format("no size is large enough: {} needs at least {}; raise -e",
-                                   sweeps_.back().describe(), byte_size(bytes_for_one)));
+                                   sweeps_.back().describe(),
+                                   byte_size(least_count * bytes_for_one)));
     }
   }
 

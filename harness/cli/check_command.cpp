@@ -42,7 +42,8 @@ Command check_command() {
       text("--out", "FOLDER", "Where failing cases are saved (default lockstep-out)",
            o.case_folder)};
   return {"check", "Check targets against every property",
-          flags + launch_flags(o.launch) + output_flags(o.outputs) + metrics_flags(o.outputs),
+          flags + limit_flags(o.launch.limits) + launch_flags(o.launch) + output_flags(o.outputs) +
+              metrics_flags(o.outputs),
           "  lockstep check\n"
           "  lockstep check mpi:./libmine.so:my_allreduce --expect-traffic ring\n"
           "  lockstep check mpi --dtype u64 --op max\n"

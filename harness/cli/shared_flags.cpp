@@ -47,6 +47,20 @@ Flag allow_skips_flag(bool& allowed) {
                 allowed);
 }
 
+Flags limit_flags(CallLimits& limits) {
+  return {
+      value("--count-multiple", "N", "The target takes only counts that are multiples of N",
+            [&limits](Text given) {
+              limits.count_multiple = parse_whole(given, 1, CallLimits::max_multiple);
+            }),
+      value("--min-count", "N", "The target takes no fewer than N elements",
+            [&limits](Text given) {
+              limits.min_count = parse_whole(given, 0, CallLimits::max_multiple);
+            }),
+      value("--align", "BYTES", "The target's buffers must be aligned to this power of two",
+            [&limits](Text given) { limits.alignment = checked_alignment(parse_bytes(given)); })};
+}
+
 Flags launch_flags(LaunchOptions& launch) {
   return {timeout_flag(launch),
           mpi_flag(launch.mpi),

@@ -17,6 +17,7 @@ Flag ranks_per_node_flag(std::optional<int>& ranks);
 Flag timeout_flag(LaunchOptions& launch);
 Flag verbose_flag(LaunchOptions& launch);
 Flag allow_skips_flag(bool& allowed);
+Flags limit_flags(CallLimits& limits);
 Flags launch_flags(LaunchOptions& launch);
 Flags output_flags(Outputs& outputs);
 Flags metrics_flags(Outputs& outputs);

@@ -25,7 +25,8 @@ namespace lockstep {
 // NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in parentheses.
 LOCKSTEP_MEMBERS(NamedType, a, b)
 LOCKSTEP_MEMBERS(AllowedError, a, b)
-LOCKSTEP_MEMBERS(Capabilities, a, b, c, d, e, f, g, h, i, j, k, l)
+LOCKSTEP_MEMBERS(CallLimits, a, b, c, d)
+LOCKSTEP_MEMBERS(Capabilities, a, b, c, d, e, f, g, h, i, j, k, l, m, n)
 LOCKSTEP_MEMBERS(Flow, a, b)
 LOCKSTEP_MEMBERS(ModelSpec, a, b, c, d, e, f, g)
 LOCKSTEP_MEMBERS(OptimizerSpec, a, b, c, d, e, f, g, h, i, j, k)

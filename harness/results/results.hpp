@@ -31,6 +31,8 @@ struct TargetResult {
   Gpus gpus{};
   /// Whether the ranks ran on several machines. `gpus` then describes one machine.
   bool multi_node = false;
+  /// What was not tried because of the target's limits, each described in a few words.
+  std::vector<std::string> left_out{};
   /// What the command line asked for but no case judged, each described in a few words.
   std::vector<std::string> unjudged{};
   bool skips_allowed = false;  ///< Whether the target may pass even though `unjudged` is not empty.

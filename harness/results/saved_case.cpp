@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <bit>
 #include <filesystem>
 
 #include <fmt/core.h>
@@ -69,7 +70,8 @@ SavedCase SavedCase::of_check(const Target& target, const LaunchOptions& launch)
   SavedCase saved{.target = target.spelling,
                   .mpi = target.uses_mpi() ? find_mpi(launch.mpi).flavour : "",
                   .needs_launcher = launch.has_launcher(),
-                  .wide_count = launch.wide_count};
+                  .wide_count = launch.wide_count,
+                  .limits = launch.limits};
   std::error_code ignored;
   if (!target.library.empty() && fs::path(target.library).is_relative())
     saved.directory = fs::current_path(ignored);
@@ -95,13 +97,22 @@ SavedCase SavedCase::read(const std::string& path) {
   const JsonField document = read_document(path, "case");
   document.allow_only({"format", "kind", "target", "directory", "mpi", "mca", "env", "wide_count",
                        "expect_traffic", "intermittent", "from_proof", "case", "finding",
-                       "needs_env", "needs_launcher", "timeout"});
+                       "needs_env", "needs_launcher", "timeout", "count_multiple", "min_count",
+                       "align"});
   SavedCase saved{.target = document["target"].text()};
   if (const auto field = document.find("from_proof")) saved.from_proof = field->boolean();
   saved.tried = (saved.from_proof ? proved_case_from_json : case_from_json)(document["case"]);
   if (const auto field = document.find("directory")) saved.directory = field->text();
   if (const auto field = document.find("mpi")) saved.mpi = field->text();
   if (const auto field = document.find("wide_count")) saved.wide_count = field->boolean();
+  if (const auto field = document.find("count_multiple"))
+    saved.limits.count_multiple = field->whole(1, CallLimits::max_multiple);
+  if (const auto field = document.find("min_count"))
+    saved.limits.min_count = field->whole(0, CallLimits::max_multiple);
+  if (const auto field = document.find("align")) {
+    saved.limits.alignment = field->whole(1, CallLimits::max_alignment);
+    if (!std::has_single_bit(saved.limits.alignment)) field->fail("must be a power of two");
+  }
   if (const auto field = document.find("intermittent")) saved.intermittent = field->boolean();
   if (const auto field = document.find("expect_traffic")) {
     const std::string name = field->text();
@@ -146,6 +157,9 @@ std::string SavedCase::write(const std::string& folder, const std::string& stem,
   if (needs_launcher) document["needs_launcher"] = true;
   if (timeout) document["timeout"] = *timeout;
   if (wide_count) document["wide_count"] = true;
+  if (limits.count_multiple > 1) document["count_multiple"] = limits.count_multiple;
+  if (limits.min_count > 0) document["min_count"] = limits.min_count;
+  if (limits.alignment > 1) document["align"] = limits.alignment;
   if (!traffic_limit.empty()) document["expect_traffic"] = traffic_limit;
   if (intermittent) document["intermittent"] = true;
   if (from_proof) document["from_proof"] = true;
@@ -168,6 +182,7 @@ void SavedCase::add_settings_to(LaunchOptions& launch) const {
   launch.mca.insert(launch.mca.begin(), mca.begin(), mca.end());
   launch.environment.insert(launch.environment.begin(), environment.begin(), environment.end());
   launch.wide_count = launch.wide_count || wide_count;
+  launch.limits.add(limits);
   if (timeout && !launch.timeout_given) launch.timeout = *timeout;
 }
 

@@ -20,6 +20,7 @@ struct SavedCase {
   bool needs_launcher = false;
   std::optional<double> timeout{};
   bool wide_count = false;
+  CallLimits limits{};          ///< The limits that the user stated with flags.
   std::string traffic_limit{};  ///< The algorithm named by --expect-traffic, if any.
   Case tried{};
   bool intermittent = false;

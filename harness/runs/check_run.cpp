@@ -99,6 +99,11 @@ class CheckRun {
     // sized to the machine's GPUs.
     if (options_.targets.empty() && !worlds_given && runner.target().traits().runs_on_gpus)
       scope.worlds = {std::clamp(runner.gpus().count, 2, 8)};
+    if (const std::vector<int>& declared = runner.capabilities().worlds;
+        !worlds_given && !declared.empty()) {
+      std::erase_if(scope.worlds, [&](int world) { return !contains(declared, world); });
+      if (scope.worlds.empty()) scope.worlds = {declared.front()};
+    }
     // The check must judge an all-reduce by default, but a schedule file is judged in its own
     // collective.
     if (scope.named.collectives.empty() && !own) scope.named.collectives = {Collective::all_reduce};
@@ -113,7 +118,8 @@ class CheckRun {
     Scope scope = scope_for(runner);
     const Stopwatch watch;
     if (runner.schedule() && !runner.trainer_under_test()) {
-      prove_target(runner, {scope.worlds, {}, scope.collectives}, result, console_);
+      prove_target(runner, {scope.worlds, {}, scope.collectives, runner.capabilities().limits},
+                   result, console_);
       TargetResult judged = result;
       known_.apply(judged);
       if (!options_.write_known.empty()) judged.report.findings.clear();

@@ -108,6 +108,11 @@ TrainingEnd train_and_judge(ProcessRunner& runner, int ranks, const TrainingRun&
   if (run.start.step > run.last_step)
     return {.unjudged = "the checkpoint is at the end of the job, so nothing was left to judge",
             .was_finished = true};
+  if (!runner.capabilities().limits.allow_training(run.job.dtype)) {
+    return {.unjudged =
+                "training was not judged, because its calls cannot keep to the target's limits on "
+                "counts and alignment"};
+  }
   TrainingEnd ending;
   std::vector<Symptom>& symptoms = ending.verdict.symptoms;
   try {

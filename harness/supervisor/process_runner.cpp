@@ -113,6 +113,11 @@ void ProcessRunner::describe() {
                                    target_.spelling, limit));
     }
   }
+  description_.capabilities.limits.add(options_.limits);
+  if (capabilities().on_gpu && capabilities().limits.alignment > CallLimits::max_device_alignment) {
+    throw UsageError(fmt::format("--align: buffers on a GPU can be aligned to at most {} bytes",
+                                 CallLimits::max_device_alignment));
+  }
 }
 
 ProcessRunner::~ProcessRunner() {

@@ -36,7 +36,8 @@ class ProcessRunner final : public Runner {
     return {.target = target_.spelling,
             .library = library(),
             .gpus = gpus(),
-            .multi_node = is_spread()};
+            .multi_node = is_spread(),
+            .left_out = capabilities().left_out()};
   }
 
   /// What there is to prove about the target. It is empty for a black box.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collectives/core/call_limits.hpp"
 #include "harness/targets/target.hpp"
 
 namespace lockstep {
@@ -21,6 +22,8 @@ struct LaunchOptions {
   bool timeout_given = false;
   /// The user's MPI function takes its count as a size_t.
   bool wide_count = false;
+  /// What the user says that the target requires, besides what it declares itself.
+  CallLimits limits{};
   /// Set for a benchmark. Ranks then spin while they wait, provided that each has a core.
   bool timed = false;
   bool pinned = false;   ///< In a benchmark, each rank is pinned to its own core.

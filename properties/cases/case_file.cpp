@@ -15,7 +15,7 @@ using Json = nlohmann::ordered_json;
 constexpr std::size_t max_case_calls = 100'000;
 constexpr std::size_t max_case_executions = 10'000'000;
 constexpr std::size_t max_call_bytes = std::size_t{64} << 30;
-constexpr std::size_t max_buffer_offset = 256;
+constexpr std::size_t max_buffer_offset = CallLimits::max_alignment;
 
 Json call_to_json(const Call& call) {
   Json json{{"collective", name_of(call.collective)}, {"dtype", name_of(call.type.dtype)}};

@@ -27,7 +27,7 @@ std::vector<NamedType> types_in(const Scope& scope, const Capabilities& capabili
 
 SupportedCases::SupportedCases(const Scope& scope, const Capabilities& capabilities, int world)
     : scope_(&scope), capabilities_(&capabilities), world_(world) {
-  const bool fits = world >= capabilities.min_ranks && world <= capabilities.max_ranks;
+  const bool fits = capabilities.has_world(world);
   for (const Collective collective : every<Collective>()) {
     std::vector<Reduction>& choices = choices_[collective];
     if (!fits || !contains(capabilities.collectives, collective)) continue;

@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "properties/cases/limits.hpp"
+
 namespace lockstep {
 namespace {
 
@@ -136,15 +138,18 @@ class Simplifier {
     constexpr std::size_t dense = 16;
     std::size_t largest = 0;
     for (const Call& call : case_.calls) largest = std::max(largest, call.count);
-    for (const std::size_t count : smaller_numbers(largest, 1, dense)) {
-      change_calls([&](Call& call) { call.count = std::min(call.count, count); });
+    const std::size_t step = count_step(case_.calls.back(), supported_.capabilities().limits);
+    for (const std::size_t steps : smaller_numbers((largest + step - 1) / step, 1, dense)) {
+      change_calls([&](Call& call) { call.count = std::min(call.count, steps * step); });
     }
     // Also drop elements from the front, for a fault that needs certain values wherever they lie.
     for (std::size_t dropped = largest / 2; dropped > 0; dropped /= 2) {
       change_calls([&](Call& call) {
         if (call.count <= dropped) return;
+        const std::size_t before = call.count;
         call.count -= dropped;
-        call.first_column += input_count(call.collective, dropped, case_.ranks);
+        call.count = fitted_count(call, supported_.capabilities());
+        call.first_column += input_count(call.collective, before - call.count, case_.ranks);
       });
     }
     if (case_.calls.size() == 1 || std::ssize(case_.calls) > few_calls) return;
@@ -210,7 +215,9 @@ class Simplifier {
   void change(Change how) {
     Case changed = case_;
     how(changed);
-    if (!make_valid(changed) || changed == case_ || contains(found_, changed)) return;
+    if (!make_valid(changed)) return;
+    fit_to_limits(changed, supported_.capabilities());
+    if (changed == case_ || contains(found_, changed)) return;
     const SupportedCases smaller(supported_.scope(), supported_.capabilities(), changed.ranks);
     const auto offered = [&](const Call& call) {
       return supported_.offers(call) && smaller.offers(call);

@@ -7,6 +7,7 @@
 
 #include "collectives/support/random.hpp"
 #include "properties/cases/generators.hpp"
+#include "properties/cases/limits.hpp"
 
 namespace lockstep {
 namespace {
@@ -172,8 +173,24 @@ class Sweeper {
     return counts;
   }
 
-  void add_sizes() {
+  /// A target that takes only multiples of some step works in units of that step, so its awkward
+  /// counts are the small multiples, and those on both sides of each usual count.
+  std::set<std::size_t> awkward_counts_within_limits() const {
+    Call sized{.collective = collective_, .type = simplest().first};
+    const std::size_t step = count_step(sized, supported_.capabilities().limits);
+    std::set<std::size_t> counts;
     for (const std::size_t count : awkward_counts()) {
+      for (const std::size_t near :
+           {count, count / step * step, count <= 34 ? count * step : count}) {
+        sized.count = near;
+        counts.insert(fitted_count(sized, supported_.capabilities()));
+      }
+    }
+    return counts;
+  }
+
+  void add_sizes() {
+    for (const std::size_t count : awkward_counts_within_limits()) {
       for (const bool in_place : {false, true})
         add_in_both_modes(Stage::sizes, call(simplest(), count, in_place));
       if (!thorough_) continue;

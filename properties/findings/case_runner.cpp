@@ -1,5 +1,6 @@
 #include "properties/findings/case_runner.hpp"
 
+#include "properties/cases/limits.hpp"
 #include "properties/judges/diagnosis.hpp"
 #include "properties/judges/training_judge.hpp"
 
@@ -23,6 +24,8 @@ CaseRunner::CaseRunner(Runner& runner, std::string traffic_limit)
       contract_{runner.capabilities(), std::move(traffic_limit), runner.trainer_under_test()} {}
 
 Verdict CaseRunner::run(const Case& tried, const Trial& trial) {
+  // The workers do not know the limits that the user has stated, so they are enforced here.
+  if (!is_within_limits(tried, contract_.capabilities)) return {.unsupported = true};
   Verdict verdict = tried.monitored ? run_monitored(tried, trial) : run_once(tried, trial);
   limit_error_kinds(verdict);
   if (listener) listener(tried, trial, verdict);

@@ -25,6 +25,7 @@ class CaseRunner {
 
   CaseRunner(Runner& runner, std::string traffic_limit);
 
+  /// A case outside the target's limits is not run, and its verdict is `unsupported`.
   Verdict run(const Case& tried, const Trial& trial);
 
   /// Gets every verdict, whatever it was run for.

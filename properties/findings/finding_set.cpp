@@ -1,5 +1,6 @@
 #include "properties/findings/finding_set.hpp"
 
+#include "properties/cases/limits.hpp"
 #include "properties/findings/reproducer.hpp"
 #include "properties/findings/survey.hpp"
 
@@ -128,7 +129,9 @@ bool FindingSet::fails_when_moved(const Finding& finding, int ranks, Group group
   moved.ranks = ranks;
   moved.calls[0].group = group;
   moved.calls[0].count = count;
-  if (!make_valid(moved) || !supported.offers(moved.calls[0])) return false;
+  if (!make_valid(moved)) return false;
+  fit_to_limits(moved, supported.capabilities());
+  if (!supported.offers(moved.calls[0])) return false;
   const Reproducer reproducer(runner_, finding);
   if (avoids(moved) || reproducer.run_with_many_inputs(moved).failure) return true;
   // Misusing a buffer may do harm only by luck, until strict conditions make it certain.

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "properties/cases/limits.hpp"
 #include "properties/cases/shrink.hpp"
 #include "properties/findings/reproducer.hpp"
 
@@ -118,12 +119,16 @@ class Investigation {
       return;
     const std::size_t restarts_before = runner_.effort().restarts;
     const std::size_t count = finding_.tried.calls[0].count;
+    const Capabilities& capabilities = supported_.capabilities();
+    const std::size_t step = count_step(finding_.tried.calls[0], capabilities.limits);
     for (const int distance : {-1, 1, 2, -2, 3, -3, 4, 5}) {
       Case near = finding_.tried;
-      near.calls[0].count += static_cast<std::size_t>(distance);
-      if (std::cmp_less(count, -distance) || others_.avoid(near) ||
-          !supported_.offers(near.calls[0]))
+      near.calls[0].count += static_cast<std::size_t>(distance) * step;
+      if (std::cmp_less(count / step, -distance) ||
+          near.calls[0].count < capabilities.limits.min_count)
         continue;
+      fit_to_limits(near, capabilities);
+      if (others_.avoid(near) || !supported_.offers(near.calls[0])) continue;
       if (runner_.effort().restarts - restarts_before > 2) break;
       const Reproducer::Result result = reproducer_.run_with_many_inputs(near);
       if (result.passed) finding_.passing_counts.push_back(near.calls[0].count);
@@ -174,6 +179,7 @@ class Investigation {
       if (!is_picked(other) || ++tries > 2) continue;
       Case tried = finding_.tried;
       std::tie(tried.calls[0].type, tried.calls[0].op) = other;
+      fit_to_limits(tried, supported_.capabilities());
       if (others_.avoid(tried) || reproducer_.run_with_many_inputs(tried).failure) return false;
     }
     return tries > 0;

@@ -1,5 +1,6 @@
 #include "properties/findings/survey.hpp"
 
+#include "properties/cases/limits.hpp"
 #include "properties/findings/reproducer.hpp"
 
 namespace lockstep {
@@ -20,8 +21,9 @@ class Survey {
     Case tried = finding_.tried;
     change(tried);
     const auto offered = [&](const Call& call) { return supported_.offers(call); };
-    if (!make_valid(tried) || !std::all_of(tried.calls.begin(), tried.calls.end(), offered))
-      return false;
+    if (!make_valid(tried)) return false;
+    fit_to_limits(tried, supported_.capabilities());
+    if (!std::all_of(tried.calls.begin(), tried.calls.end(), offered)) return false;
     const auto [passed, failure] = reproducer_.run_with_many_inputs(tried);
     if (!failure) return passed;
     Finding* owner = find_owner_ ? find_owner_(failure->tried, failure->symptom) : nullptr;

@@ -56,6 +56,37 @@ const lockstep_target* find_target(const std::string& path, const std::string& n
                                joined(names)));
 }
 
+/// Reads the fields that version 2 added. The struct of an older plug-in ends before them.
+void read_limits(const lockstep_target& target, Capabilities& capabilities) {
+  if (target.version < 2) return;
+  for (int world = 0; world < 32; ++world) {
+    if ((target.worlds >> world & 1) == 0) continue;
+    if (world == 0)
+      throw UsageError("worlds holds a world of 0 ranks; make the set with LOCKSTEP_BIT(world)");
+    if (world >= capabilities.min_ranks && world <= capabilities.max_ranks)
+      capabilities.worlds.push_back(world);
+  }
+  if (target.worlds != 0 && capabilities.worlds.empty())
+    throw UsageError("none of its worlds lies between least_world and most_world");
+
+  const auto multiple = [](const char* field, std::size_t value) {
+    if (value <= CallLimits::max_multiple) return std::max<std::size_t>(value, 1);
+    throw UsageError(
+        fmt::format("{} may be at most {}, not {}", field, CallLimits::max_multiple, value));
+  };
+  capabilities.limits.add(
+      {.count_multiple = multiple("count_multiple", target.count_multiple),
+       .size_multiple = multiple("size_multiple", target.size_multiple),
+       .alignment = checked_alignment(
+           std::max<std::size_t>(target.alignment, 1),
+           capabilities.on_gpu ? CallLimits::max_device_alignment : CallLimits::max_alignment)});
+  const auto has_a_count = [&](const NamedType& type) {
+    return capabilities.limits.count_step(type.dtype) <= capabilities.max_count;
+  };
+  if (!capabilities.types.empty() && std::ranges::none_of(capabilities.types, has_a_count))
+    throw UsageError("no count up to most_count fits its count_multiple and size_multiple");
+}
+
 class PluginCommunicator final : public Communicator {
  public:
   PluginCommunicator(const lockstep_target& target, Capabilities capabilities, int rank, int world,
@@ -138,6 +169,11 @@ Plugin::Plugin(const std::string& path, const std::string& name)
   if (target_->least_world > 0) capabilities_.min_ranks = target_->least_world;
   if (target_->most_world > 0) capabilities_.max_ranks = target_->most_world;
   if (target_->most_count > 0) capabilities_.max_count = target_->most_count;
+  try {
+    read_limits(*target_, capabilities_);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: target '{}': {}", path, target_->name, error.what()));
+  }
   capabilities_.repeatable = (target_->promises & LOCKSTEP_BIT(LOCKSTEP_REPEATABLE)) != 0;
   capabilities_.allowed_error.exact_arithmetic =
       (target_->promises & LOCKSTEP_BIT(LOCKSTEP_EXACT_ARITHMETIC)) != 0;

@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-#define LOCKSTEP_PLUGIN_VERSION 1
+#define LOCKSTEP_PLUGIN_VERSION 2
 
 /* Makes a set from the values of an enum: LOCKSTEP_BIT(LOCKSTEP_F32) | LOCKSTEP_BIT(LOCKSTEP_F64).
  */
@@ -101,6 +101,12 @@ typedef struct lockstep_target {
   int (*run)(void* state, const lockstep_call* call);
   void (*destroy)(void* state);    /* may be null */
   const char* (*last_error)(void); /* why this thread's last call failed; may be null */
+
+  /* Since version 2. Lockstep makes no call outside these limits, and 0 means no limit. */
+  uint32_t worlds;       /* a set of world sizes up to 31: LOCKSTEP_BIT(2) | LOCKSTEP_BIT(4) */
+  size_t count_multiple; /* `count` is a multiple of this */
+  size_t size_multiple;  /* `count` elements take a multiple of this many bytes */
+  size_t alignment;      /* of `input` and `output`, in bytes; a power of two */
 } lockstep_target;
 
 /* The plug-in's targets, ending with a null pointer. */

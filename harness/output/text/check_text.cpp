@@ -188,6 +188,8 @@ std::string format_summary(const TargetResult& result, bool strict) {
   }
   if (result.gpus.count > 0 && !result.multi_node && !report.coverage.worlds.empty())
     lines.push_back(describe_gpus(result.gpus, *report.coverage.worlds.rbegin()));
+  if (!result.left_out.empty())
+    lines.push_back("left out, as the target requires: " + joined(result.left_out, "; "));
   for (const auto& [reason, count] : report.skips)
     lines.push_back(fmt::format("skipped {}: {}", with_commas(count), reason));
   for (const std::string& stale : result.stale_known_findings) {
