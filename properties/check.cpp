@@ -82,6 +82,9 @@ class Checker {
 
   bool is_stopping() const { return scope_.stop_at && findings_.has_finding(*scope_.stop_at); }
 
+  /// A single rank only copies, so it counts for nothing if a larger world was asked for.
+  bool is_alone(int world) const { return world == 1 && scope_.worlds.back() > 1; }
+
   bool reached(const Limit& limit) {
     return report_.cases >= limit.cases || seconds_spent() >= limit.seconds || is_stopping();
   }
@@ -104,6 +107,9 @@ class Checker {
     if (is_stopping() || (scope_.cases && report_.cases + later_worlds >= *scope_.cases))
       return false;
     if (planned.stage == Stage::large) return !coverage.stages.contains(Stage::large);
+    if (planned.stage == Stage::graphs && planned.tried.bytes() > 0 && !is_alone(world) &&
+        !coverage.graph_worlds.contains(world))
+      return true;
     if (planned.stage == Stage::traffic && !scope_.traffic_limit.empty() &&
         !coverage.traffic_limit_checked)
       return true;
@@ -135,6 +141,7 @@ class Checker {
       }
     }
     planned = sweep(supported);
+    std::ranges::move(graph_cases(supported), std::back_inserter(planned));
     planned.insert(planned.end(), rest.begin(), rest.end());
     if (limited) {
       const auto long_runs =
@@ -189,7 +196,9 @@ class Checker {
     Case& tried = planned.tried;
     fit_to_limits(tried, supported.capabilities());
     if (const char* reason = reason_to_skip(planned, supported)) {
-      left_out_ = left_out_ || (in_sweep && reason != unsupported && reason != cannot_train);
+      const bool is_supported =
+          reason != unsupported && reason != cannot_train && reason != cannot_capture;
+      left_out_ = left_out_ || (in_sweep && is_supported);
       skip(tried, reason);
       return false;
     }
@@ -215,6 +224,8 @@ class Checker {
   static constexpr const char* unsupported = "unsupported by the target";
   static constexpr const char* cannot_train =
       "training, which was not judged because its calls cannot keep to the target's limits";
+  static constexpr const char* cannot_capture =
+      "CUDA graphs, which are unsupported where ranks share one GPU in a cooperative launch";
 
   const char* reason_to_skip(const PlannedCase& planned, const SupportedCases& supported) {
     const Case& tried = planned.tried;
@@ -222,6 +233,8 @@ class Checker {
       if (!supported.offers(call)) return unsupported;
     }
     if (tried.training && !is_within_limits(tried, supported.capabilities())) return cannot_train;
+    if (tried.has_graph() && !case_runner_.runner().captures_graphs(tried.ranks))
+      return cannot_capture;
     if (findings_.avoids(tried) ||
         (tried.training && findings_.has_finding(Severity::violation) &&
          findings_.avoids(plain_calls_of_training(tried, supported.capabilities())))) {
@@ -274,7 +287,7 @@ class Checker {
 
   void tally(Stage stage, const Case& tried, const Verdict& verdict) {
     report_.count(verdict);
-    const bool alone = tried.ranks == 1 && scope_.worlds.back() > 1;
+    const bool alone = is_alone(tried.ranks);
     if (!alone && (tried.training || tried.bytes() > 0)) ++report_.nontrivial_cases;
     if (stage == Stage::traffic && !verdict.sent_bytes.empty()) {
       report_.traffic.push_back({tried.bytes(), verdict.sent_bytes, tried.monitored, verdict.sent});
@@ -291,7 +304,10 @@ class Checker {
     for (std::size_t index = 0; index < tried.calls.size(); ++index) {
       const Call& call = tried.calls[index];
       if (verdict.declined.contains(index)) continue;
-      if (was_judged(verdict, index)) coverage.judged.add(call, tried.ranks);
+      if (was_judged(verdict, index)) {
+        coverage.judged.add(call, tried.ranks);
+        if (call.graph && call.count > 0 && !alone) coverage.graph_worlds.insert(tried.ranks);
+      }
       coverage.collectives.insert(call.collective);
       coverage.types.insert(call.type);
       if (reduces(call.collective)) coverage.ops.insert(call.op);

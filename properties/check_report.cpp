@@ -23,6 +23,7 @@ std::vector<std::string> CheckReport::unjudged(const Scope& scope) const {
   if (!scope.traffic_limit.empty() && !coverage.traffic_limit_checked)
     missing.emplace_back("--expect-traffic (no all-reduce's traffic was observed)");
   if (scope.large && !coverage.stages.contains(Stage::large)) missing.emplace_back("--large");
+  if (scope.graphs && coverage.graph_worlds.empty()) missing.emplace_back("--graphs");
   return missing;
 }
 

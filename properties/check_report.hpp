@@ -30,6 +30,7 @@ struct Coverage {
   std::size_t strict_cases = 0;
   bool whole_sweep = false;  ///< Every case of the sweep that the target supports has run.
   bool traffic_limit_checked = false;
+  std::set<int> graph_worlds{};  ///< The worlds in which a graph with data in it was judged.
   JudgedCalls judged{};
   CompletedCalls completed{};
 };

@@ -22,6 +22,13 @@ struct Conditions {
   std::uint64_t seed = 0;  ///< Seeds the random choices of `strict` and `delays`.
 };
 
+/// The part that an operation plays in a CUDA graph. Only targets on a GPU stream look at it.
+enum class GraphStep : std::uint8_t {
+  none,     ///< The target is called in the ordinary way.
+  capture,  ///< The target's work is captured in a new graph, which is then launched.
+  replay    ///< That graph is launched again. The arguments must be the same as in its capture.
+};
+
 /// One rank's arguments for one collective. In place, the smaller buffer is this rank's chunk of
 /// the larger one, as in NCCL. An in-place reduce-scatter may overwrite all of its input.
 struct Operation {
@@ -36,6 +43,7 @@ struct Operation {
   Conditions conditions{};
   /// On a GPU, this may hold an event of another stream that the operation must wait for.
   std::shared_ptr<void> ready{};
+  GraphStep graph = GraphStep::none;
 };
 
 /// A rule of the transport that the target broke.

@@ -28,6 +28,8 @@ Command check_command() {
       value("--time", "TIME", "Run for this long in total, such as 60s or 2h",
             [&scope](Text given) { scope.seconds = parse_seconds(given); }),
       toggle("--large", "Add buffers above 2 GiB and 2^31 elements", scope.large),
+      toggle("--graphs", "Also capture calls in a CUDA graph, and replay it on new inputs",
+             scope.graphs),
       allow_skips_flag(o.allow_skips),
       toggle("--require-gpu", "Exit 3 where there is no GPU, rather than leave its targets out",
              o.require_gpu),

@@ -21,6 +21,12 @@ namespace {
 /// run stays short however many there are.
 constexpr std::size_t default_check_cases = 15'000;
 
+void require_device_memory(const ProcessRunner& runner) {
+  if (runner.capabilities().on_gpu) return;
+  throw UsageError(fmt::format("--graphs is for targets on GPUs, and '{}' works on host memory",
+                               runner.target().spelling));
+}
+
 class CheckRun {
  public:
   explicit CheckRun(const CheckOptions& options)
@@ -37,6 +43,7 @@ class CheckRun {
     if (options_.ranks_per_node) set_ranks_per_node(spellings, *options_.ranks_per_node);
     std::list<ProcessRunner> runners =
         load_targets(spellings, options_.launch, options_.allow_skips ? &results_ : nullptr);
+    if (options_.scope.graphs) std::ranges::for_each(runners, require_device_memory);
     prepare_to_launch(options_.launch);
     for (const TargetResult& result : results_)
       print_result(console_, result, options_.outputs.strict);

@@ -129,11 +129,14 @@ ProcessRunner::~ProcessRunner() {
   }
 }
 
+/// CUDA kernels that wait for each other on one GPU must be in one kernel launch, so their ranks
+/// must share a process.
+bool ProcessRunner::is_cooperative(int ranks) const {
+  return target_.kind == Target::Kind::kernel && target_.traits().runs_on_gpus &&
+         ranks > description_.gpus.count;
+}
+
 Assignment ProcessRunner::assignment(int ranks) const {
-  // CUDA kernels that wait for each other on one GPU must be in one kernel launch, so their ranks
-  // must share a process.
-  const bool cooperative = target_.kind == Target::Kind::kernel && target_.traits().runs_on_gpus &&
-                           ranks > description_.gpus.count;
   std::vector<Setting> mca = options_.mca;
   for (const auto& [name, value] : target_.settings) {
     if (name.starts_with(mca_variable_prefix))
@@ -146,7 +149,8 @@ Assignment ProcessRunner::assignment(int ranks) const {
           .pinned = options_.pinned && ranks <= usable_cores() && !is_launched(),
           .mca = mca,
           .timeout = options_.timeout,
-          .one_process = target_.traits().start == BackendTraits::Start::threads || cooperative};
+          .one_process =
+              target_.traits().start == BackendTraits::Start::threads || is_cooperative(ranks)};
 }
 
 bool ProcessRunner::monitors() const {

@@ -54,6 +54,9 @@ class ProcessRunner final : public Runner {
   const Capabilities& capabilities() const override { return description_.capabilities; }
   bool trainer_under_test() const override { return !target_.mistake.empty(); }
   bool monitors() const override;
+  bool captures_graphs(int ranks) const override {
+    return capabilities().on_gpu && !is_cooperative(ranks);
+  }
   std::size_t free_memory() const override;
   Outcome run(const Case& tried, const RunOptions& options) override;
   Outcome train(int ranks, const TrainingRun& run, const StepListener& listener,
@@ -63,6 +66,7 @@ class ProcessRunner final : public Runner {
 
  private:
   void describe();
+  bool is_cooperative(int ranks) const;
   Assignment assignment(int ranks) const;
   void prepare(int ranks, bool monitored, Assignment::Role role = Assignment::Role::run);
   HangLimits hang_limits_for(int ranks, const RunOptions& options, double allowance) const;

@@ -24,6 +24,8 @@ bool holds(Condition condition, const Case& tried, const Call& call) {
     case Condition::read_only_input: return layout.read_only_input;
     case Condition::strict_mpi: return tried.strict;
     case Condition::several_calls: return tried.calls.size() > 1 || call.repeat > 1;
+    // What a graph leaves behind may break only an ordinary call after it.
+    case Condition::cuda_graph: return tried.has_graph();
   }
   return false;
 }
@@ -31,10 +33,10 @@ bool holds(Condition condition, const Case& tried, const Call& call) {
 }  // namespace
 
 const Spellings& spellings(Condition) {
-  static const Spellings known{
-      "condition",
-      {"in-place", "inexact-inputs", "special-inputs", "uneven-count", "other-communicator",
-       "offset-buffers", "end-of-page", "read-only-input", "strict-mpi", "several-calls"}};
+  static const Spellings known{"condition",
+                               {"in-place", "inexact-inputs", "special-inputs", "uneven-count",
+                                "other-communicator", "offset-buffers", "end-of-page",
+                                "read-only-input", "strict-mpi", "several-calls", "cuda-graph"}};
   return known;
 }
 

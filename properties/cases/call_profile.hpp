@@ -19,7 +19,8 @@ enum class Condition : std::uint8_t {
   end_of_page,
   read_only_input,
   strict_mpi,
-  several_calls
+  several_calls,
+  cuda_graph
 };
 const Spellings& spellings(Condition);
 

@@ -66,12 +66,17 @@ std::size_t Case::bytes() const {
   return largest;
 }
 
+bool Case::has_graph() const {
+  return std::any_of(calls.begin(), calls.end(), [](const Call& call) { return call.graph; });
+}
+
 bool make_valid(Case& tried) {
   for (Call& call : tried.calls) {
     call.root = is_rooted(call.collective) ? call.root % tried.ranks : 0;
     call.late_rank = call.late_microseconds > 0 ? std::min(call.late_rank, tried.ranks - 1) : 0;
     if (call.in_place) call.layout = {call.layout.edge, 0, call.layout.output_offset};
     if (call.family == Family::rounding && !is_float(call.type.dtype)) call.family = Family::exact;
+    if (call.repeat == 1) call.graph = false;
   }
   if (!tried.training) return !tried.calls.empty();
 
@@ -123,6 +128,7 @@ std::string describe(const Call& call, int ranks) {
     parts.push_back(fmt::format("rank {} late by {} us", call.late_rank, call.late_microseconds));
   }
   if (call.repeat > 1) parts.push_back(with_commas(call.repeat) + " times");
+  if (call.graph) parts.emplace_back("in a CUDA graph");
   return joined(parts, "  ");
 }
 

@@ -50,6 +50,9 @@ struct Call {
   std::size_t repeat = 1;  ///< Repetition i takes its inputs from seed + i.
   int late_rank = 0;
   int late_microseconds = 0;  ///< How long that rank sleeps before the call.
+  /// The first repetition is an ordinary call, as a warm-up. The second is captured in a CUDA graph
+  /// and launched, and the rest launch that graph again without calling the target.
+  bool graph = false;
 
   /// The size of the larger buffer, in bytes.
   std::size_t bytes(int world) const;
@@ -78,6 +81,7 @@ struct Case {
   std::size_t executions() const;
   /// The size of the largest buffer of any call, in bytes.
   std::size_t bytes() const;
+  bool has_graph() const;
   bool is_large() const { return bytes() >= 1U << 30; }
   bool operator==(const Case&) const = default;
 };

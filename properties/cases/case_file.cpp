@@ -38,13 +38,14 @@ Json call_to_json(const Call& call) {
   if (call.repeat > 1) json["repeat"] = call.repeat;
   unless_zero("late_rank", call.late_rank);
   unless_zero("late_microseconds", call.late_microseconds);
+  unless_zero("graph", call.graph);
   return json;
 }
 
 Call call_from_json(const JsonField& field, int ranks) {
   field.allow_only({"collective", "dtype", "type_name", "op", "count", "in_place", "inputs", "seed",
                     "root", "first_column", "communicator", "edge", "input_offset", "output_offset",
-                    "read_only_input", "repeat", "late_rank", "late_microseconds"});
+                    "read_only_input", "repeat", "late_rank", "late_microseconds", "graph"});
   Call call{.type = {field["dtype"].choice<DType>()},
             .count = field["count"].whole(0, max_call_bytes)};
   Layout& layout = call.layout;
@@ -67,6 +68,11 @@ Call call_from_json(const JsonField& field, int ranks) {
   if (const auto f = field.find("late_rank")) call.late_rank = f->integer(0, ranks - 1);
   if (const auto f = field.find("late_microseconds"))
     call.late_microseconds = f->integer(0, 50'000);
+  if (const auto f = field.find("graph")) {
+    call.graph = f->boolean();
+    if (call.graph && call.repeat == 1)
+      f->fail("needs a repeat of at least 2, because the first repetition is not captured");
+  }
   if (call.bytes(ranks) > max_call_bytes) {
     field["count"].fail("makes a buffer larger than the limit of " + byte_size(max_call_bytes));
   }

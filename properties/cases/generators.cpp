@@ -77,6 +77,10 @@ Case any_calls(const SupportedCases& supported, const std::vector<Collective>& c
       if (one_in(2)) call.count = std::max<std::size_t>(call.count + between(0, 4), 2) - 2;
     }
     if (call.count < 100 && one_in(20)) call.repeat = between(2, 40);
+    if (supported.scope().graphs && one_in(8)) {
+      call.graph = true;
+      call.repeat = between(2, 6);
+    }
     tried.calls.push_back(call);
   }
   return tried;

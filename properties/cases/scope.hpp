@@ -12,7 +12,8 @@ struct Scope {
   std::vector<Op> ops = every<Op>();
   std::vector<Collective> collectives = every<Collective>();
   bool training = true;
-  bool large = false;  ///< Adds buffers above 2 GiB and 2^31 elements.
+  bool large = false;   ///< Adds buffers above 2 GiB and 2^31 elements.
+  bool graphs = false;  ///< Adds calls that are captured in CUDA graphs and replayed.
   std::uint64_t seed = 1;
   std::optional<std::size_t> cases{};  ///< If set, the check runs only this many cases.
   std::optional<double> seconds{};     ///< If set, the check goes on for this long instead.

@@ -66,6 +66,7 @@ class Simplifier {
       call.group = Group::world;
       call.layout = {};
       call.in_place = false;
+      call.graph = false;
     };
     change([&](Case& c) {
       c.delays = false;
@@ -73,6 +74,7 @@ class Simplifier {
     });
     change([](Case& c) { c.strict = false; });
     change([](Case& c) { c.delays = false; });
+    change_calls([](Call& call) { call.graph = false; });
     change_calls([](Call& call) { call.late_microseconds = 0; });
     change_calls([](Call& call) { call.group = Group::world; });
     change_calls([](Call& call) { call.layout = {}; });

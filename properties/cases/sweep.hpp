@@ -16,7 +16,8 @@ enum class Stage : std::uint8_t {
   traffic,
   large,
   training,
-  random
+  random,
+  graphs
 };
 const Spellings& spellings(Stage);
 
@@ -31,5 +32,8 @@ std::vector<PlannedCase> probes(const SupportedCases& supported);
 
 /// Returns the sweep. Small cases come first, so that a first failure needs little shrinking.
 std::vector<PlannedCase> sweep(const SupportedCases& supported);
+
+/// Returns the cases that `Scope::graphs` adds to the sweep.
+std::vector<PlannedCase> graph_cases(const SupportedCases& supported);
 
 }  // namespace lockstep

@@ -26,6 +26,7 @@ CaseRunner::CaseRunner(Runner& runner, std::string traffic_limit)
 Verdict CaseRunner::run(const Case& tried, const Trial& trial) {
   // The workers do not know the limits that the user has stated, so they are enforced here.
   if (!is_within_limits(tried, contract_.capabilities)) return {.unsupported = true};
+  if (tried.has_graph() && !runner_.captures_graphs(tried.ranks)) return {.unsupported = true};
   Verdict verdict = tried.monitored ? run_monitored(tried, trial) : run_once(tried, trial);
   limit_error_kinds(verdict);
   if (listener) listener(tried, trial, verdict);

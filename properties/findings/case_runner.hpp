@@ -25,7 +25,8 @@ class CaseRunner {
 
   CaseRunner(Runner& runner, std::string traffic_limit);
 
-  /// A case outside the target's limits is not run, and its verdict is `unsupported`.
+  /// A case that is outside the target's limits, or has a graph that the runner cannot capture, is
+  /// not run. Its verdict is `unsupported`.
   Verdict run(const Case& tried, const Trial& trial);
 
   /// Gets every verdict, whatever it was run for.

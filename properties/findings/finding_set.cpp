@@ -150,6 +150,7 @@ FindingSet::Entry* FindingSet::find_entry_of_earlier_call(const Failure& failure
     Case alone = failure.tried;
     alone.calls = {failure.tried.calls.at(index)};
     alone.calls[0].repeat = 1;
+    alone.calls[0].graph = false;
     for (const Symptom& symptom : runner_.run(alone, {}).symptoms) {
       Entry* entry = symptom.needs_restart ? find_entry(alone, symptom, supported) : nullptr;
       if (entry == nullptr) continue;

@@ -155,7 +155,8 @@ class Investigation {
                    .inexact_inputs = profile.has(Condition::inexact_inputs),
                    .unusual_layout = has_unusual_layout(profile),
                    .other_communicator = profile.has(Condition::other_communicator),
-                   .earlier_calls = profile.has(Condition::several_calls)};
+                   .earlier_calls = profile.has(Condition::several_calls),
+                   .cuda_graph = profile.has(Condition::cuda_graph)};
     const std::vector<Reduction>& choices = supported_.choices(call.collective);
     if (choices.empty()) return needs;
     // The plainest type or operator is left both when any will do and when only that one does.
@@ -193,7 +194,7 @@ class Investigation {
     if (needs.other_communicator) {
       signature.needs = {.other_communicator = true};
     } else if (needs.earlier_calls) {
-      signature.needs = {.earlier_calls = true};
+      signature.needs = {.earlier_calls = true, .cuda_graph = needs.cuda_graph};
     } else if (fails_every_time()) {
       signature.needs = needs;
     } else {

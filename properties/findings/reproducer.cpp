@@ -65,6 +65,7 @@ Case cut_after(Case tried, const Symptom& symptom) {
   if (tried.training) return tried;
   tried.calls.resize(symptom.moment.call + 1);
   tried.calls.back().repeat = std::min(tried.calls.back().repeat, symptom.moment.repetition + 1);
+  if (tried.calls.back().repeat == 1) tried.calls.back().graph = false;
   return tried;
 }
 

@@ -77,8 +77,8 @@ bool has_needs_of(const Signature& needy, const Signature& other, Diagnoses diag
   if (!has_needed_arithmetic(needy, other, diagnoses)) return false;
   const Features& needs = needy.needs;
   const CallProfile& call = other.call;
-  // Training makes many kinds of call, but all on the world's communicator.
-  if (call.training) return !needs.other_communicator;
+  // Training makes many kinds of call, but all on the world's communicator, and none in a graph.
+  if (call.training) return !needs.other_communicator && !needs.cuda_graph;
   // Until a case has been shrunk, whatever its workers ran before counts as its earlier calls.
   const bool has_earlier_calls = call.has(Condition::several_calls) || !other.is_shrunk;
   // Which inputs expose a fault is partly luck, so that does not part two shrunk cases.
@@ -88,6 +88,7 @@ bool has_needs_of(const Signature& needy, const Signature& other, Diagnoses diag
          (!needs.inexact_inputs || has_inexact_inputs) &&
          (!needs.unusual_layout || has_unusual_layout(call)) &&
          (!needs.other_communicator || call.has(Condition::other_communicator)) &&
+         (!needs.cuda_graph || call.has(Condition::cuda_graph)) &&
          (!needs.earlier_calls || has_earlier_calls);
 }
 

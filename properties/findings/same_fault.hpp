@@ -18,6 +18,7 @@ struct Features {
   bool unusual_layout = false;  ///< A buffer is offset, or at the end of a page.
   bool other_communicator = false;
   bool earlier_calls = false;
+  bool cuda_graph = false;
 };
 
 /// A read-only input does not count. It changes how a write to the input shows, and not whether the

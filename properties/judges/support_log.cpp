@@ -14,6 +14,7 @@ std::optional<std::pair<Case, Symptom>> SupportLog::note(const Case& tried,
   for (std::size_t index = 0; index < tried.calls.size(); ++index) {
     Call call = tried.calls[index];
     call.repeat = 1;
+    call.graph = false;
     const bool declined = verdict.declined.contains(index);
     // Half of the ranks make a world of another size, for which the answer may differ. And an empty
     // call may return before it looks at its type.

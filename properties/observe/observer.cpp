@@ -192,7 +192,15 @@ class Observer::Execution {
             call_.in_place,
             input_,
             output_,
-            {case_.strict, delays, Random(call_.seed, seen_.digests.size()).next()}};
+            {case_.strict, delays, Random(call_.seed, seen_.digests.size()).next()},
+            {},
+            graph_step()};
+  }
+
+  /// Every repetition of a call gets the same addresses from `prepare`, as a replay needs.
+  GraphStep graph_step() const {
+    if (!call_.graph || moment_.repetition == 0) return GraphStep::none;
+    return moment_.repetition == 1 ? GraphStep::capture : GraphStep::replay;
   }
 
   void report(Symptom symptom) {

@@ -54,6 +54,8 @@ class Runner {
   virtual bool trainer_under_test() const { return false; }
   /// Whether it can run a case with the MPI library's own monitoring of traffic.
   virtual bool monitors() const { return false; }
+  /// Whether it can capture calls in CUDA graphs with this many ranks.
+  virtual bool captures_graphs(int /*ranks*/) const { return false; }
   /// The memory that its ranks can use together, in bytes.
   virtual std::size_t free_memory() const { return SIZE_MAX; }
   /// The total time spent so far on starting and ending workers, and on their first calls.

@@ -113,6 +113,10 @@ class FusedOnOneGpu final : public FusedCommunicator {
       : FusedCommunicator(kernel, context), meeting_(meeting) {}
 
  private:
+  const char* why_no_graphs() const override {
+    return "ranks that share one GPU in a cooperative launch cannot be captured in CUDA graphs";
+  }
+
   Completion enqueue(const Operation& operation) override {
     FusedLaunch& arguments = meeting_.arguments;
     set_buffers(operation, arguments);

@@ -17,6 +17,11 @@ std::size_t larger_buffer(const Operation& operation) {
   return std::max(operation.input.size(), operation.output.size());
 }
 
+Completion capture_failure(const std::string& reason) {
+  const std::string error = "cannot be captured in a CUDA graph: " + reason;
+  return {Status::failed, error, without_numbers(error)};
+}
+
 /// Copies of a call's buffers, which a timing loop uses in turn. Together they are twice the size
 /// of the L2 cache, so that no call finds its data there. Buffers that are already so large are not
 /// copied.
@@ -83,10 +88,47 @@ Completion StreamCommunicator::execute(const Operation& operation) {
                                 time_limit + seconds_to_enqueue);
   context_.stream.select();
   if (operation.ready) context_.stream.wait_for(*static_cast<const Event*>(operation.ready.get()));
-  Completion queued = enqueue(operation);
+  if (operation.graph != GraphStep::replay) graph_.reset();
+  Completion queued =
+      operation.graph == GraphStep::none ? enqueue(operation) : enqueue_as_graph(operation);
   if (queued.status != Status::done) return queued;
   Completion ended = await(time_limit);
   return ended.broke() ? std::move(ended) : std::move(queued);
+}
+
+Completion StreamCommunicator::enqueue_as_graph(const Operation& operation) {
+  if (const char* reason = why_no_graphs()) return {Status::unsupported, reason};
+  if (!graph_) captured_ = capture(operation);
+  if (captured_.status != Status::done) return captured_;
+  const cudaError_t error = cudaGraphLaunch(graph_.get(), context_.stream.get());
+  if (error == cudaSuccess) return captured_;
+  return {Status::failed,
+          fmt::format("could not launch its CUDA graph: {}", cudaGetErrorString(error)),
+          cudaGetErrorString(error)};
+}
+
+/// Sets `graph_` if it succeeds.
+Completion StreamCommunicator::capture(const Operation& operation) {
+  cudaStream_t stream = context_.stream.get();
+  // In this mode, a library's own threads may go on calling CUDA while this one captures.
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "begin a capture");
+  Completion queued;
+  try {
+    queued = enqueue(operation);
+  } catch (const EnvironmentError& error) {
+    // The same call has just worked outside a capture, so the machine is not to blame.
+    queued = {Status::failed, error.what()};
+  }
+  cudaGraph_t recorded = nullptr;
+  cudaError_t error = cudaStreamEndCapture(stream, &recorded);
+  const std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)> owner(recorded, cudaGraphDestroy);
+  if (queued.broke()) return capture_failure(queued.error);
+  if (error == cudaSuccess && queued.status == Status::done) {
+    cudaGraphExec_t graph = nullptr;
+    error = cudaGraphInstantiate(&graph, recorded, 0);
+    graph_.reset(graph);
+  }
+  return error == cudaSuccess ? std::move(queued) : capture_failure(cudaGetErrorString(error));
 }
 
 Completion StreamCommunicator::execute_in(const Loop& loop, const Operation& operation) {
@@ -130,6 +172,8 @@ Completion StreamCommunicator::await(double seconds) {
                .error = fmt::format("never finished: its stream was busy for {:.3g} s", seconds)};
     }
     if (!found.broke()) continue;
+    // NCCL does not finish aborting a communicator while a graph still refers to it.
+    graph_.reset();
     abort();
     return found;
   }

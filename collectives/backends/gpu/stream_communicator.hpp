@@ -6,7 +6,7 @@
 namespace lockstep::gpu {
 
 /// The base of the targets that queue their work on the rank's stream. It waits for the work with a
-/// deadline, and times loops by the GPU's clock.
+/// deadline, captures and replays it in CUDA graphs, and times loops by the GPU's clock.
 class StreamCommunicator : public Communicator {
  public:
   /// `context` must outlive this object.
@@ -22,17 +22,26 @@ class StreamCommunicator : public Communicator {
   virtual Completion async_failure(bool /*idle*/) { return {}; }
   /// Unblocks a stream that is stuck.
   virtual void abort() {}
+  /// Returns why this target's calls can never be captured, or null if they can be.
+  virtual const char* why_no_graphs() const { return nullptr; }
 
   GpuRankContext& context_;
 
  private:
   Completion execute(const Operation& operation) override;
   Completion execute_in(const Loop& loop, const Operation& operation) override;
+  Completion enqueue_as_graph(const Operation& operation);
+  Completion capture(const Operation& operation);
   Completion await(double seconds);
 
   Capabilities capabilities_;
   GrowingBuffer rotation_;
   std::vector<Event> events_;
+  /// The graph of the last capture. It is kept only for as long as it is being replayed.
+  std::unique_ptr<CUgraphExec_st, decltype(&cudaGraphExecDestroy)> graph_{nullptr,
+                                                                          cudaGraphExecDestroy};
+  /// What the target reported when it was captured. Its traffic is that of each replay too.
+  Completion captured_;
 };
 
 /// Wraps a plug-in that only queues its work on the stream, so that each call waits for that work.
