@@ -30,6 +30,22 @@ foreach(source chain_schedule.cpp minimal_plugin.c root_kernel.cpp)
   add_dependencies(product ${example})
 endforeach()
 
+if(LOCKSTEP_WITH_CUDA)
+  add_library(cuda_plugin MODULE cuda_plugin.cu)
+  add_dependencies(product cuda_plugin)
+  # CMake gives a file one language, so nvcc gets this one by way of another file. The target is not
+  # part of `product`, because compiling a kernel for every type would slow a first run down.
+  file(CONFIGURE OUTPUT root_kernel.cu CONTENT [[#include "${CMAKE_CURRENT_SOURCE_DIR}/root_kernel.cpp"
+]])
+  add_library(root_kernel_cuda MODULE ${CMAKE_CURRENT_BINARY_DIR}/root_kernel.cu)
+  set_target_properties(cuda_plugin root_kernel_cuda PROPERTIES
+    CUDA_ARCHITECTURES 90-virtual CUDA_RUNTIME_LIBRARY Shared)
+  foreach(example cuda_plugin root_kernel_cuda)
+    target_include_directories(${example} PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
+    target_compile_options(${example} PRIVATE -lineinfo)
+  endforeach()
+endif()
+
 if(LOCKSTEP_MPI_FLAVOURS)
   list(GET LOCKSTEP_MPI_FLAVOURS 0 flavour)
   foreach(example pmpi_override ring_allreduce)

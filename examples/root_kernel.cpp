@@ -3,6 +3,12 @@
 //   c++ -shared -fPIC -Icollectives/include examples/root_kernel.cpp -o root.so
 //   lockstep prove ./root.so
 //   lockstep bench ./root.so@shm auto@shm
+//
+// The same source runs on GPUs if nvcc compiles it:
+//
+//   nvcc -x cu -arch=sm_90 -shared -Xcompiler -fPIC -cudart shared -Icollectives/include
+//        examples/root_kernel.cpp -o root.so
+//   lockstep check ./root.so@cuda
 
 #include <lockstep/kernel.hpp>
 

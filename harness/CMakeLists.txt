@@ -92,6 +92,9 @@ if(LOCKSTEP_TESTS)
   target_compile_definitions(harness_tests PRIVATE LOCKSTEP_BINARY_DIR="${PROJECT_BINARY_DIR}"
     LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>" LOCKSTEP_MPI_LIBRARY="${MPI_mpi_LIBRARY}")
   add_dependencies(harness_tests product test_plugin limited_plugin test_schedules verdict_plugin)
+  if(LOCKSTEP_WITH_CUDA AND PROJECT_IS_TOP_LEVEL)
+    add_dependencies(harness_tests root_kernel_cuda)
+  endif()
 endif()
 
 if(LOCKSTEP_STAND_IN_DIR)

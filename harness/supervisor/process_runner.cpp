@@ -81,11 +81,12 @@ ProcessRunner::ProcessRunner(Target target, LaunchOptions options)
     : target_(std::move(target)), options_(std::move(options)) {
   describe();
   // Only loading a plug-in shows what it holds, and that decides which backend it needs.
-  if (target_.kind != Target::Kind::plugin || target_.backend != Backend::processes) return;
+  if (target_.kind != Target::Kind::plugin) return;
+  const bool has_suffix = target_.backend != Backend::processes;
   if (description_.schedule) {
     target_.kind = description_.schedule->is_kernel ? Target::Kind::kernel : Target::Kind::schedule;
-    target_.backend = Backend::threads;
-  } else if (capabilities().on_gpu) {
+    if (!has_suffix) target_.backend = Backend::threads;
+  } else if (capabilities().on_gpu && !has_suffix) {
     target_.backend = Backend::cuda;
     describe();
   }

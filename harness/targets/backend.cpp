@@ -55,17 +55,18 @@ std::optional<BackendTraits> backend_row(Backend backend) {
           .link_probe = "NCCL send and receive"};
 
     case Backend::cuda:
-      return BackendTraits{.spellings = {BackendSuffix{"@cuda", TargetKind::kernel, std::nullopt,
-                                                       "the same kernel, between GPUs"}},
-                           .worker = "lockstep-worker-cuda",
-                           .missing_worker_error = no_nvcc,
-                           .multi_node = MultiNode::black_boxes_only,
-                           .device = "cuda",
-                           .runs_on_gpus = true,
-                           .reads_nccl_settings = true,
-                           .load_timeout_factor = 2,
-                           .allows_short_timeout = false,
-                           .link_probe = "NCCL send and receive"};
+      return BackendTraits{
+          .spellings = {BackendSuffix{"@cuda", TargetKind::kernel, TargetKind::plugin,
+                                      "the same kernel, between GPUs"}},
+          .worker = "lockstep-worker-cuda",
+          .missing_worker_error = no_nvcc,
+          .multi_node = MultiNode::black_boxes_only,
+          .device = "cuda",
+          .runs_on_gpus = true,
+          .reads_nccl_settings = true,
+          .load_timeout_factor = 2,
+          .allows_short_timeout = false,
+          .link_probe = "NCCL send and receive"};
   }
   return std::nullopt;
 }

@@ -20,8 +20,9 @@ struct BackendSuffix {
   std::string text;
   /// Which of the built-in targets take the suffix: the schedules or the kernels.
   TargetKind built_in_kind;
-  /// What a user's shared library must hold to take the suffix. Empty if no library may.
-  std::optional<TargetKind> library_kind;
+  /// What a user's shared library must hold to take the suffix. With `plugin`, the backend's worker
+  /// loads the library and decides.
+  TargetKind library_kind;
   /// What `lockstep list` says about each built-in target with the suffix.
   std::string summary;
 };

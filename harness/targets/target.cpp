@@ -126,11 +126,7 @@ std::optional<Target> parse_suffixed(const std::string& spelling) {
     target.name = what;
   } else if (what.find(".so") != std::string::npos || what.find('/') != std::string::npos) {
     std::tie(target.library, target.name) = library_and_name(what);
-    if (suffix && !suffix->library_kind) {
-      throw UsageError(
-          "a kernel plug-in runs on threads or @shm; for GPUs, write a plug-in on device memory");
-    }
-    target.kind = suffix ? *suffix->library_kind : Kind::plugin;
+    target.kind = suffix ? suffix->library_kind : Kind::plugin;
     if (!suffix) target.backend = Backend::processes;
     return target;
   } else {

@@ -24,7 +24,6 @@ TEST_F(Usage, MistakesExitTwoAndSayHowToFixThem) {
       {{"check", "mpi", "--mca", "a"}, "--mca needs a value: --mca KEY VALUE"},
       {{"bench", "ring", "-b"}, "needs a value"},
       {{"train", "--device", "cdua"}, "did you mean 'cuda'"},
-      {{"check", "./text.so@cuda"}, "write a plug-in on device memory"},
       {{"check", "--ranks", "0"}, "--ranks: expected a whole number from 1"},
       {{"check", "--ranks", "2-4"}, "2..4"},
       {{"check", "--ranks", "1..99999999999"}, "to 512"},

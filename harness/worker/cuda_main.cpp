@@ -18,10 +18,34 @@ std::unique_ptr<gpu::Nccl> nccl_of(const Target& target) {
   return named ? gpu::load_nccl(target.library, target.name) : gpu::load_nccl();
 }
 
+/// Returns nothing if the target is not a kernel.
+std::optional<gpu::FusedKernel> fused_kernel_of(const Target& target) {
+  const auto kernel = load_kernel(target);
+  if (!kernel) return std::nullopt;
+  return gpu::with_device_code(*kernel, target.library);
+}
+
+Capabilities device_plugin_capabilities(const Target& target) {
+  if (ScheduleSource::load(target.library, target.name))
+    throw UsageError("'" + target.library + "' holds a schedule, which runs on GPUs with @nccl");
+  Capabilities capabilities = Plugin(target.library, target.name).capabilities();
+  if (capabilities.on_gpu) return capabilities;
+  throw UsageError(
+      "'" + target.library +
+      "' works on host memory; on GPUs, only a kernel or a plug-in on device memory runs");
+}
+
 Description description_of(const Target& target) {
   // `find_gpus` is not called in an initialiser, because if it threw there GCC 12 would destroy the
   // other members twice.
   Description description;
+  // A user's library is loaded first, so that a mistake in it is reported even with no GPU.
+  if (const auto fused = fused_kernel_of(target)) {
+    description.capabilities = gpu::fused_capabilities();
+    description.schedule = KernelSource(fused->kernel).extent();
+  } else if (target.kind == Kind::plugin) {
+    description.capabilities = device_plugin_capabilities(target);
+  }
   description.gpus = gpu::find_gpus();
   std::unique_ptr<gpu::Nccl> nccl;
   try {
@@ -31,16 +55,11 @@ Description description_of(const Target& target) {
     // Other backends need NCCL only to measure the link, and can run without it.
     if (target.backend == Backend::nccl) throw;
   }
-  if (target.kind == Kind::kernel) {
-    description.capabilities = gpu::fused_capabilities();
-    description.schedule = KernelSource(*load_kernel(target)).extent();
-  } else if (target.kind == Kind::plugin) {
-    description.capabilities = Plugin(target.library, target.name).capabilities();
-  } else if (target.kind == Kind::schedule) {
+  if (target.kind == Kind::schedule) {
     const auto source = load_schedule(target);
     description.capabilities = gpu::nccl_schedule_capabilities(source->algorithm());
     description.schedule = source->extent();
-  } else {
+  } else if (target.backend == Backend::nccl) {
     description.capabilities = nccl->capabilities();
   }
   return description;
@@ -84,8 +103,8 @@ class GpuRank {
     switch (target.kind) {
       case Kind::kernel:
         return assignment_.one_process
-                   ? gpu::connect_on_one_gpu(*load_kernel(target), *context_, shared_launch_)
-                   : gpu::connect_by_ipc(*load_kernel(target), *context_);
+                   ? gpu::connect_on_one_gpu(*fused_kernel_of(target), *context_, shared_launch_)
+                   : gpu::connect_by_ipc(*fused_kernel_of(target), *context_);
       case Kind::plugin:
         return gpu::on_stream(*context_, Plugin(target.library, target.name)
                                              .connect(identity_.rank, identity_.world,

@@ -1,6 +1,6 @@
 #include <lockstep/detail/arithmetic.hpp>
 
-#include "collectives/backends/gpu/hardware.hpp"
+#include "collectives/backends/gpu/launch_each.hpp"
 
 namespace lockstep::gpu {
 

@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "collectives/kernels/bodies.hpp"
+#include "collectives/support/shared_library.hpp"
 
 namespace lockstep::gpu {
 namespace {
@@ -21,9 +22,10 @@ constexpr std::size_t max_one_shot_bytes = 1 << 20;
 
 class FusedCommunicator : public StreamCommunicator {
  public:
-  FusedCommunicator(Kernel kernel, GpuRankContext& context)
+  FusedCommunicator(FusedKernel fused, GpuRankContext& context)
       : StreamCommunicator(context, fused_capabilities()),
-        kernel_(std::move(kernel)),
+        kernel_(std::move(fused.kernel)),
+        launch_(fused.launch),
         area_(context.stream.allocate(sizeof(FusedArea))) {
     context.stream.fill({area_.get(), offsetof(FusedArea, stages)}, std::array{std::byte{0}});
     context.stream.finish();
@@ -41,11 +43,12 @@ class FusedCommunicator : public StreamCommunicator {
     const bool small =
         operation.output.size() * static_cast<std::size_t>(world() - 1) <= max_one_shot_bytes;
     arguments.dtype = operation.type.dtype;
-    arguments.op = operation.op;
+    arguments.op = divides_afterwards(operation) ? Op::sum : operation.op;
     arguments.two_shot = (small ? kernel_.for_small : kernel_.for_large) ==
                          Kernel::Body{kernel::two_shot<kernel::Block>};
     arguments.count = operation.count;
     arguments.world = world();
+    arguments.threads = threads_in_a_block();
     arguments.timeout_nanoseconds =
         static_cast<std::uint64_t>(1e9 * context_.time_limit(operation.output.size()));
   }
@@ -56,7 +59,21 @@ class FusedCommunicator : public StreamCommunicator {
     arguments.outputs[rank()] = operation.output.data();
   }
 
+  void launch_kernel(const FusedLaunch& arguments) const {
+    check(launch_(arguments, context_.stream.get()), "launch a kernel");
+  }
+
+  void finish_average(const Operation& operation) const {
+    if (divides_afterwards(operation))
+      context_.stream.divide(operation.type.dtype, operation.output, world());
+  }
+
  private:
+  /// A user's kernel may pass an element through several reductions, so none of them can divide.
+  bool divides_afterwards(const Operation& operation) const {
+    return operation.op == Op::avg && !kernel_.built_in;
+  }
+
   Completion async_failure(bool idle) override {
     if (!idle) return {};
     std::uint64_t missing_rank = 0;
@@ -68,12 +85,14 @@ class FusedCommunicator : public StreamCommunicator {
   }
 
   Kernel kernel_;
+  decltype(CudaKernel::launch) launch_;
   std::shared_ptr<std::byte[]> area_;
 };
 
 class FusedOverIpc final : public FusedCommunicator {
  public:
-  FusedOverIpc(const Kernel& kernel, GpuRankContext& context) : FusedCommunicator(kernel, context) {
+  FusedOverIpc(const FusedKernel& kernel, GpuRankContext& context)
+      : FusedCommunicator(kernel, context) {
     if (!context.one_host || context.shares_gpu)
       throw EnvironmentError("the kernels need one machine, with a GPU of its own for each rank");
     struct PeerInfo {
@@ -99,7 +118,8 @@ class FusedOverIpc final : public FusedCommunicator {
   Completion enqueue(const Operation& operation) override {
     set_call(operation, arguments_);
     set_buffers(operation, arguments_);
-    launch_fused(arguments_, context_.stream.get());
+    launch_kernel(arguments_);
+    finish_average(operation);
     return {};
   }
 
@@ -109,7 +129,7 @@ class FusedOverIpc final : public FusedCommunicator {
 
 class FusedOnOneGpu final : public FusedCommunicator {
  public:
-  FusedOnOneGpu(const Kernel& kernel, GpuRankContext& context, SharedLaunch& meeting)
+  FusedOnOneGpu(const FusedKernel& kernel, GpuRankContext& context, SharedLaunch& meeting)
       : FusedCommunicator(kernel, context), meeting_(meeting) {}
 
  private:
@@ -126,12 +146,14 @@ class FusedOnOneGpu final : public FusedCommunicator {
       set_call(operation, arguments);
       arguments.ranks = world();
       arguments.blocks = blocks_for(world());
-      launch_fused(arguments, context_.stream.get());
-      // The result is ignored because CUDA's errors are sticky: each rank meets the error when it
+      launch_kernel(arguments);
+      // An error is not reported here, because CUDA's errors are sticky: each rank meets it when it
       // waits for its own stream.
-      cudaStreamSynchronize(context_.stream.get());
+      meeting_.result = cudaStreamSynchronize(context_.stream.get());
     }
     meeting_.all.arrive_and_wait();
+    // After a fault in the kernel, another launch would fail and hide that fault.
+    if (meeting_.result == cudaSuccess) finish_average(operation);
     return {};
   }
 
@@ -140,6 +162,28 @@ class FusedOnOneGpu final : public FusedCommunicator {
 
 }  // namespace
 
+FusedKernel with_device_code(Kernel kernel, const std::string& library) {
+  if (library.empty()) return {std::move(kernel), launch_built_in};
+  const std::string command = fmt::format(
+      "nvcc -x cu -std=c++17 -arch=sm_90 -shared -Xcompiler -fPIC -cudart shared "
+      "-I LOCKSTEP_HEADERS SOURCE.cpp -o {}",
+      library);
+  void* entry = SharedLibrary(library).find("lockstep_cuda_kernel");
+  if (entry == nullptr) {
+    throw UsageError(fmt::format(
+        "'{}' holds its kernel only for the host. For GPUs, build the same source with nvcc: {}",
+        library, command));
+  }
+  const CudaKernel& on_gpu = *reinterpret_cast<const CudaKernel* (*)()>(entry)();
+  if (on_gpu.version != CudaKernel::present_version) {
+    throw UsageError(
+        fmt::format("'{}' has version {} of the CUDA policy, and this Lockstep runs version {}. "
+                    "Build it again with this Lockstep's headers: {}",
+                    library, on_gpu.version, CudaKernel::present_version, command));
+  }
+  return {std::move(kernel), on_gpu.launch};
+}
+
 Capabilities fused_capabilities() {
   Capabilities capabilities = kernel_capabilities();
   capabilities.max_ranks = max_fused_ranks;
@@ -147,13 +191,13 @@ Capabilities fused_capabilities() {
   return capabilities;
 }
 
-std::unique_ptr<Communicator> connect_by_ipc(const Kernel& kernel, GpuRankContext& context) {
+std::unique_ptr<Communicator> connect_by_ipc(const FusedKernel& kernel, GpuRankContext& context) {
   if (context.who.world > max_fused_ranks)
     throw EnvironmentError(fmt::format("the kernels run on up to {} GPUs", max_fused_ranks));
   return std::make_unique<FusedOverIpc>(kernel, context);
 }
 
-std::unique_ptr<Communicator> connect_on_one_gpu(const Kernel& kernel, GpuRankContext& context,
+std::unique_ptr<Communicator> connect_on_one_gpu(const FusedKernel& kernel, GpuRankContext& context,
                                                  SharedLaunch& meeting) {
   return std::make_unique<FusedOnOneGpu>(kernel, context, meeting);
 }

@@ -4,6 +4,9 @@
 // below, is the policy for the host and for the prover; the one for CUDA has the same members. A
 // kernel never sees data, and keeps no state except the number that `next_round` gives it.
 //
+// Any C++ compiler builds a kernel for the host and the prover. `nvcc -x cu` builds it for GPUs
+// too.
+//
 // Later versions only add members at the ends of these types, so a plug-in built with this header
 // keeps working.
 #pragma once
@@ -11,9 +14,12 @@
 #include <lockstep/schedule.hpp>
 
 #ifdef __CUDACC__
-#define LOCKSTEP_KERNEL __device__ __forceinline__
+#define LOCKSTEP_KERNEL __host__ __device__ __forceinline__
+// nvcc lets a LOCKSTEP_KERNEL function call only functions that are marked for the device too.
+#define LOCKSTEP_CALLABLE __host__ __device__
 #else
 #define LOCKSTEP_KERNEL inline
+#define LOCKSTEP_CALLABLE
 #endif
 
 namespace lockstep::kernel {
@@ -45,32 +51,35 @@ enum class Order { strong, relaxed };
 /// thread.
 class Block {
  public:
-  int rank() const { return rank_; }
-  int world() const { return world_; }
-  int block() const { return block_; }
-  int blocks() const { return blocks_; }
-  std::size_t count() const { return count_; }
+  LOCKSTEP_CALLABLE int rank() const { return rank_; }
+  LOCKSTEP_CALLABLE int world() const { return world_; }
+  LOCKSTEP_CALLABLE int block() const { return block_; }
+  LOCKSTEP_CALLABLE int blocks() const { return blocks_; }
+  LOCKSTEP_CALLABLE std::size_t count() const { return count_; }
   /// The number of elements in a stage. It is a multiple of `lanes`, and at least `lanes` for each
   /// rank.
-  std::size_t capacity() const { return capacity_; }
+  LOCKSTEP_CALLABLE std::size_t capacity() const { return capacity_; }
   /// Accesses are fastest at offsets that are multiples of this number of elements.
-  std::size_t lanes() const { return lanes_; }
+  LOCKSTEP_CALLABLE std::size_t lanes() const { return lanes_; }
 
   /// The input and the output are private to the rank, and may be the same memory.
-  Place input() const { return {Place::Area::input, rank_, 0, 0}; }
-  Place output() const { return {Place::Area::output, rank_, 0, 0}; }
+  LOCKSTEP_CALLABLE Place input() const { return {Place::Area::input, rank_, 0, 0}; }
+  LOCKSTEP_CALLABLE Place output() const { return {Place::Area::output, rank_, 0, 0}; }
   /// Memory that this block shares with the same block of every other rank.
-  Place stage(int of_rank, int slot) const { return {Place::Area::stage, of_rank, slot, 0}; }
+  LOCKSTEP_CALLABLE Place stage(int of_rank, int slot) const {
+    return {Place::Area::stage, of_rank, slot, 0};
+  }
 
   /// Returns 1, 2, 3 and so on. The count continues from one launch of this block to the next.
-  virtual std::uint64_t next_round() = 0;
+  LOCKSTEP_CALLABLE virtual std::uint64_t next_round() = 0;
 
-  virtual void copy(Place to, Place from, std::size_t elements, SourceLine source = {}) = 0;
+  LOCKSTEP_CALLABLE virtual void copy(Place to, Place from, std::size_t elements,
+                                      SourceLine source = {}) = 0;
   /// Combines from(0) to from(operands - 1) in that order, in f32 for 16-bit floats, and stores the
   /// result at to(0) to to(copies - 1).
   template <class To, class From>
-  void reduce(int copies, To to, int operands, From from, std::size_t elements,
-              SourceLine source = {}) {
+  LOCKSTEP_CALLABLE void reduce(int copies, To to, int operands, From from, std::size_t elements,
+                                SourceLine source = {}) {
     Place targets[most_ranks];
     Place sources[most_ranks];
     for (int i = 0; i < copies && i < most_ranks; ++i) targets[i] = to(i);
@@ -79,20 +88,21 @@ class Block {
   }
 
   /// A barrier for the threads of this block, like __syncthreads.
-  virtual void sync() = 0;
+  LOCKSTEP_CALLABLE virtual void sync() = 0;
   /// Raises this block's flag, which starts at 0, to `epoch`. It releases the accesses that came
   /// before the last `sync`.
-  virtual void signal(int slot, std::uint64_t epoch, Order order = Order::strong,
-                      SourceLine source = {}) = 0;
+  LOCKSTEP_CALLABLE virtual void signal(int slot, std::uint64_t epoch, Order order = Order::strong,
+                                        SourceLine source = {}) = 0;
   /// Waits until that rank's flag has reached `epoch`. It acquires on behalf of the accesses that
   /// come after the next `sync`.
-  virtual void wait_at_least(int of_rank, int slot, std::uint64_t epoch,
-                             Order order = Order::strong, SourceLine source = {}) = 0;
+  LOCKSTEP_CALLABLE virtual void wait_at_least(int of_rank, int slot, std::uint64_t epoch,
+                                               Order order = Order::strong,
+                                               SourceLine source = {}) = 0;
 
  protected:
   ~Block() = default;
-  virtual void fold(const Place* to, int copies, const Place* from, int operands,
-                    std::size_t elements, SourceLine source) = 0;
+  LOCKSTEP_CALLABLE virtual void fold(const Place* to, int copies, const Place* from, int operands,
+                                      std::size_t elements, SourceLine source) = 0;
 
   int rank_ = 0;
   int world_ = 1;
@@ -153,8 +163,33 @@ struct Definition {
 
 }  // namespace lockstep::kernel
 
+#ifdef __CUDACC__
+#include <lockstep/detail/cuda_policy.hpp>
+
+// This is the part of LOCKSTEP_DEFINE_KERNEL that compiles the function for GPUs.
+#define LOCKSTEP_DEFINE_CUDA_KERNEL(FUNCTION)                                            \
+  namespace {                                                                            \
+  struct LockstepKernelBody {                                                            \
+    template <class Policy>                                                              \
+    LOCKSTEP_ON_GPU static void run(Policy& policy, const lockstep::gpu::FusedLaunch&) { \
+      FUNCTION(policy);                                                                  \
+    }                                                                                    \
+  };                                                                                     \
+  }                                                                                      \
+  extern "C" __attribute__((visibility("default"))) const lockstep::gpu::CudaKernel*     \
+  lockstep_cuda_kernel() {                                                               \
+    static const lockstep::gpu::CudaKernel on_gpu{                                       \
+        lockstep::gpu::CudaKernel::present_version,                                      \
+        lockstep::gpu::launch_fused<LockstepKernelBody>};                                \
+    return &on_gpu;                                                                      \
+  }
+#else
+#define LOCKSTEP_DEFINE_CUDA_KERNEL(FUNCTION)
+#endif
+
 /// Makes a shared library a plug-in, from `template <class Policy> void FUNCTION(Policy&)`.
 #define LOCKSTEP_DEFINE_KERNEL(NAME, FUNCTION)                                          \
+  LOCKSTEP_DEFINE_CUDA_KERNEL(FUNCTION)                                                 \
   extern "C" __attribute__((visibility("default"))) const lockstep::kernel::Definition* \
   lockstep_kernel() {                                                                   \
     static const lockstep::kernel::Definition definition{                               \

@@ -94,7 +94,12 @@ class Transfers {
 
 /// A place in the source, for messages. As a default argument, it is the line of the call.
 struct SourceLine {
-  SourceLine(const char* in = __builtin_FILE(), int at = __builtin_LINE()) : file(in), line(at) {}
+#ifdef __CUDACC__
+  __host__ __device__
+#endif
+  SourceLine(const char* in = __builtin_FILE(), int at = __builtin_LINE())
+      : file(in), line(at) {
+  }
   const char* file;
   int line;
 };

@@ -1,7 +1,7 @@
 #pragma once
 
-// The host's version of gpu/hardware.hpp. Device code that is compiled for the host includes this
-// file before any other.
+// The host's version of lockstep/detail/hardware.hpp. Device code that is compiled for the host
+// includes this file before any other.
 
 #include <atomic>
 #include <chrono>
@@ -27,6 +27,9 @@ inline std::uint64_t load_acquire(const std::uint64_t* flag) {
   stand_in::let_others_run();
   return std::atomic_ref(*const_cast<std::uint64_t*>(flag)).load(std::memory_order_acquire);
 }
+
+inline void store_relaxed(std::uint64_t* flag, std::uint64_t value) { store_release(flag, value); }
+inline std::uint64_t load_relaxed(const std::uint64_t* flag) { return load_acquire(flag); }
 
 inline std::uint64_t nanoseconds() {
   const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();

@@ -1,6 +1,6 @@
 #include "trainers/devices/gpu/tasks.hpp"
 
-#include "collectives/backends/gpu/hardware.hpp"
+#include "collectives/backends/gpu/launch_each.hpp"
 #include "trainers/devices/task.hpp"
 
 namespace lockstep::gpu {
