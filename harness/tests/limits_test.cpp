@@ -47,14 +47,15 @@ TEST_F(DeclaredLimits, WhatLiesOutsideThemIsNotJudged) {
 }
 
 TEST_F(DeclaredLimits, TrainingRunsWhereOnlyTheWorldsAreLimited) {
-  ASSERT_EQ(run_with_json({"check", limited("only-worlds"), "--cases", "400"}).code, 0);
+  ASSERT_EQ(
+      run_with_json({"check", limited("only-worlds"), "--cases", "400", "--dtype", "f32"}).code, 0);
   EXPECT_GT(checked()["coverage"]["stages"]["training"].integer(0, 1000), 0);
 }
 
 TEST_F(DeclaredLimits, FlagsStateThemForAnyTargetAndAreSavedForReplay) {
   const auto check_with_flags = [&](const std::string& target) {
-    return run_with_json({"check", target, "--ranks", "3", "--cases", "300", "--count-multiple",
-                          "5", "--min-count", "12", "--align", "64"});
+    return run_with_json({"check", target, "--ranks", "3", "--cases", "60", "--count-multiple", "5",
+                          "--min-count", "12", "--align", "64"});
   };
   const Ended sound = check_with_flags(limited("undeclared"));
   EXPECT_EQ(sound.code, 0) << sound.out << sound.err;

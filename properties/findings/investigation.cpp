@@ -180,8 +180,15 @@ class Investigation {
       if (!is_picked(other) || ++tries > 2) continue;
       Case tried = finding_.tried;
       std::tie(tried.calls[0].type, tried.calls[0].op) = other;
-      fit_to_limits(tried, supported_.capabilities());
-      if (others_.avoid(tried) || reproducer_.run_with_many_inputs(tried).failure) return false;
+      // The fault may go by the number of elements or by the number of bytes.
+      const Call& own = finding_.tried.calls[0];
+      const std::size_t size = size_of(other.first.dtype);
+      const std::size_t in_bytes = (own.count * size_of(own.type.dtype) + size - 1) / size;
+      for (const std::size_t count : std::set{own.count, in_bytes}) {
+        tried.calls[0].count = count;
+        fit_to_limits(tried, supported_.capabilities());
+        if (others_.avoid(tried) || reproducer_.run_with_many_inputs(tried).failure) return false;
+      }
     }
     return tries > 0;
   }
