@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 
 #include "simulator/values/conditions.hpp"
@@ -16,14 +17,19 @@ struct Membership {
   int rank = 0;
   int world = 1;  ///< The machine has this many GPUs, and every rank sees them all.
   /// Is called, on the thread that is inside the runtime, when the machine has failed or
-  /// deadlocked, or a call is refused. If it returns, the call gives CUDA's nearest error.
-  std::function<void(const Incident&)> on_failure{};
+  /// deadlocked, or a call is refused. If it returns, the call gives CUDA's nearest error, and
+  /// the functions below throw. The report holds what a machine that has stopped had found.
+  std::function<void(const Incident&, const Report&)> on_failure{};
   /// Is called several times a second while this rank waits for a machine that is busy.
   std::function<void()> on_progress{};
+  /// The machine runs only while all ranks wait for it, so that a run replays exactly. But it goes
+  /// on without a rank that sleeps for this long outside the runtime. Rank 0's value counts.
+  std::chrono::milliseconds grace{50};
 };
 
 /// Connects this process to the machine that all ranks share. It must precede any call of CUDA's
-/// API, though libraries may have registered their kernels already.
+/// API, though libraries may have registered their kernels already. Other threads that exist by now
+/// are taken never to use the GPUs, so they do not delay the verdict on a deadlock.
 void join(Membership membership);
 
 // All ranks must call these three together. While a rank waits in one, the machine may run.
@@ -32,8 +38,8 @@ void join(Membership membership);
 std::string gather(const std::string& mine);
 /// Lets all queued work finish if it can, and then sets the conditions from here on.
 void restart(const Conditions& conditions);
-/// Ends a piece of work, and takes the machine's report. Every rank gets the same one. A rank that
-/// waits here while another waits in `gather` or `restart` is part of a deadlock.
+/// Lets all queued work finish if it can, and takes the machine's report. Every rank gets the same
+/// one. A rank that waits here while another waits in `gather` or `restart` is part of a deadlock.
 Report finish();
 
 /// See `Machine::confine`.
