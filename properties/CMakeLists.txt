@@ -16,6 +16,18 @@ foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
   lockstep_install_module(planted-${flavour})
 endforeach()
 
+if(LOCKSTEP_WITH_CUDA)
+  # It is built as a user's plug-in is, and holds only PTX, which is all that a simulated GPU runs.
+  file(GLOB sources CONFIGURE_DEPENDS selftest/cuda/*.cu)
+  add_library(planted-cuda MODULE ${sources})
+  target_include_directories(planted-cuda PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
+  target_compile_options(planted-cuda PRIVATE -lineinfo)
+  set_target_properties(planted-cuda PROPERTIES PREFIX "" CUDA_ARCHITECTURES 90-virtual
+    CUDA_RUNTIME_LIBRARY Shared LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_MODULE_DIR})
+  add_dependencies(product planted-cuda)
+  lockstep_install_module(planted-cuda)
+endif()
+
 if(LOCKSTEP_WITH_NCCL)
   add_library(planted-nccl MODULE selftest/targets/nccl_faults.cpp)
   target_link_libraries(planted-nccl PRIVATE
