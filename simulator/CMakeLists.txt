@@ -12,5 +12,5 @@ target_include_directories(lockstep_simulator PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(lockstep_simulator PUBLIC fmt::fmt
   PRIVATE Boost::headers ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
 
-lockstep_add_tests(simulator_tests FOLDERS tests
+lockstep_add_tests(simulator_tests FOLDERS tests tests/arithmetic
   LIBRARIES lockstep_simulator ${ZSTD_LIBRARY} ${LZ4_LIBRARY})

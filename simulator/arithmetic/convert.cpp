@@ -68,6 +68,10 @@ Word float_to_integer(const Form& form, Operands x) {
 }
 
 Word float_to_float(const Form& form, Operands x) {
+  // Narrowing an f64 to an f32 keeps a NaN's sign, and as much of its payload as fits.
+  if (form.type == f32 && form.second_type == f64 && is_nan(f64, x.a) && !form.sat) {
+    return (x.a >> 32 & sign_bit(f32)) | 0x7fc00000 | (x.a >> 29 & (smallest_normal(f32) - 1));
+  }
   return converted_float(form, source_value(form, x.a));
 }
 

@@ -12,6 +12,7 @@ float on_host(float a, float b, float c) {
   if (operation == Basic::add) return a + b;
   if (operation == Basic::subtract) return a - b;
   if (operation == Basic::multiply) return a * b;
+  if (operation == Basic::divide) return a / b;
   return std::fma(a, b, c);
 }
 
@@ -32,11 +33,24 @@ Word fast_halves(const Form&, Operands x) {
          narrow(on_host<operation>(widen(a), widen(b), 0));
 }
 
+/// Rounds to odd at each step, so that only the last rounding decides anything.
+template <float widen(std::uint32_t), std::uint32_t narrow(float)>
+Word fused_half(const Form&, Operands x) {
+  const double product = double{widen(low32(x.a))} * widen(low32(x.b));
+  const double sum = sum_rounded_to_odd(product, widen(low32(x.c)), Rounding::nearest_even);
+  const auto nearest = static_cast<float>(sum);
+  const bool overshot = std::abs(nearest) > std::abs(sum), inexact = nearest != sum;
+  return narrow(as_float((std::bit_cast<std::uint32_t>(nearest) - Word{overshot}) | Word{inexact}));
+}
+
+template <Basic operation>
+Loop f32_loop(const Form& form) {
+  return form.ftz ? fast_loop<fast_f32<operation, true>> : fast_loop<fast_f32<operation, false>>;
+}
+
 template <Basic operation>
 Loop unfused_loop(const Form& form) {
-  if (form.type == f32) {
-    return form.ftz ? fast_loop<fast_f32<operation, true>> : fast_loop<fast_f32<operation, false>>;
-  }
+  if (form.type == f32) return f32_loop<operation>(form);
   if (form.ftz || form.type == f64) return nullptr;
   return form.type.element() == f16 ? fast_loop<fast_halves<operation, widen_f16, narrow_to_f16>>
                                     : fast_loop<fast_halves<operation, widen_bf16, narrow_to_bf16>>;
@@ -70,8 +84,12 @@ Loop find_fast_float_loop(Basic operation, const Form& form) {
     case Basic::subtract: return unfused_loop<Basic::subtract>(form);
     case Basic::multiply: return unfused_loop<Basic::multiply>(form);
     case Basic::fused:
-      if (form.type != f32) return nullptr;
-      return form.ftz ? fused_loop<true>() : fused_loop<false>();
+      if (form.type == f32) return form.ftz ? fused_loop<true>() : fused_loop<false>();
+      if (form.ftz || form.type == f64) return nullptr;
+      return form.type.element() == f16
+                 ? loop<each_element<fused_half<widen_f16, narrow_to_f16>>>
+                 : loop<each_element<fused_half<widen_bf16, narrow_to_bf16>>>;
+    case Basic::divide: return form.type == f32 ? f32_loop<Basic::divide>(form) : nullptr;
     default: return nullptr;
   }
 }

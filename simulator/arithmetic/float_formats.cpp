@@ -80,6 +80,18 @@ Word round_to_format(Type type, bool negative, Word significand, int exponent, R
   return sign | size;
 }
 
+double sum_rounded_to_odd(double a, double b, Rounding rounding) {
+  const double sum = a + b;
+  if (!std::isfinite(sum)) return sum;
+  // Terms that cancel give -0 when rounding down, and +0 otherwise.
+  if (sum == 0)
+    return rounding == Rounding::down && (std::signbit(a) || std::signbit(b)) ? -0.0 : sum;
+  const double lost = std::abs(a) >= std::abs(b) ? b - (sum - a) : a - (sum - b);
+  if (lost == 0) return sum;
+  const bool overshot = std::signbit(lost) != std::signbit(sum);
+  return std::bit_cast<double>((std::bit_cast<Word>(sum) - Word{overshot}) | 1);
+}
+
 Word clamp_float(const Form& form, Word word) {
   if (!form.sat && !form.relu) return word;
   if (is_nan(form.type, word)) return form.sat ? 0 : canonical_nan(form.type);

@@ -48,6 +48,10 @@ Word from_double(Type type, double value, Rounding rounding);
 /// Rounds `significand` times two to the power of `exponent` into `type`.
 Word round_to_format(Type type, bool negative, Word significand, int exponent, Rounding rounding);
 
+/// Returns the sum if a double can hold it, and else the neighbouring double whose last bit is set.
+/// That bit stands for all that was lost, so a narrower format rounds it as it would the true sum.
+double sum_rounded_to_odd(double a, double b, Rounding rounding);
+
 /// Applies the .sat and .relu of `form` to a result of its type.
 Word clamp_float(const Form& form, Word word);
 

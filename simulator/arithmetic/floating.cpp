@@ -31,20 +31,6 @@ Word f64_nan_from(std::initializer_list<Word> operands) {
   return 0xfff8000000000000;
 }
 
-/// Returns the sum if a double can hold it, and else the neighbouring double whose last bit is set.
-/// That bit stands for all that was lost, so a narrower format rounds it as it would the true sum.
-double sum_rounded_to_odd(double a, double b, Rounding rounding) {
-  const double sum = a + b;
-  if (!std::isfinite(sum)) return sum;
-  // Terms that cancel give -0 when rounding down, and +0 otherwise.
-  if (sum == 0)
-    return rounding == Rounding::down && (std::signbit(a) || std::signbit(b)) ? -0.0 : sum;
-  const double lost = std::abs(a) >= std::abs(b) ? b - (sum - a) : a - (sum - b);
-  if (lost == 0) return sum;
-  const bool overshot = std::signbit(lost) != std::signbit(sum);
-  return std::bit_cast<double>((std::bit_cast<Word>(sum) - Word{overshot}) | 1);
-}
-
 double in_double(Basic operation, double a, double b, double c) {
   switch (operation) {
     case Basic::add: return a + b;

@@ -1,6 +1,8 @@
 // Sums, products and quotients of integers. The bits above a result's width are undefined, so many
 // instructions can work on all 64 bits whatever their type.
 
+#include <cstdlib>
+
 #include "simulator/arithmetic/opcodes.hpp"
 
 namespace lockstep::sim::alu {
@@ -102,6 +104,20 @@ Word dot_product(const Form& form, Operands x) {
     sum += extend(a_type, x.a >> (i * a_type.bits)) * extend(b_type, b >> (i * 8));
   }
   return sum;
+}
+
+/// Serves `vabsdiff2` and `vabsdiff4`, the only video instructions that CUDA's intrinsics still
+/// use.
+template <int elements, bool adds>
+Word packed_absolute_differences(const Form& form, Operands x) {
+  const Type type{form.type.kind, 32 / elements};
+  Word result = adds ? x.c : 0;
+  for (int place = 0; place < 32; place += type.bits) {
+    const std::int64_t difference =
+        as_signed(extend(type, x.a >> place) - extend(type, x.b >> place));
+    result += static_cast<Word>(std::abs(difference)) << (adds ? 0 : place);
+  }
+  return result;
 }
 
 enum class Carrying : std::uint8_t { add, subtract, multiply_add };
@@ -215,6 +231,15 @@ void decode_dot_product(Qualifiers& q, Arithmetic& op) {
   op.run = loop<dot_product<elements>>;
 }
 
+template <int elements>
+void decode_packed_differences(Qualifiers& q, Arithmetic& op) {
+  q.require_type("u32 s32");
+  op.form.type = q.require_type("u32 s32");
+  q.require(q.require_type("u32 s32") == op.form.type);
+  op.run = q.take("add") ? loop<packed_absolute_differences<elements, true>>
+                         : loop<packed_absolute_differences<elements, false>>;
+}
+
 }  // namespace
 
 std::span<const Opcode> integer_opcodes() {
@@ -234,6 +259,8 @@ std::span<const Opcode> integer_opcodes() {
       {"max", 2, decode_extreme_integer<true>},
       {"dp4a", 3, decode_dot_product<4>},
       {"dp2a", 3, decode_dot_product<2>},
+      {"vabsdiff2", 3, decode_packed_differences<2>},
+      {"vabsdiff4", 3, decode_packed_differences<4>},
       {"add", 2, decode_carrying<Carrying::add, false>},
       {"addc", 2, decode_carrying<Carrying::add, true>},
       {"sub", 2, decode_carrying<Carrying::subtract, false>},

@@ -42,13 +42,13 @@ inline Operands operands_in(const Rows& rows, std::size_t lane) {
 
 /// Calls `visit` with the number of each lane in the set.
 template <class Visit>
-[[gnu::always_inline]] inline void for_each_lane(Lanes lanes, Visit visit) {
+void for_each_lane(Lanes lanes, Visit visit) {
   for (; lanes != 0; lanes &= lanes - 1) visit(static_cast<std::size_t>(std::countr_zero(lanes)));
 }
 
 /// The same, with a second copy of `visit` for a whole warp, which the compiler can vectorise.
 template <class Visit>
-[[gnu::always_inline]] inline void for_each_lane_fast(Lanes lanes, Visit visit) {
+void for_each_lane_fast(Lanes lanes, Visit visit) {
   if (lanes != all_lanes) return for_each_lane(lanes, visit);
     // Two rows are either the same or disjoint, so no lane depends on another.
 #ifndef __clang__
