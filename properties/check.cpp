@@ -8,6 +8,7 @@
 #include "properties/cases/limits.hpp"
 #include "properties/cases/training_calls.hpp"
 #include "properties/findings/triage.hpp"
+#include "properties/simulated_check.hpp"
 
 namespace lockstep {
 namespace {
@@ -199,7 +200,7 @@ class Checker {
       const bool is_supported =
           reason != unsupported && reason != cannot_train && reason != cannot_capture;
       left_out_ = left_out_ || (in_sweep && is_supported);
-      skip(tried, reason);
+      report_.skip(tried, reason);
       return false;
     }
     Verdict verdict = run_and_file(tried, supported);
@@ -213,10 +214,10 @@ class Checker {
       for (const Call& call : tried.calls) {
         if (call.group != Group::halves && call.count > 0) supported.decline(call);
       }
-      skip(tried, unsupported);
+      report_.skip(tried, unsupported);
       return false;
     }
-    tally(planned.stage, tried, verdict);
+    report_.add(planned.stage, tried, verdict, is_alone(tried.ranks));
     findings_.file_incidental_failures(supported_by_world_);
     return true;
   }
@@ -270,53 +271,6 @@ class Checker {
     return verdict;
   }
 
-  void skip(const Case& tried, const char* reason) {
-    ++report_.skips[reason];
-    ++report_.properties[tried.training ? Property::gradient_equivalence : Property::result]
-          .skipped;
-  }
-
-  /// In a case that was cut short, only the call that failed has a verdict.
-  static bool was_judged(const Verdict& verdict, std::size_t call) {
-    return verdict.checked.contains(Property::result) ||
-           std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(),
-                       [&](const Symptom& symptom) {
-                         return symptom.is_violation() && symptom.moment.call == call;
-                       });
-  }
-
-  void tally(Stage stage, const Case& tried, const Verdict& verdict) {
-    report_.count(verdict);
-    const bool alone = is_alone(tried.ranks);
-    if (!alone && (tried.training || tried.bytes() > 0)) ++report_.nontrivial_cases;
-    if (stage == Stage::traffic && !verdict.sent_bytes.empty()) {
-      report_.traffic.push_back({tried.bytes(), verdict.sent_bytes, tried.monitored, verdict.sent});
-    }
-
-    Coverage& coverage = report_.coverage;
-    ++coverage.stages[stage];
-    coverage.worlds.insert(tried.ranks);
-    coverage.largest_bytes = std::max(coverage.largest_bytes, tried.bytes());
-    coverage.longest_run = std::max(coverage.longest_run, tried.executions());
-    coverage.strict_cases += tried.strict ? 1 : 0;
-    coverage.traffic_limit_checked =
-        coverage.traffic_limit_checked || verdict.traffic_limit_checked;
-    for (std::size_t index = 0; index < tried.calls.size(); ++index) {
-      const Call& call = tried.calls[index];
-      if (verdict.declined.contains(index)) continue;
-      if (was_judged(verdict, index)) {
-        coverage.judged.add(call, tried.ranks);
-        if (call.graph && call.count > 0 && !alone) coverage.graph_worlds.insert(tried.ranks);
-      }
-      coverage.collectives.insert(call.collective);
-      coverage.types.insert(call.type);
-      if (reduces(call.collective)) coverage.ops.insert(call.op);
-      coverage.counts.insert(call.count);
-      coverage.calls += call.repeat;
-      coverage.in_place_calls += call.in_place ? call.repeat : 0;
-    }
-  }
-
   const Scope& scope_;
   CheckReport& report_;
   const CheckProgress& progress_;
@@ -335,6 +289,8 @@ class Checker {
 
 void check(Runner& runner, const Scope& scope, CheckReport& report, const CheckProgress& progress,
            const KnownFaults& known) {
+  if (runner.capabilities().simulated)
+    return check_simulated(runner, scope, report, progress, known);
   Checker(runner, scope, report, progress, known).run();
 }
 

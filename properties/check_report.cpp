@@ -1,6 +1,17 @@
 #include "properties/check_report.hpp"
 
 namespace lockstep {
+namespace {
+
+/// In a case that was cut short, only the call that failed has a verdict.
+bool was_judged(const Verdict& verdict, std::size_t call) {
+  return verdict.checked.contains(Property::result) ||
+         std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(), [&](const Symptom& symptom) {
+           return symptom.is_violation() && symptom.moment.call == call;
+         });
+}
+
+}  // namespace
 
 void CheckReport::count(const Verdict& verdict) {
   ++cases;
@@ -15,6 +26,40 @@ void CheckReport::count(const Verdict& verdict) {
       ++tally.skipped;
     }
   }
+}
+
+void CheckReport::add(Stage stage, const Case& tried, const Verdict& verdict, bool alone) {
+  count(verdict);
+  if (!alone && (tried.training || tried.bytes() > 0)) ++nontrivial_cases;
+  if (stage == Stage::traffic && !verdict.sent_bytes.empty()) {
+    traffic.push_back({tried.bytes(), verdict.sent_bytes, tried.monitored, verdict.sent});
+  }
+
+  ++coverage.stages[stage];
+  coverage.worlds.insert(tried.ranks);
+  coverage.largest_bytes = std::max(coverage.largest_bytes, tried.bytes());
+  coverage.longest_run = std::max(coverage.longest_run, tried.executions());
+  coverage.strict_cases += tried.strict ? 1 : 0;
+  coverage.traffic_limit_checked = coverage.traffic_limit_checked || verdict.traffic_limit_checked;
+  for (std::size_t index = 0; index < tried.calls.size(); ++index) {
+    const Call& call = tried.calls[index];
+    if (verdict.declined.contains(index)) continue;
+    if (was_judged(verdict, index)) {
+      coverage.judged.add(call, tried.ranks);
+      if (call.graph && call.count > 0 && !alone) coverage.graph_worlds.insert(tried.ranks);
+    }
+    coverage.collectives.insert(call.collective);
+    coverage.types.insert(call.type);
+    if (reduces(call.collective)) coverage.ops.insert(call.op);
+    coverage.counts.insert(call.count);
+    coverage.calls += call.repeat;
+    coverage.in_place_calls += call.in_place ? call.repeat : 0;
+  }
+}
+
+void CheckReport::skip(const Case& tried, const char* reason) {
+  ++skips[reason];
+  ++properties[tried.training ? Property::gradient_equivalence : Property::result].skipped;
 }
 
 std::vector<std::string> CheckReport::unjudged(const Scope& scope) const {

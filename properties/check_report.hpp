@@ -31,6 +31,8 @@ struct Coverage {
   bool whole_sweep = false;  ///< Every case of the sweep that the target supports has run.
   bool traffic_limit_checked = false;
   std::set<int> graph_worlds{};  ///< The worlds in which a graph with data in it was judged.
+  /// What a check on simulated GPUs left out of its own accord, each in a few words.
+  std::vector<std::string> not_simulated{};
   JudgedCalls judged{};
   CompletedCalls completed{};
 };
@@ -57,6 +59,9 @@ struct CheckReport {
 
   /// Adds a case that ran to the tallies.
   void count(const Verdict& verdict);
+  /// Adds it to the coverage too. `alone` says that it had one rank, though more were asked for.
+  void add(Stage stage, const Case& tried, const Verdict& verdict, bool alone);
+  void skip(const Case& tried, const char* reason);
   /// Returns what the user asked for and no case has judged, each in a few words.
   std::vector<std::string> unjudged(const Scope& scope) const;
   std::size_t skipped_cases() const;

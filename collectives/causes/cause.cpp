@@ -38,6 +38,14 @@ constexpr CauseInfo cause_row(Cause cause) {
       return {
           .name = "illegal-access", .property = memory, .needs_restart = true, .no_output = true};
 
+    case Cause::misaligned_access:
+      return {.name = "misaligned-access",
+              .property = memory,
+              .needs_restart = true,
+              .no_output = true};
+    case Cause::uninitialised_read: return {"uninitialised-read", memory};
+    case Cause::needs_assumption: return {"needs-assumption", memory};
+
     case Cause::hang:
       return {.name = "hang", .property = termination, .needs_restart = true, .no_output = true};
     case Cause::crash:

@@ -29,6 +29,10 @@ enum class Cause : std::uint8_t {
   input_changed,
   out_of_bounds,
   illegal_access,
+  // Only simulated GPUs show these.
+  misaligned_access,
+  uninitialised_read,
+  needs_assumption,
   // Calls that do not return.
   hang,
   crash,
@@ -44,7 +48,7 @@ enum class Cause : std::uint8_t {
   request_left_open,
   freed_receive,
   buffer_in_flight,
-  // Only the prover finds these.
+  // The prover finds these. Simulated GPUs show `race` and `deadlock` too.
   undefined_data,
   race,
   flag_lowered,

@@ -48,6 +48,7 @@ struct Capabilities {
   bool splits = false;       ///< It can make other communicators from its ranks.
   bool strict_mode = false;  ///< It honours `Conditions::strict`.
   bool on_gpu = false;       ///< Its buffers are in device memory.
+  bool simulated = false;    ///< Its GPUs are simulated.
 
   bool repeatable = false;  ///< It promises that the same inputs give the same bits every time.
   AllowedError allowed_error{};

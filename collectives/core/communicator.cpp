@@ -93,8 +93,14 @@ Communicator::~Communicator() = default;
 
 std::unique_ptr<Communicator::Pending> Communicator::start(const Operation& operation) {
   auto pending = std::make_unique<BackgroundOperation>();
-  if (!queue_) queue_ = std::make_unique<Queue>();
-  queue_->push(pending->task_for(*this, operation));
+  auto task = pending->task_for(*this, operation);
+  // With a second thread, the host's timing would decide what a simulated run does.
+  if (capabilities().simulated) {
+    task();
+  } else {
+    if (!queue_) queue_ = std::make_unique<Queue>();
+    queue_->push(std::move(task));
+  }
   return pending;
 }
 

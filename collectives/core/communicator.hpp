@@ -44,6 +44,8 @@ struct Operation {
   /// On a GPU, this may hold an event of another stream that the operation must wait for.
   std::shared_ptr<void> ready{};
   GraphStep graph = GraphStep::none;
+  /// On a GPU, the operation is only queued on the stream. `finish_queued` waits for it.
+  bool only_queue = false;
 };
 
 /// A rule of the transport that the target broke.
@@ -130,6 +132,8 @@ class Communicator {
 
   /// Runs the operation to its end on the calling thread. No other operation may be under way.
   Completion run(const Operation& operation);
+  /// Waits for all work on the target's stream, if it has one.
+  virtual Completion finish_queued() { return {}; }
   /// Runs the operation in a loop, for timing. The backend does not watch the target meanwhile, so
   /// the result reports no traffic and no protocol errors.
   Completion repeat(const Operation& operation, const Loop& loop);

@@ -42,7 +42,7 @@ Command train_command() {
             [&o](Text given) { o.ranks = static_cast<int>(parse_whole(given, 1, max_world)); }),
       text("--allreduce", "TARGET", "The collectives to train over (default ring, or nccl)",
            o.target),
-      value("--device", "NAME", "cpu, or cuda for a replica on each GPU (default: the target's)",
+      value("--device", "NAME", "cpu, cuda or sim (simulated GPUs); by default, the target's",
             [&o](Text given) {
               default_target_on(given);  // Rejects an unknown device.
               o.device = given;

@@ -29,6 +29,13 @@ std::time_t read_timestamp(const JsonField& field) {
   return *time;
 }
 
+/// Labels the result of a check or a training run if it came from simulated GPUs.
+Labels with_simulated_label(const JsonField& result, Labels labels) {
+  if (const auto simulated = result.find("simulated"); simulated && simulated->boolean())
+    labels["simulated"] = "true";
+  return labels;
+}
+
 /// Adds samples to one group.
 struct GroupWriter {
   MetricGroup& group;
@@ -113,7 +120,8 @@ class MetricsBuilder {
   }
 
   void add_target(const JsonField& target) {
-    const GroupWriter out = start_group(labels_for(target["target"].text(), {}));
+    const GroupWriter out =
+        start_group(labels_for(target["target"].text(), with_simulated_label(target, {})));
     out.add_verdict(target["verdict"].choice<Status>());
     out.add("cases", finite_number(target["cases"]));
     out.add("skipped_cases", finite_number(target["skipped_cases"]));
@@ -142,10 +150,10 @@ class MetricsBuilder {
   }
 
   void add_train() {
+    const Labels what{{"ranks", std::to_string(document_["ranks"].integer(1, INT32_MAX))},
+                      {"strategy", name_of(document_["strategy"].choice<Strategy>())}};
     const GroupWriter out =
-        start_group(labels_for(document_["target"].text(),
-                               {{"ranks", std::to_string(document_["ranks"].integer(1, INT32_MAX))},
-                                {"strategy", name_of(document_["strategy"].choice<Strategy>())}}));
+        start_group(labels_for(document_["target"].text(), with_simulated_label(document_, what)));
     const auto verdict = document_["verdict"].choice<Status>();
     out.add_verdict(verdict);
     out.add_findings(document_["findings"]);

@@ -66,6 +66,11 @@ std::string format_junit(const std::vector<TargetResult>& results, bool strict) 
     pugi::xml_node suite = suites.append_child("testsuite");
     set_attribute(suite, "name", result.target);
     set_attribute(suite, "time", std::to_string(result.report.seconds));
+    if (result.gpus.simulated) {
+      const pugi::xml_node label = suite.append_child("properties").append_child("property");
+      set_attribute(label, "name", "simulated");
+      set_attribute(label, "value", "true");
+    }
     for (const Property property : every<Property>()) {
       const auto tally = result.report.properties.find(property);
       add_property_case(suite, result, property,

@@ -103,6 +103,10 @@ Json target_to_json(const TargetResult& result, bool strict) {
             {"traffic", Json::array()},
             {"stale_known_findings", result.stale_known_findings}};
   json["not_judged"] = result.unjudged;
+  if (result.gpus.simulated) {
+    json["simulated"] = true;
+    json["not_simulated"] = report.coverage.not_simulated;
+  }
   if (!result.left_out.empty()) json["left_out"] = result.left_out;
   if (const std::string gaps = result.describe_gaps(); !gaps.empty()) json["shortfall"] = gaps;
   if (result.gpus.count > 0 && !result.multi_node && !report.coverage.worlds.empty())

@@ -9,6 +9,7 @@ const Spellings& spellings(Status) {
 
 std::string describe_gpus(const Gpus& gpus, int largest_world) {
   if (gpus.count == 0) return "";
+  if (gpus.simulated) return "on simulated GPUs";
   std::string text = "on " + std::to_string(gpus.count) + " x " + gpus.name;
   if (largest_world <= gpus.count) return text;
   return text + "; from " + std::to_string(gpus.count + 1) +

@@ -106,6 +106,9 @@ class CheckRun {
     // sized to the machine's GPUs.
     if (options_.targets.empty() && !worlds_given && runner.target().traits().runs_on_gpus)
       scope.worlds = {std::clamp(runner.gpus().count, 2, 8)};
+    // One rank has nobody to race with, and simulated time is scarce.
+    if (!worlds_given && runner.capabilities().simulated && runner.capabilities().max_ranks > 1)
+      std::erase(scope.worlds, 1);
     if (const std::vector<int>& declared = runner.capabilities().worlds;
         !worlds_given && !declared.empty()) {
       std::erase_if(scope.worlds, [&](int world) { return !contains(declared, world); });

@@ -44,6 +44,8 @@ bool adapt_case_to(Case& tried, const Runner& runner) {
                                        [](const NamedType& type) { return !type.name.empty(); });
   return std::all_of(tried.calls.begin(), tried.calls.end(), [&](Call& call) {
     if (!named_types) call.type.name.clear();
+    if (!capabilities.simulated) call.dropped = sim::Assumption::none;
+    call.machine_seed = capabilities.simulated ? std::max<std::uint64_t>(call.machine_seed, 1) : 0;
     return call.group == Group::world || capabilities.splits;
   });
 }
@@ -88,6 +90,27 @@ Verdict run_again(CaseRunner& case_runner, const SavedCase& saved, CheckReport& 
     if (tried.monitored) break;
   }
   return kept;
+}
+
+/// On simulated GPUs a saved case needs only one run. But once the target has been changed, its
+/// seeds mean nothing, so a case that passes is tried with others, and keeps those that fail.
+Verdict simulate_again(CaseRunner& case_runner, Case& tried, CheckReport& report) {
+  constexpr std::size_t max_tries = 20;
+  constexpr double max_work = 3;
+  Verdict verdict = case_runner.run(tried, {.explain = true});
+  if (verdict.unsupported) return verdict;
+  report.count(verdict);
+  while (!shows_violation(verdict) && report.cases < max_tries &&
+         case_runner.effort().work < max_work) {
+    const Case other = with_other_machine_seeds(tried, report.cases);
+    Verdict next = case_runner.run(other, {.fresh = true, .explain = true});
+    report.count(next);
+    if (shows_violation(next) || (verdict.symptoms.empty() && !next.symptoms.empty())) {
+      verdict = std::move(next);
+      tried = other;
+    }
+  }
+  return verdict;
 }
 
 std::size_t tries_that_show(const Symptom& symptom, const std::vector<std::vector<Symptom>>& seen) {
@@ -155,7 +178,8 @@ int run_replay(const ReplayOptions& options) {
     if (!verdict.unsupported) report.count(verdict);
     seen.push_back(verdict.symptoms);
   } else if (adapt_case_to(saved.tried, runner)) {
-    verdict = run_again(case_runner, saved, report, seen);
+    verdict = runner.capabilities().simulated ? simulate_again(case_runner, saved.tried, report)
+                                              : run_again(case_runner, saved, report, seen);
   }
   report.seconds = watch.seconds();
   if (!shows_violation(verdict)) {
@@ -167,7 +191,7 @@ int run_replay(const ReplayOptions& options) {
         {.symptom = symptom,
          .tried = saved.tried,
          .failed_reruns = std::max<std::size_t>(tries_that_show(symptom, seen), 1),
-         .reruns = report.cases,
+         .reruns = runner.capabilities().simulated ? 1 : report.cases,
          .from_proof = proves,
          .replay = options.path});
   }

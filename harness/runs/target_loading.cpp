@@ -25,6 +25,13 @@ std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
     if (seen.insert(spelling).second)
       unless_missing(spelling, [&] { targets.push_back(parse_target(spelling, launch.mpi)); });
   }
+  for (const Target& target : targets) {
+    if (!launch.timed || !target.traits().simulated) continue;
+    throw UsageError(fmt::format(
+        "'{}' is never timed, because simulated GPUs say nothing about the speed of real ones. "
+        "Leave out @sim, or write @cuda for a kernel, on a machine with GPUs",
+        target.spelling));
+  }
   const bool any_mpi =
       std::any_of(targets.begin(), targets.end(), [](const Target& t) { return t.uses_mpi(); });
   if (!any_mpi && !launch.mca.empty())

@@ -12,6 +12,7 @@
 #include "harness/runs/target_loading.hpp"
 #include "harness/supervisor/interrupt.hpp"
 #include "harness/supervisor/process_runner.hpp"
+#include "properties/judges/simulation_judge.hpp"
 #include "trainers/files/checkpoint.hpp"
 #include "trainers/files/job_file.hpp"
 
@@ -58,6 +59,7 @@ TrainingRun plan_training(const TrainOptions& options, int ranks) {
   run.start = initial_state(run.job);
   run.checkpoint_every = options.checkpoint.empty() ? 0 : options.checkpoint_every;
   run.last_step = plan.steps() - 1;
+  run.machine_seed = options.seed;
   return run;
 }
 
@@ -88,6 +90,7 @@ struct TrainingEnd {
   std::string unjudged{};     ///< Why the gradient was not judged.
   bool was_finished = false;  ///< The checkpoint was already at the end of the job.
   std::optional<int> signal{};
+  std::vector<Symptom> warnings{};  ///< Races on simulated GPUs that did no harm in this run.
 
   std::string incomplete_reason() const {
     return external_error.empty() ? unjudged : external_error;
@@ -118,6 +121,8 @@ TrainingEnd train_and_judge(ProcessRunner& runner, int ranks, const TrainingRun&
   try {
     const Outcome outcome = runner.train(ranks, run, on_step, {});
     ending.verdict = judge.finish(outcome);
+    std::ranges::copy_if(symptoms, std::back_inserter(ending.warnings), is_harmless_incident);
+    std::erase_if(symptoms, is_harmless_incident);
     if (ending.verdict.unsupported) {
       ending.unjudged = "the target does not support " + outcome.ranks[0]->refusal;
     } else if (!symptoms.empty() && symptoms.back().maybe_external) {
@@ -141,11 +146,13 @@ TrainingEnd train_and_judge(ProcessRunner& runner, int ranks, const TrainingRun&
 
 void print_verdict(Console& console, const TrainOptions& options, const TrainingEnd& ending) {
   const Verdict& verdict = ending.verdict;
-  for (const Symptom& symptom : verdict.symptoms) {
-    console.print(fmt::format("FAIL  {}   {}\n  {}", options.target, name_of(symptom.property),
+  const auto print = [&](const char* word, const Symptom& symptom) {
+    console.print(fmt::format("{}  {}   {}\n  {}", word, options.target, name_of(symptom.property),
                               symptom.message));
     for (const std::string& note : symptom.notes) console.print("  " + note);
-  }
+  };
+  for (const Symptom& symptom : verdict.symptoms) print("FAIL", symptom);
+  for (const Symptom& symptom : ending.warnings) print("WARN", symptom);
   if (!verdict.symptoms.empty() && options.settings.weighting != Weighting::plain) {
     console.print(fmt::format("  `lockstep check {} --ranks {}` looks for the smallest case",
                               shell_word(options.target), ranks_of(options)));
@@ -182,7 +189,7 @@ int run_train(TrainOptions options) {
     throw UsageError(fmt::format(
         "--device: '{}' works on {}", options.target,
         backend.device != "cpu" ? "GPUs; choose " + backend.device + ", or a target such as ring"
-                                : "host memory; choose nccl, ring@nccl or auto@cuda"));
+                                : "host memory; choose nccl, ring@nccl, auto@cuda or auto@sim"));
   }
 
   prepare_to_launch(options.launch);
@@ -192,7 +199,7 @@ int run_train(TrainOptions options) {
 
   const BatchPlan plan(run.job, run.settings, ranks);
   TrainingJudge judge(run, ranks, {runner.capabilities(), "", runner.trainer_under_test()});
-  TrainingSummary summary(run, plan, judge, ranks, std::move(losses));
+  TrainingSummary summary(run, plan, judge, ranks, std::move(losses), !backend.simulated);
   Console console(options.outputs.takes_stdout());
   console.print(fmt::format("train  {}   {} over {}\n{}",
                             options.job.empty() ? "the built-in job" : options.job,
@@ -241,6 +248,7 @@ int run_train(TrainOptions options) {
 
   Json document = new_results("train", options.seed, options.launch, {runner.new_result()});
   document["device"] = backend.device;
+  if (backend.simulated) document["simulated"] = true;
   document.update({{"job", options.job},
                    {"target", options.target},
                    {"verdict", name_of(ending.status())},
@@ -248,6 +256,7 @@ int run_train(TrainOptions options) {
   if (!ending.incomplete_reason().empty()) document["shortfall"] = ending.incomplete_reason();
   for (const Symptom& symptom : ending.verdict.symptoms)
     document["findings"].push_back(to_json(symptom));
+  for (const Symptom& symptom : ending.warnings) document["findings"].push_back(to_json(symptom));
   summary.add_to(document);
 
   int code = ending.exit_code(options.allow_skips);

@@ -301,6 +301,10 @@ Outcome ProcessRunner::supervise(const Message& request, double allowance,
                       .detail = "was the first to die, with no report: killed, or ended by _exit" +
                                 std::string(is_spread() ? ", or its link was cut" : "")};
     } else if (auto* observation = std::get_if<Observation>(&*message)) {
+      // A simulated rank that has given up never joins the others, so they need not be awaited.
+      if (capabilities().simulated &&
+          std::ranges::any_of(observation->symptoms, &Symptom::needs_restart))
+        outcome.stop = {.kind = Stop::Kind::hang};
       outcome.ranks[static_cast<std::size_t>(rank)] = std::move(*observation);
       watchdog.finished(rank);
       --unfinished;

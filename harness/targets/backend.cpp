@@ -67,6 +67,18 @@ std::optional<BackendTraits> backend_row(Backend backend) {
           .load_timeout_factor = 2,
           .allows_short_timeout = false,
           .link_probe = "NCCL send and receive"};
+
+    case Backend::sim:
+      return BackendTraits{.spellings = {BackendSuffix{"@sim", TargetKind::kernel,
+                                                       TargetKind::plugin, "the same kernel"}},
+                           .worker = "lockstep-worker-sim",
+                           .missing_worker_error =
+                               "no simulated GPUs: this Lockstep was built where there was no nvcc",
+                           .device = "sim",
+                           .default_training_target = "auto@sim",
+                           .runs_on_gpus = true,
+                           .simulated = true,
+                           .allows_short_timeout = false};
   }
   return std::nullopt;
 }

@@ -9,7 +9,7 @@
 // supervisor and the commands read that row instead of asking which backend they have.
 namespace lockstep {
 
-enum class Backend { threads, processes, mpi, nccl, cuda };
+enum class Backend { threads, processes, mpi, nccl, cuda, sim };
 
 /// What a target's code is. Every plug-in has the kind `plugin`, a black box, until a worker has
 /// loaded it and found that it holds a schedule or a kernel.
@@ -68,6 +68,8 @@ struct BackendTraits {
   /// Whether the ranks run on this machine's GPUs, whose number, memory and speed then limit a run
   /// in place of the host's.
   bool runs_on_gpus = false;
+  /// Whether those GPUs are simulated. Such a target is never timed.
+  bool simulated = false;
   /// Whether NCCL's environment variables affect the run, so that a saved case must record them.
   bool reads_nccl_settings = false;
 

@@ -236,6 +236,7 @@ std::vector<ListedTarget> listed_target_patterns() {
   for (const auto& [backend, prefix] : backend_spellings<BackendPrefix>())
     patterns.push_back({prefix.file_pattern, prefix.file_summary});
   patterns.push_back({"PLUGIN.so[:NAME]", "your black box, schedule or kernel"});
+  patterns.push_back({"PLUGIN.so[:NAME]@sim", "your CUDA plug-in or kernel, on simulated GPUs"});
   patterns.push_back({"FILE.xml", "an MSCCL schedule"});
   patterns.push_back({"planted:NAME", "a planted fault; `lockstep selftest` names them"});
   return patterns;

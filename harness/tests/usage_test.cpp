@@ -50,7 +50,7 @@ TEST_F(Usage, MistakesExitTwoAndSayHowToFixThem) {
       {{"trace", "ring", "--root", "4"}, "4 is not one of 4 ranks"},
       {{"check", "ring@shm"}, "runs on threads, @mpi or @nccl"},
       {{"check", "ring", "--graphs"}, "'ring' works on host memory"},
-      {{"check", "auto@mpi"}, "runs on threads, @shm or @cuda"},
+      {{"check", "auto@mpi"}, "runs on threads, @shm, @cuda or @sim"},
       {{"check", "mpi+coll_tuned_allreduce_algorithm=4"},
        "write +OMPI_MCA_coll_tuned_allreduce_algorithm=4"},
       {{"check", "--env", "NCCL_ALGO"}, "NAME=VALUE"},

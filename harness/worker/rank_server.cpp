@@ -195,11 +195,13 @@ std::string RankServer::gather(std::string mine) {
 
 void RankServer::report_stop(Stop::Kind kind, const std::string& detail,
                              const std::string& error_kind) {
-  send(Stop{.kind = kind,
-            .rank = rank_,
-            .moment = observer_.moment(),
-            .detail = printable(detail),
-            .error_kind = printable(error_kind)});
+  report_stop({.kind = kind, .detail = printable(detail), .error_kind = printable(error_kind)});
+}
+
+void RankServer::report_stop(Stop stop) {
+  stop.rank = rank_;
+  stop.moment = observer_.moment();
+  send(std::move(stop));
   wait_to_be_killed();
 }
 

@@ -46,9 +46,12 @@ class RankServer {
   /// launcher would kill the other ranks and hide which one failed first.
   [[noreturn]] void report_stop(Stop::Kind kind, const std::string& detail,
                                 const std::string& error_kind);
+  /// The stop's rank and moment are filled in here.
+  [[noreturn]] void report_stop(Stop stop);
   /// Does the same for a fatal signal. It is safe to call from a signal handler.
   [[noreturn]] void report_crash(Crash crash);
 
+  Observer& observer() { return observer_; }
   bool busy() const { return busy_; }
 
  private:

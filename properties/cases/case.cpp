@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "collectives/support/random.hpp"
 #include "trainers/job/sampler.hpp"
 
 namespace lockstep {
@@ -31,6 +32,17 @@ std::string describe(const TrainingCase& training, int ranks) {
   if (!settings.shards.empty()) parts.push_back("shards " + number_list(settings.shards, ","));
   if (!settings.run_out.empty()) parts.emplace_back("a rank runs out of data");
   return joined(parts, "  ");
+}
+
+std::string describe_simulation(const Case& tried) {
+  const Call& last = tried.calls.back();
+  const auto before = std::find_if(tried.calls.rbegin(), tried.calls.rend(), [&](const Call& call) {
+    return call.machine_seed != last.machine_seed;
+  });
+  std::string text = fmt::format("on simulated GPUs, with machine seed {}", last.machine_seed);
+  if (before != tried.calls.rend())
+    return text + fmt::format(" from call {} on", tried.calls.rend() - before + 1);
+  return tried.executions() > 1 ? text + ", and no wait between the calls" : text;
 }
 
 }  // namespace
@@ -68,6 +80,21 @@ std::size_t Case::bytes() const {
 
 bool Case::has_graph() const {
   return std::any_of(calls.begin(), calls.end(), [](const Call& call) { return call.graph; });
+}
+
+sim::Assumption Case::dropped() const {
+  for (const Call& call : calls) {
+    if (call.dropped != sim::Assumption::none) return call.dropped;
+  }
+  return sim::Assumption::none;
+}
+
+Case with_other_machine_seeds(Case tried, std::uint64_t salt) {
+  for (Call& call : tried.calls) {
+    if (call.machine_seed != 0)
+      call.machine_seed = 1 + Random(call.machine_seed, salt).up_to(UINT32_MAX - 1);
+  }
+  return tried;
 }
 
 bool make_valid(Case& tried) {
@@ -148,6 +175,8 @@ std::vector<std::string> describe(const Case& tried) {
   }
   if (tried.delays)
     lines.emplace_back("with delays between transfers, and wildcards matched awkwardly");
+  if (!tried.calls.empty() && tried.calls.back().machine_seed != 0)
+    lines.push_back(describe_simulation(tried));
   return lines;
 }
 

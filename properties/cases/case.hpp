@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "collectives/core/capabilities.hpp"
+#include "simulator/values/conditions.hpp"
 #include "trainers/job/settings.hpp"
 #include "trainers/model/synthetic.hpp"
 
@@ -53,6 +54,11 @@ struct Call {
   /// The first repetition is an ordinary call, as a warm-up. The second is captured in a CUDA graph
   /// and launched, and the rest launch that graph again without calling the target.
   bool graph = false;
+  /// Decides all that simulated GPUs do, and is 0 in a case that was not made for them.
+  /// Neighbouring calls with the same seed and assumption form a batch, which is queued without a
+  /// wait.
+  std::uint64_t machine_seed = 0;
+  sim::Assumption dropped = sim::Assumption::none;
 
   /// The size of the larger buffer, in bytes.
   std::size_t bytes(int world) const;
@@ -82,6 +88,8 @@ struct Case {
   /// The size of the largest buffer of any call, in bytes.
   std::size_t bytes() const;
   bool has_graph() const;
+  /// Returns the first assumption of simulated GPUs that any call drops.
+  sim::Assumption dropped() const;
   bool is_large() const { return bytes() >= 1U << 30; }
   bool operator==(const Case&) const = default;
 };
@@ -89,6 +97,9 @@ struct Case {
 /// Adjusts roots, late ranks and shards so that they fit the rest of the case. Returns false if the
 /// case has no work left in it.
 bool make_valid(Case& tried);
+
+/// Returns the case with other machine seeds, which `salt` chooses. Its batches stay the same.
+Case with_other_machine_seeds(Case tried, std::uint64_t salt);
 
 /// One rank's place in a call's communicator.
 struct Membership {

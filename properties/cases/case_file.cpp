@@ -39,13 +39,19 @@ Json call_to_json(const Call& call) {
   unless_zero("late_rank", call.late_rank);
   unless_zero("late_microseconds", call.late_microseconds);
   unless_zero("graph", call.graph);
+  unless_zero("machine_seed", call.machine_seed);
+  unless_zero("dropped_assumption", static_cast<int>(call.dropped));
   return json;
 }
 
 Call call_from_json(const JsonField& field, int ranks) {
-  field.allow_only({"collective", "dtype", "type_name", "op", "count", "in_place", "inputs", "seed",
-                    "root", "first_column", "communicator", "edge", "input_offset", "output_offset",
-                    "read_only_input", "repeat", "late_rank", "late_microseconds", "graph"});
+  field.allow_only({"collective",   "dtype",         "type_name",
+                    "op",           "count",         "in_place",
+                    "inputs",       "seed",          "root",
+                    "first_column", "communicator",  "edge",
+                    "input_offset", "output_offset", "read_only_input",
+                    "repeat",       "late_rank",     "late_microseconds",
+                    "graph",        "machine_seed",  "dropped_assumption"});
   Call call{.type = {field["dtype"].choice<DType>()},
             .count = field["count"].whole(0, max_call_bytes)};
   Layout& layout = call.layout;
@@ -73,6 +79,9 @@ Call call_from_json(const JsonField& field, int ranks) {
     if (call.graph && call.repeat == 1)
       f->fail("needs a repeat of at least 2, because the first repetition is not captured");
   }
+  if (const auto f = field.find("machine_seed")) call.machine_seed = f->whole(0, UINT64_MAX);
+  if (const auto f = field.find("dropped_assumption"))
+    call.dropped = static_cast<sim::Assumption>(f->integer(0, sim::assumption_count));
   if (call.bytes(ranks) > max_call_bytes) {
     field["count"].fail("makes a buffer larger than the limit of " + byte_size(max_call_bytes));
   }

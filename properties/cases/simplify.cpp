@@ -137,7 +137,8 @@ class Simplifier {
   }
 
   void size() {
-    constexpr std::size_t dense = 16;
+    // On simulated GPUs each candidate takes several launches.
+    const std::size_t dense = supported_.capabilities().simulated ? 2 : 16;
     std::size_t largest = 0;
     for (const Call& call : case_.calls) largest = std::max(largest, call.count);
     const std::size_t step = count_step(case_.calls.back(), supported_.capabilities().limits);

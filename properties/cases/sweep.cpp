@@ -416,9 +416,10 @@ class Sweeper {
 }  // namespace
 
 const Spellings& spellings(Stage) {
-  static const Spellings known{"stage",
-                               {"types", "sizes", "layouts", "sequences", "communicators",
-                                "long runs", "traffic", "large", "training", "random", "graphs"}};
+  static const Spellings known{
+      "stage",
+      {"types", "sizes", "layouts", "sequences", "communicators", "long runs", "traffic", "large",
+       "training", "random", "graphs", "start-ups", "races", "assumptions"}};
   return known;
 }
 

@@ -17,7 +17,10 @@ enum class Stage : std::uint8_t {
   large,
   training,
   random,
-  graphs
+  graphs,
+  start_ups,
+  races,
+  assumptions
 };
 const Spellings& spellings(Stage);
 

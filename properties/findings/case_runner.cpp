@@ -1,5 +1,7 @@
 #include "properties/findings/case_runner.hpp"
 
+#include <climits>
+
 #include "properties/cases/limits.hpp"
 #include "properties/judges/diagnosis.hpp"
 #include "properties/judges/training_judge.hpp"
@@ -17,6 +19,13 @@ double work_of(const Case& tried) {
   return for_each_rank * tried.ranks;
 }
 
+/// Does the same for simulated GPUs, whose own work is counted and need not be estimated.
+double simulated_work_of(const Case& tried, const sim::Report& report, bool on_fresh_workers) {
+  const double for_each_rank =
+      (on_fresh_workers ? 6e-3 : 0.3e-3) + static_cast<double>(tried.executions()) * 0.3e-3;
+  return static_cast<double>(report.work) * 20e-9 + for_each_rank * tried.ranks;
+}
+
 }  // namespace
 
 CaseRunner::CaseRunner(Runner& runner, std::string traffic_limit)
@@ -32,8 +41,12 @@ Verdict CaseRunner::run(const Case& tried, const Trial& trial) {
   if (listener) listener(tried, trial, verdict);
   if (!trial.explain) return verdict;
   // Other inputs are tried only while the workers last, since each try would then take a launch.
+  // Simulated GPUs repeat a race only from a fresh start, so there the tries are few.
+  const bool is_simulated = contract_.capabilities.simulated;
+  int tries_left = is_simulated ? 10 : INT_MAX;
   explain_wrong_value(tried, verdict, [&](const Case& other) {
-    return ranks_ == 0 ? std::nullopt : run(other, {}).wrong;
+    return ranks_ == 0 || --tries_left < 0 ? std::nullopt
+                                           : run(other, {.fresh = is_simulated}).wrong;
   });
   return verdict;
 }
@@ -69,7 +82,8 @@ Verdict CaseRunner::run_monitored(const Case& tried, const Trial& trial) {
 Verdict CaseRunner::run_once(const Case& tried, const Trial& trial) {
   constexpr std::size_t max_history = 20'000;
   if (trial.fresh) runner_.discard();
-  if (trial.fresh || ranks_ != tried.ranks) {
+  const bool on_fresh_workers = trial.fresh || ranks_ != tried.ranks;
+  if (on_fresh_workers) {
     history_.clear();
     ++effort_.restarts;
   } else {
@@ -94,7 +108,9 @@ Verdict CaseRunner::run_once(const Case& tried, const Trial& trial) {
     outcome = runner_.run(tried, options);
     verdict = judge(tried, outcome, contract_);
   }
-  effort_.work += work_of(tried);
+  effort_.work += contract_.capabilities.simulated
+                      ? simulated_work_of(tried, verdict.simulation, on_fresh_workers)
+                      : work_of(tried);
   if (verdict.needs_restart() || tried.monitored) {
     runner_.discard();
     ranks_ = 0;

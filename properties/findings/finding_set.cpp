@@ -2,6 +2,7 @@
 
 #include "properties/cases/limits.hpp"
 #include "properties/findings/reproducer.hpp"
+#include "properties/findings/simulated_investigation.hpp"
 #include "properties/findings/survey.hpp"
 
 namespace lockstep {
@@ -172,7 +173,9 @@ FindingSet::Entry& FindingSet::shrink_and_merge(const Failure& failure,
                               ? work_to_shrink_large
                               : std::min(work_to_shrink, work_to_shrink_all - investigating_work_);
   const double work_before = runner_.effort().work;
-  Example found{investigate(runner_, supported, failure, others, max_work)};
+  Example found{supported.capabilities().simulated
+                    ? investigate_simulated(runner_, supported, failure, max_work)
+                    : investigate(runner_, supported, failure, others, max_work)};
   investigating_work_ += runner_.effort().work - work_before;
 
   const auto has_example_like = [](const Entry& entry, const Signature& signature) {

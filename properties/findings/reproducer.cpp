@@ -23,6 +23,7 @@ std::size_t input_sets_for(const Case& tried) {
 
 void change_inputs(Case& tried) {
   for (Call& call : tried.calls) call.seed += call.repeat;
+  tried = with_other_machine_seeds(tried, 0);
 }
 
 /// Returns the case after the last `calls` calls that its workers had run.

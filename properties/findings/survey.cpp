@@ -96,6 +96,8 @@ bool can_survey(const Finding& finding) {
 
 void survey_world(CaseRunner& runner, const SupportedCases& supported, Finding& finding) {
   const int world = supported.world();
+  // A few machine seeds cannot show that a race is absent from a world.
+  if (supported.capabilities().simulated) return;
   if (can_survey(finding) && !finding.worlds.contains(world) &&
       Survey(runner, supported, finding).is_absent_after([&](Case& tried) {
         tried.ranks = world;

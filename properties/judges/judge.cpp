@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "properties/judges/hypotheses.hpp"
+#include "properties/judges/simulation_judge.hpp"
 #include "properties/judges/stop_symptom.hpp"
 #include "properties/judges/traffic_judge.hpp"
 #include "properties/oracle/output_check.hpp"
@@ -192,6 +193,7 @@ class Judge {
     for (std::size_t index = 0; index < case_.calls.size(); ++index) {
       Call call = case_.calls[index];
       call.late_rank = call.late_microseconds = 0;
+      call.machine_seed = 0;
       execution += call.repeat;
       const auto [twin, first] = earlier.try_emplace(call, index, execution - 1);
       if (first || call.count == 0 || verdict_.declined.contains(index)) continue;
@@ -293,11 +295,14 @@ Verdict judge(const Case& tried, const Outcome& outcome, const Contract& contrac
   Verdict verdict = judge_ending(outcome, tried.calls);
   for (Symptom& symptom : verdict.symptoms) {
     symptom.moment.call = std::min(symptom.moment.call, tried.calls.size() - 1);
+    // When simulated GPUs stop, each rank may be in a different call of the batch.
+    if (outcome.stop && outcome.stop->kind == Stop::Kind::incident) continue;
     symptom.message = name_moment(tried, symptom.moment) + symptom.message;
   }
   const auto failed = [](const Symptom& symptom) { return info_of(symptom.cause).no_output; };
   if (outcome.stop || std::any_of(verdict.symptoms.begin(), verdict.symptoms.end(), failed)) {
     verdict.unchecked.insert({Property::result, Property::memory});
+    judge_simulation(outcome, tried.dropped(), verdict);
     return verdict;
   }
 
@@ -305,8 +310,9 @@ Verdict judge(const Case& tried, const Outcome& outcome, const Contract& contrac
   judge.judge_message_counts();
   judge.judge_values();
   if (verdict.declined.empty()) judge_traffic(tried, outcome, contract, verdict);
+  judge_simulation(outcome, tried.dropped(), verdict);
   if (verdict.declined.size() == tried.calls.size() && verdict.symptoms.empty())
-    return {.unsupported = true, .declined = verdict.declined};
+    return {.unsupported = true, .declined = verdict.declined, .simulation = verdict.simulation};
   return verdict;
 }
 

@@ -35,6 +35,7 @@ struct Verdict {
   std::set<std::size_t> declined{};  ///< The calls that some rank did not run, as unsupported.
   bool traffic_limit_checked = false;
   std::optional<WrongOutput> wrong{};
+  sim::Report simulation{};  ///< What simulated GPUs saw, if the case ran on them.
 
   bool needs_restart() const;
   /// Returns the symptom that is `alike` to this one, or null if there is none.

@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "properties/judges/simulation_judge.hpp"
+
 namespace lockstep {
 namespace {
 
@@ -55,8 +57,8 @@ void describe_hang(const Stop& stop, Symptom& symptom) {
     symptom.message += " (" + joined(std::exchange(symptom.notes, {}), "; ") + ")";
 }
 
-Cause cause_of(Stop::Kind kind) {
-  switch (kind) {
+Cause cause_of(const Stop& stop) {
+  switch (stop.kind) {
     case Stop::Kind::hang: return Cause::hang;
     case Stop::Kind::crash: return Cause::crash;
     case Stop::Kind::guard: return Cause::out_of_bounds;
@@ -64,6 +66,7 @@ Cause cause_of(Stop::Kind kind) {
     case Stop::Kind::error: return Cause::mpi_error;
     case Stop::Kind::exit: return Cause::exit;
     case Stop::Kind::vanished: return Cause::vanished;
+    case Stop::Kind::incident: return cause_of_incident(stop.incident);
   }
   throw std::invalid_argument("unknown kind of stop");
 }
@@ -71,7 +74,7 @@ Cause cause_of(Stop::Kind kind) {
 }  // namespace
 
 Symptom symptom_of(const Stop& stop) {
-  Symptom symptom{.cause = cause_of(stop.kind),
+  Symptom symptom{.cause = cause_of(stop),
                   .message = fmt::format("rank {} {}", stop.rank, stop.detail),
                   .moment = stop.moment,
                   .error_kind = stop.error_kind,
@@ -80,6 +83,10 @@ Symptom symptom_of(const Stop& stop) {
   if (stop.kind == Stop::Kind::hang) {
     symptom.maybe_external = stop.maybe_network;
     describe_hang(stop, symptom);
+  }
+  if (stop.kind == Stop::Kind::incident) {
+    symptom.message = stop.incident.message;
+    symptom.notes = stop.incident.notes;
   }
   for (const std::string& line : split(stop.output, '\n')) {
     if (!line.empty()) symptom.notes.push_back("| " + line);

@@ -8,6 +8,7 @@
 #include "collectives/schedules/algorithm.hpp"
 #include "properties/cases/training_calls.hpp"
 #include "properties/judges/gradient_diagnosis.hpp"
+#include "properties/judges/simulation_judge.hpp"
 #include "properties/oracle/number_format.hpp"
 
 namespace lockstep {
@@ -315,6 +316,7 @@ Verdict TrainingJudge::finish(const Outcome& outcome) {
     symptom.message = fmt::format("step {}: {}", state_.step, symptom.message);
     verdict.symptoms.push_back(std::move(symptom));
   }
+  judge_simulation(outcome, sim::Assumption::none, verdict);
   return verdict;
 }
 

@@ -3,6 +3,7 @@
 #include "collectives/core/communicator.hpp"
 #include "properties/oracle/mismatch.hpp"
 #include "properties/symptoms/symptom.hpp"
+#include "simulator/values/report.hpp"
 
 // What a rank saw of a case. Judging these needs no further contact with the target.
 namespace lockstep {
@@ -24,12 +25,14 @@ struct Observation {
   bool started = false;  ///< The process has finished a call, in this case or before it.
   /// In training, this says which call the target does not support, and why.
   std::string refusal{};
+  sim::Report simulation{};  ///< What simulated GPUs saw. It is the same on every rank.
 };
 
 /// Why a case ended before every rank had answered.
 struct Stop {
   /// `guard` is a touch of a guard page, and `wrote_input` a write to an input that is read-only.
-  enum class Kind { hang, crash, guard, wrote_input, error, exit, vanished };
+  /// With `incident`, simulated GPUs have stopped.
+  enum class Kind { hang, crash, guard, wrote_input, error, exit, vanished, incident };
 
   struct Rank {
     enum class State { finished, blocked, busy, silent };
@@ -47,6 +50,8 @@ struct Stop {
   bool maybe_network = false;  ///< The hang may be a lost connection between machines.
   std::string error_kind{};    ///< As `Symptom::error_kind`.
   bool in_start_up = false;    ///< It hung in a first call, which is allowed more time.
+  sim::Incident incident{};
+  sim::Report simulation{};  ///< What simulated GPUs saw before that incident.
 };
 
 /// What all ranks saw of a case. A rank that never answered has no observation.

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 
+#include "properties/observe/batch_buffers.hpp"
 #include "properties/observe/guarded_buffer.hpp"
 #include "properties/observe/observation.hpp"
 #include "properties/observe/training_run.hpp"
@@ -42,6 +43,11 @@ class Observer {
   Observation train(const TrainingRun& run, Communicator& world, Device& device,
                     const std::function<void(StepReport)>& on_step);
 
+  /// From now on, all work runs on this GPU, which must outlive that work.
+  void simulate_on(SimulatedGpu& gpu);
+
+  /// Tells the watchdog that the present call is slow, but not stuck.
+  void note_progress() { ++progress_; }
   /// Tells the watchdog that part `index` of some other work, such as a proof, is beginning.
   void begin_part(std::size_t index) {
     call_ = index;
@@ -59,10 +65,16 @@ class Observer {
 
  private:
   class Execution;
+  struct Surroundings;
+
+  /// Runs the batch that starts at call `first`. Returns false if the case cannot go on.
+  bool observe_batch(const Case& tried, std::size_t first, const Surroundings& around);
 
   ReplicaFactory make_replica_;
   GuardedBuffer input_;
   GuardedBuffer output_;
+  SimulatedGpu* simulated_ = nullptr;
+  std::optional<BatchBuffers> batch_buffers_;
   /// Whether the target declined each collective, type, operator and world in the present case.
   std::map<std::tuple<Collective, NamedType, Op, int>, bool> answers_;
   std::atomic<bool> started_ = false;

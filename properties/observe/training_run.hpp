@@ -17,6 +17,7 @@ struct TrainingRun {
   std::size_t checkpoint_every = 0;
   std::size_t last_step = 0;
   bool timed = false;  ///< The ranks report no tensors, and nothing until the last step is done.
+  std::uint64_t machine_seed = 0;  ///< For simulated GPUs.
 
   bool reports_moments(std::size_t step) const {
     return checkpoint_every > 0 && ((step + 1) % checkpoint_every == 0 || step == last_step);

@@ -20,6 +20,11 @@ static_assert(cuda_geometry.blocks == max_fused_blocks &&
 /// value has not been tuned on a GPU.
 constexpr std::size_t max_one_shot_bytes = 1 << 20;
 
+/// A simulator pays for every thread, even an idle one. This grid still has several blocks of
+/// several warps, and at sizes that a check can afford, each block takes several rounds.
+constexpr int simulated_blocks = 3;
+constexpr unsigned simulated_block_threads = 128;
+
 class FusedCommunicator : public StreamCommunicator {
  public:
   FusedCommunicator(FusedKernel fused, GpuRankContext& context)
@@ -35,7 +40,8 @@ class FusedCommunicator : public StreamCommunicator {
   FusedArea* area() const { return reinterpret_cast<FusedArea*>(area_.get()); }
 
   /// Every block must be resident at once, since it waits for its peers' blocks.
-  static int blocks_for(int ranks) {
+  int blocks_for(int ranks) const {
+    if (context_.who.simulated) return simulated_blocks;
     return std::clamp(attribute(cudaDevAttrMultiProcessorCount) / ranks, 1, max_fused_blocks);
   }
 
@@ -48,7 +54,7 @@ class FusedCommunicator : public StreamCommunicator {
                          Kernel::Body{kernel::two_shot<kernel::Block>};
     arguments.count = operation.count;
     arguments.world = world();
-    arguments.threads = threads_in_a_block();
+    arguments.threads = context_.who.simulated ? simulated_block_threads : threads_in_a_block();
     arguments.timeout_nanoseconds =
         static_cast<std::uint64_t>(1e9 * context_.time_limit(operation.output.size()));
   }

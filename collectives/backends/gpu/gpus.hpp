@@ -9,6 +9,7 @@ struct Gpus {
   int count = 0;
   std::string name{};     ///< The name of the first GPU.
   std::size_t bytes = 0;  ///< The memory of the first GPU.
+  bool simulated = false;
 };
 
 }  // namespace lockstep

@@ -18,6 +18,7 @@ class GpuRankContext {
     Activity& activity;
     BootstrapGather gather;
     double timeout;
+    bool simulated = false;
   };
 
   /// All ranks must construct their contexts together. The ranks of a host are dealt round its

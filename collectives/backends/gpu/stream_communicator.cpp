@@ -80,7 +80,9 @@ class PluginOnStream final : public StreamCommunicator {
 StreamCommunicator::StreamCommunicator(GpuRankContext& context, Capabilities capabilities)
     : Communicator(context.who.rank, context.who.world),
       context_(context),
-      capabilities_(std::move(capabilities)) {}
+      capabilities_(std::move(capabilities)) {
+  capabilities_.simulated = context.who.simulated;
+}
 
 Completion StreamCommunicator::execute(const Operation& operation) {
   const double time_limit = context_.time_limit(larger_buffer(operation));
@@ -91,9 +93,16 @@ Completion StreamCommunicator::execute(const Operation& operation) {
   if (operation.graph != GraphStep::replay) graph_.reset();
   Completion queued =
       operation.graph == GraphStep::none ? enqueue(operation) : enqueue_as_graph(operation);
-  if (queued.status != Status::done) return queued;
+  if (queued.status != Status::done || operation.only_queue) return queued;
   Completion ended = await(time_limit);
   return ended.broke() ? std::move(ended) : std::move(queued);
+}
+
+Completion StreamCommunicator::finish_queued() {
+  const double time_limit = context_.time_limit(0);
+  const Activity::Inside inside(context_.who.activity, "calls on the GPU",
+                                time_limit + seconds_to_enqueue);
+  return await(time_limit);
 }
 
 Completion StreamCommunicator::enqueue_as_graph(const Operation& operation) {
@@ -157,7 +166,9 @@ Completion StreamCommunicator::execute_in(const Loop& loop, const Operation& ope
 
 Completion StreamCommunicator::await(double seconds) {
   for (const Stopwatch watch;; std::this_thread::yield()) {
-    const cudaError_t state = cudaStreamQuery(context_.stream.get());
+    // A simulator needs no deadline, because it knows when the ranks have deadlocked.
+    const cudaError_t state = context_.who.simulated ? cudaStreamSynchronize(context_.stream.get())
+                                                     : cudaStreamQuery(context_.stream.get());
     if (state != cudaSuccess && state != cudaErrorNotReady) {
       const bool stray = state == cudaErrorIllegalAddress || state == cudaErrorMisalignedAddress;
       return {.status = stray ? Status::faulted : Status::failed,

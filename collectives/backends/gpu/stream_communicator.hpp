@@ -14,6 +14,7 @@ class StreamCommunicator : public Communicator {
 
   const Capabilities& capabilities() const override { return capabilities_; }
   Memory& memory() override { return context_.stream; }
+  Completion finish_queued() override;
 
  protected:
   virtual Completion enqueue(const Operation& operation) = 0;

@@ -36,6 +36,8 @@ std::string summary_of(const JsonField& target) {
                                 is_known(finding) ? "known" : finding["severity"].text()));
   }
   parts.insert(parts.end(), findings.begin(), findings.end());
+  if (const auto simulated = target.find("simulated"); simulated && simulated->boolean())
+    parts.emplace_back("on simulated GPUs");
   if (const auto shared = target.find("shared_gpu"); shared && shared->boolean())
     parts.emplace_back("ranks shared a GPU");
   if (const auto incomplete_reason = target.find("shortfall"))

@@ -186,8 +186,11 @@ std::string format_summary(const TargetResult& result, bool strict) {
     for (const std::string& line : proof_lines(*result.proof))
       lines.push_back(alone ? line : "  " + line);
   }
-  if (result.gpus.count > 0 && !result.multi_node && !report.coverage.worlds.empty())
+  if (result.gpus.count > 0 && !result.gpus.simulated && !result.multi_node &&
+      !report.coverage.worlds.empty())
     lines.push_back(describe_gpus(result.gpus, *report.coverage.worlds.rbegin()));
+  for (const std::string& phrase : report.coverage.not_simulated)
+    lines.push_back("not simulated: " + phrase);
   if (!result.left_out.empty())
     lines.push_back("left out, as the target requires: " + joined(result.left_out, "; "));
   for (const auto& [reason, count] : report.skips)
@@ -195,12 +198,13 @@ std::string format_summary(const TargetResult& result, bool strict) {
   for (const std::string& stale : result.stale_known_findings) {
     lines.push_back("a known finding no longer occurs, so it can be taken off the list: " + stale);
   }
+  const std::string ran_on = result.gpus.simulated ? "simulated GPUs" : result.library;
   constexpr std::array words{"PASS", "FAIL", "SKIP"};
-  return indented(fmt::format("{}  {}   {} in {:.1f} s{}",
-                              words.at(static_cast<std::size_t>(result.status(strict))),
-                              result.target, joined(facts), report.seconds,
-                              result.library.empty() ? "" : " on " + result.library),
-                  lines);
+  return indented(
+      fmt::format("{}  {}   {} in {:.1f} s{}",
+                  words.at(static_cast<std::size_t>(result.status(strict))), result.target,
+                  joined(facts), report.seconds, ran_on.empty() ? "" : " on " + ran_on),
+      lines);
 }
 
 std::string format_properties(const std::vector<TargetResult>& results) {

@@ -16,12 +16,14 @@ std::string or_unknown(std::optional<std::uint64_t> number) {
 }  // namespace
 
 TrainingSummary::TrainingSummary(const TrainingRun& run, const BatchPlan& plan,
-                                 const TrainingJudge& judge, int ranks, std::vector<double> losses)
+                                 const TrainingJudge& judge, int ranks, std::vector<double> losses,
+                                 bool is_timed)
     : run_(run),
       plan_(plan),
       judge_(judge),
       ranks_(static_cast<std::size_t>(ranks)),
-      losses_(std::move(losses)) {}
+      losses_(std::move(losses)),
+      is_timed_(is_timed) {}
 
 void TrainingSummary::add(const std::vector<StepReport>& reports) {
   losses_.push_back(reports[0].loss);
@@ -63,7 +65,7 @@ std::string TrainingSummary::heading() const {
 }
 
 std::optional<std::size_t> TrainingSummary::straggler() const {
-  if (ranks_[0].seconds.empty()) return std::nullopt;
+  if (!is_timed_ || ranks_[0].seconds.empty()) return std::nullopt;
   std::vector<double> times;
   times.reserve(ranks_.size());
   for (const Rank& rank : ranks_) times.push_back(median(rank.working_seconds));
@@ -101,6 +103,8 @@ std::string TrainingSummary::figures() const {
                      fmt::format("{:.2f} ms{}", median(rank.working_seconds) * 1e3,
                                  straggler() == i ? "  <- straggler" : "")});
   }
+  // The last two columns are the times.
+  for (auto& row : table) row.resize(row.size() - (is_timed_ ? 0 : 2));
   const StepReport& first = ranks_[0].last;
   const auto [formula, elements] = ring_formula();
   return fmt::format(
@@ -145,14 +149,15 @@ void TrainingSummary::add_to(Json& document) const {
   by_rank("rows", [](const Rank& r) { return r.rows; });
   by_rank("held_bytes", [](const Rank& r) { return r.last.resting_bytes; });
   by_rank("peak_weight_bytes", [](const Rank& r) { return r.last.peak_weight_bytes; });
-  by_rank("step_seconds", [](const Rank& r) { return median(r.seconds); });
-  by_rank("working_seconds", [](const Rank& r) { return median(r.working_seconds); });
-  by_rank("timeline", [](const Rank& r) {
+  const auto if_timed = [&](const Json& value) { return is_timed_ ? value : Json(); };
+  by_rank("step_seconds", [&](const Rank& r) { return if_timed(median(r.seconds)); });
+  by_rank("working_seconds", [&](const Rank& r) { return if_timed(median(r.working_seconds)); });
+  by_rank("timeline", [&](const Rank& r) {
     Json phases = Json::array();
     for (const Phase& phase : r.last.timeline)
       phases.push_back(
           {{"phase", name_of(phase.kind)}, {"start", phase.start}, {"end", phase.end}});
-    return phases;
+    return if_timed(phases);
   });
   document["collectives_per_step"] = if_run(ranks_[0].last.payload.collectives);
   document["overlapped_buckets"] = if_run(ranks_[0].last.overlapped_buckets);

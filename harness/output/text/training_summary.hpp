@@ -9,9 +9,9 @@ namespace lockstep {
 class TrainingSummary {
  public:
   /// `run`, `plan` and `judge` must outlive the summary. If the run was resumed from a checkpoint,
-  /// `losses` are those of the steps before it.
+  /// `losses` are those of the steps before it. Unless `is_timed`, no times are shown or stored.
   TrainingSummary(const TrainingRun& run, const BatchPlan& plan, const TrainingJudge& judge,
-                  int ranks, std::vector<double> losses);
+                  int ranks, std::vector<double> losses, bool is_timed);
 
   /// Records one step, from each rank's report.
   void add(const std::vector<StepReport>& reports);
@@ -44,6 +44,7 @@ class TrainingSummary {
   const TrainingJudge& judge_;
   std::vector<Rank> ranks_;
   std::vector<double> losses_;
+  bool is_timed_;
 };
 
 }  // namespace lockstep
