@@ -31,8 +31,8 @@ class Machine {
   Machine(int gpus, int hosts, std::function<void(std::string_view)> print = {});
   ~Machine();
 
-  /// Sets the conditions from here on. If no work is under way, the run that follows depends only on
-  /// them, on the work, and on what memory holds. All hosts are taken to have met.
+  /// Sets the conditions from here on. If no work is under way, the run that follows depends only
+  /// on them, on the work, and on what memory holds. All hosts are taken to have met.
   void restart(const Conditions& conditions);
 
   // Memory. Addresses are never used twice, so a stale pointer is always a stray one.
@@ -41,8 +41,8 @@ class Machine {
   Address allocate(HostId host, int gpu, std::size_t bytes);
   /// Maps another host's device memory, as opening an IPC handle does.
   Address map(HostId host, const std::shared_ptr<Allocation>& allocation);
-  /// Lets GPUs reach a host's pinned memory at `address`. In this process the same bytes are `data`,
-  /// which must stay valid until they are unmapped.
+  /// Lets GPUs reach a host's pinned memory at `address`. In this process the same bytes are
+  /// `data`, which must stay valid until they are unmapped.
   void map_host_memory(HostId host, Address address, std::span<std::byte> data);
   /// Unmaps what starts at `address`. If this host allocated it, other hosts lose it too.
   void unmap(HostId host, Address address);
@@ -51,7 +51,7 @@ class Machine {
   void allow_peer_access(HostId host, int from_gpu, int to_gpu, bool allowed);
   /// From now on, only these bytes of the allocation that holds them may be touched. Messages call
   /// them `name`, such as "the input". An empty name frees the whole allocation again.
-  void confine(HostId host, Address address, std::size_t bytes, std::string name);
+  void confine(HostId host, Address address, std::size_t bytes, const std::string& name);
   /// These two act at once, and outside the memory model. They return false for a bad range.
   bool peek(HostId host, Address address, std::span<std::byte> to);
   bool poke(HostId host, Address address, std::span<const std::byte> from);
@@ -59,7 +59,8 @@ class Machine {
   // Code. These throw Refusal. Loading the same text again, for any host, costs little.
 
   ModuleId load_module(HostId host, std::string_view ptx);
-  /// Finds a kernel by its mangled name, and refuses it if it has an instruction that is not modelled.
+  /// Finds a kernel by its mangled name, and refuses it if it has an instruction that is not
+  /// modelled.
   KernelId load_kernel(ModuleId module, std::string_view name);
   const KernelInfo& info_of(KernelId kernel) const;
   /// Finds one GPU's copy of a `__device__` or `__constant__` variable.
@@ -96,7 +97,7 @@ class Machine {
   /// After `stuck`, says who waits for what. The caller knows whether any host can still act.
   Incident describe_deadlock() const;
   Report take_report();
-  /// The simulated time, which kernels read as `%globaltimer`. It measures nothing.
+  /// A time for events. It measures nothing, and stands still only while the machine is stuck.
   std::uint64_t nanoseconds() const;
 
  private:

@@ -48,7 +48,7 @@ struct LaunchShape {
 
 /// What all GPUs did since the last report was taken.
 struct Report {
-  std::vector<Incident> incidents{};  ///< Races and uninitialised reads, one for each site.
+  std::vector<Incident> incidents{};    ///< Races and uninitialised reads, one for each site.
   std::vector<LaunchShape> launches{};  ///< Each shape once, in sorted order.
   std::uint64_t thread_instructions = 0;
   /// The cost of the run, counted and not timed. A unit takes very roughly 20 ns to simulate.
