@@ -1,0 +1,61 @@
+#include "simulator/server/presence.hpp"
+
+#include <unistd.h>
+
+#include <ctime>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <vector>
+
+namespace lockstep::sim {
+namespace {
+
+std::vector<std::filesystem::path> threads_of(int process) {
+  std::vector<std::filesystem::path> threads;
+  std::error_code gone;
+  std::filesystem::directory_iterator entry("/proc/" + std::to_string(process) + "/task", gone);
+  for (; !gone && entry != end(entry); entry.increment(gone)) threads.push_back(entry->path());
+  return threads;
+}
+
+bool is_asleep(int process) {
+  for (const std::filesystem::path& thread : threads_of(process)) {
+    // The server may itself be a thread of the process.
+    if (thread.filename() == std::to_string(::gettid())) continue;
+    std::string line;
+    std::getline(std::ifstream(thread / "stat"), line);
+    // The state follows the thread's name, which is in parentheses and may hold anything.
+    const std::size_t name_end = line.rfind(") ");
+    if (name_end == std::string::npos) continue;
+    if (const char state = line[name_end + 2]; state == 'R' || state == 'D') return false;
+  }
+  return true;
+}
+
+std::optional<std::chrono::nanoseconds> processor_time_of(int process) {
+  clockid_t clock = 0;
+  timespec time{};
+  if (::clock_getcpuclockid(process, &clock) != 0 || ::clock_gettime(clock, &time) != 0) return {};
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+}  // namespace
+
+int count_threads(int process) { return static_cast<int>(threads_of(process).size()); }
+
+void Presence::renew() { *this = {}; }
+
+bool Presence::is_away(int process, std::chrono::milliseconds grace,
+                       std::chrono::milliseconds spin) {
+  if (away_ || grace.count() == 0) return true;
+  const auto now = std::chrono::steady_clock::now();
+  if (now - last_look_ < grace) return false;
+  last_look_ = now;
+  const auto used = processor_time_of(process);
+  if (!first_processor_time_) first_processor_time_ = used;
+  away_ = !used || *used - *first_processor_time_ >= spin || is_asleep(process);
+  return away_;
+}
+
+}  // namespace lockstep::sim
