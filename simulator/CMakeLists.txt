@@ -15,3 +15,6 @@ target_link_libraries(lockstep_simulator PUBLIC fmt::fmt
 
 lockstep_add_tests(simulator_tests FOLDERS tests tests/arithmetic
   LIBRARIES lockstep_simulator ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
+
+add_subdirectory(server)
+add_subdirectory(runtime)

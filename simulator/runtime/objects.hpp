@@ -182,10 +182,10 @@ struct Stream {
   Kind kind = Kind::non_blocking;
   int priority = 0;
   unsigned long long serial = 0;  ///< Unlike its id, this is new each time that it is used again.
-  bool is_retired = false;     ///< It may be used again once the host knows that it is idle.
-  std::uint32_t queued = 0;    ///< The number of its last ticket.
-  std::uint32_t finished = 0;  ///< The last ticket that the host knows to have finished.
-  std::uint32_t polled = 0;    ///< The last ticket about which the host has asked.
+  bool is_retired = false;        ///< It may be used again once the host knows that it is idle.
+  std::uint32_t queued = 0;       ///< The number of its last ticket.
+  std::uint32_t finished = 0;     ///< The last ticket that the host knows to have finished.
+  std::uint32_t polled = 0;       ///< The last ticket about which the host has asked.
 
   std::shared_ptr<Capture> capture{};
   std::vector<std::size_t> captured_tail{};  ///< The nodes that its next one will follow.

@@ -93,7 +93,8 @@ std::vector<Ticket> frontier_of(const Call& call, const Stream& stream) {
 std::vector<Ticket> unfinished_work(const Call& call, std::optional<int> gpu) {
   std::vector<Ticket> tickets;
   for (const Stream& stream : call.process.streams) {
-    if (stream.is_busy() && stream.gpu == gpu.value_or(stream.gpu)) tickets.push_back(stream.last());
+    if (stream.is_busy() && stream.gpu == gpu.value_or(stream.gpu))
+      tickets.push_back(stream.last());
   }
   return tickets;
 }
