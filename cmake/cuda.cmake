@@ -45,28 +45,25 @@ target_include_directories(lockstep_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_
 target_include_directories(lockstep_cuda_headers INTERFACE
   ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/collectives/include)
 
-# The tests run the GPU code on the host, in a tree of its own that is never installed.
+# The tests run the targets for real GPUs on the simulator and a stand-in for NCCL, in a tree of its
+# own that is never installed.
 if(LOCKSTEP_TESTS AND LOCKSTEP_WITH_NCCL)
   set(LOCKSTEP_STAND_IN_DIR ${PROJECT_BINARY_DIR}/stand-in)
 endif()
 
-# Compiles device code with nvcc as NAME, and for the stand-in as NAME_stand_in.
+# Compiles device code with nvcc as NAME. NAME_for_lint is never built: it only lists the same files
+# as plain C++ in compile_commands.json, where clang-tidy finds them.
 function(lockstep_add_device_code name)
   add_library(${name} OBJECT ${ARGN})
   target_link_libraries(${name} PUBLIC lockstep_cuda_headers)
-  if(NOT LOCKSTEP_STAND_IN_DIR)
-    return()
-  endif()
-  add_library(${name}_stand_in OBJECT)
+  add_library(${name}_for_lint OBJECT EXCLUDE_FROM_ALL)
+  target_link_libraries(${name}_for_lint PRIVATE lockstep_cuda_headers)
   foreach(source IN LISTS ARGN)
-    set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/stand_in/${source}.cpp)
+    set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/for_lint/${source}.cpp)
     file(CONFIGURE OUTPUT ${wrapper} CONTENT [[
-#include "collectives/tests/stand_in/device_code.hpp"
-#include "${CMAKE_CURRENT_SOURCE_DIR}/${source}"  // NOLINT(bugprone-suspicious-include)
+#include "collectives/tests/device_code_for_lint.hpp"
+#include "${CMAKE_CURRENT_SOURCE_DIR}/${source}"
 ]])
-    target_sources(${name}_stand_in PRIVATE ${wrapper})
+    target_sources(${name}_for_lint PRIVATE ${wrapper})
   endforeach()
-  target_link_libraries(${name}_stand_in PUBLIC lockstep_cuda_headers)
-  # Device code reads elements 16 bytes at a time.
-  target_compile_options(${name}_stand_in PRIVATE -fno-strict-aliasing -O1)
 endfunction()

@@ -25,7 +25,7 @@ if(LOCKSTEP_WITH_CUDA)
   add_subdirectory(backends/gpu)
 endif()
 if(LOCKSTEP_STAND_IN_DIR)
-  add_subdirectory(tests/stand_in)
+  add_subdirectory(tests/nccl_stand_in)
 endif()
 
 lockstep_add_tests(collectives_tests FOLDERS tests LIBRARIES lockstep_collectives Eigen3::Eigen)

@@ -107,16 +107,19 @@ if(LOCKSTEP_STAND_IN_DIR)
   # one.
   add_executable(stand-in-worker)
   target_link_libraries(stand-in-worker PRIVATE
-    lockstep_cuda_main lockstep_kernels_stand_in lockstep_tasks_stand_in stand_in_cuda)
+    lockstep_sim_main lockstep_kernels lockstep_tasks stand_in_node)
   target_link_options(stand-in-worker PRIVATE "LINKER:--disable-new-dtags")
   set_target_properties(stand-in-worker PROPERTIES OUTPUT_NAME lockstep-worker-cuda
+    CUDA_RUNTIME_LIBRARY None BUILD_RPATH ${LOCKSTEP_STAND_IN_DIR}/lib
     RUNTIME_OUTPUT_DIRECTORY ${LOCKSTEP_STAND_IN_DIR}/lib/lockstep)
   add_custom_target(stand-in
     COMMAND ${CMAKE_COMMAND} -E make_directory ${LOCKSTEP_STAND_IN_DIR}/bin
     COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:lockstep> ${LOCKSTEP_STAND_IN_DIR}/bin
     COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:lockstep-keeper>
-      $<TARGET_FILE:lockstep-worker> ${LOCKSTEP_STAND_IN_DIR}/lib/lockstep
-    DEPENDS lockstep lockstep-keeper lockstep-worker stand-in-worker stand_in_nccl planted-stand-in
+      $<TARGET_FILE:lockstep-worker> $<TARGET_FILE:lockstep-simulator>
+      ${LOCKSTEP_STAND_IN_DIR}/lib/lockstep
+    DEPENDS lockstep lockstep-keeper lockstep-worker lockstep-simulator stand-in-worker
+      stand_in_nccl planted-stand-in
     VERBATIM)
   add_dependencies(harness_tests stand-in)
 endif()

@@ -1,5 +1,5 @@
-// These tests run the GPU code on stand-ins for the CUDA runtime and NCCL. They are not evidence
-// that it works on a real GPU.
+// These tests run the targets for real GPUs on the simulator and a stand-in for NCCL. They are not
+// evidence that those work on a real GPU.
 
 #include "collectives/support/files.hpp"
 #include "harness/tests/program.hpp"

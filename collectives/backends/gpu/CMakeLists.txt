@@ -1,4 +1,4 @@
-# The host side. It is linked with either CUDA's runtime or the tests' stand-in.
+# The host side. It is linked with either CUDA's runtime or the simulator's.
 add_library(lockstep_gpu STATIC fused.cpp rank_context.cpp runtime.cpp stream_communicator.cpp)
 target_link_libraries(lockstep_gpu PUBLIC lockstep_collectives lockstep_cuda_headers)
 if(LOCKSTEP_WITH_NCCL)

@@ -7,7 +7,7 @@
 #include <cstdint>
 
 // The few operations that only a GPU can do. All other device code is plain C++ that calls these,
-// so the tests can compile it for the host with definitions of their own.
+// so tools that know nothing of CUDA can read it.
 #ifdef __CUDACC__
 #define LOCKSTEP_ON_GPU __device__ __forceinline__
 
