@@ -1,4 +1,7 @@
-// A test double of NCCL, on Unix sockets. Work starts at the end of the outermost group, and a send
+// A test double of NCCL, whose own kernels have no PTX and so cannot be simulated. It copies
+// buffers to the host, and exchanges them over Unix sockets in a host function.
+//
+// Work starts at the end of the outermost group, and a send
 // completes only when it has been received. A non-blocking communicator queues nothing until its
 // state has been polled twice. A collective whose count equals the variable STAND_IN_FAILS_AT fails
 // asynchronously.
@@ -9,16 +12,18 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <memory>
 #include <random>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <lockstep/detail/arithmetic.hpp>
-
-#include "collectives/tests/stand_in/stand_in.hpp"
 
 struct ncclComm {
   int rank, world;
@@ -26,10 +31,11 @@ struct ncclComm {
   /// For each peer, one socket for the data and one for acknowledgements.
   std::vector<std::array<int, 2>> sockets{};
   std::array<int, 2> far_ends{};  ///< The other ends of the rank's sockets to itself.
-  ncclResult_t state = ncclSuccess;
+  std::atomic<ncclResult_t> state = ncclSuccess;
   int polls_left = 0;
   std::function<ncclResult_t()> deferred{};
-  bool aborted = false;
+  std::atomic<bool> aborted = false;
+  std::span<char> pinned{};  ///< Where one call after another keeps its buffers on the host.
 };
 
 namespace {
@@ -89,11 +95,55 @@ bool is_usable(const ncclComm* comm) {
   return comm != nullptr && !comm->aborted && comm->state == ncclSuccess;
 }
 
-ncclResult_t submit(ncclComm* comm, cudaStream_t stream, const std::function<bool()>& step) {
+/// Is given the buffers' copies on the host, and is called until it returns true.
+using Step = std::function<bool(std::vector<Transfer>&)>;
+
+/// Returns the buffers as they will lie in the communicator's pinned memory.
+std::vector<Transfer> on_host(ncclComm& comm, std::vector<Transfer> buffers) {
+  const auto padded = [](const Transfer& buffer) { return (buffer.bytes + 15) / 16 * 16; };
+  std::size_t bytes = 0;
+  for (const Transfer& buffer : buffers) bytes += padded(buffer);
+  if (void* start = nullptr; bytes > comm.pinned.size()) {
+    // The old memory is not freed, because earlier calls may still need it.
+    if (cudaMallocHost(&start, 2 * bytes) != cudaSuccess) std::abort();
+    comm.pinned = {static_cast<char*>(start), 2 * bytes};
+  }
+  for (char* next = comm.pinned.data(); Transfer & buffer : buffers)
+    buffer.data = std::exchange(next, next + padded(buffer));
+  return buffers;
+}
+
+bool queue_copies(const std::vector<Transfer>& to, const std::vector<Transfer>& from, bool sends,
+                  cudaStream_t stream) {
+  for (std::size_t i = 0; i < to.size(); ++i) {
+    if (to[i].sends == sends && cudaMemcpyAsync(to[i].data, from[i].data, to[i].bytes,
+                                                cudaMemcpyDefault, stream) != cudaSuccess) {
+      return false;
+    }
+  }
+  return true;
+}
+
+struct Exchange {
+  ncclComm* comm;
+  Step step;
+  std::vector<Transfer> copies;
+};
+
+void run_exchange(void* given) {
+  const std::unique_ptr<Exchange> exchange(static_cast<Exchange*>(given));
+  while (!exchange->comm->aborted && !exchange->step(exchange->copies)) ::usleep(50);
+}
+
+ncclResult_t submit(ncclComm* comm, cudaStream_t stream, const std::vector<Transfer>& buffers,
+                    const Step& step) {
   return defer(comm, [=] {
-    stand_in::enqueue(stream,
-                      [=] { return comm->aborted || step() ? cudaSuccess : cudaErrorNotReady; });
-    return ncclSuccess;
+    const std::vector<Transfer> copies = on_host(*comm, buffers);
+    const bool queued =
+        queue_copies(copies, buffers, true, stream) &&
+        cudaLaunchHostFunc(stream, run_exchange, new Exchange{comm, step, copies}) == cudaSuccess &&
+        queue_copies(buffers, copies, false, stream);
+    return queued ? ncclSuccess : ncclUnhandledCudaError;
   });
 }
 
@@ -130,22 +180,26 @@ ncclResult_t transfer(bool sends, const void* data, size_t count, ncclDataType_t
 
 using Inputs = std::vector<std::string>;
 
-/// Queues a collective that gathers every rank's input and passes them all to `finish`.
-ncclResult_t collective(const void* input, size_t bytes, size_t count, ncclComm* comm,
-                        cudaStream_t stream, const std::function<void(const Inputs&)>& finish) {
+/// Queues a collective that gathers every rank's input, from which `finish` makes the output.
+ncclResult_t collective(const void* input, size_t bytes, void* output, size_t output_bytes,
+                        size_t count, ncclComm* comm, cudaStream_t stream,
+                        const std::function<void(const Inputs&, char*)>& finish) {
   if (!is_usable(comm)) return ncclInvalidArgument;
   if (count == 0) return ncclSuccess;
   const auto inputs = std::make_shared<Inputs>(comm->world, std::string(bytes, 0));
   const auto transfers = std::make_shared<std::vector<Transfer>>();
-  for (int peer = 0; peer < comm->world; ++peer) {
-    transfers->push_back({true, peer, static_cast<char*>(const_cast<void*>(input)), bytes});
-    transfers->push_back({false, peer, (*inputs)[static_cast<std::size_t>(peer)].data(), bytes});
-  }
+  const std::vector<Transfer> buffers{
+      {true, 0, static_cast<char*>(const_cast<void*>(input)), bytes},
+      {false, 0, static_cast<char*>(output), output_bytes}};
   const bool fails = setting("STAND_IN_FAILS_AT") == std::to_string(count);
-  return submit(comm, stream, [=] {
+  return submit(comm, stream, buffers, [=](const std::vector<Transfer>& copies) {
+    for (int peer = static_cast<int>(transfers->size() / 2); peer < comm->world; ++peer) {
+      transfers->push_back({true, peer, copies[0].data, bytes});
+      transfers->push_back({false, peer, (*inputs)[static_cast<std::size_t>(peer)].data(), bytes});
+    }
     if (fails) comm->state = ncclRemoteError;
     if (fails || !progress(*comm, *transfers)) return false;
-    finish(*inputs);
+    finish(*inputs, copies[1].data);
     return true;
   });
 }
@@ -285,10 +339,9 @@ ncclResult_t ncclGroupStart() {
 ncclResult_t ncclGroupEnd() {
   if (group.depth == 0) return ncclInvalidUsage;
   if (--group.depth > 0 || group.transfers.empty()) return ncclSuccess;
-  const auto transfers = std::make_shared<std::vector<Transfer>>(std::move(group.transfers));
-  group.transfers.clear();
-  return submit(group.comm, group.stream,
-                [transfers, comm = group.comm] { return progress(*comm, *transfers); });
+  return submit(
+      group.comm, group.stream, std::exchange(group.transfers, {}),
+      [comm = group.comm](std::vector<Transfer>& copies) { return progress(*comm, copies); });
 }
 
 ncclResult_t ncclSend(const void* data, size_t count, ncclDataType_t type, int peer,
@@ -303,34 +356,38 @@ ncclResult_t ncclRecv(void* data, size_t count, ncclDataType_t type, int peer, n
 
 ncclResult_t ncclAllReduce(const void* in, void* out, size_t count, ncclDataType_t type,
                            ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
-  return collective(in, count * size_of(dtype_of(type)), count, comm, stream,
-                    [=](const Inputs& all) { reduce(all, 0, count, type, op, out); });
+  const std::size_t bytes = count * size_of(dtype_of(type));
+  return collective(in, bytes, out, bytes, count, comm, stream,
+                    [=](const Inputs& all, char* to) { reduce(all, 0, count, type, op, to); });
 }
 
 ncclResult_t ncclReduceScatter(const void* in, void* out, size_t count, ncclDataType_t type,
                                ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
   if (is_tree()) return refuse(comm);
   const std::size_t first = count * static_cast<std::size_t>(comm->rank);
-  return collective(in, count * size_of(dtype_of(type)) * static_cast<std::size_t>(comm->world),
-                    count, comm, stream,
-                    [=](const Inputs& all) { reduce(all, first, count, type, op, out); });
+  const std::size_t bytes = count * size_of(dtype_of(type));
+  return collective(in, bytes * static_cast<std::size_t>(comm->world), out, bytes, count, comm,
+                    stream,
+                    [=](const Inputs& all, char* to) { reduce(all, first, count, type, op, to); });
 }
 
 ncclResult_t ncclAllGather(const void* in, void* out, size_t count, ncclDataType_t type,
                            ncclComm_t comm, cudaStream_t stream) {
   if (is_tree()) return refuse(comm);
   const std::size_t bytes = count * size_of(dtype_of(type));
-  return collective(in, bytes, count, comm, stream, [=](const Inputs& all) {
-    for (std::size_t rank = 0; rank < all.size(); ++rank)
-      all[rank].copy(static_cast<char*>(out) + rank * bytes, bytes);
-  });
+  const std::size_t all_bytes = bytes * static_cast<std::size_t>(comm->world);
+  return collective(in, bytes, out, all_bytes, count, comm, stream,
+                    [=](const Inputs& all, char* to) {
+                      for (std::size_t rank = 0; rank < all.size(); ++rank)
+                        all[rank].copy(to + rank * bytes, bytes);
+                    });
 }
 
 ncclResult_t ncclBroadcast(const void* in, void* out, size_t count, ncclDataType_t type, int root,
                            ncclComm_t comm, cudaStream_t stream) {
   if (is_tree()) return refuse(comm);
   const std::size_t bytes = count * size_of(dtype_of(type));
-  return collective(in, bytes, count, comm, stream, [=](const Inputs& all) {
-    all[static_cast<std::size_t>(root)].copy(static_cast<char*>(out), bytes);
+  return collective(in, bytes, out, bytes, count, comm, stream, [=](const Inputs& all, char* to) {
+    all[static_cast<std::size_t>(root)].copy(to, bytes);
   });
 }
