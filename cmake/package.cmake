@@ -41,7 +41,11 @@ set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Checks, proves and benchmarks all-reduce 
 set(CPACK_PACKAGE_CONTACT "The Lockstep project")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# The package depends on nothing of NVIDIA's, since it also serves machines with no GPU.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${LOCKSTEP_NCCL_FOLDER})
+if(LOCKSTEP_WITH_CUDA)
+  list(PREPEND CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${LOCKSTEP_MODULE_DIR}/sim)
+endif()
 set(launchers ${LOCKSTEP_MPI_FLAVOURS})
 list(TRANSFORM launchers REPLACE openmpi openmpi-bin)
 list(JOIN launchers ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
