@@ -5,6 +5,7 @@
 
 #include <charconv>
 #include <cstring>
+#include <tuple>
 
 #include <fmt/core.h>
 
@@ -18,10 +19,9 @@ namespace {
 /// Keeps the host's own memory out of the device addresses, so that a touch of them faults.
 void reserve_device_addresses() {
   // If the process may not reserve so much, Linux is still most unlikely to map anything there.
-  static_cast<void>(::mmap(reinterpret_cast<void*>(Machine::first_device_address),
-                           Machine::last_device_address - Machine::first_device_address, PROT_NONE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1,
-                           0));
+  std::ignore = ::mmap(reinterpret_cast<void*>(Machine::first_device_address),
+                       Machine::last_device_address - Machine::first_device_address, PROT_NONE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1, 0);
 }
 
 std::uint64_t seed_in_environment() {

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <fstream>
 #include <sstream>
+#include <tuple>
 
 #include "simulator/values/report.hpp"
 
@@ -95,8 +96,8 @@ Address PinnedPages::allocate(std::size_t bytes) {
 
 void PinnedPages::free(Address start, std::size_t bytes) {
   const Pages pages(start, bytes);
-  static_cast<void>(::mmap(pages.start(), pages.bytes(), PROT_NONE,
-                           private_and_blank | MAP_FIXED | MAP_NORESERVE, -1, 0));
+  std::ignore = ::mmap(pages.start(), pages.bytes(), PROT_NONE,
+                       private_and_blank | MAP_FIXED | MAP_NORESERVE, -1, 0);
   discard(pages.first, pages.bytes());
 }
 

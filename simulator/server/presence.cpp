@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace lockstep::sim {
@@ -44,18 +45,28 @@ std::optional<std::chrono::nanoseconds> processor_time_of(int process) {
 
 int count_threads(int process) { return static_cast<int>(threads_of(process).size()); }
 
-void Presence::renew() { *this = {}; }
+void Presence::renew() {
+  last_look_ = std::chrono::steady_clock::now();
+  first_processor_time_.reset();
+  away_ = was_missed_ = false;
+}
 
-bool Presence::is_away(int process, std::chrono::milliseconds grace,
-                       std::chrono::milliseconds spin) {
-  if (away_ || grace.count() == 0) return true;
+bool Presence::is_away(int process, bool has_pinned_memory) {
+  if (away_ || grace_.count() == 0) return true;
   const auto now = std::chrono::steady_clock::now();
-  if (now - last_look_ < grace) return false;
+  if (now - last_look_ < grace_) return false;
   last_look_ = now;
   const auto used = processor_time_of(process);
   if (!first_processor_time_) first_processor_time_ = used;
+  const auto spin = grace_ * (has_pinned_memory ? 2 : 20);
   away_ = !used || *used - *first_processor_time_ >= spin || is_asleep(process);
   return away_;
+}
+
+void Presence::note_progress() {
+  constexpr int habitual_absences = 4;
+  if (away_ && !std::exchange(was_missed_, true) && ++absences_ == habitual_absences)
+    grace_ = std::chrono::milliseconds(1);
 }
 
 }  // namespace lockstep::sim

@@ -13,12 +13,14 @@ struct Rank {
     Blocking request;
   };
 
+  explicit Rank(std::chrono::milliseconds grace) : presence(grace) {}
+
   std::optional<Hello> hello{};
   std::optional<Channel> channel{};
   std::vector<Order> orders{};     ///< Those that have not taken effect yet.
   std::vector<Blocked> blocked{};  ///< One for each thread that waits for an answer.
   int host_functions = 0;          ///< Those that have begun and not returned.
-  Presence presence{};
+  Presence presence;
 
   bool has_gone() const { return hello && !channel; }
   bool is_blocked() const { return !blocked.empty() && host_functions == 0; }

@@ -14,11 +14,6 @@ constexpr std::uint64_t slice_work = 1 << 18;
 /// A meeting waits no longer than this for work that runs for ever, such as a persistent kernel.
 constexpr int max_draining_slices = 1 << 10;
 
-/// A rank that computes for this long without a call is taken to be spinning. One that has pinned
-/// memory is more likely to be.
-constexpr auto spin_time = 1000ms;
-constexpr auto spin_time_with_pinned_memory = 100ms;
-
 /// A rank that polls, or that has a free thread, may yet end a standstill. It gets this long.
 constexpr auto patience = 2s;
 constexpr int patience_rounds = 100;
@@ -46,8 +41,8 @@ Incident refusal_for(const std::exception& error) {
 
 }  // namespace
 
-Rounds::Rounds(int gpus, std::span<Rank> ranks, std::chrono::milliseconds grace)
-    : executor_(gpus, static_cast<int>(ranks.size())), ranks_(ranks), grace_(grace) {}
+Rounds::Rounds(int gpus, std::span<Rank> ranks)
+    : executor_(gpus, static_cast<int>(ranks.size())), ranks_(ranks) {}
 
 void Rounds::take(HostId host, Request request) {
   Rank& from = rank(host);
@@ -75,7 +70,7 @@ void Rounds::take(HostId host, Request request) {
 
 Rounds::Rest Rounds::play() {
   if (stopped_by_) return {};
-  if (!all_are_still()) return std::max(grace_, 1ms);
+  if (const Rest rest = time_until_still()) return rest;
   try {
     return play_round();
   } catch (const std::exception& error) {
@@ -84,16 +79,17 @@ Rounds::Rest Rounds::play() {
   }
 }
 
-bool Rounds::all_are_still() {
-  bool still = true;
-  for (HostId host = 0; Rank & one : ranks_) {
-    const auto spin =
-        executor_.has_pinned_memory(host++) ? spin_time_with_pinned_memory : spin_time;
+Rounds::Rest Rounds::time_until_still() {
+  Rest rest;
+  // Every rank is looked at, so that their graces run together.
+  for (Rank& one : ranks_) {
     if (one.has_gone() || one.is_blocked()) continue;
-    // Every rank is looked at, so that their graces run together.
-    if (!one.hello || !one.presence.is_away(one.hello->process, grace_, spin)) still = false;
+    if (one.hello &&
+        one.presence.is_away(one.hello->process, executor_.has_pinned_memory(one.hello->host)))
+      continue;
+    rest = std::clamp(one.presence.grace(), 1ms, rest.value_or(1s));
   }
-  return still;
+  return rest;
 }
 
 Rounds::Rest Rounds::play_round() {
@@ -204,6 +200,7 @@ Rounds::Rest Rounds::run_slice() {
   if (halt != Machine::Halt::stuck || executor_.machine().nanoseconds() != began) {
     standstill_.reset();
     show_progress();
+    for (Rank& one : ranks_) one.presence.note_progress();
   }
   if (answer_what_is_ready()) return 0ms;
   if (halt == Machine::Halt::stuck) return when_stuck();

@@ -13,7 +13,7 @@ class Rounds {
   /// How long to wait for requests before the next round. With no value, there is no limit.
   using Rest = std::optional<std::chrono::milliseconds>;
 
-  Rounds(int gpus, std::span<Rank> ranks, std::chrono::milliseconds grace);
+  Rounds(int gpus, std::span<Rank> ranks);
 
   void take(HostId host, Request request);
   /// Plays a round, if all ranks are still.
@@ -31,7 +31,8 @@ class Rounds {
   };
 
   Rank& rank(HostId host) { return ranks_[static_cast<std::size_t>(host)]; }
-  bool all_are_still();
+  /// If some rank is not still, returns when to look again.
+  Rest time_until_still();
   Rest play_round();
   void apply_orders();
   /// Answers each blocked request to which `decide` gives a result. Returns whether there was one.
@@ -48,7 +49,6 @@ class Rounds {
 
   Executor executor_;
   std::span<Rank> ranks_;
-  std::chrono::milliseconds grace_;
   int draining_slices_ = 0;
   std::optional<Standstill> standstill_;
   Clock::time_point progress_shown_ = Clock::now();

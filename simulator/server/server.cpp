@@ -11,13 +11,19 @@
 namespace lockstep::sim {
 namespace {
 
+std::vector<Rank> ranks_for(const Service& service) {
+  std::vector<Rank> ranks;
+  while (std::ssize(ranks) < service.hosts) ranks.emplace_back(service.grace);
+  return ranks;
+}
+
 /// Moves messages between the sockets and the rounds. It never waits for any one rank.
 class Server {
  public:
   explicit Server(Service service)
       : listener_(std::move(service.listener)),
-        ranks_(static_cast<std::size_t>(service.hosts)),
-        rounds_(service.gpus, ranks_, service.grace) {
+        ranks_(ranks_for(service)),
+        rounds_(service.gpus, ranks_) {
     if (service.connected) strangers_.emplace_back(std::move(service.connected));
   }
 

@@ -10,7 +10,7 @@ namespace {
 
 /// What a handle holds. It is the same in every run, since programs sort and hash handles.
 struct Shared {
-  enum class Tag : std::uint32_t { memory = 0x4D45'4D53, event = 0x5456'4553 };
+  enum class Tag : std::uint32_t { none, memory = 0x4D45'4D53, event = 0x5456'4553 };
 
   Tag tag;
   HostId owner;

@@ -36,6 +36,7 @@ cudaError_t with_own_default_stream(cudaError_t (*function)(Arguments...), Argum
 extern "C" {
 
 // Some of the toolkits that we support lack these.
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the name is CUDA's.
 cudaError_t __cudaLaunchKernel(const void*, dim3, dim3, void**, std::size_t, cudaStream_t);
 #if CUDART_VERSION < 12080
 cudaError_t cudaStreamGetDevice(cudaStream_t, int*);

@@ -24,6 +24,7 @@ void add_symbol(void** library, const void* address, const char* name, bool is_k
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's.
 extern "C" {
 
 void** __cudaRegisterFatBinary(void* wrapper) {
@@ -87,5 +88,6 @@ cudaError_t __cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void**
 }
 
 }  // extern "C"
+// NOLINTEND(bugprone-reserved-identifier)
 
 }  // namespace lockstep::sim

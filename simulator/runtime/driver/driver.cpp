@@ -28,7 +28,7 @@ CUresult through(Function function, Arguments... arguments) {
 template <class Value>
 CUresult give(void* place, Value value) {
   if (place == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  std::memcpy(place, &value, sizeof value);
+  std::memcpy(place, &value, sizeof(Value));
   return CUDA_SUCCESS;
 }
 

@@ -3,7 +3,9 @@
 
 #include "simulator/runtime/for_driver.hpp"
 
+// NOLINTBEGIN(bugprone-reserved-identifier): the names are CUDA's.
 #define LOCKSTEP_FUNCTION(name) \
   extern "C" [[gnu::weak]] int name() { return lockstep::sim::refuse_function(#name); }
 
 #include LOCKSTEP_FUNCTIONS
+// NOLINTEND(bugprone-reserved-identifier)
