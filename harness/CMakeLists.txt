@@ -105,9 +105,9 @@ endif()
 if(LOCKSTEP_STAND_IN_DIR)
   # The stand-in tree has its own copy of lockstep, which finds this worker in place of the real
   # one.
-  add_executable(stand-in-worker)
+  add_executable(stand-in-worker tests/stand_in/node.cpp)
   target_link_libraries(stand-in-worker PRIVATE
-    lockstep_sim_main lockstep_kernels lockstep_tasks stand_in_node)
+    lockstep_cuda_main lockstep_kernels lockstep_tasks lockstep_cudart)
   target_link_options(stand-in-worker PRIVATE "LINKER:--disable-new-dtags")
   set_target_properties(stand-in-worker PROPERTIES OUTPUT_NAME lockstep-worker-cuda
     CUDA_RUNTIME_LIBRARY None BUILD_RPATH ${LOCKSTEP_STAND_IN_DIR}/lib

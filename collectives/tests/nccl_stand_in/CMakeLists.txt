@@ -2,6 +2,3 @@ add_library(stand_in_nccl SHARED nccl.cpp)
 target_link_libraries(stand_in_nccl PUBLIC lockstep_cudart)
 set_target_properties(stand_in_nccl PROPERTIES OUTPUT_NAME nccl SOVERSION 2
   LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_STAND_IN_DIR}/lib)
-
-add_library(stand_in_node OBJECT node.cpp)
-target_link_libraries(stand_in_node PUBLIC lockstep_cudart ${CMAKE_DL_LIBS})

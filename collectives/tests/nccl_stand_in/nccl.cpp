@@ -1,10 +1,9 @@
 // A test double of NCCL, whose own kernels have no PTX and so cannot be simulated. It copies
 // buffers to the host, and exchanges them over Unix sockets in a host function.
 //
-// Work starts at the end of the outermost group, and a send
-// completes only when it has been received. A non-blocking communicator queues nothing until its
-// state has been polled twice. A collective whose count equals the variable STAND_IN_FAILS_AT fails
-// asynchronously.
+// Work starts at the end of the outermost group, and a send completes only when it has been
+// received. A non-blocking communicator queues nothing until its state has been polled twice. A
+// collective whose count equals the variable STAND_IN_FAILS_AT fails asynchronously.
 
 #include <nccl.h>
 #include <sys/socket.h>
