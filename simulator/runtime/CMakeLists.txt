@@ -63,11 +63,12 @@ lockstep_add_cuda_library(lockstep_cuda_driver cuda 1 driver_functions.inc)
 lockstep_add_folders(lockstep_cuda_driver driver)
 
 # Each of the two needs the other, so that whichever is loaded first keeps the real other one out.
-# CMake allows no such circle, so the driver is linked with an empty library of the runtime's name.
+# CMake allows no such circle, so the driver is linked with an empty library of the runtime's soname.
 file(CONFIGURE OUTPUT ${generated}/empty.c CONTENT "typedef int nothing;\n")
 add_library(lockstep_cudart_name SHARED ${generated}/empty.c)
-set_target_properties(lockstep_cudart_name PROPERTIES
-  OUTPUT_NAME cudart SUFFIX .so.${CUDAToolkit_VERSION_MAJOR})
+set_target_properties(lockstep_cudart_name PROPERTIES NO_SONAME ON)
+target_link_options(lockstep_cudart_name PRIVATE
+  LINKER:-soname,libcudart.so.${CUDAToolkit_VERSION_MAJOR})
 target_link_libraries(lockstep_cuda_driver PRIVATE -Wl,--no-as-needed lockstep_cudart_name)
 target_link_libraries(lockstep_cudart PRIVATE -Wl,--no-as-needed lockstep_cuda_driver)
 

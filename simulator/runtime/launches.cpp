@@ -64,11 +64,11 @@ void check_shape(const KernelOnGpu& kernel, const Launch& launch) {
   const unsigned resident =
       resident_multiprocessors * resident_blocks(kernel, block.size(), launch.dynamic_shared_bytes);
   require(!launch.cooperative || grid.size() <= resident, cudaErrorCooperativeLaunchTooLarge);
-  if (grid.size() > max_launch_threads / block.size()) {
+  if (grid.size() > std::min(max_launch_blocks, max_launch_threads / block.size())) {
     throw Refusal(
-        fmt::format("{} is launched with {} blocks of {} threads, and the simulator takes "
-                    "{} threads at most; use a smaller grid",
-                    info.name, grid.size(), block.size(), max_launch_threads));
+        fmt::format("{} is launched with {} blocks of {} threads, and the simulator takes at most "
+                    "{} blocks and {} threads; use a smaller grid",
+                    info.name, grid.size(), block.size(), max_launch_blocks, max_launch_threads));
   }
 }
 

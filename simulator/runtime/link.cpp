@@ -26,10 +26,15 @@ void Link::tell(Order order) {
   const std::string message = encode(Request{0, std::move(order)});
   const std::scoped_lock lock(sending_);
   channel_.queue(message);
-  if (channel_.unsent_bytes() > max_batch_bytes) channel_.send_all();
+  // If another thread is blocked, this may be what it waits for.
+  if (unanswered_ > 0 || channel_.unsent_bytes() > max_batch_bytes) channel_.send_all();
 }
 
-void Link::tell(const Hello& hello) { ask(hello); }
+void Link::tell(const Hello& hello) {
+  const std::scoped_lock lock(sending_);
+  channel_.queue(encode(Request{0, hello}));
+  channel_.send_all();
+}
 
 void Link::flush() {
   const std::scoped_lock lock(sending_);
@@ -38,6 +43,7 @@ void Link::flush() {
 
 std::uint64_t Link::ask(decltype(Request::body) body) {
   const std::scoped_lock lock(sending_);
+  ++unanswered_;
   channel_.queue(encode(Request{++requests_, std::move(body)}));
   channel_.send_all();
   return requests_;
@@ -88,7 +94,8 @@ void Link::take(Reply reply) {
     return paused_.notify_one();
   }
   if (auto* answer = std::get_if<Answer>(&reply)) {
-    answers_[answer->number] = std::move(*answer);
+    --unanswered_;
+ answers_[answer->number] = std::move(*answer);
   } else {
     heard_progress_ = true;
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -44,6 +45,7 @@ class Link {
 
   std::mutex sending_;
   std::uint64_t requests_ = 0;
+  std::atomic<int> unanswered_ = 0;
 
   std::mutex hearing_;  ///< Guards all that follows.
   std::condition_variable answered_;

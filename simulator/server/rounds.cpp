@@ -234,6 +234,8 @@ Rounds::Rest Rounds::when_stuck() {
     answer_polls();
     return 1ms;
   }
+  // A thread that has just ended may have sent something since the sockets were read.
+  if (!std::exchange(standstill_->is_final, true)) return 0ms;
   std::optional<Incident> on_gpus;
   if (executor_.has_work()) on_gpus = executor_.machine().describe_deadlock();
   stop(deadlock_of(ranks_, std::move(on_gpus), in_doubt ? patience : 0s));

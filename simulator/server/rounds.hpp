@@ -28,6 +28,7 @@ class Rounds {
   struct Standstill {
     Clock::time_point since = Clock::now();
     int rounds = 0;
+    bool is_final = false;  ///< It is a deadlock, unless a request is still on its way.
   };
 
   Rank& rank(HostId host) { return ranks_[static_cast<std::size_t>(host)]; }

@@ -30,13 +30,16 @@ class Server {
   Report run() {
     for (Rounds::Rest rest;; rest = rounds_.play()) {
       exchange(rest);
-      if (strangers_.empty() && std::ranges::none_of(ranks_, is_connected))
-        return rounds_.take_report();
+      // The first rank may have come and gone before the others have found the socket.
+      if (is_deserted() && listener_) exchange(std::chrono::seconds(1));
+      if (is_deserted()) return rounds_.take_report();
     }
   }
 
  private:
-  static bool is_connected(const Rank& rank) { return rank.channel.has_value(); }
+  bool is_deserted() const {
+    return strangers_.empty() && std::ranges::none_of(ranks_, [](const Rank& rank) { return rank.channel.has_value(); });
+  }
 
   void exchange(Rounds::Rest rest) {
     std::vector<pollfd> watched;
