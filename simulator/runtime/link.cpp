@@ -95,7 +95,7 @@ void Link::take(Reply reply) {
   }
   if (auto* answer = std::get_if<Answer>(&reply)) {
     --unanswered_;
- answers_[answer->number] = std::move(*answer);
+    answers_[answer->number] = std::move(*answer);
   } else {
     heard_progress_ = true;
   }

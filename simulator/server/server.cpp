@@ -38,7 +38,8 @@ class Server {
 
  private:
   bool is_deserted() const {
-    return strangers_.empty() && std::ranges::none_of(ranks_, [](const Rank& rank) { return rank.channel.has_value(); });
+    return strangers_.empty() &&
+           std::ranges::none_of(ranks_, [](const Rank& rank) { return rank.channel.has_value(); });
   }
 
   void exchange(Rounds::Rest rest) {

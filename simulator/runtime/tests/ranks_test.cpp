@@ -133,8 +133,8 @@ TEST(Ranks, AllHearOfADeadlockAndWhereEachWaits) {
 TEST(Ranks, ThatMeetForDifferentPurposesOrHaveGoneAreDeadlocked) {
   on_ranks(3, [](int rank) {
     gather("");
- if (rank == 0) return;
- EXPECT_THROW(rank == 1 ? void(gather("")) : void(finish()), std::runtime_error);
+    if (rank == 0) return;
+    EXPECT_THROW(rank == 1 ? void(gather("")) : void(finish()), std::runtime_error);
     EXPECT_THAT(take_incident(Incident::Kind::deadlock),
                 AllOf(HasSubstr("rank 0 has exited"), HasSubstr("rank 2 has finished its calls")));
   });
