@@ -37,13 +37,13 @@ endforeach()
 if(LOCKSTEP_WITH_CUDA)
   add_library(lockstep_gpu_worker STATIC worker/gpu/gpu_rank.cpp)
   target_link_libraries(lockstep_gpu_worker PUBLIC lockstep_worker lockstep_gpu_trainers)
-  add_library(lockstep_cuda_main OBJECT worker/cuda_main.cpp)
+  add_library(lockstep_cuda_main OBJECT worker/gpu/cuda_main.cpp)
   target_link_libraries(lockstep_cuda_main PUBLIC lockstep_gpu_worker)
   lockstep_add_module_program(lockstep-worker-cuda)
   target_link_libraries(lockstep-worker-cuda PRIVATE
     lockstep_cuda_main lockstep_kernels lockstep_tasks CUDA::cudart_static)
 
-  add_library(lockstep_sim_main OBJECT worker/sim_main.cpp)
+  add_library(lockstep_sim_main OBJECT worker/gpu/sim_main.cpp)
   target_link_libraries(lockstep_sim_main PUBLIC lockstep_gpu_worker)
 endif()
 
