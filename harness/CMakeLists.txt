@@ -43,8 +43,12 @@ if(LOCKSTEP_WITH_CUDA)
   target_link_libraries(lockstep-worker-cuda PRIVATE
     lockstep_cuda_main lockstep_kernels lockstep_tasks CUDA::cudart_static)
 
-  add_library(lockstep_sim_main OBJECT worker/gpu/sim_main.cpp)
-  target_link_libraries(lockstep_sim_main PUBLIC lockstep_gpu_worker)
+  lockstep_add_module_program(lockstep-worker-sim worker/gpu/sim_main.cpp)
+  target_link_libraries(lockstep-worker-sim PRIVATE
+    lockstep_gpu_worker lockstep_kernels lockstep_tasks lockstep_cudart)
+  set_target_properties(lockstep-worker-sim PROPERTIES
+    INSTALL_RPATH $ORIGIN/sim CUDA_RUNTIME_LIBRARY None)
+  add_dependencies(lockstep-worker-sim lockstep-simulator)
 endif()
 
 add_library(lockstep_harness STATIC)

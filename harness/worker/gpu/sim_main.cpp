@@ -41,7 +41,6 @@ void require_our_runtime(const std::string& path) {
 
 Description describe_simulated(const Target& target) {
   Description description = describe_gpu_target(target);
-  if (!target.traits().simulated) return description;
   if (!target.library.empty()) require_our_runtime(target.library);
   description.gpus = {sim::max_gpus, "simulated GPU", sim::gpu_memory_bytes, true};
   Capabilities& capabilities = description.capabilities;
@@ -58,18 +57,15 @@ class JoinedGpu final : public SimulatedGpu {
       : server_(server),
         rank_(rank),
         max_seconds_(timeouts_for_a_busy_machine * assignment.timeout) {
-    sim::Membership membership{
-        .simulator =
-            std::filesystem::read_symlink("/proc/self/exe").replace_filename("lockstep-simulator"),
-        .folder = assignment.folder,
-        .rank = number,
-        .world = assignment.ranks,
-        .on_failure = [this](const sim::Incident& incident,
-                             const sim::Report& so_far) { report(incident, so_far); },
-        .on_progress = [this] { note_progress(); }};
-    // The ranks of any other backend wait for each other on sockets of their own.
-    if (!assignment.target.traits().simulated) membership.grace = {};
-    sim::join(std::move(membership));
+    sim::join(
+        {.simulator =
+             std::filesystem::read_symlink("/proc/self/exe").replace_filename("lockstep-simulator"),
+         .folder = assignment.folder,
+         .rank = number,
+         .world = assignment.ranks,
+         .on_failure = [this](const sim::Incident& incident,
+                              const sim::Report& so_far) { report(incident, so_far); },
+         .on_progress = [this] { note_progress(); }});
   }
 
   void restart(const sim::Conditions& conditions) override { sim::restart(conditions); }
@@ -144,13 +140,11 @@ void work(const Assignment& assignment) {
       const Activity::Inside inside(activity, "the bootstrap all-gather");
       return sim::gather(mine);
     };
-    const bool is_simulated = assignment.target.traits().simulated;
-    GpuRank rank(assignment,
-                 {number, assignment.ranks, activity, gather, assignment.timeout, is_simulated},
+    GpuRank rank(assignment, {number, assignment.ranks, activity, gather, assignment.timeout, true},
                  shared_launch);
     // This is never freed, because the runtime may call it until the process ends.
     auto* joined = new JoinedGpu(assignment, server, number, rank);
-    if (is_simulated) server.observer().simulate_on(*joined);
+    server.observer().simulate_on(*joined);
     server.serve(rank.resources());
   });
 }
