@@ -63,10 +63,8 @@ void decode_store(Statement& statement, ProgramBuilder& builder) {
   builder.emit(std::move(store));
 }
 
-void decode_atomic(Statement& statement, ProgramBuilder& builder) {
+void take_operation(Statement& statement, Instruction& atomic, const ptx::Type& type) {
   using enum Variant;
-  Instruction atomic{.op = Op::atomic};
-  const ptx::Type type = take_access(statement, atomic);
   statement.take("noftz");
   atomic.variant = statement
                        .take_one<Variant>({{"exch", exchange},
@@ -86,7 +84,13 @@ void decode_atomic(Statement& statement, ProgramBuilder& builder) {
         find_arithmetic(fmt::format("{}.{}", statement.require(operation), type.name)));
     if (operation == add && type.name == "f32") atomic.variant = add_f32;
   }
-  const bool compares = atomic.variant == compare_exchange;
+}
+
+void decode_atomic(Statement& statement, ProgramBuilder& builder) {
+  Instruction atomic{.op = Op::atomic};
+  const ptx::Type type = take_access(statement, atomic);
+  take_operation(statement, atomic, type);
+  const bool compares = atomic.variant == Variant::compare_exchange;
   if (compares && atomic.elements > 1) statement.refuse();
   const std::size_t address = statement.opcode() == "atom" ? 1 : 0;
   const auto operands = statement.operands(address + (compares ? 3 : 2));
@@ -107,12 +111,18 @@ void decode_mbarrier(Statement& statement, ProgramBuilder& builder) {
   atomic.variant = statement.require(statement.take_one<Variant>({{"init", barrier_init},
                                                                   {"arrive", barrier_arrive},
                                                                   {"arrive_drop", barrier_drop},
+                                                                  {"expect_tx", barrier_expect},
+                                                                  {"complete_tx", barrier_complete},
                                                                   {"test_wait", barrier_test},
                                                                   {"try_wait", barrier_test}}));
+  if (atomic.variant == barrier_arrive && statement.take("expect_tx")) {
+    atomic.variant = barrier_expect_and_arrive;
+  }
   const bool tests = atomic.variant == barrier_test;
-  const bool initialises = atomic.variant == barrier_init;
+  const bool has_result = atomic.variant != barrier_init && atomic.variant != barrier_expect &&
+                          atomic.variant != barrier_complete;
   if (tests && statement.take("parity")) atomic.variant = barrier_test_parity;
-  const bool orders = !statement.take("relaxed") && !initialises;
+  const bool orders = !statement.take("relaxed") && has_result;
   statement.take(tests ? "acquire" : "release");
   statement.take("noComplete");
   statement.take("b64");
@@ -120,12 +130,12 @@ void decode_mbarrier(Statement& statement, ProgramBuilder& builder) {
                      .acquires = orders && tests,
                      .releases = orders && !tests,
                      .scope = statement.take_scope().value_or(Scope::block)};
-  const std::size_t address = initialises ? 0 : 1;
+  const std::size_t address = has_result ? 1 : 0;
   const auto operands = statement.operands(tests ? 3 : 2, tests ? 4 : address + 2);
   builder.set_address(atomic, operands[address]);
   atomic.sources.push_back(operands.size() > address + 1 ? builder.source(operands[address + 1])
                                                          : builder.constant(1));
-  if (!initialises) atomic.results = {builder.result(operands[0])};
+  if (has_result) atomic.results = {builder.result(operands[0])};
   builder.emit(std::move(atomic));
 }
 
@@ -134,20 +144,50 @@ Register address_in_register(ptx::Operand operand, ProgramBuilder& builder) {
   return builder.source(operand);
 }
 
+/// Decodes the copies of one dimension. Those of tensors have qualifiers that are left over.
+void decode_bulk_copy(Statement& statement, ProgramBuilder& builder) {
+  if (statement.take("prefetch")) return;
+  Instruction copy{.op = Op::start_copy, .space = Space::shared, .width = 4, .is_bulk = true};
+  if (statement.take("reduce")) {
+    copy.ordering = {.strong = true, .scope = statement.take_scope().value_or(Scope::system)};
+    statement.take("relaxed");
+    const ptx::Type type = statement.take_type();
+    copy.width = type.bytes;
+    take_operation(statement, copy, type);
+  }
+  copy.elements = static_cast<std::uint8_t>(16 / copy.width);
+  const bool signals = statement.take("mbarrier::complete_tx::bytes");
+  if (statement.take("global") && signals) copy.space = Space::global;
+  if (!signals && !statement.take("bulk_group")) statement.refuse();
+  while (statement.take_space() == Space::shared) {
+  }
+  if (copy.width < 2 || copy.width > 8) statement.refuse();
+  for (const ptx::Operand& operand : statement.operands(signals ? 4 : 3)) {
+    copy.sources.push_back(address_in_register(operand, builder));
+  }
+  builder.emit(std::move(copy));
+}
+
 void decode_async_copy(Statement& statement, ProgramBuilder& builder) {
   if (!statement.take("async")) statement.refuse();
+  const bool is_bulk = statement.take("bulk");
   const bool awaits_all = statement.take("wait_all");
   if (awaits_all || statement.take("commit_group")) {
     statement.operands(0);
-    builder.emit({.op = Op::commit_copies});
+    builder.emit({.op = Op::commit_copies, .is_bulk = is_bulk});
     if (awaits_all) builder.emit({.op = Op::await_copies});
     return;
   }
   if (statement.take("wait_group")) {
-    builder.emit({.op = Op::await_copies, .number = statement.operands(1)[0].literal.bits});
+    const Variant variant = statement.take("read") ? Variant::reads_only : Variant::none;
+    builder.emit({.op = Op::await_copies,
+                  .variant = variant,
+                  .number = statement.operands(1)[0].literal.bits,
+                  .is_bulk = is_bulk});
     return;
   }
   statement.take_cache_hints();
+  if (is_bulk) return decode_bulk_copy(statement, builder);
   if (!statement.take("global") || statement.take_space() != Space::shared) statement.refuse();
   const auto operands = statement.operands(3, 4);
   const std::uint64_t bytes = operands[2].literal.bits;
@@ -161,6 +201,7 @@ void decode_async_copy(Statement& statement, ProgramBuilder& builder) {
   builder.emit({.op = Op::start_copy,
                 .sources = {address_in_register(operands[0], builder),
                             address_in_register(operands[1], builder), bytes_read},
+                .space = Space::global,
                 .width = 4,
                 .elements = static_cast<std::uint8_t>(bytes / 4)});
 }

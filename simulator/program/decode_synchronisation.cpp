@@ -8,11 +8,8 @@ namespace lockstep::sim {
 namespace {
 
 void decode_fence(Statement& statement, ProgramBuilder& builder) {
-  if (statement.take("proxy")) {
-    // Two addresses of the same memory are one location here, and the other proxies' accesses are
-    // refused. So there is nothing left for this to order.
-    return;
-  }
+  // Two addresses of the same memory are one location here, and a bulk copy needs no proxy fence.
+  if (statement.take("proxy")) return;
   Ordering ordering{.acquires = !statement.take("release"), .releases = !statement.take("acquire")};
   ordering.sequential = statement.take("sc") || statement.opcode() == "membar";
   statement.take("acq_rel");

@@ -44,7 +44,7 @@ enum class Op : std::uint8_t {
   store,            ///< ; address, elements
   atomic,           ///< old elements, if wanted; address, operands
   fence,
-  start_copy,  ///< ; shared address, global address, bytes to read
+  start_copy,  ///< ; to, from, bytes to read, and for some an mbarrier. `space` is the source's.
   commit_copies,
   await_copies,  ///< `number` groups may stay unfinished.
   branch,        ///< `number` is the target.
@@ -109,8 +109,13 @@ enum class Variant : std::uint8_t {
   barrier_init,
   barrier_arrive,
   barrier_drop,
+  barrier_expect,
+  barrier_expect_and_arrive,
+  barrier_complete,
   barrier_test,
   barrier_test_parity,
+  // Op::await_copies
+  reads_only,
   // Op::warp_sync and Op::barrier
   wait,
   arrive,
@@ -144,6 +149,7 @@ struct Instruction {
   std::uint8_t width = 0;  ///< The bytes in each element.
   std::uint8_t elements = 1;
   bool is_signed = false;
+  bool is_bulk = false;  ///< It belongs to `cp.async.bulk`, whose `variant` may name a reduction.
   /// What it reads can decide a branch, so it may be waiting for a flag rather than reading data.
   bool polls = false;
   bool in_loop = false;

@@ -42,7 +42,6 @@ std::uint32_t Scheduler::draw_patience() {
 }
 
 void Scheduler::queue(Task& task) {
-  if (task.is_queued) return;
   double wait = 2 * task.slowness * random_.fraction();
   if (random_.chance(stall_chance_)) wait = std::ldexp(wait, static_cast<int>(random_.below(20)));
   queue_after(task, wait);
@@ -50,7 +49,10 @@ void Scheduler::queue(Task& task) {
 
 void Scheduler::stall(Task& task) { queue_after(task, std::ldexp(1 + random_.fraction(), 44)); }
 
+void Scheduler::hurry(Task& task) { queue_after(task, 0); }
+
 void Scheduler::queue_after(Task& task, double wait) {
+  if (task.is_queued) return;
   task.is_queued = true;
   turns_.push({now_ + wait, wait, turns_given_++, &task});
 }

@@ -42,11 +42,11 @@ class Scheduler {
   /// rarely more than 0, and is there to catch waits that give up.
   std::uint32_t draw_patience();
 
-  /// Does nothing if the task is queued already.
+  // These three do nothing if the task is queued already.
   void queue(Task& task);
   /// Queues a task behind nearly all else that can happen.
   void stall(Task& task);
-  void hurry(Task& task) { queue_after(task, 0); }
+  void hurry(Task& task);
   /// Runs one step, or returns false if nothing is queued.
   bool step();
 

@@ -10,25 +10,37 @@ std::uint64_t without_subnormal(std::uint64_t f32) {
 /// An mbarrier object. PTX leaves its layout open.
 struct BarrierWord {
   static constexpr std::uint64_t count_mask = (1 << 20) - 1;
+  static constexpr std::uint64_t bytes_mask = (1 << 22) - 1;
 
-  std::uint64_t pending;
-  std::uint64_t expected;
-  std::uint64_t phase;
+  std::uint64_t pending = 0;
+  std::uint64_t expected = 0;
+  std::uint64_t bytes = 0;  ///< Those that copies have yet to deliver. It wraps below zero.
+  std::uint64_t phase = 0;
 
   static BarrierWord from(std::uint64_t word) {
-    return {word & count_mask, word >> 20 & count_mask, word >> 63};
+    return {word & count_mask, word >> 20 & count_mask, word >> 40 & bytes_mask, word >> 63};
   }
   std::uint64_t word() const {
-    return (pending & count_mask) | (expected & count_mask) << 20 | phase << 63;
+    return (pending & count_mask) | (expected & count_mask) << 20 | (bytes & bytes_mask) << 40 |
+           phase << 63;
   }
 };
 
-std::uint64_t after_arrival(std::uint64_t old, std::uint64_t count, bool drops) {
+std::uint64_t barrier_after(Variant variant, std::uint64_t old, std::uint64_t operand) {
   BarrierWord barrier = BarrierWord::from(old);
-  count &= BarrierWord::count_mask;
-  barrier.pending -= count;
-  if (drops) barrier.expected -= count;
-  if (barrier.pending == 0) barrier = {barrier.expected, barrier.expected, barrier.phase ^ 1};
+  const bool expects =
+      variant == Variant::barrier_expect || variant == Variant::barrier_expect_and_arrive;
+  if (expects) barrier.bytes += operand;
+  if (variant == Variant::barrier_complete) barrier.bytes -= operand;
+  if (variant == Variant::barrier_expect_and_arrive) --barrier.pending;
+  if (variant == Variant::barrier_arrive || variant == Variant::barrier_drop)
+    barrier.pending -= operand;
+  if (variant == Variant::barrier_drop) barrier.expected -= operand;
+  barrier = BarrierWord::from(barrier.word());
+  if (barrier.pending == 0 && barrier.bytes == 0) {
+    barrier.pending = barrier.expected;
+    barrier.phase ^= 1;
+  }
   return barrier.word();
 }
 
@@ -52,9 +64,12 @@ std::optional<std::uint64_t> atomic_write(const Instruction& instruction, std::u
       return old == operand ? std::optional(operands.second & mask) : std::nullopt;
     case Variant::increment: return old >= operand ? 0 : old + 1;
     case Variant::decrement: return old == 0 || old > operand ? operand : old - 1;
-    case Variant::barrier_init: return BarrierWord{operand, operand, 0}.word();
-    case Variant::barrier_arrive: return after_arrival(old, operand, false);
-    case Variant::barrier_drop: return after_arrival(old, operand, true);
+    case Variant::barrier_init: return BarrierWord{operand, operand}.word();
+    case Variant::barrier_arrive:
+    case Variant::barrier_drop:
+    case Variant::barrier_expect:
+    case Variant::barrier_expect_and_arrive:
+    case Variant::barrier_complete: return barrier_after(instruction.variant, old, operand);
     case Variant::barrier_test:
     case Variant::barrier_test_parity: return std::nullopt;
     default: break;

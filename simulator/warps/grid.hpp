@@ -51,6 +51,7 @@ struct Cluster {
   std::vector<std::unique_ptr<Block>> blocks{};
   std::uint32_t living_warps = 0;
   View fenced{};
+  std::size_t signalling_copies = 0;  ///< Bulk copies that will signal an mbarrier.
 
   // The cluster's barrier.
   std::uint32_t phase = 0;

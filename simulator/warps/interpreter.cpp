@@ -1,6 +1,6 @@
 // Runs a group of lanes until they diverge, wait, or have had their turn.
 
-#include "simulator/warps/warp.hpp"
+#include "simulator/warps/async_copies.hpp"
 
 namespace lockstep::sim {
 
@@ -56,7 +56,10 @@ void Warp::run(Group group) {
       case Op::fence: fence(*this, pc, lanes); break;
       case Op::start_copy:
       case Op::commit_copies:
-      case Op::await_copies: handle_async_copy(*this, pc, lanes); break;
+      case Op::await_copies:
+        if (!copies) copies = std::make_unique<AsyncCopies>(*this);
+        copies->run(pc, lanes);
+        break;
       case Op::print: print(*this, pc, lanes); break;
       case Op::launch_dependents: block.allow_dependents(); break;
       case Op::await_prerequisite:

@@ -8,6 +8,7 @@ namespace lockstep::sim {
 struct Target {
   Allocation* allocation = nullptr;
   std::size_t offset = 0;
+  Address address = 0;
   std::byte* own = nullptr;
 };
 
@@ -29,7 +30,7 @@ class Locator {
     if (address - reach_.low >= span_) resolve(address, lane);
     if ((address & (bytes_ - 1)) != 0) fail_misaligned(address, lane);
     const std::size_t offset = address - reach_.origin;
-    if (reach_.allocation) return {reach_.allocation, offset};
+    if (reach_.allocation) return {reach_.allocation, offset, address};
     return {.own = own_ + lane * own_stride_ + offset};
   }
 

@@ -102,14 +102,13 @@ bool SpinDetector::should_park(const Instruction& branch, std::uint32_t pc, Lane
     const std::uint32_t first_poll = std::exchange(next_poll_at_snapshot_, next_poll_);
     if (!is_idle) start_round(lanes, first_poll);
   }
-  const bool was_waiting = wait_end_ == pc + 1;
   if (!is_idle && !is_cycle) {
     // It costs a round to start waiting again, but only lanes that do not wait can see a torn
     // write.
-    if (was_waiting && scheduler.random().chance(0.3)) wait_end_ = 0;
+    if (wait_end_ == pc + 1 && scheduler.random().chance(0.3)) wait_end_ = 0;
     return false;
   }
-  if (!was_waiting) {
+  if (branch.number < wait_start_ || !is_waiting_at(pc)) {
     // This round may have been stale. The next will see the latest values, and run in one step.
     wait_start_ = static_cast<std::uint32_t>(branch.number);
     wait_end_ = pc + 1;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "simulator/warps/async_copies.hpp"
+
 namespace lockstep::sim {
 
 Warp::Warp(Block& parent, std::uint32_t number)
@@ -39,6 +41,8 @@ void Warp::start() {
 }
 
 void Warp::retire() {
+  if (copies) copies->finish_bulk_copies();
+  copies.reset();
   block.warp_exited(*this);
   registers_ = std::vector<Row>();
   local_memory = std::vector<std::byte>();

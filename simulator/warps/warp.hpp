@@ -25,15 +25,7 @@ struct Group {
   std::uint32_t loop_end = 0;  ///< For parked lanes, the instruction after their loop's branch.
 };
 
-/// A `cp.async` that has not been waited for. It is done as late as it may be.
-struct PendingCopy {
-  unsigned lane;
-  std::uint32_t pc;
-  std::uint32_t commits_before;
-  std::uint32_t to;
-  Address from;
-  std::uint32_t bytes_read;
-};
+class AsyncCopies;
 
 class Warp final : public Task, public Sleeper {
  public:
@@ -79,8 +71,7 @@ class Warp final : public Task, public Sleeper {
   std::vector<std::byte> local_memory;  ///< Each lane's, one after another.
   std::unique_ptr<SpinDetector> spin;
   std::uint32_t cluster_phase = 0;  ///< The phases of the cluster's barrier that it has arrived in.
-  std::vector<PendingCopy> pending_copies;
-  std::array<std::uint32_t, warp_size> commits{};
+  std::unique_ptr<AsyncCopies> copies;  ///< Null until it starts one.
   /// A warp's clock runs ahead of the machine's by what it has slept, and by each look at it.
   std::uint64_t clock_lead = 0;
   std::uint64_t clock_step = 0;
@@ -117,7 +108,6 @@ void compute_value(Warp& warp, const Instruction& instruction, Lanes lanes);
 // In accesses.cpp.
 void access_memory(Warp& warp, std::uint32_t pc, Lanes lanes);
 void fence(Warp& warp, std::uint32_t pc, Lanes lanes);
-void handle_async_copy(Warp& warp, std::uint32_t pc, Lanes lanes);
 /// Reads from a generic address outside the memory model.
 void peek(Warp& warp, unsigned lane, std::uint32_t pc, Address address, std::span<std::byte> to);
 

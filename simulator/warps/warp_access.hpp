@@ -1,0 +1,142 @@
+#pragma once
+
+#include <algorithm>
+
+#include "simulator/memory/accessor.hpp"
+#include "simulator/warps/atomics.hpp"
+#include "simulator/warps/locator.hpp"
+
+namespace lockstep::sim {
+
+/// The bytes of one lane's access. It has a spare word, so that any element can be read as a word.
+using Payload = std::array<std::byte, 40>;
+
+inline std::uint64_t word_at(const Payload& payload, std::size_t at) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, &payload[at], sizeof word);
+  return word;
+}
+
+/// It overwrites the bytes after the value too, so a payload must be filled from its start.
+inline void put_word(Payload& payload, std::size_t at, std::uint64_t word) {
+  std::memcpy(&payload[at], &word, sizeof word);
+}
+
+/// Splits one instruction's accesses into pieces for the memory model, and shows them to the warp's
+/// spin detector.
+class WarpAccess {
+ public:
+  WarpAccess(Warp& warp, std::uint32_t pc) : WarpAccess(warp, pc, warp.instruction_at(pc)) {}
+  /// For an instruction that makes several kinds of access, `instruction` describes one kind.
+  WarpAccess(Warp& warp, std::uint32_t pc, const Instruction& instruction)
+      : warp_(warp),
+        model_(warp.hardware.memory),
+        instruction_(instruction),
+        pc_(pc),
+        piece_bytes_(model_.drops(Assumption::eight_bytes_do_not_tear)
+                         ? instruction_.width
+                         : std::min(instruction_.bytes(), cell_bytes)),
+        is_traced_(instruction_.in_loop && warp.program.polling_loops > 0) {}
+  WarpAccess(const WarpAccess&) = delete;
+  WarpAccess& operator=(const WarpAccess&) = delete;
+  ~WarpAccess() { warp_.hardware.work += model_.conditions.weak_memory ? pieces_ : pieces_ / 4; }
+
+  void read(const Target& target, unsigned lane, Payload& payload) {
+    const std::size_t bytes = instruction_.bytes();
+    if (target.own) {
+      std::memcpy(payload.data(), target.own, bytes);
+      return;
+    }
+    Page& page = begin(target, lane);
+    for (std::size_t at = 0; at < bytes; at += piece_bytes_) {
+      const std::uint64_t value =
+          accessor_->load(piece(page, target.offset + at, piece_bytes_, lane));
+      put_word(payload, at, value);
+      trace_poll(lane, value + Random::mix(target.address + at));
+    }
+  }
+
+  void write(const Target& target, unsigned lane, const Payload& payload) {
+    const std::size_t bytes = instruction_.bytes();
+    if (target.own) {
+      std::memcpy(target.own, payload.data(), bytes);
+      return;
+    }
+    Page& page = begin(target, lane);
+    for (std::size_t at = 0; at < bytes; at += piece_bytes_) {
+      accessor_->store(piece(page, target.offset + at, piece_bytes_, lane), word_at(payload, at));
+    }
+  }
+
+  /// Applies the atomic to one element, and returns what the thread gets.
+  std::uint64_t update(const Target& target, unsigned lane, std::size_t element,
+                       std::uint64_t first, std::uint64_t second = 0) {
+    const std::size_t width = instruction_.width;
+    const Piece place = piece(begin(target, lane), target.offset + element * width, width, lane);
+    const AtomicOperands operands{first, second, target.allocation->is_shared_memory};
+    if (instruction_.variant == Variant::barrier_init) {
+      accessor_->store(place, atomic_write(instruction_, 0, operands).value());
+      return 0;
+    }
+    bool changed = false;
+    const std::uint64_t old =
+        accessor_->update(place, !instruction_.results.empty(), [&](std::uint64_t value) {
+          const std::optional<std::uint64_t> written = atomic_write(instruction_, value, operands);
+          changed = written && *written != value;
+          return written;
+        });
+    const std::uint64_t result = atomic_result(instruction_, old, operands);
+    // A swap that succeeds has got somewhere, even if it saw the same value last time.
+    trace_poll(lane, changed ? ~std::uint64_t{warp_.block.clock} : result);
+    pieces_ += 4;
+    return result;
+  }
+
+ private:
+  void trace_poll(unsigned lane, std::uint64_t value) {
+    if (is_traced_ && instruction_.polls) warp_.spin->trace(lane, value);
+  }
+
+  Piece piece(Page& page, std::size_t offset, std::size_t bytes, unsigned lane) {
+    ++pieces_;
+    return {page, offset % page_bytes, bytes, warp_.thread_of(lane)};
+  }
+
+  /// Gets ready for one lane's access, and returns the page that holds all of it.
+  Page& begin(const Target& target, unsigned lane) {
+    if (!accessor_ || warp_.agents.size() > 1) make_accessor(lane);
+    Page& page = target.allocation->page_at(target.offset);
+    if (is_traced_) warp_.spin->trace(lane, target.address + (std::uint64_t{pc_} << 48));
+    if (instruction_.polls && instruction_.in_loop) {
+      const auto from = static_cast<std::uint32_t>(target.offset % page_bytes);
+      warp_.spin->note_poll({&page, from, from + static_cast<std::uint32_t>(instruction_.bytes()),
+                             pc_, Lanes{1} << lane, 0, instruction_.ordering.strong});
+    }
+    return page;
+  }
+
+  void make_accessor(unsigned lane) {
+    const Ordering& ordering = instruction_.ordering;
+    if (!accessor_) ++warp_.block.clock;
+    if (instruction_.polls) warp_.clock_step = 0;
+    Access access{{.time = warp_.block.clock}};
+    access.pc = pc_ & 0xfffffU;
+    access.polls = instruction_.polls;
+    const bool waits = warp_.spin->still_waits_at(pc_) &&
+                       (ordering.strong || ordering.uncached || warp_.spin->has_fenced());
+    accessor_.emplace(model_, warp_.agent_of(lane), access, ordering,
+                      waits ? Accessor::Mode::waiting : Accessor::Mode::ordinary);
+    pieces_ += 4;
+  }
+
+  Warp& warp_;
+  MemoryModel& model_;
+  const Instruction& instruction_;
+  const std::uint32_t pc_;
+  const std::size_t piece_bytes_;
+  const bool is_traced_;
+  std::optional<Accessor> accessor_;
+  std::uint64_t pieces_ = 0;
+};
+
+}  // namespace lockstep::sim
