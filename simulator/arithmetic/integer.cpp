@@ -122,8 +122,10 @@ Word packed_absolute_differences(const Form& form, Operands x) {
 
 enum class Carrying : std::uint8_t { add, subtract, multiply_add };
 
-/// Runs the instructions that read or write the condition code, which holds a carry after a sum and
-/// a borrow after a difference.
+/// Runs the instructions that read or write the condition code, which holds a carry. A GPU
+/// subtracts by adding the complement, so after a difference it is set if there was *no* borrow.
+/// The manual says the opposite, which shows only where sums and differences mix, as in nvcc's
+/// 128-bit division.
 template <bool reads_carry>
 void carry_loop(const Arithmetic& op, const Rows& rows, Lanes lanes) {
   const Form& form = op.form;
@@ -134,11 +136,10 @@ void carry_loop(const Arithmetic& op, const Rows& rows, Lanes lanes) {
     if (operation == Carrying::multiply_add) {
       x = {form.hi ? multiply_high(form, x) : x.a * x.b, x.c, 0, 0};
     }
-    const Word a = x.a & mask, b = x.b & mask;
-    const Word carry = reads_carry ? (*rows.carry)[lane] & 1 : 0;
     const bool subtracts = operation == Carrying::subtract;
-    (*rows.result)[lane] = subtracts ? a - b - carry : a + b + carry;
-    const Word room = subtracts ? a : mask - a;
+    const Word a = x.a & mask, b = (subtracts ? ~x.b : x.b) & mask, room = mask - a;
+    const Word carry = reads_carry ? (*rows.carry)[lane] & 1 : Word{subtracts};
+    (*rows.result)[lane] = a + b + carry;
     if (form.cc) (*rows.carry)[lane] = b > room || (b == room && carry != 0);
   });
 }

@@ -224,9 +224,9 @@ TEST(Floats, ComparisonsMatchTheHosts) {
         {".f16", 16, 10, [&](Bits a) { return f16.value(a); }},
         {".bf16", 16, 7, [&](Bits a) { return bf16.value(a); }}}) {
     std::vector<OneLane> ops;
-    for (const std::string name : {"lt", "le", "gt", "ge", "eq", "ne", "num", "ltu", "leu", "gtu",
-                                   "geu", "equ", "neu", "nan"}) {
-      ops.emplace_back("setp." + name + type, 1, width);
+    for (const char* name : {"lt", "le", "gt", "ge", "eq", "ne", "num", "ltu", "leu", "gtu", "geu",
+                             "equ", "neu", "nan"}) {
+      ops.emplace_back(std::string("setp.") + name + type, 1, width);
     }
     OneLane least("min" + type, width, width), most("max" + type, width, width);
     for_each_triple(

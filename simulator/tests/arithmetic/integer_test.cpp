@@ -122,11 +122,12 @@ TEST(Integers, CarriesAndBorrowsPassAlongAChain) {
     const std::string type = IntegerType{width, true}.name();
     for_each_triple(integer_samples(width), [&](Bits a, Bits b, Bits c) {
       const Unsigned128 product = Unsigned128{a} * b, carry = c & 1;
+      const Unsigned128 no_borrow = Unsigned128{1} << width;
       for (const auto& [name, exact] :
            {std::pair{"add.cc" + type, Unsigned128{a} + b},
             {"addc.cc" + type, carry + a + b},
-            {"sub.cc" + type, Unsigned128{a} - b},
-            {"subc.cc" + type, a - carry - b},
+            {"sub.cc" + type, no_borrow + a - b},
+            {"subc.cc" + type, no_borrow + a - b - (1 - carry)},
             {"mad.lo.cc" + type, (product & mask_of(width)) + c},
             {"madc.hi.cc.u" + std::to_string(width), (product >> width) + c + carry}}) {
         OneLane op(name, width, width);
