@@ -28,6 +28,7 @@ TEST_F(StandIn, EveryRowOfGpuCheckPassesOnSeveralGpusAndOnOne) {
     const Ended ended = run({"--prefix", built("stand-in"), "--quick"});
     EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
     EXPECT_THAT(ended.out, HasSubstr(" 0 failed"));
+    EXPECT_THAT(ended.out, HasSubstr("PASS  arithmetic beside the simulator"));
   }
 }
 
