@@ -24,7 +24,8 @@ function(lockstep_install_module name)
   endif()
 endfunction()
 
-if(LOCKSTEP_WITH_CUDA)
+# The simulator's machine needs no CUDA, so the sanitizers and the fuzzer get it too.
+if(LOCKSTEP_WITH_CUDA OR CMAKE_BUILD_TYPE STREQUAL Sanitize)
   add_subdirectory(simulator)
 endif()
 add_subdirectory(collectives)

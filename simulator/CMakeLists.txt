@@ -13,8 +13,11 @@ target_include_directories(lockstep_simulator PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(lockstep_simulator PUBLIC fmt::fmt
   PRIVATE Boost::headers ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
 
-lockstep_add_tests(simulator_tests FOLDERS tests tests/arithmetic
-  LIBRARIES lockstep_simulator ${ZSTD_LIBRARY} ${LZ4_LIBRARY})
-
-add_subdirectory(server)
-add_subdirectory(runtime)
+if(LOCKSTEP_TESTS)
+  add_subdirectory(tests)
+endif()
+if(LOCKSTEP_WITH_CUDA)
+  add_subdirectory(server)
+  add_subdirectory(runtime)
+  add_subdirectory(conformance)
+endif()
