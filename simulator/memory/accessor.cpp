@@ -38,6 +38,10 @@ Accessor::Accessor(MemoryModel& model, Agent& agent, Access access, const Orderi
   access_.operation = agent.operation;
   access_.is_strong = ordering.strong;
   access_.scope = static_cast<unsigned>(ordering.scope) & 3U;
+  blank_ = access_;
+  // A poll that reaches everyone races with nothing, and should not push out a read that might.
+  samples_reads_ = !access.polls || !ordering.strong || ordering.scope != Scope::system ||
+                   model.drops(Assumption::plain_stores_arrive);
 }
 
 Cell& Accessor::aim_at(const Piece& piece) {
@@ -46,35 +50,9 @@ Cell& Accessor::aim_at(const Piece& piece) {
   return piece.page.allocation->cell_at(piece.page, piece.offset);
 }
 
-/// Whether this access is the next lane's part of the same instruction, just above `neighbour`.
-bool Accessor::extends(const Access& neighbour) const {
-  if (neighbour.time != access_.time || !is_mine(neighbour) || mode_ == Mode::copying) return false;
-  const auto bytes = static_cast<unsigned>(access_.bytes);
-  const auto theirs = static_cast<unsigned>(neighbour.bytes);
-  const int first = std::countr_zero(bytes);
-  const int lanes_below = (first - std::countr_zero(theirs)) / std::popcount(bytes);
-  return static_cast<int>(std::bit_width(theirs)) == first &&
-         access_.thread == neighbour.thread + static_cast<unsigned>(lanes_below) &&
-         !model_.drops(Assumption::eight_bytes_do_not_tear);
-}
-
 std::uint64_t Accessor::load_weakly(const Piece& piece, std::uint64_t latest) {
   Cell& cell = aim_at(piece);
-  const std::uint64_t word = read(piece, cell, cell.writes.size(), latest << shift_of(piece));
-  // A poll that reaches everyone races with nothing, and should not push out a read that might.
-  if (!access_.polls || !ordering_.strong || ordering_.scope != Scope::system ||
-      model_.drops(Assumption::plain_stores_arrive)) {
-    const Allocation& allocation = *piece.page.allocation;
-    const bool is_far =
-        allocation.is_shared_memory ? (piece.thread / warp_size) % 2 == 1 : allocation.gpu != gpu_;
-    Access& sample = cell.reads[is_far];
-    if (piece.bytes < cell_bytes && extends(sample)) {
-      sample.bytes |= access_.bytes;
-    } else {
-      sample = access_;
-    }
-  }
-  return word >> shift_of(piece);
+  return read(piece, cell, cell.writes.size(), latest << shift_of(piece)) >> shift_of(piece);
 }
 
 /// Reads the writes below `height`, from the latest down. `word` is what they left in the cell.
@@ -95,6 +73,9 @@ std::uint64_t Accessor::read(const Piece& piece, Cell& cell, std::size_t height,
     if (!standing.is_visible()) {
       write.is_public = write.first_seen.operation != 0;
       if (!write.is_public) write.first_seen = access_;
+    } else if (const Standing of_all = standing_of(write);
+               of_all.follows_write() || (of_all.is_settled && ordering_.strong && access_.polls)) {
+      trusted_ = {agent_of(write), write.message.get()};
     }
     if (ordering_.strong) learn_from(write);
     wanted &= ~overlap;
@@ -103,6 +84,7 @@ std::uint64_t Accessor::read(const Piece& piece, Cell& cell, std::size_t height,
   if (wanted != 0 && !operations_.is_forgotten(beneath.operation)) {
     if (!standing_of(beneath).follows_write()) check_read_of(beneath, piece, false);
     if (ordering_.strong) learn_from(beneath);
+    trusted_ = {agent_of(beneath), beneath.message.get()};
   }
   return word;
 }
@@ -149,7 +131,7 @@ void Accessor::store(const Piece& piece, std::uint64_t value) {
 std::uint64_t Accessor::begin_update(const Piece& piece, bool learns) {
   is_update_ = true;
   learns_ = learns;
-  if (piece.page.unwritten) check_written(piece);
+  if (piece.page.unwritten && unwritten_in(piece) != 0) report_unwritten(piece);
   if (!is_weak_) return bytes_in(piece);
   Cell& cell = aim_at(piece);
   update_height_ = landing_height(cell);
@@ -185,8 +167,7 @@ void Accessor::land(const Piece& piece, Cell& cell, std::size_t height, std::uin
   put_bytes(piece, blend(latest, word, on_top) >> shift);
 
   const bool is_on_top = height == cell.writes.size();
-  if (piece.bytes < cell_bytes && is_on_top && height > 0 && !is_update_ &&
-      extends(cell.writes.back())) {
+  if (is_on_top && height > 0 && !is_update_ && extends(cell.writes.back(), piece)) {
     Write& neighbour = cell.writes.back();
     neighbour.before = blend(neighbour.before, before, access_.bytes);
     neighbour.bytes |= access_.bytes;

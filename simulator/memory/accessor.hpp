@@ -33,10 +33,14 @@ class Accessor {
   /// `access` gives the time and the instruction.
   Accessor(MemoryModel& model, Agent& agent, Access access, const Ordering& ordering, Mode mode);
 
-  std::uint64_t load(const Piece& piece) {
-    if (piece.page.unwritten) check_written(piece);
-    const std::uint64_t value = bytes_in(piece);
-    return is_weak_ ? load_weakly(piece, value) : value;
+  [[gnu::always_inline]] std::uint64_t load(const Piece& piece) {
+    if (piece.page.unwritten && unwritten_in(piece) != 0) report_unwritten(piece);
+    std::uint64_t value = bytes_in(piece);
+    if (!is_weak_) return value;
+    Cell& cell = piece.page.allocation->cell_at(piece.page, piece.offset);
+    if (!is_trusted(piece, cell)) value = load_weakly(piece, value);
+    if (samples_reads_) sample_read(piece, cell);
+    return value;
   }
 
   void store(const Piece& piece, std::uint64_t value);
@@ -72,16 +76,67 @@ class Accessor {
     Standing standing;
   };
 
+  template <class Word>
+  static Word word_from(const std::byte* from) {
+    Word word = 0;
+    std::memcpy(&word, from, sizeof word);
+    return word;
+  }
+
   static std::uint64_t bytes_in(const Piece& piece) {
-    std::uint64_t value = 0;
     const std::byte* const from = piece.page.data + piece.offset;
-    // A size that the compiler knows makes this one instruction.
-    switch (piece.bytes) {
-      case 8: std::memcpy(&value, from, 8); break;
-      case 4: std::memcpy(&value, from, 4); break;
-      default: std::memcpy(&value, from, piece.bytes);
-    }
+    if (piece.bytes == 8) return word_from<std::uint64_t>(from);
+    if (piece.bytes == 4) return word_from<std::uint32_t>(from);
+    std::uint64_t value = 0;
+    for (std::size_t i = 0; i < piece.bytes; ++i)
+      value |= std::to_integer<std::uint64_t>(from[i]) << 8 * i;
     return value;
+  }
+
+  static unsigned unwritten_in(const Piece& piece) {
+    return (*piece.page.unwritten)[piece.offset / cell_bytes] &
+           byte_mask(piece.offset, piece.bytes);
+  }
+
+  Stamp agent_of(const Stamp& stamp) const {
+    return {stamp.operation, stamp.thread & agent_mask_, stamp.time};
+  }
+
+  bool is_mine(const Stamp& stamp) const {
+    return stamp.operation == access_.operation &&
+           (stamp.thread & agent_mask_) == agent_.first_thread;
+  }
+
+  /// Whether the piece comes from the same visible write as the last, so that there is nothing more
+  /// to check or to learn.
+  bool is_trusted(const Piece& piece, const Cell& cell) const {
+    const Write& top = cell.writes.empty() ? piece.page.whole_write : cell.writes.back();
+    if (operations_.is_forgotten(top.operation)) return true;
+    return top.message.get() == trusted_.second && agent_of(top) == trusted_.first &&
+           (byte_mask(piece.offset, piece.bytes) & ~top.bytes) == 0;
+  }
+
+  void sample_read(const Piece& piece, Cell& cell) {
+    const Allocation& allocation = *piece.page.allocation;
+    Access& sample = cell.reads[allocation.is_shared_memory ? piece.thread / warp_size % 2 == 1
+                                                            : allocation.gpu != gpu_];
+    const std::uint8_t bytes = byte_mask(piece.offset, piece.bytes);
+    if (extends(sample, piece)) {
+      sample.bytes |= bytes;
+    } else {
+      sample = blank_;
+      sample.thread = piece.thread;
+      sample.bytes |= bytes;
+    }
+  }
+
+  /// Whether the piece is the next lane's part of the same instruction, just above `neighbour`.
+  bool extends(const Access& neighbour, const Piece& piece) const {
+    const std::size_t first = piece.offset % cell_bytes;
+    if (first == 0 || neighbour.time != blank_.time || !is_mine(neighbour)) return false;
+    const std::size_t below = (piece.thread - neighbour.thread) * piece.bytes;
+    return below > 0 && below <= first && neighbour.bytes == byte_mask(first - below, below) &&
+           !model_.drops(Assumption::eight_bytes_do_not_tear);
   }
 
   // In accessor.cpp: which write a load sees, and where a store lands.
@@ -95,11 +150,8 @@ class Accessor {
   void land(const Piece& piece, Cell& cell, std::size_t height, std::uint64_t value);
   void put_bytes(const Piece& piece, std::uint64_t value);
   void prune(Cell& cell) const;
-  bool extends(const Access& neighbour) const;
 
   // In synchronisation.cpp: what the agent knows, learns and passes on.
-  Stamp agent_of(Stamp stamp) const;
-  bool is_mine(const Stamp& stamp) const;
   Cover cover_of(const Stamp& stamp) const;
   Standing standing_of(const Stamp& stamp);
   Standing standing_of_write(const Write& write);
@@ -108,7 +160,7 @@ class Accessor {
   MessagePointer message_after(const Write* previous);
 
   // In race_checks.cpp.
-  void check_written(const Piece& piece);
+  void report_unwritten(const Piece& piece);
   void check_read_of(const Write& write, const Piece& piece, bool missed);
   void check_write(const Piece& piece, const Cell& cell, std::size_t height);
   void check_write_after_read(const Access& read, const Piece& piece);
@@ -117,12 +169,14 @@ class Accessor {
   MemoryModel& model_;
   const Operations& operations_;
   Agent& agent_;
-  Access access_;
+  Access blank_;   ///< What all pieces have in common.
+  Access access_;  ///< The same, with the thread and the bytes of the piece in hand.
   const Ordering ordering_;
   const Mode mode_;
   const int gpu_;
   const bool is_weak_;
   const std::uint32_t agent_mask_;
+  bool samples_reads_;
   bool is_update_ = false;
   bool learns_ = true;
   std::size_t update_height_ = 0;
@@ -131,6 +185,7 @@ class Accessor {
   std::array<Remembered, 4> standings_{};
   std::size_t standings_made_ = 0;
   std::pair<Stamp, const Message*> learnt_{};
+  std::pair<Stamp, const Message*> trusted_{};
   MessagePointer message_;
   MessagePointer continued_message_;
   std::pair<Stamp, MessagePointer> continued_from_{};

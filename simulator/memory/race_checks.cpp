@@ -6,10 +6,8 @@
 
 namespace lockstep::sim {
 
-void Accessor::check_written(const Piece& piece) {
-  const unsigned unwritten =
-      (*piece.page.unwritten)[piece.offset / cell_bytes] & byte_mask(piece.offset, piece.bytes);
-  if (unwritten == 0) return;
+void Accessor::report_unwritten(const Piece& piece) {
+  const unsigned unwritten = unwritten_in(piece);
   access_.thread = piece.thread;
   const std::size_t cell_offset = piece.offset - piece.offset % cell_bytes;
   model_.races.add_uninitialised_read(

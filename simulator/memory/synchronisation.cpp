@@ -6,15 +6,6 @@
 
 namespace lockstep::sim {
 
-Stamp Accessor::agent_of(Stamp stamp) const {
-  stamp.thread &= agent_mask_;
-  return stamp;
-}
-
-bool Accessor::is_mine(const Stamp& stamp) const {
-  return stamp.operation == agent_.operation && agent_of(stamp).thread == agent_.first_thread;
-}
-
 Cover Accessor::cover_of(const Stamp& stamp) const {
   return {Entry::of_stream(operations_[stamp.operation].stream, stamp.operation),
           Entry::of_block(stamp), Entry::of_agent(agent_of(stamp))};

@@ -1,6 +1,7 @@
 // lockstep-simulator WORLD GRACE_MILLISECONDS holds the one machine that all ranks share. Rank 0's
 // runtime starts it, and hands it a socket that is already listening.
 
+#include <malloc.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -22,6 +23,8 @@ int main(int count, char** arguments) try {
   }
   // Rank 0's other files must close when it ends, or whoever watches them would not notice.
   ::closefrom(listener_descriptor + 1);
+  // Histories are made and freed for every case. Giving that memory back would cost page faults.
+  ::mallopt(M_TRIM_THRESHOLD, 512 << 20);
   serve({.gpus = world,
          .hosts = world,
          .grace = std::chrono::milliseconds(std::stoi(arguments[2])),

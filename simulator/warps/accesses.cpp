@@ -14,7 +14,7 @@ void load_lanes(Warp& warp, std::uint32_t pc, Lanes lanes) {
   const int spare_bits = 64 - 8 * load.width;
   Payload payload{};
   const auto element = [&](std::size_t index) {
-    const std::uint64_t high = word_at(payload, index * load.width) << spare_bits;
+    const std::uint64_t high = value_at(payload, index * load.width) << spare_bits;
     return load.is_signed
                ? static_cast<std::uint64_t>(static_cast<std::int64_t>(high) >> spare_bits)
                : high >> spare_bits;
@@ -44,7 +44,7 @@ void store_lanes(Warp& warp, std::uint32_t pc, Lanes lanes) {
   for_each_lane(lanes, [&](unsigned lane) {
     const Target target = locator.find(base[lane] + store.number, lane);
     for (std::size_t i = 0; i < store.elements; ++i) {
-      put_word(payload, i * store.width, warp.row(store.sources[1 + i])[lane]);
+      put_value(payload, i * store.width, warp.row(store.sources[1 + i])[lane]);
     }
     access.write(target, lane, payload);
   });

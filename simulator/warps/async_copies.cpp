@@ -61,7 +61,8 @@ void AsyncCopies::read(Pending& copy) {
   load.ordering = {};
   const std::size_t unit = load.bytes();
   if (!load.is_bulk && copy.bytes_to_read < unit) {
-    const auto start = std::span(copy.data.emplace_back()).first(copy.bytes_to_read);
+    const auto start =
+        std::as_writable_bytes(std::span(copy.data.emplace_back())).first(copy.bytes_to_read);
     return peek(warp_, copy.lane, copy.pc, copy.from, start);
   }
   WarpAccess access(warp_, copy.pc, load);
@@ -84,7 +85,7 @@ void AsyncCopies::finish(Pending& copy) {
       continue;
     }
     for (std::size_t i = 0; i < instruction.elements; ++i) {
-      access.update(to, copy.lane, i, word_at(copy.data[unit], i * instruction.width));
+      access.update(to, copy.lane, i, value_at(copy.data[unit], i * instruction.width));
     }
   }
   if (!copy.barrier) return;

@@ -8,18 +8,18 @@
 
 namespace lockstep::sim {
 
-/// The bytes of one lane's access. It has a spare word, so that any element can be read as a word.
-using Payload = std::array<std::byte, 40>;
+/// The bytes of one lane's access.
+using Payload = std::array<std::uint64_t, 4>;
 
-inline std::uint64_t word_at(const Payload& payload, std::size_t at) {
-  std::uint64_t word = 0;
-  std::memcpy(&word, &payload[at], sizeof word);
-  return word;
+/// Returns the value that starts at a byte, with the rest of its word above it.
+inline std::uint64_t value_at(const Payload& payload, std::size_t at) {
+  return payload[at / 8] >> at % 8 * 8;
 }
 
-/// It overwrites the bytes after the value too, so a payload must be filled from its start.
-inline void put_word(Payload& payload, std::size_t at, std::uint64_t word) {
-  std::memcpy(&payload[at], &word, sizeof word);
+/// Keeps only the bytes of the same word that are below it, so a payload is filled from its start.
+inline void put_value(Payload& payload, std::size_t at, std::uint64_t value) {
+  const std::size_t shift = at % 8 * 8;
+  payload[at / 8] = (payload[at / 8] & ((std::uint64_t{1} << shift) - 1)) | value << shift;
 }
 
 /// Splits one instruction's accesses into pieces for the memory model, and shows them to the warp's
@@ -41,7 +41,7 @@ class WarpAccess {
   WarpAccess& operator=(const WarpAccess&) = delete;
   ~WarpAccess() { warp_.hardware.work += model_.conditions.weak_memory ? pieces_ : pieces_ / 4; }
 
-  void read(const Target& target, unsigned lane, Payload& payload) {
+  [[gnu::always_inline]] void read(const Target& target, unsigned lane, Payload& payload) {
     const std::size_t bytes = instruction_.bytes();
     if (target.own) {
       std::memcpy(payload.data(), target.own, bytes);
@@ -51,8 +51,8 @@ class WarpAccess {
     for (std::size_t at = 0; at < bytes; at += piece_bytes_) {
       const std::uint64_t value =
           accessor_->load(piece(page, target.offset + at, piece_bytes_, lane));
-      put_word(payload, at, value);
-      trace_poll(lane, value + Random::mix(target.address + at));
+      put_value(payload, at, value);
+      trace_poll(lane, value + (target.address + at) * 0x9e3779b97f4a7c15);
     }
   }
 
@@ -64,7 +64,7 @@ class WarpAccess {
     }
     Page& page = begin(target, lane);
     for (std::size_t at = 0; at < bytes; at += piece_bytes_) {
-      accessor_->store(piece(page, target.offset + at, piece_bytes_, lane), word_at(payload, at));
+      accessor_->store(piece(page, target.offset + at, piece_bytes_, lane), value_at(payload, at));
     }
   }
 
@@ -103,7 +103,7 @@ class WarpAccess {
   }
 
   /// Gets ready for one lane's access, and returns the page that holds all of it.
-  Page& begin(const Target& target, unsigned lane) {
+  [[gnu::always_inline]] Page& begin(const Target& target, unsigned lane) {
     if (!accessor_ || warp_.agents.size() > 1) make_accessor(lane);
     Page& page = target.allocation->page_at(target.offset);
     if (is_traced_) warp_.spin->trace(lane, target.address + (std::uint64_t{pc_} << 48));
@@ -115,7 +115,7 @@ class WarpAccess {
     return page;
   }
 
-  void make_accessor(unsigned lane) {
+  [[gnu::noinline]] void make_accessor(unsigned lane) {
     const Ordering& ordering = instruction_.ordering;
     if (!accessor_) ++warp_.block.clock;
     if (instruction_.polls) warp_.clock_step = 0;
