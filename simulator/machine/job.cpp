@@ -109,8 +109,7 @@ void Job::finish() {
   if (!grid) return past.add(Entry::of_stream(ticket.stream, operation_));
   past = grid->outcome();
   const auto gpu = static_cast<std::size_t>(gpu_);
-  model.fence_logs.at(gpu) = {};
-  compact(model.fenced_on_gpu.at(gpu), model.operations);
+  model.fence_logs.at(gpu).shorten(model.fenced_on_gpu.at(gpu), model.operations);
   compact(model.fenced_in_system, model.operations);
 }
 

@@ -102,7 +102,7 @@ void Machine::restart(const Conditions& conditions) {
   model.operations.forget_all();
   model.fenced_in_system = {};
   model.fenced_on_gpu = {};
-  model.fence_logs = {};
+  for (int gpu = 0; FenceLog & log : model.fence_logs) log = FenceLog(gpu++);
   hardware.work_at_restart = hardware.work;
   parts_->streams.forget_pasts();
   parts_->memories.discard_freed();

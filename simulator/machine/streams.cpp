@@ -67,7 +67,8 @@ void Streams::meet() {
     chained.add(host.past.chained);
   }
   const Operations& operations = context_.hardware.memory.operations;
-  const Past all{ordered.total(operations), chained.total(operations)};
+  const Series series{Series::Kind::meetings, 0, ++meetings_};
+  const Past all{ordered.total(operations, series), chained.total(operations, series)};
   for (Host& host : hosts_) host.past = all;
 }
 

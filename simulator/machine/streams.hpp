@@ -49,6 +49,7 @@ class Streams {
   std::map<StreamId, Stream> streams_;
   std::set<StreamId> busy_;
   std::set<StreamId> with_outcomes_;
+  std::uint64_t meetings_ = 0;
 };
 
 }  // namespace lockstep::sim

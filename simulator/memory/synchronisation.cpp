@@ -52,16 +52,22 @@ void Accessor::learn_from(const Write& write) {
   const std::pair lesson(agent_of(write), write.message.get());
   if (!learns_ || std::exchange(learnt_, lesson) == lesson) return;
   // An atomic passes on the messages before it, even those that its own thread never learnt.
-  if (write.is_atomic || !standing_of(write).is_chained) {
-    agent_.chained.join(write.message->chained);
+  const Standing standing = write.is_atomic ? Standing{} : standing_of(write);
+  // An old message names work that has finished since. Passed on, that would pile up call by call.
+  const auto join = [&](View& view, const View& news) {
+    view.join(news);
+    if (operations_[write.operation].has_finished) view.trim(operations_);
+  };
+  if (!standing.is_chained) {
+    join(agent_.chained, write.message->chained);
     agent_.chained.add(Entry::of_agent(lesson.first));
   }
-  if (write.message->offers.empty() || !operations_.are_mutually_strong(write, access_)) return;
+  if (standing.is_ordered || !operations_.are_mutually_strong(write, access_)) return;
   for (const auto& [scope, origin, view] : write.message->offers) {
     const Scope distance = operations_.distance(origin, access_);
     if (scope < distance) continue;
     const bool acquires = ordering_.acquires && ordering_.scope >= distance;
-    (acquires ? agent_.ordered : agent_.offered[static_cast<std::size_t>(distance)]).join(view);
+    join(acquires ? agent_.ordered : agent_.offered[static_cast<std::size_t>(distance)], view);
   }
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <span>
+#include <tuple>
+#include <utility>
 
 namespace lockstep::sim {
 namespace {
@@ -65,6 +67,12 @@ Entry Entry::of_agent(const Stamp& stamp) {
   return {of_block(stamp).subject + stamp.thread % (1 << thread_bits) + 1, stamp.time};
 }
 
+View::Ledger::Ledger(Series series)
+    : series_key(series.kind == Series::Kind::none ? reinterpret_cast<std::uintptr_t>(this)
+                                                   : static_cast<std::uint64_t>(series.kind) << 60 |
+                                                         static_cast<std::uint32_t>(series.owner)),
+      number(series.number) {}
+
 bool View::Base::covers(const Cover& cover) const {
   if (has(ledger->entries, cover)) return true;
   const auto was_added = [&](const Entry& wanted) {
@@ -100,11 +108,17 @@ void View::join(const View& other) {
   }
   const Node& mine = *node_;
   const Node& theirs = *other.node_;
-  Bases bases(mine.bases.size() + theirs.bases.size());
-  std::ranges::merge(mine.bases, theirs.bases, bases.begin(), [](const Base& a, const Base& b) {
-    return a.ledger != b.ledger ? a.ledger < b.ledger : a.step > b.step;
-  });
-  bases.erase(std::ranges::unique(bases, {}, &Base::ledger).begin(), bases.end());
+  Bases bases = mine.bases;
+  if (theirs.bases != bases) {
+    bases.clear();
+    const auto series_of = [](const Base& base) { return base.ledger->series_key; };
+    const auto latest_first = [&](const Base& base) {
+      return std::tuple(series_of(base), ~base.ledger->number, ~base.step);
+    };
+    std::ranges::merge(mine.bases, theirs.bases, std::back_inserter(bases), {}, latest_first,
+                       latest_first);
+    bases.erase(std::ranges::unique(bases, {}, series_of).begin(), bases.end());
+  }
   Entries entries(mine.entries.size() + theirs.entries.size());
   std::ranges::merge(mine.entries, theirs.entries, entries.begin(), {}, &Entry::subject,
                      &Entry::subject);
@@ -131,6 +145,22 @@ void View::add(Entry entry) {
   *this = of(node_->bases, std::move(entries));
 }
 
+void View::trim(const Operations& operations) {
+  if (!node_ || node_->entries.size() < 64) return;
+  Entries entries;
+  OperationId last = 0;
+  bool has_finished = false;
+  for (const Entry& entry : node_->entries) {
+    const OperationId id = operation_of(entry);
+    if (std::exchange(last, id) != id) {
+      const Entry end = Entry::of_stream(operations[id].stream, id);
+      has_finished = covers({end, end, end});
+    }
+    if (!has_finished) entries.push_back(entry);
+  }
+  if (entries.size() < node_->entries.size()) *this = of(node_->bases, std::move(entries));
+}
+
 bool View::is_bulky() const {
   return node_ && (node_->bases.size() > 24 || node_->entries.size() > 32);
 }
@@ -146,7 +176,7 @@ void ViewSum::add(const View& view) {
   }
 }
 
-View ViewSum::total(const Operations& operations) {
+View ViewSum::total(const Operations& operations, Series series) {
   if (!bases_) return {};
   const auto for_each_entry = [&](auto visit) {
     std::ranges::for_each(entries_, visit);
@@ -159,7 +189,7 @@ View ViewSum::total(const Operations& operations) {
       }
     }
   };
-  const boost::intrusive_ptr ledger(new View::Ledger);
+  const boost::intrusive_ptr ledger(new View::Ledger(series));
   std::vector<Entry>& kept = ledger->entries;
   for_each_entry([&](const Entry& entry) {
     if (operation_of(entry) == 0 && !operations.is_forgotten(entry.time)) kept.push_back(entry);
@@ -178,8 +208,15 @@ View ViewSum::total(const Operations& operations) {
   return View::of({{ledger}});
 }
 
+void FenceLog::shorten(View& latest, const Operations& operations) {
+  if (ledger_->steps == 0) return;
+  ViewSum sum;
+  sum.add(latest);
+  latest = sum.total(operations, {Series::Kind::fences, gpu_, ledger_->number + 1});
+  ledger_ = latest.node_->bases.front().ledger;
+}
+
 View FenceLog::append(const View& view) {
-  if (!ledger_) ledger_ = new View::Ledger;
   const std::uint32_t step = ++ledger_->steps;
   for (const Entry& entry : view.node_->entries) {
     auto& additions = ledger_->additions[entry.subject];

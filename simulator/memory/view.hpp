@@ -34,6 +34,15 @@ struct Cover {
   Entry stream, block, agent;
 };
 
+/// A series of shared lists in which each includes all before it, so a view keeps only the latest.
+struct Series {
+  enum class Kind : std::uint8_t { none, stream, fences, meetings };
+
+  Kind kind = Kind::none;
+  int owner = 0;  ///< The stream, or the GPU.
+  std::uint64_t number = 0;
+};
+
 /// A set of accesses. It is an immutable value that is cheap to copy.
 class View {
  public:
@@ -43,6 +52,8 @@ class View {
 
   void join(const View& other);
   void add(Entry entry);
+  /// In a long view, drops the entries for work that it knows to have finished.
+  void trim(const Operations& operations);
   /// Whether it has gathered enough parts that it should be put through a `ViewSum`.
   bool is_bulky() const;
 
@@ -57,6 +68,10 @@ class View {
       std::uint32_t time;
     };
 
+    explicit Ledger(Series series);
+
+    std::uint64_t series_key;  ///< It is unique for a ledger that is in no series.
+    std::uint64_t number;
     std::vector<Entry> entries;
     std::unordered_map<std::uint64_t, boost::container::small_vector<Addition, 2>> additions;
     std::uint32_t steps = 0;
@@ -74,7 +89,7 @@ class View {
   using Entries = boost::container::small_vector<Entry, 4>;
 
   struct Node : Counted<Node> {
-    Bases bases;      ///< In the order of their ledgers' addresses.
+    Bases bases;      ///< In the order of their ledgers' series.
     Entries entries;  ///< In the order of their subjects.
   };
 
@@ -87,7 +102,7 @@ class View {
 class ViewSum {
  public:
   void add(const View& view);
-  View total(const Operations& operations);
+  View total(const Operations& operations, Series series = {});
 
  private:
   View bases_;
@@ -100,11 +115,17 @@ class ViewSum {
 /// that.
 class FenceLog {
  public:
+  explicit FenceLog(int gpu = 0)
+      : ledger_(new View::Ledger({Series::Kind::fences, gpu})), gpu_(gpu) {}
+
   /// Returns a view of all that this log has been given so far.
   View append(const View& view);
+  /// Starts a shorter log from the last view that it returned, or one that includes that.
+  void shorten(View& latest, const Operations& operations);
 
  private:
   boost::intrusive_ptr<View::Ledger> ledger_;
+  int gpu_;
 };
 
 }  // namespace lockstep::sim

@@ -124,10 +124,12 @@ void Grid::prerequisite_finished(const Past& outcome) {
 Past Grid::outcome() {
   View end;
   const Operations& operations = hardware.memory.operations;
-  end.add(Entry::of_stream(operations[setting.operation].stream, setting.operation));
+  const StreamId stream = operations[setting.operation].stream;
+  end.add(Entry::of_stream(stream, setting.operation));
   for (const View& view : {end, of_prerequisite.ordered}) ordered_.add(view);
   for (const View& view : {end, of_prerequisite.chained}) chained_.add(view);
-  return {ordered_.total(operations), chained_.total(operations)};
+  const Series series{Series::Kind::stream, stream, setting.operation};
+  return {ordered_.total(operations, series), chained_.total(operations, series)};
 }
 
 }  // namespace lockstep::sim
