@@ -5,7 +5,8 @@ lockstep_add_tests(simulator_tests FOLDERS arithmetic machine
 lockstep_add_folders(simulator_tests fuzzing)
 
 if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
-  add_executable(simulator_fuzzer fuzzing/readers.cpp)
+  add_executable(simulator_fuzzer fuzzing/main.cpp fuzzing/readers.cpp)
+  target_compile_options(lockstep_simulator PRIVATE -O1)
   target_link_libraries(simulator_fuzzer PRIVATE lockstep_simulator -fsanitize=fuzzer)
 endif()
 

@@ -1,7 +1,5 @@
 #include "simulator/tests/fuzzing/readers.hpp"
 
-#include <cstdlib>
-
 #include "simulator/ptx/fatbin.hpp"
 #include "simulator/tests/rig.hpp"
 #include "simulator/values/limits.hpp"
@@ -49,8 +47,3 @@ void read_or_refuse(const std::string& reader, std::string_view bytes) {
 }
 
 }  // namespace lockstep::sim
-
-extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
-  lockstep::sim::read_or_refuse(std::getenv("LOCKSTEP_READER"), {data, size});
-  return 0;
-}
