@@ -13,7 +13,9 @@
 #include "harness/supervisor/interrupt.hpp"
 #include "properties/check.hpp"
 #include "properties/selftest/audit.hpp"
+#include "properties/selftest/cuda_faults.hpp"
 #include "properties/selftest/mutation_test.hpp"
+#include "properties/selftest/seed_trial.hpp"
 
 namespace lockstep {
 namespace {
@@ -42,6 +44,7 @@ class SelftestRun {
       for (const std::string& name : algorithm_names()) try_sound(name);
       for (const char* name : {"one-shot", "two-shot", "auto@shm", "ring@mpi"}) try_sound(name);
       for (const std::string& name : sound_mpi_functions()) try_sound("planted:" + name);
+      for (const std::string& name : sound_cuda_kernels()) try_sound_kernel("planted:" + name);
       try_mutants();
     }
     console_.print();
@@ -61,7 +64,7 @@ class SelftestRun {
   }
 
  private:
-  static constexpr std::size_t name_width = 34;
+  static constexpr std::size_t name_width = 38;
 
   void print_heading() {
     std::string bars;
@@ -71,28 +74,18 @@ class SelftestRun {
     }
   }
 
-  /// Checks one target. `audit` is called afterwards, while the runner still has its workers.
-  TargetResult run_check_of(
-      const std::string& spelling, Scope scope,
-      const std::function<void(ProcessRunner&, const TargetResult&)>& audit = {}) {
+  /// Loads one target, and lets `work` fill in its result.
+  TargetResult try_target(const std::string& spelling, bool has_fault,
+                          const std::function<void(ProcessRunner&, TargetResult&)>& work) {
     TargetResult result{.target = spelling};
     std::optional<ProcessRunner> runner;
     try {
-      // The cases for planted faults are small, so one that makes no progress for this long is
-      // stuck.
-      runner.emplace(parse_target(spelling, options_.mpi),
-                     LaunchOptions{.mpi = options_.mpi, .timeout = scope.stop_at ? 2.0 : 10.0});
-      scope.seed = options_.seed;
-      if (runner->trainer_under_test()) scope.collectives.clear();
-      const bool proves = runner->schedule() && !runner->trainer_under_test();
-      if (proves) prove_target(*runner, {scope.worlds}, result, console_);
-      if (!proves || (result.status(false) == Status::pass && !scope.stop_at)) {
-        result.report = {};
-        check(*runner, scope, result.report, [&](const CheckReport&, int, bool) {
-          if (console_.wants_progress() && console_.is_live()) console_.progress(spelling);
-        });
-      }
-      if (audit) audit(*runner, result);
+      const Target target = parse_target(spelling, options_.mpi);
+      // The cases for planted faults are small, so one that makes no progress for 2 s is stuck.
+      // Simulated GPUs need no time limit to tell.
+      const double timeout = has_fault && !target.traits().simulated ? 2 : 10;
+      runner.emplace(target, LaunchOptions{.mpi = options_.mpi, .timeout = timeout});
+      work(*runner, result);
     } catch (const EnvironmentError& error) {
       result.incomplete_reason = split(error.what(), '\n')[0];
       // A backend that this build lacks is only skipped, but one that has loaded must be able to
@@ -100,6 +93,26 @@ class SelftestRun {
       had_environment_error_ = had_environment_error_ || runner.has_value();
     }
     return result;
+  }
+
+  /// Checks one target. `audit` is called afterwards, while the runner still has its workers.
+  TargetResult run_check_of(
+      const std::string& spelling, Scope scope,
+      const std::function<void(ProcessRunner&, const TargetResult&)>& audit = {}) {
+    const auto work = [&](ProcessRunner& runner, TargetResult& result) {
+      scope.seed = options_.seed;
+      if (runner.trainer_under_test()) scope.collectives.clear();
+      const bool proves = runner.schedule() && !runner.trainer_under_test();
+      if (proves) prove_target(runner, {scope.worlds}, result, console_);
+      if (!proves || (result.status(false) == Status::pass && !scope.stop_at)) {
+        result.report = {};
+        check(runner, scope, result.report, [&](const CheckReport&, int, bool) {
+          if (console_.wants_progress() && console_.is_live()) console_.progress(spelling);
+        });
+      }
+      if (audit) audit(runner, result);
+    };
+    return try_target(spelling, scope.stop_at.has_value(), work);
   }
 
   void try_fault(const Planted& fault) {
@@ -112,9 +125,12 @@ class SelftestRun {
           untrue.push_back(std::move(line));
       }
     };
-    const TargetResult result =
-        run_check_of("planted:" + fault.name,
-                     {.stop_at = fault.severity, .traffic_limit = fault.traffic_limit}, audit);
+    Scope scope{.graphs = fault.needs_graphs,
+                .stop_at = fault.severity,
+                .traffic_limit = fault.traffic_limit};
+    // `check` does the same on simulated GPUs.
+    if (fault.kind == Planted::Kind::in_cuda) std::erase(scope.worlds, 1);
+    const TargetResult result = run_check_of("planted:" + fault.name, scope, audit);
     const auto& findings = result.report.findings;
     const bool named = std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) {
       // Which of a fault's properties breaks first can depend on the seed.
@@ -131,14 +147,25 @@ class SelftestRun {
   }
 
   void try_sound(const std::string& spelling) {
-    const TargetResult result =
-        run_check_of(spelling, {.worlds = {1, 2, 3, 5, 8}, .cases = cases_for_a_sound_target});
+    print_sound(
+        run_check_of(spelling, {.worlds = {1, 2, 3, 5, 8}, .cases = cases_for_a_sound_target}), "");
+  }
+
+  void try_sound_kernel(const std::string& spelling) {
+    const auto work = [&](ProcessRunner& runner, TargetResult& result) {
+      try_many_seeds(runner, options_.seed, result.report);
+    };
+    print_sound(try_target(spelling, false, work),
+                fmt::format(" under {} seeds, on simulated GPUs", seeds_for_a_sound_kernel));
+  }
+
+  void print_sound(const TargetResult& result, const std::string& how) {
     const bool ran = result.incomplete_reason.empty() && result.report.nontrivial_cases > 0;
-    print_row(spelling, result,
+    print_row(result.target, result,
               !result.report.findings.empty() ? "BLAMED"
               : ran                           ? "clean"
                                               : "skipped",
-              "sound, in " + counted(result.report.cases, "case"), "sound_targets");
+              "sound, in " + counted(result.report.cases, "case") + how, "sound_targets");
   }
 
   void try_mutants() {

@@ -8,6 +8,7 @@
 #include "collectives/kernels/kernel.hpp"
 #include "collectives/schedules/algorithm.hpp"
 #include "harness/targets/installation.hpp"
+#include "properties/selftest/cuda_faults.hpp"
 #include "properties/selftest/planted.hpp"
 
 namespace lockstep {
@@ -25,9 +26,14 @@ Target planted(const std::string& spelling, const std::string& name, const std::
     return Target{spelling, Kind::function, Backend::mpi, symbol_of(name),
                   module_path("planted-" + find_mpi(mpi).flavour + ".so")};
   };
+  const auto cuda_plugin = [&] {
+    return Target{spelling, Kind::plugin, Backend::sim, name, module_path("planted-cuda.so")};
+  };
   if (contains(sound_mpi_functions(), name)) return function();
+  if (contains(sound_cuda_kernels(), name)) return cuda_plugin();
   switch (find_planted(name).kind) {
     case Planted::Kind::in_mpi: return function();
+    case Planted::Kind::in_cuda: return cuda_plugin();
     case Planted::Kind::in_trainer: return {.spelling = spelling, .name = "ring", .mistake = name};
     case Planted::Kind::in_schedule: return {.spelling = spelling, .name = spelling};
     case Planted::Kind::in_kernel: return {spelling, Kind::kernel, Backend::threads, spelling};

@@ -34,13 +34,19 @@ TEST_F(Check, CatchesEveryPlantedFaultAndBlamesNoSoundTarget) {
   ASSERT_EQ(faults.size(), planted_faults().size());
   const bool has_mpi =
       !built("lockstep-worker-openmpi").empty() || !built("lockstep-worker-mpich").empty();
+  const bool has_simulator = !built("lockstep-worker-sim").empty();
   for (const JsonField& fault : faults) {
     const std::string name = fault["name"].text();
-    const bool can_run = has_mpi || find_planted(name).kind != Planted::Kind::in_mpi;
+    const Planted::Kind kind = find_planted(name).kind;
+    const bool can_run = (has_mpi || kind != Planted::Kind::in_mpi) &&
+                         (has_simulator || kind != Planted::Kind::in_cuda);
     EXPECT_EQ(fault["outcome"].text(), can_run ? "caught" : "skipped") << name;
   }
-  for (const JsonField& target : results()["sound_targets"].items())
-    EXPECT_TRUE(target["outcome"].text() == "clean" || !has_mpi) << target["name"].text();
+  for (const JsonField& target : results()["sound_targets"].items()) {
+    const std::string name = target["name"].text();
+    const bool must_run = name.starts_with("planted:sound-cuda-") ? has_simulator : has_mpi;
+    EXPECT_TRUE(target["outcome"].text() == "clean" || !must_run) << name;
+  }
   EXPECT_GT(results()["mutation"]["caught"].whole(0, SIZE_MAX), 1000);
 }
 

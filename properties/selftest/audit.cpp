@@ -69,6 +69,9 @@ std::vector<std::string> untrue_statements(const Planted& fault, const Finding& 
       untrue.push_back(
           fmt::format("the fault is not {}: {}", name_of(symptom.cause), symptom.message));
   }
+  const std::string text = finding.symptom.message + joined(finding.symptom.notes, "\n");
+  if (finding.has_violation() && text.find(fault.evidence) == std::string::npos)
+    untrue.push_back(fmt::format("it does not say '{}'", fault.evidence));
   if (finding.intermittent() && !fault.is_race)
     untrue.emplace_back("the fault is not intermittent");
   if (case_runner != nullptr && !fault.is_race) recheck_cases(finding, *case_runner, untrue);

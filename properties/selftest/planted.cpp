@@ -1,5 +1,6 @@
 #include "properties/selftest/planted.hpp"
 
+#include "properties/selftest/cuda_faults.hpp"
 #include "properties/selftest/fault_injector.hpp"
 #include "properties/selftest/kernel_faults.hpp"
 #include "properties/selftest/schedule_faults.hpp"
@@ -67,6 +68,7 @@ const std::vector<Planted>& planted_faults() {
     for (const Planted& fault : mpi_faults()) faults.push_back(fault);
     for (const Planted& fault : schedule_faults()) faults.push_back(fault);
     for (const Planted& fault : kernel_faults()) faults.push_back(fault);
+    for (const Planted& fault : cuda_faults()) faults.push_back(fault);
     return faults;
   }();
   return all;

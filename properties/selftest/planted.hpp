@@ -6,7 +6,7 @@ namespace lockstep {
 
 /// Describes a deliberate fault that the checks must catch, and what they must say about it.
 struct Planted {
-  enum class Kind { on_threads, in_trainer, in_mpi, in_schedule, in_kernel };
+  enum class Kind { on_threads, in_trainer, in_mpi, in_schedule, in_kernel, in_cuda };
 
   std::string name;
   std::string summary;
@@ -21,9 +21,16 @@ struct Planted {
   Kind kind = Kind::on_threads;
   /// The traffic limit that a check needs to catch the fault, if any.
   std::string traffic_limit{};
+  /// Text that the finding's message or one of its notes must contain, whatever its cause.
+  std::string evidence{};
+  bool needs_graphs = false;  ///< Only a check with --graphs can catch it.
 
-  Planted with_other_causes(std::vector<std::string> causes) && {
-    other_causes = std::move(causes);
+  Planted with_other_causes(const std::vector<std::string>& causes) && {
+    other_causes.insert(other_causes.end(), causes.begin(), causes.end());
+    return std::move(*this);
+  }
+  Planted in_graphs() && {
+    needs_graphs = true;
     return std::move(*this);
   }
   Planted as_race() && {
