@@ -44,7 +44,11 @@ void share_a_machine_if_needed() {
 /// This is the first call that a rank makes.
 cudaError_t cudaGetDeviceCount(int* count) {
   static std::once_flag once;
-  std::call_once(once, share_a_machine_if_needed);
+  std::call_once(once, [] {
+    share_a_machine_if_needed();
+    // The targets whose names end in @sim test the kernels' ordering, which takes far longer.
+    lockstep::sim::restart({.weak_memory = false});
+  });
   const cudaError_t error = simulators(cudaGetDeviceCount, __func__)(count);
   if (const char* most = std::getenv("STAND_IN_GPUS"))
     *count = std::min(*count, lockstep::leading_number(most));

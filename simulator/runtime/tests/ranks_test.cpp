@@ -186,7 +186,7 @@ TEST(Ranks, MayConfineKernelsToPartOfABuffer) {
 TEST(Alone, AProgramHearsOfRacesAndABadSeedOnStderr) {
   const auto race = [] {
     int* value = zeros_on_gpu();
-    for (int i = 0; i < 2; ++i) launch(new_stream(), add, value, 1);
+    for (const int amount : {1, 2}) launch(new_stream(), add, value, amount);
     EXPECT_OK(cudaDeviceSynchronize());
   };
   EXPECT_THAT(alone(race), HasSubstr("add"));
