@@ -109,9 +109,10 @@ Cause cause_of_incident(const sim::Incident& incident) {
     case IncidentKind::misaligned_access: return Cause::misaligned_access;
     case IncidentKind::trap: return Cause::crash;
     case IncidentKind::deadlock: return Cause::deadlock;
+    case IncidentKind::torn_read:
     case IncidentKind::refusal: break;
   }
-  throw std::invalid_argument("a refusal is no fault of the target");
+  throw std::invalid_argument("this kind of incident is no fault of the target");
 }
 
 bool is_harmless_incident(const Symptom& symptom) {

@@ -75,7 +75,7 @@ std::vector<Planted> cuda_faults() {
                "a loop that reads nothing"),
       wrong_data("cuda-wait-gives-up", "stops waiting after 4,096 polls, and goes on", ""),
       deadlock("cuda-epoch-wraps", "sends only 8 bits of its epoch, which last 127 calls"),
-      wrong_data("cuda-wide-packet", "has one flag for a packet of 16 bytes", ""),
+      wrong_data("cuda-wide-packet", "has one flag for a packet of 16 bytes", "a torn read"),
       deadlock("cuda-two-sentinel-buffers", "empties a buffer that a peer may be filling"),
       deadlock("cuda-sends-sentinel", "sends -0.0, which marks an empty slot", "holds 0x80000000"),
 

@@ -73,7 +73,7 @@ void Job::start_kernel(const Launch& launch) {
         max_launch_threads));
   }
   context_.launches.insert(
-      {program.info.name, launch.grid.size(), static_cast<std::uint32_t>(launch.block.size())});
+      {program.name, launch.grid.size(), static_cast<std::uint32_t>(launch.block.size())});
   operation_ = context_.hardware.memory.operations.add({.stream = ticket.stream,
                                                         .gpu = gpu_,
                                                         .program = &program,

@@ -66,15 +66,15 @@ std::uint64_t Accessor::read(const Piece& piece, Cell& cell, std::size_t height,
     const Standing standing = standing_of_write(write);
     const bool missed = !standing.is_visible() && misses(write);
     if (!standing.follows_write()) check_read_of(write, piece, missed);
+    if (sightings_) sightings_->push_back({write, piece.offset, missed});
     if (missed) {
       word = blend(word, write.before, overlap);
       continue;
     }
-    if (!standing.is_visible()) {
+    if (!standing.follows_write()) {
       write.is_public = write.first_seen.operation != 0;
       if (!write.is_public) write.first_seen = access_;
-    } else if (const Standing of_all = standing_of(write);
-               of_all.follows_write() || (of_all.is_settled && ordering_.strong && access_.polls)) {
+    } else if (standing_of(write).follows_write()) {
       trusted_ = {agent_of(write), write.message.get()};
     }
     if (ordering_.strong) learn_from(write);

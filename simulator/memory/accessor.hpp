@@ -14,6 +14,13 @@ struct Piece {
   std::uint32_t thread;
 };
 
+/// A write that a load has met, and whether the load missed it.
+struct Sighting {
+  Access write;
+  std::size_t offset;  ///< Within the page.
+  bool missed;
+};
+
 /// Carries out one instruction's accesses for one agent, under PTX's memory model.
 ///
 /// A page always holds the latest values, and each cell keeps its recent writes with what they
@@ -43,6 +50,9 @@ class Accessor {
     return value;
   }
 
+  /// From now on, loads add to this list the recent writes that they meet.
+  void record_sightings(std::vector<Sighting>& list) { sightings_ = &list; }
+
   void store(const Piece& piece, std::uint64_t value);
 
   /// Replaces the old value with `change(old)`, unless that gives nothing, and returns the old one.
@@ -65,10 +75,11 @@ class Accessor {
     bool is_ordered = false;  ///< PTX orders it before this one.
     bool is_chained = false;  ///< Some chain of flags leads from it to this one.
     bool is_settled = false;  ///< It has finished, and is taken to be visible here.
+    bool is_awaited = false;  ///< It is settled, and a chain of flags leads on from its end.
 
     bool is_visible() const { return is_ordered || is_settled; }
     /// Whether a write with this standing is safely before this access.
-    bool follows_write() const { return is_ordered || (is_settled && is_chained); }
+    bool follows_write() const { return is_ordered || is_awaited; }
   };
 
   struct Remembered {
@@ -180,6 +191,7 @@ class Accessor {
   bool is_update_ = false;
   bool learns_ = true;
   std::size_t update_height_ = 0;
+  std::vector<Sighting>* sightings_ = nullptr;
 
   // Neighbouring lanes nearly always meet the same few writes, so the answers are kept.
   std::array<Remembered, 4> standings_{};

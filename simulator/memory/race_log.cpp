@@ -6,7 +6,29 @@
 namespace lockstep::sim {
 namespace {
 
-std::string what_is_missing(const Race& race, Race::Gap gap, Scope scope) {
+/// Says what usually orders two accesses that stand to each other as these do.
+std::string_view usual_order(const Race& race, const Operations& operations) {
+  const Operation& first = operations[race.first.operation];
+  const Operation& second = operations[race.second.operation];
+  if (first.gpu != second.gpu) {
+    return "between ranks, that takes a flag with release and acquire at system scope, and a "
+           "__syncthreads() on each side where one thread signals or waits for its block";
+  }
+  if (first.stream != second.stream)
+    return "they are on different streams, which takes cudaStreamWaitEvent";
+  if (&first != &second) {
+    return "a kernel that may start before the one ahead of it has ended must call "
+           "cudaGridDependencySynchronize() first";
+  }
+  switch (operations.distance(race.first, race.second)) {
+    case Scope::block: return "within a block, that takes a __syncthreads() between them";
+    case Scope::cluster: return "within a cluster, that takes cluster.sync() between them";
+    default: return "between blocks, that takes a flag with release and acquire, or grid.sync()";
+  }
+}
+
+std::string what_is_missing(const Race& race, Race::Gap gap, const Operations& operations) {
+  const Scope scope = operations.distance(race.first, race.second);
   constexpr std::string_view fences[]{"__threadfence_block()", "fence.acq_rel.cluster",
                                       "__threadfence()", "__threadfence_system()"};
   const std::string_view fence = fences[static_cast<int>(scope)];
@@ -31,11 +53,7 @@ std::string what_is_missing(const Race& race, Race::Gap gap, Scope scope) {
           name_of(scope), fence);
     case Race::Gap::everything: break;
   }
-  if (scope == Scope::block)
-    return "nothing orders them: a __syncthreads() is missing between them";
-  return fmt::format("nothing orders them: no barrier, flag or stream leads from the {} to the {}",
-                     race.first_writes ? "write" : "read",
-                     race.second_writes ? (race.first_writes ? "other" : "write") : "read");
+  return fmt::format("nothing orders them: {}", usual_order(race, operations));
 }
 
 }  // namespace
@@ -65,8 +83,7 @@ void RaceLog::add(const Race& race, Race::Gap gap, const Page& page, std::size_t
        .message = "a race on " + page.allocation->describe(page.start + cell_offset +
                                                            static_cast<std::size_t>(byte)),
        .notes = {"first: " + operations_.describe_byte(race.first, byte, verb(race.first_writes)),
-                 "second: " + second,
-                 what_is_missing(race, gap, operations_.distance(race.first, race.second))},
+                 "second: " + second, what_is_missing(race, gap, operations_)},
        .site = lower + " and " + higher,
        .took_effect = race.took_effect});
   firsts_.insert(place_of(race.first));
@@ -81,6 +98,21 @@ void RaceLog::add_uninitialised_read(const Access& read, const Page& page, std::
                                page.allocation->describe(page.start + offset)),
         .notes = {operations_.describe(read, read.pc, "reads")},
         .site = operations_.site_of(read)});
+}
+
+void RaceLog::add_torn_read(const Access& write, const Access& read, const Page& page,
+                            std::size_t offset) {
+  if (!torn_.insert(place_of(read)).second) return;
+  keep({.kind = Incident::Kind::torn_read,
+        .gpu = operations_[read.operation].gpu,
+        .message = "a torn read at " + page.allocation->describe(page.start + offset),
+        .notes = {"first: " + operations_.describe(write, write.pc, "writes"),
+                  "second: " + operations_.describe(read, read.pc, "reads") +
+                      ", gets only part of that vector, and goes on",
+                  "the parts of a vector can arrive in any order, so a flag in one part says "
+                  "nothing of the others"},
+        .site = operations_.site_of(read),
+        .took_effect = true});
 }
 
 std::optional<std::size_t> RaceLog::keep(Incident incident) {
@@ -100,6 +132,7 @@ std::optional<std::size_t> RaceLog::keep(Incident incident) {
 std::vector<Incident> RaceLog::take() {
   races_.clear();
   uninitialised_.clear();
+  torn_.clear();
   return std::exchange(incidents_, {});
 }
 

@@ -25,7 +25,7 @@ struct Race {
   bool took_effect = false;
 };
 
-/// Collects races and reads of memory that was never written, and puts each site into words once.
+/// Collects races, and reads that were torn or uninitialised, and puts each site into words once.
 class RaceLog {
  public:
   explicit RaceLog(const Operations& operations) : operations_(operations) {}
@@ -34,6 +34,7 @@ class RaceLog {
   bool is_new(const Race& race);
   void add(const Race& race, Race::Gap gap, const Page& page, std::size_t cell_offset);
   void add_uninitialised_read(const Access& read, const Page& page, std::size_t offset);
+  void add_torn_read(const Access& write, const Access& read, const Page& page, std::size_t offset);
   /// Whether this instruction ran first in a race, so that holding it up may reverse that race.
   bool ran_first(const Program* program, std::uint32_t pc) const {
     return !firsts_.empty() && firsts_.contains({program, pc});
@@ -52,6 +53,7 @@ class RaceLog {
   std::vector<Incident> incidents_;
   std::map<std::pair<Place, Place>, std::optional<std::size_t>> races_;
   std::set<Place> uninitialised_;
+  std::set<Place> torn_;
   std::set<Place> firsts_;
 };
 

@@ -12,7 +12,7 @@ Cover Accessor::cover_of(const Stamp& stamp) const {
 }
 
 Accessor::Standing Accessor::standing_of(const Stamp& stamp) {
-  if (operations_.is_forgotten(stamp.operation)) return {true, true, true};
+  if (operations_.is_forgotten(stamp.operation)) return {true, true, true, true};
   if (is_mine(stamp)) return {true, true, false};
   const Stamp agent = agent_of(stamp);
   for (const Remembered& remembered : standings_) {
@@ -28,6 +28,10 @@ Accessor::Standing Accessor::standing_of(const Stamp& stamp) {
   standing.is_settled =
       operation.has_finished &&
       (operation.gpu == gpu_ || !model_.drops(Assumption::finished_kernels_are_visible));
+  // A flag that the kernel raised itself proves nothing: in another run it may still be running.
+  standing.is_awaited = standing.is_settled && standing.is_chained &&
+                        (standing.is_ordered || !operation.program ||
+                         agent_.chained.covers({cover.stream, cover.stream, cover.stream}));
   standings_[standings_made_++ % standings_.size()] = {agent, standing};
   return standing;
 }

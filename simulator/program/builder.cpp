@@ -45,9 +45,7 @@ Symbol ProgramBuilder::place_shared(const ptx::Variable& variable) {
     const std::size_t end =
         placed.empty() ? static_shared_start : placed.back().start + placed.back().bytes + gap;
     entry->second.value = align_up(end, std::max<std::size_t>(variable.alignment, 16));
-    const std::string name = readable_name(variable.name);
-    const std::size_t last_colon = name.rfind(':');
-    placed.push_back({fmt::format("the shared variable '{}'", name.substr(last_colon + 1)),
+    placed.push_back({fmt::format("the shared variable '{}'", readable_name(variable.name)),
                       entry->second.value, variable.bytes});
     program.info.static_shared_bytes += variable.bytes;
     if (program.info.static_shared_bytes > max_shared_bytes || end > 8 * static_shared_start) {

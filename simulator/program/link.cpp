@@ -29,6 +29,7 @@ class Linker {
   Program link(std::string_view name, const ptx::Function& kernel) {
     KernelInfo& info = builder_.program.info;
     info.name = readable_name(name);
+    builder_.program.name = full_name(name);
     if (kernel.max_block) info.max_threads = kernel.max_block->size();
     info.required_block = kernel.required_block;
     info.required_cluster = kernel.required_cluster;

@@ -32,6 +32,7 @@ constexpr std::size_t static_shared_start = 256 << 10;
 /// Lanes that have diverged therefore meet again if those that are furthest behind always go first.
 struct Program {
   KernelInfo info{};
+  std::string name{};  ///< In full, so that it tells a template's instances apart.
   std::vector<Instruction> code{};
   std::vector<Row> constants{};
   std::size_t registers = first_free_register;
@@ -47,7 +48,9 @@ struct Program {
 /// Throws Refusal if the kernel is missing, is beyond a limit, or needs what is not modelled.
 Program link_kernel(const ptx::Module& module, std::string_view name);
 
-/// Returns a C++ name without its parameters, and shortened if it is very long.
+/// Returns a C++ name without its parameters.
+std::string full_name(std::string_view mangled);
+/// The same for messages, without its namespaces or a long list of template arguments.
 std::string readable_name(std::string_view mangled);
 
 }  // namespace lockstep::sim

@@ -14,7 +14,7 @@ struct KernelInfo {
     std::size_t bytes = 0;
   };
 
-  std::string name{};  ///< Demangled, and without its parameters.
+  std::string name{};  ///< Shortened for messages.
   std::vector<Parameter> parameters{};
   std::size_t parameter_bytes = 0;
   std::size_t static_shared_bytes = 0;

@@ -20,6 +20,7 @@ struct Incident {
     // The run goes on after these.
     race,
     uninitialised_read,
+    torn_read,  ///< It is no fault in itself, but may explain a wrong value.
     // These stop the machine.
     stray_access,
     misaligned_access,
@@ -48,7 +49,7 @@ struct LaunchShape {
 
 /// What all GPUs did since the last report was taken.
 struct Report {
-  std::vector<Incident> incidents{};    ///< Races and uninitialised reads, one for each site.
+  std::vector<Incident> incidents{};    ///< Those that did not stop the run, one for each site.
   std::vector<LaunchShape> launches{};  ///< Each shape once, in sorted order.
   std::uint64_t thread_instructions = 0;
   /// The cost of the run, counted and not timed. A unit takes very roughly 20 ns to simulate.

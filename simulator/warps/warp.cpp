@@ -43,6 +43,7 @@ void Warp::start() {
 void Warp::retire() {
   if (copies) copies->finish_bulk_copies();
   copies.reset();
+  std::exchange(tears, {}).report(hardware.memory.races);
   block.warp_exited(*this);
   registers_ = std::vector<Row>();
   local_memory = std::vector<std::byte>();

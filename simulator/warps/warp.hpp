@@ -2,6 +2,7 @@
 
 #include "simulator/warps/grid.hpp"
 #include "simulator/warps/spin.hpp"
+#include "simulator/warps/tears.hpp"
 
 namespace lockstep::sim {
 
@@ -70,6 +71,7 @@ class Warp final : public Task, public Sleeper {
   boost::container::small_vector<Agent, 1> agents;
   std::vector<std::byte> local_memory;  ///< Each lane's, one after another.
   std::unique_ptr<SpinDetector> spin;
+  Tears tears;
   std::uint32_t cluster_phase = 0;  ///< The phases of the cluster's barrier that it has arrived in.
   std::unique_ptr<AsyncCopies> copies;  ///< Null until it starts one.
   /// A warp's clock runs ahead of the machine's by what it has slept, and by each look at it.

@@ -36,7 +36,9 @@ class WarpAccess {
         piece_bytes_(model_.drops(Assumption::eight_bytes_do_not_tear)
                          ? instruction_.width
                          : std::min(instruction_.bytes(), cell_bytes)),
-        is_traced_(instruction_.in_loop && warp.program.polling_loops > 0) {}
+        is_traced_(instruction_.in_loop && warp.program.polling_loops > 0),
+        may_tear_(instruction_.op == Op::load && instruction_.polls &&
+                  instruction_.ordering.strong && instruction_.bytes() > piece_bytes_) {}
   WarpAccess(const WarpAccess&) = delete;
   WarpAccess& operator=(const WarpAccess&) = delete;
   ~WarpAccess() { warp_.hardware.work += model_.conditions.weak_memory ? pieces_ : pieces_ / 4; }
@@ -54,6 +56,7 @@ class WarpAccess {
       put_value(payload, at, value);
       trace_poll(lane, value + (target.address + at) * 0x9e3779b97f4a7c15);
     }
+    if (may_tear_) note_tear(page, target, lane);
   }
 
   void write(const Target& target, unsigned lane, const Payload& payload) {
@@ -97,6 +100,14 @@ class WarpAccess {
     if (is_traced_ && instruction_.polls) warp_.spin->trace(lane, value);
   }
 
+  void note_tear(const Page& page, const Target& target, unsigned lane) {
+    // Another block's shared memory may be gone by the time the tear is reported.
+    if (target.allocation->is_shared_memory) warp_.tears.sightings.clear();
+    Access load{{warp_.agent_of(lane).operation, warp_.thread_of(lane)}};
+    load.pc = pc_ & 0xfffffU;
+    warp_.tears.note_load(load, page, target.offset % page_bytes);
+  }
+
   Piece piece(Page& page, std::size_t offset, std::size_t bytes, unsigned lane) {
     ++pieces_;
     return {page, offset % page_bytes, bytes, warp_.thread_of(lane)};
@@ -126,6 +137,7 @@ class WarpAccess {
                        (ordering.strong || ordering.uncached || warp_.spin->has_fenced());
     accessor_.emplace(model_, warp_.agent_of(lane), access, ordering,
                       waits ? Accessor::Mode::waiting : Accessor::Mode::ordinary);
+    if (may_tear_) accessor_->record_sightings(warp_.tears.sightings);
     pieces_ += 4;
   }
 
@@ -135,6 +147,7 @@ class WarpAccess {
   const std::uint32_t pc_;
   const std::size_t piece_bytes_;
   const bool is_traced_;
+  const bool may_tear_;
   std::optional<Accessor> accessor_;
   std::uint64_t pieces_ = 0;
 };

@@ -112,6 +112,14 @@ TEST(Kernels, AsynchronousCopiesArriveAndFillWithZeros) {
   });
 }
 
+TEST(Kernels, BulkCopiesCompleteTheirBarrierAndTheirGroup) {
+  under_all_conditions([](Kernels& rig) {
+    const Address out = rig.zeros(256);
+    rig.launch("copy_in_bulk", blocks_of(1, 256), rig.upload(tabulate(256, identity)), out, 1);
+    EXPECT_EQ(rig.results(out, 256), tabulate(256, [](int i) { return 2 * i; }));
+  });
+}
+
 TEST(Kernels, GenericPointersReachEverySpaceAndEachGpuHasItsOwnVariables) {
   Kernels rig(0, 2);
   const Address out = rig.zeros(4);

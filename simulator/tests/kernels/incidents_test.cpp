@@ -103,6 +103,30 @@ TEST(Incidents, ARaceInSharedMemoryNamesBothLines) {
   }
 }
 
+TEST(Incidents, ABulkCopyHasNotArrivedUntilItsBarrierIsAwaited) {
+  Kernels rig;
+  rig.launch("copy_in_bulk", blocks_of(1, 256), rig.zeros(256), rig.zeros(256), 0);
+  EXPECT_THAT(text_of(rig.finish()), names_line("the use of the bulk copy"));
+}
+
+TEST(Incidents, ATornReadIsReportedJustWhenItsThreadGoesOnWithIt) {
+  int torn = 0;
+  for (std::uint64_t seed = 0; seed < 200; ++seed) {
+    Kernels rig(seed);
+    const Address out = rig.zeros(4);
+    rig.launch("pass_packet", blocks_of(2, 1), rig.zeros(4), out, static_cast<int>(seed % 2));
+    const std::string text = text_of(rig.finish());
+    if (rig.download(out, 1)[0] == 1) {
+      EXPECT_EQ(text, "") << "seed " << seed;
+    } else {
+      ++torn;
+      EXPECT_THAT(text, AllOf(HasSubstr("a torn read"), names_line("the packet's store"),
+                              names_line("the packet's load")));
+    }
+  }
+  EXPECT_GT(torn, 0);
+}
+
 TEST(Incidents, ABlockMayNotLeaveWhileItsClusterReadsItsSharedMemory) {
   Kernels rig;
   rig.launch("read_next_block", {.grid = {32}, .block = {32}, .cluster = {4}}, rig.zeros(1024), 0);

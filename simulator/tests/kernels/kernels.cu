@@ -6,6 +6,7 @@
 
 #include <cassert>
 #include <cstdio>
+#include <cuda/ptx>
 
 #include "simulator/tests/kernels/portable.hpp"
 
@@ -92,6 +93,47 @@ KERNEL copy_asynchronously(const int4* in, int4* out) {
   __pipeline_wait_prior(0);
   __syncthreads();
   out[threadIdx.x] = staged[63 - threadIdx.x];
+}
+
+/// Brings 1 KiB into shared memory, doubles it there, and sends it out again.
+KERNEL copy_in_bulk(const int* in, int* out, int waits) {
+  namespace ptx = cuda::ptx;
+  __shared__ alignas(16) int staged[256];
+  __shared__ std::uint64_t arrival;
+  if (threadIdx.x == 0) {
+    ptx::mbarrier_init(&arrival, 1);
+    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, &arrival,
+                                   sizeof staged);
+    ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, staged, in, sizeof staged, &arrival);
+  }
+  __syncthreads();
+  while (waits != 0 && !ptx::mbarrier_try_wait_parity(&arrival, 0)) {
+  }
+  staged[threadIdx.x] *= 2;  // the use of the bulk copy
+  ptx::fence_proxy_async();
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, out, staged, sizeof staged);
+  ptx::cp_async_bulk_commit_group();
+  ptx::cp_async_bulk_wait_group(ptx::n32_t<0>());
+}
+
+/// Waits for the last word of a packet of 16 bytes, or for all of its words.
+KERNEL pass_packet(int4* packet, int4* out, int checks_all) {
+  if (blockIdx.x == 0) {
+    asm volatile("st.volatile.v4.u32 [%0], {1, 1, 1, 1};" ::"l"(packet));  // the packet's store
+    while (atomicAdd(&out->w, 0) == 0) {
+    }
+    return;
+  }
+  int4 got;
+  do {
+    asm volatile("ld.volatile.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(got.x), "=r"(got.y), "=r"(got.z), "=r"(got.w)
+                 : "l"(packet));  // the packet's load
+  } while (got.w == 0 || (checks_all != 0 && got.x == 0));
+  out->x = got.x;
+  atomicAdd(&out->w, 1);
 }
 
 __constant__ int primes[4] = {2, 3, 5, 7};

@@ -26,6 +26,14 @@ TEST(Assumptions, AFinishedKernelsWritesAreVisibleToEveryGpu) {
                  always);
 }
 
+TEST(Assumptions, AKernelsOwnFlagDoesNotSayThatItHasFinished) {
+  expect({{{"st.u32 [x], 1; st.volatile.u32 [y], 1;"},
+           {"", next_kernel},
+           {await("ld.volatile.u32 t, [y]") + "ld.u32 r0, [x];", other_gpu}},
+          [](const Outcome& o) { return o.registers[2][0] == 0; }},
+         sometimes, always);
+}
+
 /// Load buffering. The machine cannot give a load a value from the future, so it only reports the
 /// race.
 TEST(Assumptions, ALoadNeverSeesAWriteThatFollowsItThroughFlags) {
