@@ -50,20 +50,3 @@ target_include_directories(lockstep_cuda_headers INTERFACE
 if(LOCKSTEP_TESTS AND LOCKSTEP_WITH_NCCL)
   set(LOCKSTEP_STAND_IN_DIR ${PROJECT_BINARY_DIR}/stand-in)
 endif()
-
-# Compiles device code with nvcc as NAME. NAME_for_lint is never built: it only lists the same files
-# as plain C++ in compile_commands.json, where clang-tidy finds them.
-function(lockstep_add_device_code name)
-  add_library(${name} OBJECT ${ARGN})
-  target_link_libraries(${name} PUBLIC lockstep_cuda_headers)
-  add_library(${name}_for_lint OBJECT EXCLUDE_FROM_ALL)
-  target_link_libraries(${name}_for_lint PRIVATE lockstep_cuda_headers)
-  foreach(source IN LISTS ARGN)
-    set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/for_lint/${source}.cpp)
-    file(CONFIGURE OUTPUT ${wrapper} CONTENT [[
-#include "collectives/tests/device_code_for_lint.hpp"
-#include "${CMAKE_CURRENT_SOURCE_DIR}/${source}"
-]])
-    target_sources(${name}_for_lint PRIVATE ${wrapper})
-  endforeach()
-endfunction()

@@ -1,9 +1,9 @@
 // A complete CUDA all-reduce as a plug-in. Each rank publishes its input, and then adds up the
-// inputs of all ranks. Build it and check it:
+// inputs of all ranks. Build it, and check it on simulated GPUs, or without "@sim" on real ones:
 //
 //   nvcc -arch=sm_90 -lineinfo -shared -Xcompiler -fPIC -cudart shared -Icollectives/include
 //        examples/cuda_plugin.cu -o mine.so
-//   lockstep check ./mine.so --graphs
+//   lockstep check ./mine.so@sim --graphs
 
 #include <cuda/atomic>
 

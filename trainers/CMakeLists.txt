@@ -5,7 +5,8 @@ target_link_libraries(lockstep_trainers PUBLIC lockstep_collectives PRIVATE Eige
 if(LOCKSTEP_WITH_CUDA)
   add_library(lockstep_gpu_trainers STATIC devices/gpu/cuda_device.cpp)
   target_link_libraries(lockstep_gpu_trainers PUBLIC lockstep_trainers lockstep_gpu)
-  lockstep_add_device_code(lockstep_tasks devices/gpu/tasks.cu)
+  add_library(lockstep_tasks OBJECT devices/gpu/tasks.cu)
+  target_link_libraries(lockstep_tasks PUBLIC lockstep_cuda_headers)
 endif()
 
 lockstep_add_tests(trainers_tests FOLDERS tests LIBRARIES lockstep_trainers)

@@ -8,7 +8,8 @@ else()
   target_sources(lockstep_gpu PRIVATE no_nccl.cpp)
 endif()
 
-lockstep_add_device_code(lockstep_kernels elementwise.cu policy.cu)
+add_library(lockstep_kernels OBJECT elementwise.cu policy.cu)
+target_link_libraries(lockstep_kernels PUBLIC lockstep_cuda_headers)
 
 if(LOCKSTEP_TESTS)
   # A test reads the PTX that nvcc leaves here.

@@ -6,9 +6,7 @@
 
 #include <cstdint>
 
-// The few operations that only a GPU can do. All other device code is plain C++ that calls these,
-// so tools that know nothing of CUDA can read it.
-#ifdef __CUDACC__
+// The few operations that only a GPU can do. All other device code is plain C++ that calls these.
 #define LOCKSTEP_ON_GPU __device__ __forceinline__
 
 namespace lockstep::gpu::hardware {
@@ -59,7 +57,6 @@ const void* kernel_of() {
 }
 
 }  // namespace lockstep::gpu::hardware
-#endif
 
 namespace lockstep::gpu {
 
