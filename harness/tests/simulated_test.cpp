@@ -61,6 +61,7 @@ TEST_F(Simulated, ARaceIsExplainedAndShrunkAndReplaysEveryTime) {
   EXPECT_THAT(ended.out, HasSubstr("shrunk from"));
   EXPECT_THAT(ended.out, HasSubstr("with machine seed"));
   EXPECT_THAT(ended.out, HasSubstr(".cu:"));
+  EXPECT_THAT(ended.out, Not(HasSubstr("what the process has run before")));
   const std::string saved = findings().at(0)["replay"].text();
   const std::string message = findings().at(0)["message"].text();
   for (int i = 0; i < 3; ++i) {
@@ -120,6 +121,11 @@ TEST_F(Simulated, AnErrorOnOneRankIsNotCalledADeadlock) {
   EXPECT_EQ(check_oddity("error-on-one-rank", {"--timeout", "1h"}).code, 1);
   ASSERT_EQ(findings().size(), 1);
   EXPECT_EQ(findings()[0]["cause"].text(), "error-returned");
+}
+
+TEST_F(Simulated, AnErrorWithNoReasonNamesTheCallOfCudaThatFailed) {
+  EXPECT_THAT(check_oddity("empty-grid").out,
+              HasSubstr("cudaLaunchKernel returned cudaErrorInvalid"));
 }
 
 TEST_F(Simulated, WhatCannotBeSimulatedExitsThreeAndNamesTheMend) {

@@ -58,6 +58,8 @@ std::vector<Planted> cuda_faults() {
       wrong_data("cuda-device-scope-flag", "releases and acquires only within its own GPU",
                  "system scope"),
       wrong_data("cuda-device-scope-fence", "fences only within its own GPU", no_release),
+      wrong_data("cuda-device-scope-wait", "acquires its flag only within its own GPU",
+                 "the flag's load has less than the system scope"),
       wrong_data("cuda-no-fence-after-wait", "fences before it signals, but not after it waits",
                  no_acquire),
       wrong_data("cuda-early-read", "reads while other threads of the block still wait", a_race),
@@ -71,6 +73,9 @@ std::vector<Planted> cuda_faults() {
       // These misuse their flags or their sentinel.
       deadlock("cuda-flags-never-zeroed", "takes fresh memory to hold zeros",
                "which nothing has written"),
+      // Rubbish makes a swap wait for the zeros, so this fails only if fresh memory holds zeros.
+      deadlock("cuda-swaps-zeroed-late", "zeroes its flags when peers can already swap them",
+               "memset"),
       deadlock("cuda-non-volatile-spin", "polls a flag with a plain load",
                "a loop that reads nothing"),
       wrong_data("cuda-wait-gives-up", "stops waiting after 4,096 polls, and goes on", ""),

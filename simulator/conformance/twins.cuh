@@ -35,7 +35,7 @@ __host__ __device__ T from_word(Word word) {
 template <class T>
 __host__ __device__ Word to_word(T value) {
   Word word = 0;
-  memcpy(&word, &value, sizeof value);
+  memcpy(&word, static_cast<const void*>(&value), sizeof value);
   return word;
 }
 

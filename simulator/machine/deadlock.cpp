@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "simulator/warps/warp.hpp"
+#include "simulator/machine/polled_place.hpp"
 
 namespace lockstep::sim {
 namespace {
@@ -12,47 +12,29 @@ struct Waiters {
   Warp* warp = nullptr;
   Group group{};
   std::uint64_t threads = 0;
-  std::optional<SpinDetector::Poll> poll{};
-  std::size_t places = 0;  ///< How many places the first thread polls.
+  std::vector<PolledPlace> places{};  ///< Those that the first thread polls.
 };
-
-/// Returns a write that landed before one that was made earlier, and that one.
-std::optional<std::pair<const Write*, const Write*>> lost_write(const SpinDetector::Poll& poll,
-                                                                unsigned bytes) {
-  if (!poll.page->cells) return std::nullopt;
-  const Write* top = nullptr;
-  const std::vector<Write>& writes = (*poll.page->cells)[poll.from / cell_bytes].writes;
-  for (auto write = writes.rbegin(); write != writes.rend(); ++write) {
-    if ((write->bytes & bytes) == 0) continue;
-    if (top)
-      return write->landed_early && !write->is_silent ? std::optional(std::pair(&*write, top))
-                                                      : std::nullopt;
-    top = &*write;
-  }
-  return std::nullopt;
-}
 
 class Account {
  public:
-  explicit Account(const Waiters& waiters) : waiters_(waiters), warp_(*waiters.warp) {
-    if (!waiters.poll) return;
-    bytes_ = std::min(warp_.instruction_at(waiters.poll->pc).bytes(), cell_bytes);
-    mask_ = byte_mask(waiters.poll->from, bytes_);
-  }
+  explicit Account(const Waiters& waiters)
+      : waiters_(waiters),
+        warp_(*waiters.warp),
+        first_(waiters.places.empty() ? nullptr : &waiters.places.front()) {}
 
   /// The lower this is, the likelier it is that these threads are where the trouble began.
   int rank() const {
-    if (waiters_.poll) return lost_write(*waiters_.poll, mask_) ? 0 : 1;
+    if (first_) return first_->has_lost_a_write() ? 0 : 1;
     return waiters_.group.wait == Wait::memory || waiters_.group.wait == Wait::nothing ? 2 : 3;
   }
 
-  std::uint32_t pc() const { return waiters_.poll ? waiters_.poll->pc : waiters_.group.pc; }
+  std::uint32_t pc() const { return first_ ? first_->pc : waiters_.group.pc; }
 
   std::string what() const {
     switch (waiters_.group.wait) {
       case Wait::nothing: return "keeps running";
       case Wait::memory:
-        return waiters_.poll ? "polls " + place() : "goes round a loop that reads nothing";
+        return first_ ? "polls " + places() : "goes round a loop that reads nothing";
       case Wait::other_lanes: return "waits for other lanes of its warp";
       case Wait::warp_at_barrier:
       case Wait::warp_at_cluster_barrier: return "waits at a barrier for the rest of its warp";
@@ -64,54 +46,38 @@ class Account {
   }
 
   std::string who_and_what() const {
-    const Lanes lanes = waiters_.poll ? waiters_.poll->lanes : waiters_.group.lanes;
-    std::string line = warp_.describe(first_lane(lanes), pc(), what() + (waiters_.poll ? "," : ""));
+    const unsigned lane = first_ ? first_->lane : first_lane(waiters_.group.lanes);
+    std::string line = warp_.describe(lane, pc(), what() + (first_ ? "," : ""));
     if (waiters_.threads > 1)
       line += fmt::format("; {} threads of that rank are there", waiters_.threads);
     return line;
   }
 
-  /// Says how the polled place came to hold what it does, as far as that is known.
-  std::optional<std::string> history() const {
-    if (!waiters_.poll || waiters_.places > 1 || !waiters_.poll->page->cells) return std::nullopt;
-    const Operations& operations = warp_.hardware.memory.operations;
-    const auto describe = [&](const Write& write) {
-      return operations.describe_byte(write, std::countr_zero(write.bytes & mask_), "made");
-    };
-    if (const auto lost = lost_write(*waiters_.poll, mask_)) {
-      return fmt::format(
-          "the write that {} was lost: the earlier one that {} landed after it, because no "
-          "release and acquire order the two",
-          describe(*lost->first), describe(*lost->second));
+  /// Says how one polled place came to hold what it does, or what several places hold.
+  std::vector<std::string> details() const {
+    constexpr std::size_t most_places = 8;
+    if (waiters_.places.size() == 1) return first_->history();
+    std::vector<std::string> values;
+    for (const PolledPlace& place : waiters_.places) {
+      if (!place.is_freed()) values.push_back(place.value());
     }
-    const std::vector<Write>& writes =
-        (*waiters_.poll->page->cells)[waiters_.poll->from / cell_bytes].writes;
-    const auto last = std::find_if(writes.rbegin(), writes.rend(),
-                                   [&](const Write& write) { return write.bytes & mask_; });
-    if (last == writes.rend()) return std::nullopt;
-    return "the last write there is the one that " + describe(*last);
+    if (values.empty() || values.size() > most_places) return {};
+    return {fmt::format("in the order polled, they hold {}", fmt::join(values, ", "))};
   }
 
  private:
-  std::string place() const {
-    const SpinDetector::Poll& poll = *waiters_.poll;
-    const Allocation& allocation = *poll.page->allocation;
-    const std::string where = allocation.describe(poll.page->start + poll.from);
-    if (waiters_.places > 1)
-      return fmt::format("{} places, the first at {}", waiters_.places, where);
-    if (allocation.is_freed) return where + ", which has been freed";
-    std::uint64_t value = 0;
-    std::memcpy(&value, poll.page->data + poll.from, bytes_);
-    const Ordering& ordering = warp_.instruction_at(poll.pc).ordering;
-    return fmt::format(
-        "{}, which holds {:#x}{}", where, value,
-        ordering.strong ? "" : ", with a plain load that need never see a new value");
+  std::string places() const {
+    if (waiters_.places.size() > 1)
+      return fmt::format("{} places, the first at {}", waiters_.places.size(), first_->where());
+    if (first_->is_freed()) return first_->where() + ", which has been freed";
+    const bool is_strong = warp_.instruction_at(first_->pc).ordering.strong;
+    return fmt::format("{}, which holds {}{}", first_->where(), first_->value(),
+                       is_strong ? "" : ", with a plain load that need never see a new value");
   }
 
   const Waiters& waiters_;
   Warp& warp_;
-  std::size_t bytes_ = 0;
-  unsigned mask_ = 0;
+  const PolledPlace* first_;
 };
 
 Waiters waiters_in(Warp& warp, const Group& group) {
@@ -119,13 +85,15 @@ Waiters waiters_in(Warp& warp, const Group& group) {
   if (group.wait != Wait::memory) return waiters;
   const auto polls = warp.spin->polls_of(group.lanes, group.pc, group.loop_end);
   const bool has_strong = std::ranges::any_of(polls, &SpinDetector::Poll::is_strong);
-  std::set<std::pair<const Page*, std::uint32_t>> places;
+  std::optional<unsigned> lane;
+  std::set<std::pair<const Page*, std::uint32_t>> known;
   for (const SpinDetector::Poll& poll : polls) {
     if (poll.is_strong != has_strong) continue;
-    if (!waiters.poll) waiters.poll = poll;
-    if (poll.lanes >> first_lane(waiters.poll->lanes) & 1) places.emplace(poll.page, poll.from);
+    if (!lane) lane = first_lane(poll.lanes);
+    // A poll records only where its first lane looked.
+    if (first_lane(poll.lanes) == *lane && known.emplace(poll.page, poll.from).second)
+      waiters.places.push_back({&warp, *lane, poll.pc, poll.page, poll.from});
   }
-  waiters.places = places.size();
   return waiters;
 }
 
@@ -174,8 +142,7 @@ Incident deadlock_among(const std::vector<Grid*>& grids, bool is_spinning) {
   for (std::size_t i = 0; i < lines; ++i) {
     const Account account(firsts[i]);
     incident.notes.push_back(account.who_and_what());
-    if (const auto history = account.history(); history && i < 2)
-      incident.notes.push_back(*history);
+    if (i < 2) std::ranges::copy(account.details(), std::back_inserter(incident.notes));
   }
   std::set<int> other_ranks;
   for (std::size_t i = lines; i < firsts.size(); ++i)

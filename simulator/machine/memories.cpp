@@ -5,8 +5,8 @@
 namespace lockstep::sim {
 namespace {
 
-Allocation::Regions one_region(Region region) {
-  return std::make_shared<std::vector<Region>>(1, std::move(region));
+Allocation::Regions one_region(const Region& region) {
+  return std::make_shared<std::vector<Region>>(1, region);
 }
 
 }  // namespace

@@ -152,7 +152,9 @@ void Accessor::land(const Piece& piece, Cell& cell, std::size_t height, std::uin
   const std::size_t shift = shift_of(piece);
   const std::uint64_t latest = bytes_in(piece) << shift;
   const std::uint64_t word = (value << shift) & bits_of_bytes[access_.bytes];
-  if (word != latest) check_write(piece, cell, height);
+  // A store of what is there already races with nothing, unless it was there only by chance.
+  const bool is_first = piece.page.unwritten && unwritten_in(piece) != 0;
+  if (word != latest || is_first) check_write(piece, cell, height);
 
   std::uint64_t before = latest;
   unsigned on_top = access_.bytes;
@@ -171,7 +173,7 @@ void Accessor::land(const Piece& piece, Cell& cell, std::size_t height, std::uin
     Write& neighbour = cell.writes.back();
     neighbour.before = blend(neighbour.before, before, access_.bytes);
     neighbour.bytes |= access_.bytes;
-    neighbour.is_silent &= word == before;
+    neighbour.is_silent &= word == before && !is_first;
     return prune(cell);
   }
   const Write* previous = nullptr;
@@ -181,7 +183,7 @@ void Accessor::land(const Piece& piece, Cell& cell, std::size_t height, std::uin
   Write write{access_, before, message_after(previous)};
   write.is_public = ordering_.indivisible;
   write.is_atomic = is_update_;
-  write.is_silent = word == before;
+  write.is_silent = word == before && !is_first;
   write.landed_early = !is_on_top;
   // A plain write that is over and done with has nothing more to say once it is covered.
   if (is_on_top && height > 0 && (cell.writes.back().bytes & ~access_.bytes) == 0 &&

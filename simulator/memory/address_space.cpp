@@ -41,7 +41,7 @@ void AddressSpace::add_at(Address address, std::shared_ptr<Allocation> allocatio
 std::optional<AddressSpace::Window> AddressSpace::close(Address address) {
   const auto found = windows_.find(address);
   if (found == windows_.end() || found->second.is_closed) return std::nullopt;
-  const Window window = found->second;
+  Window window = found->second;
   found->second.is_closed = true;
   // A host may use its own addresses again.
   if (window.allocation->gpu < 0) windows_.erase(found);

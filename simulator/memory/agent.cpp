@@ -16,6 +16,7 @@ void Past::add(Entry entry) {
 
 void Knowledge::join_all(const Knowledge& other) {
   join(other);
+  out_of_scope.join(other.out_of_scope);
   for (std::size_t scope = 0; scope < scope_count; ++scope) {
     released[scope].join(other.released[scope]);
     offered[scope].join(other.offered[scope]);

@@ -23,6 +23,8 @@ struct Knowledge : Past {
   std::array<View, scope_count> released;
   /// What strong loads were offered. A fence of that scope acquires it.
   std::array<View, scope_count> offered;
+  /// What strong loads would have been offered with a wider scope. It only explains races.
+  View out_of_scope;
 
   void join_all(const Knowledge& other);
 };

@@ -8,12 +8,14 @@
 namespace lockstep::sim {
 namespace {
 
-/// Random bits rarely look like a flag that is set, so some buffers get values that do.
+/// Random bits rarely look like a flag that is set or clear, so some buffers get values that do.
+/// Zeros are also what a real GPU most often has.
 void fill_with_rubbish(std::byte* data, std::uint64_t seed, std::size_t start) {
-  const std::uint64_t pattern = Random(seed).one_of<std::uint64_t>({0, 0, 0x100000001, UINT64_MAX});
+  const auto pattern =
+      Random(seed).one_of<std::optional<std::uint64_t>>({{}, {}, 0, 0x100000001, UINT64_MAX});
   Random random(seed + start);
   for (std::size_t at = 0; at < page_bytes; at += cell_bytes) {
-    const std::uint64_t word = pattern != 0 ? pattern : random.bits();
+    const std::uint64_t word = pattern ? *pattern : random.bits();
     std::memcpy(data + at, &word, cell_bytes);
   }
 }
@@ -140,9 +142,8 @@ const Region& Allocation::region_near(std::size_t offset) const {
   });
 }
 
-void Allocation::confine(Region region) {
-  regions_ =
-      region.name.empty() ? whole_ : std::make_shared<std::vector<Region>>(1, std::move(region));
+void Allocation::confine(const Region& region) {
+  regions_ = region.name.empty() ? whole_ : std::make_shared<std::vector<Region>>(1, region);
 }
 
 std::string Allocation::describe(std::size_t offset) const {

@@ -105,7 +105,7 @@ class Allocation {
   /// Returns the region that holds the offset, or else the nearest.
   const Region& region_near(std::size_t offset) const;
   /// Narrows what may be touched. A region without a name widens it again.
-  void confine(Region region);
+  void confine(const Region& region);
   /// Such as "byte 12 of the input of rank 1".
   std::string describe(std::size_t offset) const;
 

@@ -75,6 +75,8 @@ void Accessor::report(const Race& race, const Piece& piece) {
     gap = Race::Gap::non_coherent;
   } else if (was_offered(race.first)) {
     gap = Race::Gap::acquire;
+  } else if (agent_.out_of_scope.covers(cover_of(race.first))) {
+    gap = Race::Gap::narrow_load;
   } else if (standing_of(race.first).is_chained) {
     gap = Race::Gap::fences;
   }

@@ -10,9 +10,14 @@ namespace {
 std::string_view usual_order(const Race& race, const Operations& operations) {
   const Operation& first = operations[race.first.operation];
   const Operation& second = operations[race.second.operation];
+  if (first.gpu != second.gpu && !(first.program && second.program)) {
+    return "a copy or a memset is ordered with other ranks only through its own stream, by a "
+           "kernel there that exchanges flags, or by a host that waits for that stream";
+  }
   if (first.gpu != second.gpu) {
-    return "between ranks, that takes a flag with release and acquire at system scope, and a "
-           "__syncthreads() on each side where one thread signals or waits for its block";
+    return "between ranks, that takes a flag with release and acquire at system scope. A flag "
+           "covers other threads only through __syncthreads(), other blocks through a grid-wide "
+           "barrier, and other kernels through a wait for their end";
   }
   if (first.stream != second.stream)
     return "they are on different streams, which takes cudaStreamWaitEvent";
@@ -45,6 +50,11 @@ std::string what_is_missing(const Race& race, Race::Gap gap, const Operations& o
           "the first was released and a flag was seen, but an acquire is missing: load "
           "the flag with acquire at {} scope, or put {} after that load",
           name_of(scope), fence);
+    case Race::Gap::narrow_load:
+      return fmt::format(
+          "the first was released and a flag was seen, but the flag's load has less than the {} "
+          "scope that it needs to acquire it",
+          name_of(scope));
     case Race::Gap::fences:
       return fmt::format(
           "a flag leads from the first to the second, but no release at {0} scope "

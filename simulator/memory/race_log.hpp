@@ -15,6 +15,7 @@ struct Race {
     narrow_scope,  ///< Both are strong, but not at a scope that holds both.
     fences,        ///< A flag leads from one to the other, but carries nothing.
     acquire,       ///< The first was released, and the flag was seen.
+    narrow_load,   ///< The same, but the flag's load has too narrow a scope.
     non_coherent   ///< The second is an `ld.global.nc`.
   };
 

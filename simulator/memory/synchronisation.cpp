@@ -66,12 +66,17 @@ void Accessor::learn_from(const Write& write) {
     join(agent_.chained, write.message->chained);
     agent_.chained.add(Entry::of_agent(lesson.first));
   }
-  if (standing.is_ordered || !operations_.are_mutually_strong(write, access_)) return;
+  if (standing.is_ordered || write.message->offers.empty()) return;
+  const Scope needed = operations_.distance(write, access_);
+  if (!write.is_strong || static_cast<Scope>(write.scope) < needed) return;
   for (const auto& [scope, origin, view] : write.message->offers) {
     const Scope distance = operations_.distance(origin, access_);
     if (scope < distance) continue;
     const bool acquires = ordering_.acquires && ordering_.scope >= distance;
-    join(acquires ? agent_.ordered : agent_.offered[static_cast<std::size_t>(distance)], view);
+    join(ordering_.scope < needed ? agent_.out_of_scope
+         : acquires               ? agent_.ordered
+                                  : agent_.offered[static_cast<std::size_t>(distance)],
+         view);
   }
 }
 

@@ -7,9 +7,11 @@
 namespace lockstep::sim {
 namespace {
 
-/// nvcc finds its own headers through "bin/..". Their lines mean little to a kernel's author.
+/// nvcc finds most of its own headers through "bin/..". Their lines mean little to a kernel's
+/// author.
 bool is_toolkit_header(std::string_view path) {
-  return path.find("/bin/../") != path.npos || path.starts_with("/usr/include/");
+  return path.find("/bin/../") != path.npos || path.find("/include/cccl/") != path.npos ||
+         path.starts_with("/usr/include/");
 }
 
 /// Removes the last bracketed part of a name that ends with one.

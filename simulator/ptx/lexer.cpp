@@ -111,7 +111,7 @@ Passage Lexer::take_until(std::string_view closer) {
     if (at(Token::Kind::end)) fail(fmt::format("'{}'", closer));
     depth += static_cast<int>(at("{")) - static_cast<int>(at("}"));
   }
-  return {{first.text.data(), take().text.data()}, first.line};
+  return {{first.text.begin(), take().text.begin()}, first.line};
 }
 
 void Lexer::fail(std::string_view expected) const {

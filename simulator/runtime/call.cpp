@@ -141,7 +141,10 @@ cudaError_t on_host(const Body& body, const char* name) {
   } catch (const std::exception& refusal) {
     error = announce({{Incident::Kind::refusal, this_thread().gpu, refusal.what()}});
   }
-  if (error != cudaSuccess && error != cudaErrorNotReady) this_thread().last_error = error;
+  if (error != cudaSuccess && error != cudaErrorNotReady) {
+    this_thread().last_error = error;
+    this_thread().failed_call = {name, error};
+  }
   return error;
 }
 

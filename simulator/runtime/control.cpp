@@ -44,6 +44,12 @@ void restart(const Conditions& conditions) { meet({Meet::Purpose::restart, "", c
 
 Report finish() { return meet({Meet::Purpose::finish}).report; }
 
+std::string take_failed_call() {
+  const auto [name, error] = std::exchange(this_thread().failed_call, {});
+  if (name == nullptr) return "";
+  return fmt::format("{} returned {}", name, cudaGetErrorName(error));
+}
+
 void confine(const void* start, std::size_t bytes, const std::string& name) {
   on_machine([&](Call& call) {
     call.tell(Confine{reinterpret_cast<Address>(start), bytes, name});

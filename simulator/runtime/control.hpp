@@ -42,6 +42,10 @@ void restart(const Conditions& conditions);
 /// one. A rank that waits here while another waits in `gather` or `restart` is part of a deadlock.
 Report finish();
 
+/// Describes this thread's last call of CUDA that failed, and forgets it. The text is empty if
+/// there was none.
+std::string take_failed_call();
+
 /// See `Machine::confine`.
 void confine(const void* start, std::size_t bytes, const std::string& name);
 

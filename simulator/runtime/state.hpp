@@ -57,6 +57,8 @@ struct Process {
 struct Thread {
   int gpu = 0;
   cudaError_t last_error = cudaSuccess;
+  /// The last function that failed, and its error. `cudaGetLastError` leaves this as it is.
+  std::pair<const char*, cudaError_t> failed_call{};
   cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
   /// The thread is in a function whose name ends in _ptsz or _ptds.
   bool has_own_default_stream = false;

@@ -83,7 +83,8 @@ bool SpinDetector::repeats_state(std::uint32_t pc, State state) {
       last_difference_ = static_cast<std::size_t>(differs - state.registers.begin());
     }
   }
-  if (++rounds_ >= first_snapshot && std::has_single_bit(rounds_)) {
+  ++rounds_;
+  if (rounds_ >= first_snapshot && std::has_single_bit(rounds_)) {
     snapshot_pc_ = pc;
     next_poll_at_snapshot_ = next_poll_;
     snapshot_registers_.assign(state.registers.begin(), state.registers.end());

@@ -95,7 +95,8 @@ std::optional<Group> Warp::take_group() {
   std::uint64_t candidates = 0;
   for (auto group = groups.begin(); group != groups.end(); ++group) {
     if (!can_run(*group)) continue;
-    if (++candidates == 1 ||
+    ++candidates;
+    if (candidates == 1 ||
         (stays_converged ? group->pc < chosen->pc : random.below(candidates) == 0)) {
       chosen = group;
     }

@@ -19,6 +19,8 @@ class GpuRankContext {
     BootstrapGather gather;
     double timeout;
     bool simulated = false;
+    /// Describes the last call of CUDA that failed, and forgets it. Only a simulator can tell.
+    std::function<std::string()> take_failed_call = [] { return std::string(); };
   };
 
   /// All ranks must construct their contexts together. The ranks of a host are dealt round its

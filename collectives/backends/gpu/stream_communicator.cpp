@@ -66,9 +66,18 @@ class PluginOnStream final : public StreamCommunicator {
 
  private:
   Completion enqueue(const Operation& operation) override {
-    if (std::exchange(started_, true)) return plugin_->run(operation);
+    if (std::exchange(started_, true)) return run_plugin(operation);
     const Activity::Inside inside(context_.who.activity, "the first call", seconds_to_set_up);
-    return plugin_->run(operation);
+    return run_plugin(operation);
+  }
+
+  /// Most plug-ins turn any error of CUDA's into LOCKSTEP_FAILED, and give no reason.
+  Completion run_plugin(const Operation& operation) {
+    Completion completion = plugin_->run(operation);
+    const std::string failed_call = context_.who.take_failed_call();
+    if (completion.status == Status::failed && !failed_call.empty())
+      completion.error += "; before that, " + failed_call;
+    return completion;
   }
 
   std::unique_ptr<Communicator> plugin_;

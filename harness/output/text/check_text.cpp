@@ -143,7 +143,8 @@ std::string format_finding(const TargetResult& result, const Finding& finding, b
   if (finding.intermittent()) {
     lines.push_back(fmt::format("intermittent: failed in {} of {} reruns", finding.failed_reruns,
                                 finding.reruns));
-  } else if (finding.needs_fresh_workers) {
+  } else if (finding.needs_fresh_workers && !result.gpus.simulated) {
+    // Simulated GPUs always get fresh workers, whether or not the fault needs them.
     lines.emplace_back(
         "depends on what the process has run before: this is the case from its start");
   }

@@ -7,7 +7,15 @@
 
 namespace {
 
-enum class Oddity { none, harmless_race, unmodelled, endless, error_on_one_rank, converged_lanes };
+enum class Oddity {
+  none,
+  harmless_race,
+  unmodelled,
+  endless,
+  error_on_one_rank,
+  converged_lanes,
+  empty_grid
+};
 
 constexpr size_t max_count = 256;
 const lockstep_bootstrap* bootstrap;
@@ -57,6 +65,7 @@ int run(void*, const lockstep_call* call) {
   if (oddity == Oddity::harmless_race) race<<<2, 1, 0, stream>>>();
   if (oddity == Oddity::unmodelled) unmodelled<<<1, 1, 0, stream>>>(output);
   if (oddity == Oddity::endless) endless<<<1, 1, 0, stream>>>();
+  if (oddity == Oddity::empty_grid) race<<<0, 1, 0, stream>>>();
   if (oddity == Oddity::converged_lanes) swap_twice<<<1, 32, 0, stream>>>(output, call->count);
   return cudaGetLastError() == cudaSuccess ? LOCKSTEP_OK : LOCKSTEP_FAILED;
 }
@@ -84,6 +93,7 @@ const lockstep_target* const* lockstep_plugin_targets() {
       target<Oddity::endless>("endless"),
       target<Oddity::error_on_one_rank>("error-on-one-rank"),
       target<Oddity::converged_lanes>("converged-lanes"),
+      target<Oddity::empty_grid>("empty-grid"),
       nullptr};
   return targets;
 }

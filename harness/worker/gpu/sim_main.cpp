@@ -140,7 +140,9 @@ void work(const Assignment& assignment) {
       const Activity::Inside inside(activity, "the bootstrap all-gather");
       return sim::gather(mine);
     };
-    GpuRank rank(assignment, {number, assignment.ranks, activity, gather, assignment.timeout, true},
+    GpuRank rank(assignment,
+                 {number, assignment.ranks, activity, gather, assignment.timeout, true,
+                  sim::take_failed_call},
                  shared_launch);
     // This is never freed, because the runtime may call it until the process ends.
     auto* joined = new JoinedGpu(assignment, server, number, rank);

@@ -7,6 +7,7 @@ namespace lockstep::planted {
 /// The threads for which an access or a fence orders memory. Other GPUs are only in `system`.
 enum class Scope { device, system };
 
+// NOLINTBEGIN(bugprone-branch-clone): clang-tidy does not compare the text of inline assembly.
 template <Scope scope = Scope::system>
 __device__ void store_release(unsigned* address, unsigned value) {
   if constexpr (scope == Scope::system) {
@@ -26,6 +27,7 @@ __device__ unsigned load_acquire(const unsigned* address) {
   }
   return value;
 }
+// NOLINTEND(bugprone-branch-clone)
 
 __device__ inline void store_relaxed(unsigned* address, unsigned value) {
   asm volatile("st.relaxed.sys.u32 [%0], %1;" ::"l"(address), "r"(value) : "memory");

@@ -73,6 +73,7 @@ class EpochBarrier {
     // The compiler may do a plain load only once, and then spin on the value that it got.
     if (mistake == Mistake::non_volatile_spin) return *flag;
     if (ordering != Ordering::release_acquire) return load_volatile(flag);
+    if (mistake == Mistake::device_scope_wait) return load_acquire<Scope::device>(flag);
     return mistake == Mistake::relaxed_wait ? load_relaxed(flag) : load_acquire<scope>(flag);
   }
 

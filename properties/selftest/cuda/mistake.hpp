@@ -14,6 +14,7 @@ enum class Mistake {
   relaxed_wait,
   device_scope_flag,
   device_scope_fence,
+  device_scope_wait,
   no_fence_after_wait,
   only_first_block_waits,
   non_volatile_spin,

@@ -86,6 +86,7 @@ std::vector<lockstep_target> one_shot_targets() {
           faulty<Mistake::relaxed_wait>("cuda-relaxed-wait"),
           faulty<Mistake::device_scope_flag>("cuda-device-scope-flag"),
           faulty<Mistake::device_scope_fence, Ordering::fences>("cuda-device-scope-fence"),
+          faulty<Mistake::device_scope_wait>("cuda-device-scope-wait"),
           faulty<Mistake::no_fence_after_wait, Ordering::fences>("cuda-no-fence-after-wait"),
           faulty<Mistake::non_volatile_spin, Ordering::fences>("cuda-non-volatile-spin"),
           faulty<Mistake::only_first_block_waits>("cuda-only-first-block-waits"),

@@ -105,6 +105,7 @@ std::vector<lockstep_target> stream_targets() {
           target<copy_then_reduce<ResetBarrier<>>>("sound-cuda-reset-flags"),
           target<copy_then_reduce<ResetBarrier<Mistake::unordered_reset>>>("cuda-unordered-reset"),
           target<copy_then_reduce<ResetBarrier<>>, zero_after_sharing>("cuda-flags-zeroed-late"),
+          target<copy_then_reduce<SwapBarrier>, zero_after_sharing>("cuda-swaps-zeroed-late"),
           target<launch_dependent<Mistake::none>>("sound-cuda-dependent-launch"),
           target<launch_dependent<Mistake::no_dependency_wait>>("cuda-no-dependency-wait"),
           target<fork_and_join<Mistake::none>, set_up_second_stream>("sound-cuda-second-stream"),

@@ -24,7 +24,7 @@ TEST(Kernels, LanesTakeTheirOwnPaths) {
   under_all_conditions([](Kernels& rig) {
     const Address out = rig.zeros(150);
     rig.launch("diverge", blocks_of(3, 50), out);
-    EXPECT_EQ(rig.results(out, 150), tabulate(150, winding_path));
+    EXPECT_EQ(rig.results(out, 150), tabulate(150U, winding_path));
   });
 }
 
@@ -41,7 +41,7 @@ TEST(Kernels, EachThreadHasItsOwnLocalMemory) {
   under_all_conditions([](Kernels& rig) {
     const Address out = rig.zeros(128);
     rig.launch("use_local_memory", blocks_of(2, 64), out);
-    EXPECT_EQ(rig.results(out, 128), tabulate(128, sorted_digits));
+    EXPECT_EQ(rig.results(out, 128), tabulate(128U, sorted_digits));
   });
 }
 

@@ -74,14 +74,14 @@ TEST(Incidents, OneUnwrittenByteMakesAReadUninitialised) {
   }
 }
 
-TEST(Incidents, FreshMemoryHoldsRubbishThatDependsOnTheSeed) {
+TEST(Incidents, FreshMemoryHoldsRubbishThatDependsOnTheSeedAndMayBeZeros) {
   std::set<std::vector<int>> seen;
-  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
     Kernels rig(seed);
     seen.insert(rig.download(rig.machine.allocate(0, 0, 64), 16));
   }
-  EXPECT_GT(seen.size(), 1);
-  EXPECT_FALSE(seen.contains(std::vector<int>(16)));
+  EXPECT_GT(seen.size(), 8);
+  EXPECT_TRUE(seen.contains(std::vector<int>(16)));
 }
 
 TEST(Incidents, SharedMemoryHasAnEndAndStartsUnwritten) {
@@ -167,6 +167,15 @@ TEST(Deadlock, SaysWhoWaitsWhereAndEndsWhenTheHostWrites) {
   const std::byte one{1};
   ASSERT_TRUE(rig.machine.poke(0, second, {&one, 1}));
   EXPECT_EQ(rig.run(), Machine::Halt::awaited);
+}
+
+TEST(Deadlock, ShowsAllOfAPolledVectorAndTheWriterOfEachPart) {
+  Kernels rig;
+  const Address packet = rig.zeros(4);
+  rig.launch("wait_for_other_parts", {}, packet);
+  EXPECT_THAT(rig.incident(deadlock),
+              AllOf(HasSubstr("holds {0x7, 0x0, 0x0, 0x9}"), names_line("the first part"),
+                    names_line("the last part")));
 }
 
 TEST(Deadlock, IsFoundAtBarriers) {

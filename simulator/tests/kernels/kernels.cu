@@ -13,6 +13,8 @@
 #define KERNEL extern "C" __global__ void
 
 namespace cg = cooperative_groups;
+
+extern __shared__ int dynamic[];
 using namespace lockstep::sim;
 
 __device__ unsigned thread_number() { return blockIdx.x * blockDim.x + threadIdx.x; }
@@ -79,7 +81,6 @@ KERNEL produce_and_consume(int* out) {
 
 KERNEL reverse_in_shared(int* data, int synchronises) {
   __shared__ short fixed[64];
-  extern __shared__ int dynamic[];
   fixed[threadIdx.x] = 1000;
   dynamic[threadIdx.x] = data[thread_number()];  // the shared write
   if (synchronises) __syncthreads();
@@ -134,6 +135,16 @@ KERNEL pass_packet(int4* packet, int4* out, int checks_all) {
   } while (got.w == 0 || (checks_all != 0 && got.x == 0));
   out->x = got.x;
   atomicAdd(&out->w, 1);
+}
+
+KERNEL wait_for_other_parts(volatile int* packet) {
+  packet[0] = 7;  // the first part
+  packet[3] = 9;  // the last part
+  for (int4 got{}; got.y == 0;) {
+    asm volatile("ld.volatile.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(got.x), "=r"(got.y), "=r"(got.z), "=r"(got.w)
+                 : "l"(packet));
+  }
 }
 
 __constant__ int primes[4] = {2, 3, 5, 7};
@@ -222,7 +233,6 @@ KERNEL copy_word(int* to, const int* from) { *to = *from; }
 KERNEL copy_vector(int4* to, const int4* from) { *to = *from; }
 
 KERNEL index_shared(int* out, int written, int read) {
-  extern __shared__ int dynamic[];
   dynamic[written] = 1;
   *out = dynamic[read];
 }

@@ -39,10 +39,10 @@ inline auto names_line(const std::string& comment) {
   return testing::HasSubstr("kernels.cu:" + std::to_string(std::ranges::count(before, '\n') + 1));
 }
 
-template <class Function>
-std::vector<int> tabulate(int count, Function function) {
+template <class Index, class Function>
+std::vector<int> tabulate(Index count, Function function) {
   std::vector<int> values;
-  for (int i = 0; i < count; ++i) values.push_back(static_cast<int>(function(i)));
+  for (Index i = 0; i < count; ++i) values.push_back(static_cast<int>(function(i)));
   return values;
 }
 
