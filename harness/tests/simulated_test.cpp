@@ -48,9 +48,9 @@ TEST_F(Simulated, TheExamplePassesInEveryWorldAndIsLabelledEverywhere) {
 }
 
 TEST_F(Simulated, OurKernelsAndAUsersPassStrictly) {
-  const Ended ended =
-      run({"check", "one-shot@sim", "two-shot@sim", built("libroot_kernel_cuda.so") + "@sim",
-           "--ranks", "3", "--cases", "100", "--graphs", "--strict"});
+  const Ended ended = run(
+      {"check", "one-shot@sim", "two-shot@sim", built("libroot_kernel_cuda.so") + "@sim", "--ranks",
+       "3", "--dtype", "i8,bf16,f32", "--op", "sum,max", "--cases", "60", "--graphs", "--strict"});
   EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
   EXPECT_THAT(ended.out, HasSubstr("5 assumptions"));
 }

@@ -52,7 +52,10 @@ class SimulatedInvestigation {
     for (std::size_t i = 0; i < seeds && (i == 0 || !is_spent()); ++i) {
       const std::uint64_t salt = i == 0 ? salt_ : ++last_salt_;
       const Case seeded = salt == 0 ? tried : with_other_machine_seeds(tried, salt);
-      if (!fails(seeded)) continue;
+      const Verdict verdict = runner_.run(seeded, {.fresh = true});
+      const Symptom* symptom = verdict.find(failure_.symptom);
+      if (symptom == nullptr) continue;
+      finding_.symptom = *symptom;
       salt_ = salt;
       unseeded_ = tried;
       finding_.tried = seeded;

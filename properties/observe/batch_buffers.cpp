@@ -49,6 +49,7 @@ Bytes BatchBuffers::pinned(std::size_t bytes) {
   if (found == pinned_.end()) {
     const std::size_t size = next_multiple(padded, pinned_granule);
     found = pinned_.insert(found, PinnedBlock{{gpu_.allocate_pinned(size), size}});
+    gpu_.confine({found->block.data.get(), size}, "the host's copies");
   }
   found->used += padded;
   return {found->block.data.get() + found->used - padded, bytes};

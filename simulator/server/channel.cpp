@@ -1,5 +1,6 @@
 #include "simulator/server/channel.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -36,6 +37,11 @@ void Channel::send(int flags) {
   }
   outgoing_.clear();
   sent_ = 0;
+}
+
+bool Channel::is_quiet() const {
+  pollfd watched{socket(), POLLIN};
+  return unsent_bytes() == 0 && ::poll(&watched, 1, 0) == 0;
 }
 
 bool Channel::receive() {

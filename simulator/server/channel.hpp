@@ -41,6 +41,8 @@ class Channel {
   void send_all() { send(0); }
   void send_what_fits();
 
+  /// Whether nothing waits to be sent or to be received.
+  bool is_quiet() const;
   /// Reads what has arrived, and never waits. Returns false if the peer has gone.
   bool receive();
   /// The message is valid until the next `receive`.

@@ -55,7 +55,7 @@ void Executor::apply(HostId host, const MapPinned& order) {
   void* pages = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
                        pinned_files_.at(host).get(), static_cast<off_t>(order.start - lead));
   checked(pages == MAP_FAILED ? -1 : 0, "share a rank's pinned memory by way of /proc");
-  pinned_[{host, order.start}] = {pages, [bytes](void* start) { ::munmap(start, bytes); }};
+  pinned_[{host, order.start}].mapping = {pages, [bytes](void* start) { ::munmap(start, bytes); }};
   machine_.map_host_memory(host, order.start, {static_cast<std::byte*>(pages) + lead, order.bytes});
 }
 
@@ -70,6 +70,8 @@ void Executor::apply(HostId host, const AllowPeer& order) {
 
 void Executor::apply(HostId host, const Confine& order) {
   machine_.confine(host, order.start, order.bytes, order.name);
+  if (const auto pages = pinned_.find({host, order.start}); pages != pinned_.end())
+    pages->second.is_named = !order.name.empty();
 }
 
 void Executor::apply(HostId /*host*/, const Resume& order) {
@@ -140,8 +142,8 @@ bool Executor::has_work() const {
 }
 
 bool Executor::has_pinned_memory(HostId host) const {
-  const auto first = pinned_.lower_bound({host, 0});
-  return first != pinned_.end() && first->first.first == host;
+  return std::any_of(pinned_.lower_bound({host, 0}), pinned_.lower_bound({host + 1, 0}),
+                     [](const auto& entry) { return !entry.second.is_named; });
 }
 
 void Executor::observe_finished_streams() {

@@ -37,6 +37,7 @@ class Executor {
 
   std::optional<Ticket> first_unfinished(std::span<const Ticket> tickets) const;
   bool has_work() const;
+  /// Leaves out what `confine` has named. That is the harness's own, and nobody polls it.
   bool has_pinned_memory(HostId host) const;
   /// Lets every host know of whatever work of its own has finished.
   void observe_finished_streams();
@@ -46,6 +47,11 @@ class Executor {
   Machine& machine() { return machine_; }
 
  private:
+  struct Pinned {
+    std::shared_ptr<void> mapping;
+    bool is_named = false;
+  };
+
   struct PendingUnmap {
     HostId host;
     Unmap order;
@@ -56,7 +62,7 @@ class Executor {
   void follow_up();
 
   std::map<HostId, File> pinned_files_;
-  std::map<std::pair<HostId, Address>, std::shared_ptr<void>> pinned_;
+  std::map<std::pair<HostId, Address>, Pinned> pinned_;
   Machine machine_;  ///< It comes after the pinned memory, which it may use until it ends.
   std::map<StreamId, Ticket> last_tickets_;  ///< For each stream of a rank, on the machine's.
   std::map<std::pair<StreamId, std::uint32_t>, std::shared_ptr<std::vector<std::byte>>> to_fetch_;

@@ -51,7 +51,7 @@ void Presence::renew() {
   away_ = was_missed_ = false;
 }
 
-bool Presence::is_away(int process, bool has_pinned_memory) {
+bool Presence::is_away(int process, const Channel& channel, bool has_pinned_memory) {
   if (away_ || grace_.count() == 0) return true;
   const auto now = std::chrono::steady_clock::now();
   if (now - last_look_ < grace_) return false;
@@ -59,7 +59,11 @@ bool Presence::is_away(int process, bool has_pinned_memory) {
   const auto used = processor_time_of(process);
   if (!first_processor_time_) first_processor_time_ = used;
   const auto spin = grace_ * (has_pinned_memory ? 2 : 20);
-  away_ = !used || *used - *first_processor_time_ >= spin || is_asleep(process);
+  // One look can miss a thread that is woken while the others are read. The channel comes last,
+  // because a rank also sleeps while it waits for us to read what it has just sent.
+  away_ = (!used || *used - *first_processor_time_ >= spin ||
+           (is_asleep(process) && is_asleep(process))) &&
+          channel.is_quiet();
   return away_;
 }
 

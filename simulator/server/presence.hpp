@@ -3,6 +3,8 @@
 #include <chrono>
 #include <optional>
 
+#include "simulator/server/channel.hpp"
+
 namespace lockstep::sim {
 
 int count_threads(int process);
@@ -18,7 +20,7 @@ class Presence {
   void renew();
   /// A rank is away if it is found asleep after its grace, or has computed for many times as long.
   /// One that has pinned memory may well be spinning on it, and gets less time.
-  bool is_away(int process, bool has_pinned_memory);
+  bool is_away(int process, const Channel& channel, bool has_pinned_memory);
   /// The machine has got further. A rank that is often away at such times waits for the others by
   /// means of its own. Its runs cannot replay anyway, so from then on it gets little grace.
   void note_progress();

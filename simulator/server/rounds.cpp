@@ -84,8 +84,8 @@ Rounds::Rest Rounds::time_until_still() {
   // Every rank is looked at, so that their graces run together.
   for (Rank& one : ranks_) {
     if (one.has_gone() || one.is_blocked()) continue;
-    if (one.hello &&
-        one.presence.is_away(one.hello->process, executor_.has_pinned_memory(one.hello->host)))
+    if (one.hello && one.presence.is_away(one.hello->process, *one.channel,
+                                          executor_.has_pinned_memory(one.hello->host)))
       continue;
     rest = std::clamp(one.presence.grace(), 1ms, rest.value_or(1s));
   }

@@ -62,23 +62,25 @@ cudaFuncAttributes attributes_of_kernel(const KernelOnGpu& kernel) {
   return all;
 }
 
+void launch(Call& call, const cudaLaunchConfig_t& config, const void* function, void** arguments) {
+  Stream& stream = stream_of(call, config.stream);
+  require(stream.gpu == call.thread.gpu, cudaErrorInvalidResourceHandle);
+  submit(call, stream, checked_launch(call, stream.gpu, function, config, arguments));
+}
+
 }  // namespace
 
 extern "C" {
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function,
                                 void** arguments) {
-  return on_machine([&](Call& call) {
-    Stream& stream = stream_of(call, out(config).stream);
-    require(stream.gpu == call.thread.gpu, cudaErrorInvalidResourceHandle);
-    submit(call, stream, checked_launch(call, stream.gpu, function, *config, arguments));
-  });
+  return on_machine([&](Call& call) { launch(call, out(config), function, arguments); });
 }
 
 cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments,
                              std::size_t shared_bytes, cudaStream_t stream) {
   const cudaLaunchConfig_t config{grid, block, shared_bytes, stream};
-  return cudaLaunchKernelExC(&config, function, arguments);
+  return on_machine([&](Call& call) { launch(call, config, function, arguments); });
 }
 
 cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 block,
@@ -86,7 +88,7 @@ cudaError_t cudaLaunchCooperativeKernel(const void* function, dim3 grid, dim3 bl
                                         cudaStream_t stream) {
   cudaLaunchAttribute cooperative{.id = cudaLaunchAttributeCooperative, .val = {.cooperative = 1}};
   const cudaLaunchConfig_t config{grid, block, shared_bytes, stream, &cooperative, 1};
-  return cudaLaunchKernelExC(&config, function, arguments);
+  return on_machine([&](Call& call) { launch(call, config, function, arguments); });
 }
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* function) {

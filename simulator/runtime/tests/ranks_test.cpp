@@ -18,14 +18,17 @@ Turns turns_taken(std::uint64_t seed, int late_rank) {
   void* page =
       ::mmap(nullptr, sizeof(Turns), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   on_ranks(3, [&](int rank) {
-    const auto dawdle = [&] {
-      const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(5);
+    const auto dawdle = [&](int milliseconds = 5) {
+      const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(milliseconds);
       while (rank == late_rank && std::chrono::steady_clock::now() < end) {
       }
     };
     dawdle();
     int* order = share(zeros_on_gpu(Turns{}.size()), rank)[0];
+    // A rank with the harness's pinned memory may compute for long, and is not taken to poll it.
+    confine(pinned_zero(), sizeof(int), "the harness's memory");
     restart({.seed = seed});
+    if (rank == 2) dawdle(300);
     for (int call = 0; call < 2; ++call) {
       dawdle();
       cudaStream_t stream = new_stream();
