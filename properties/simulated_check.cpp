@@ -20,7 +20,8 @@ constexpr double share_for_types = 0.15;
 constexpr double share_for_long_runs = 0.1;
 constexpr double share_for_graphs = 0.08;
 constexpr double share_for_early_sequences = 0.12;
-constexpr double share_for_large_sizes = 0.3;
+constexpr double share_for_large_sizes = 0.25;
+constexpr double share_for_middling_sizes = 0.15;
 constexpr double share_for_changes = 0.2;
 constexpr double share_for_assumptions = 0.06;
 /// The work of a random sequence is drawn between these shares, most often near the lower.
@@ -29,6 +30,7 @@ constexpr double most_share_for_a_sequence = 0.008;
 
 constexpr std::size_t first_rung_bytes = 16;
 constexpr std::size_t last_small_rung_bytes = 16 << 10;
+constexpr std::size_t last_middling_rung_bytes = 1 << 20;
 constexpr std::size_t last_rung_bytes = 8 << 20;
 /// Workers are kept until their cases have taken this many times the work of starting them.
 constexpr double work_for_each_start_up = 4;
@@ -60,7 +62,9 @@ class SimulatedChecker {
     run_sequences(trials_.share_used() + share_for_early_sequences);
     run_large_sizes();
     run_changes();
-    run_sequences(1 - share_for_assumptions);
+    const double for_one_probe_each =
+        scope_.cases ? sim::assumption_count / static_cast<double>(*scope_.cases) : 0;
+    run_sequences(1 - std::max(share_for_assumptions, for_one_probe_each));
     probe_assumptions();
     trials_.finish();
     if (!trials_.is_settled()) note_what_is_left_out();
@@ -73,8 +77,9 @@ class SimulatedChecker {
     const SupportedCases& supported;
     SimulatedCases cases;
     SizeLadder ladder{};
-    std::size_t next_rung = first_rung_bytes;  ///< It is 0 once the target takes nothing larger.
-    double first_work = 0;                     ///< Of its first case, which includes a start-up.
+    std::size_t last_rung = 0;  ///< The size that was last asked of its ladder.
+    bool takes_more = true;     ///< Whether the target takes anything larger than that.
+    double first_work = 0;      ///< Of its first case, which includes a start-up.
     double sequence_work = 0;
     std::size_t largest_bytes = 0;
 
@@ -104,16 +109,17 @@ class SimulatedChecker {
   void run_small_sizes(World& world) {
     if (!can_run(world)) return;
     for (const Case& edge : world.cases.edges()) attempt(world, Stage::layouts, edge);
-    climb(world, last_small_rung_bytes,
+    climb(world, 4, last_small_rung_bytes,
           work_in(share_for_small_sizes) / static_cast<double>(worlds_.size()));
   }
 
-  /// Adds rungs to the world's ladder, as long as the next one fits into `max_work`. The workers
-  /// must have run a case already, or the first rung would be charged with their start-up.
-  void climb(World& world, std::size_t max_bytes, double max_work) {
+  /// Adds rungs to the world's ladder, each `step` times the last, as long as the next one fits
+  /// into `max_work`. The workers must have run a case already, or the first rung would be charged
+  /// with their start-up.
+  void climb(World& world, std::size_t step, std::size_t max_bytes, double max_work) {
     const double last_work = trials_.work() + max_work;
-    while (can_run(world) && world.next_rung != 0 && world.next_rung <= max_bytes) {
-      const std::size_t bytes = world.next_rung;
+    while (can_run(world) && world.takes_more && world.last_rung * step <= max_bytes) {
+      const std::size_t bytes = std::max(world.last_rung * step, first_rung_bytes);
       const auto& rungs = world.ladder.rungs();
       // Sizes that cost little more than the smallest are always tried.
       const double work = world.ladder.work_for(bytes);
@@ -121,7 +127,8 @@ class SimulatedChecker {
           (bytes > last_small_rung_bytes || work > 2 * world.ladder.work_for(0)))
         return;
       const Case tried = world.cases.rung(bytes);
-      world.next_rung = tried.bytes() < bytes ? 0 : bytes * (bytes < last_small_rung_bytes ? 4 : 2);
+      world.last_rung = bytes;
+      world.takes_more = tried.bytes() >= bytes;
       if (!rungs.empty() && tried.bytes() <= rungs.back().bytes) continue;
       const auto result = attempt(world, Stage::sizes, tried);
       if (result.ran) world.ladder.add(tried.bytes(), result.work, result.launches);
@@ -131,7 +138,7 @@ class SimulatedChecker {
   /// Each type and operator runs in one world. The smallest world is left out if there are others,
   /// because two ranks add in only one order. With `only_named`, just what the user named runs.
   void run_types(bool only_named) {
-    const double last_work = trials_.work() + work_in(share_for_types);
+    const double last_share = trials_.share_used() + share_for_types;
     std::vector<World*> hosts;
     for (World& world : worlds_) {
       if (world.is_open()) hosts.push_back(&world);
@@ -154,7 +161,7 @@ class SimulatedChecker {
       if (only_named) {
         if (report_.coverage.judged.needs(tried, scope_.named))
           attempt(world, Stage::types, tried, false, true);
-      } else if (trials_.work() < last_work && !trials_.is_over()) {
+      } else if (trials_.share_used() < last_share && !trials_.is_over()) {
         attempt(world, Stage::types, tried);
       } else {
         ++reductions_left_out_;
@@ -181,33 +188,47 @@ class SimulatedChecker {
   void run_graphs(bool only_one) {
     if (!scope_.graphs) return;
     for (World& world : worlds_) {
-      const double last_work =
-          trials_.work() + work_in(share_for_graphs) / static_cast<double>(worlds_.size());
+      const double last_share =
+          trials_.share_used() + share_for_graphs / static_cast<double>(worlds_.size());
       if (only_one && world.is_open() && report_.coverage.graph_worlds.empty())
         attempt(world, Stage::graphs, world.cases.graphs(last_small_rung_bytes / 4), false, true);
-      while (!only_one && can_run(world) && trials_.work() < last_work &&
+      while (!only_one && can_run(world) && trials_.share_used() < last_share &&
              attempt(world, Stage::graphs, world.cases.graphs(draw_size(world))).ran) {
       }
     }
   }
 
-  /// Libraries change their kernel at sizes that depend on the world. So the largest world, a
-  /// middling one and the smallest each climb as far as they can, and pass on what they leave.
+  /// Libraries change their kernel at sizes that depend on the world, so every world gets some
+  /// large sizes. The largest world, a middling one and the smallest then climb as far as they can.
   void run_large_sizes() {
     std::vector<World*> climbers;
+    std::vector<World*> others;
     for (World& world : worlds_) {
-      const bool is_middling = world.supported.world() == 4;
-      if (&world == &worlds_.front() || &world == &worlds_.back() || is_middling)
-        climbers.insert(climbers.begin(), &world);
+      const bool climbs =
+          &world == &worlds_.front() || &world == &worlds_.back() || world.supported.world() == 4;
+      if (climbs) climbers.insert(climbers.begin(), &world);
+      if (!climbs) others.push_back(&world);
     }
-    const double last_work = trials_.work() + work_in(share_for_large_sizes);
+    // Each world passes on the work that it leaves.
+    double last_work = trials_.work() + work_in(share_for_middling_sizes);
+    for (std::size_t i = 0; i < others.size(); ++i) {
+      const double work = (last_work - trials_.work()) / static_cast<double>(others.size() - i);
+      climb_on_fresh_workers(*others[i], 4, last_middling_rung_bytes, work);
+    }
+    last_work = std::max(last_work, trials_.work()) + work_in(share_for_large_sizes);
     for (std::size_t i = 0; i < climbers.size(); ++i) {
-      World& world = *climbers[i];
-      if (!can_run(world) || world.next_rung == 0) continue;
-      attempt(world, Stage::start_ups, world.cases.sequence(first_rung_bytes << 6), true);
-      const double share = i + 1 == climbers.size() ? 1 : 0.5;
-      climb(world, last_rung_bytes, (last_work - trials_.work()) * share);
+      const double work = (last_work - trials_.work()) * (i + 1 == climbers.size() ? 1 : 0.5);
+      climb_on_fresh_workers(*climbers[i], 2, last_rung_bytes, work);
     }
+  }
+
+  /// Where a long step is too costly, a short one may still fit.
+  void climb_on_fresh_workers(World& world, std::size_t step, std::size_t max_bytes,
+                              double max_work) {
+    if (!can_run(world) || !world.takes_more) return;
+    const double last_work = trials_.work() + max_work;
+    attempt(world, Stage::start_ups, world.cases.sequence(first_rung_bytes << 6), true);
+    for (; step >= 2; step /= 2) climb(world, step, max_bytes, last_work - trials_.work());
   }
 
   /// The ladder has made only single calls. This makes several in a row wherever the launches
@@ -318,7 +339,7 @@ class SimulatedChecker {
     std::vector<std::string>& phrases = report_.coverage.not_simulated;
     std::map<std::size_t, std::vector<int>, std::greater<>> worlds_by_size;
     for (const World& world : worlds_) {
-      if (world.next_rung != 0 && world.largest_bytes > 0)
+      if (world.takes_more && world.largest_bytes > 0)
         worlds_by_size[std::bit_floor(world.largest_bytes)].push_back(world.supported.world());
     }
     std::vector<std::string> sizes;

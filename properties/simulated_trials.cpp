@@ -5,7 +5,9 @@
 namespace lockstep {
 namespace {
 
-constexpr double default_budget = 20;
+constexpr double default_budget = 16;
+/// Under `--cases`, each case adds this much to the budget, which limits the sizes.
+constexpr double budget_for_a_case = 0.025;
 /// Under `--time`, this share of it is planned for. A slower machine then still reaches every
 /// stage.
 constexpr double planned_share_of_time = 0.5;
@@ -16,6 +18,11 @@ constexpr double share_for_all_searches = 0.15;
 constexpr double share_for_the_last_search = 0.1;
 constexpr std::size_t max_seeds_in_a_search = 60;
 constexpr std::size_t seeds_to_clear_an_assumption = 4;
+
+double budget_for(const Scope& scope) {
+  if (scope.seconds) return *scope.seconds * planned_share_of_time;
+  return scope.cases ? static_cast<double>(*scope.cases) * budget_for_a_case : default_budget;
+}
 
 bool has_violation(const Verdict& verdict) {
   return std::ranges::any_of(verdict.symptoms, &Symptom::is_violation);
@@ -30,7 +37,7 @@ SimulatedTrials::SimulatedTrials(Runner& runner, const Scope& scope, CheckReport
       progress_(progress),
       runner_(runner, scope.traffic_limit),
       findings_(runner_, known, report.coverage.completed),
-      budget_(scope.seconds ? *scope.seconds * planned_share_of_time : default_budget) {
+      budget_(budget_for(scope)) {
   for (const int world : scope.worlds)
     supported_.try_emplace(world, scope, runner.capabilities(), world);
 }

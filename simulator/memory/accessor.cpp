@@ -91,7 +91,10 @@ std::uint64_t Accessor::read(const Piece& piece, Cell& cell, std::size_t height,
 
 /// Decides whether this load misses a write that it need not see.
 bool Accessor::misses(const Write& write) {
-  if (mode_ == Mode::copying || ordering_.indivisible) return false;
+  if (ordering_.indivisible) return false;
+  // A host may poll with copies, so a copy misses only what a flag has announced too early.
+  if (mode_ == Mode::copying)
+    return standing_of(write).is_chained && model_.random.chance(model_.stale_chance);
   const Operation& writer = operations_[write.operation];
   if (model_.drops(Assumption::plain_stores_arrive) && !write.is_strong && writer.program &&
       !writer.has_finished && writer.gpu != gpu_) {
@@ -236,22 +239,26 @@ void Accessor::prune(Cell& cell) const {
   }
 }
 
-void Accessor::note_range_read(Page& page, std::size_t from, std::size_t to) {
+void Accessor::read_range(Page& page, std::size_t from, std::span<std::byte> to) {
+  std::memcpy(to.data(), page.data + from, to.size());
   if (!is_weak_) return;
-  Cell no_writes;
-  // Without cells, one byte has the same history as all the others.
-  for_each_part(from, page.cells ? to - from : 1, cell_bytes,
-                [&](std::size_t at, std::size_t bytes) {
-                  const Piece piece{page, at, bytes, 0};
-                  access_.bytes = byte_mask(at, bytes);
-                  Cell& cell = page.cells ? aim_at(piece) : no_writes;
-                  read(piece, cell, cell.writes.size(), 0);
-                });
+  if (page.cells) {
+    for_each_part(from, to.size(), cell_bytes, [&](std::size_t at, std::size_t bytes) {
+      const Piece piece{page, at, bytes, 0};
+      const std::uint64_t value = load_weakly(piece, bytes_in(piece));
+      std::memcpy(&to[at - from], &value, bytes);
+    });
+  } else {
+    // Without cells, one byte has the same history as all the others.
+    Cell no_writes;
+    access_.bytes = byte_mask(from, 1);
+    read({page, from, 1, 0}, no_writes, 0, 0);
+  }
   const bool continues = page.range_read.operation == access_.operation;
   page.range_read = access_;
   page.range_read.bytes = 0xff;
   const auto low = static_cast<std::uint32_t>(from);
-  const auto high = static_cast<std::uint32_t>(to);
+  const auto high = static_cast<std::uint32_t>(from + to.size());
   page.range_read_from = continues ? std::min(page.range_read_from, low) : low;
   page.range_read_to = continues ? std::max(page.range_read_to, high) : high;
 }

@@ -33,7 +33,7 @@ class Accessor {
     ordinary,
     /// It spins on this place, so it must see the latest value in the end.
     waiting,
-    /// It is a copy, which sees the latest values and passes on bytes that were never written.
+    /// It is a copy, which never lags, and passes on bytes that were never written.
     copying
   };
 
@@ -65,8 +65,11 @@ class Accessor {
     return old;
   }
 
-  // For copies, which move the data themselves.
-  void note_range_read(Page& page, std::size_t from, std::size_t to);
+  /// The entries of views that it has gone through. In a large grid they can be most of the work.
+  std::size_t entries_joined() const { return entries_joined_; }
+
+  // For copies.
+  void read_range(Page& page, std::size_t from, std::span<std::byte> to);
   void note_whole_write(Page& page);
 
  private:
@@ -191,6 +194,7 @@ class Accessor {
   bool is_update_ = false;
   bool learns_ = true;
   std::size_t update_height_ = 0;
+  std::size_t entries_joined_ = 0;
   std::vector<Sighting>* sightings_ = nullptr;
 
   // Neighbouring lanes nearly always meet the same few writes, so the answers are kept.

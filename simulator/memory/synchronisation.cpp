@@ -60,6 +60,7 @@ void Accessor::learn_from(const Write& write) {
   // An old message names work that has finished since. Passed on, that would pile up call by call.
   const auto join = [&](View& view, const View& news) {
     view.join(news);
+    entries_joined_ += view.size();
     if (operations_[write.operation].has_finished) view.trim(operations_);
   };
   if (!standing.is_chained) {
@@ -107,6 +108,7 @@ MessagePointer Accessor::message_after(const Write* previous) {
       alike->view.join(offer.view);
     }
   }
+  entries_joined_ += message->chained.size() * (1 + message->offers.size());
   continued_from_ = std::move(from);
   return continued_message_ = message;
 }

@@ -70,8 +70,7 @@ void Transfer::read(Accessor& accessor, const End& from, std::size_t position, L
   for_each_part(first, load.bytes, page_bytes, [&](std::size_t at, std::size_t bytes) {
     Page& page = from.allocation->page_at(at);
     const std::size_t low = at % page_bytes;
-    accessor.note_range_read(page, low, low + bytes);
-    std::memcpy(&load.data[at - first], page.data + low, bytes);
+    accessor.read_range(page, low, {&load.data[at - first], bytes});
     for (std::size_t byte = low; page.unwritten && byte < low + bytes; ++byte) {
       const unsigned mask = (*page.unwritten)[byte / cell_bytes];
       if (mask >> byte % cell_bytes & 1) {

@@ -49,6 +49,8 @@ class View {
   explicit operator bool() const { return node_ != nullptr; }
   bool is(const View& other) const { return node_ == other.node_; }
   bool covers(const Cover& cover) const;
+  /// The number of entries that a join has to go through.
+  std::size_t size() const { return node_ ? node_->entries.size() : 0; }
 
   void join(const View& other);
   void add(Entry entry);

@@ -66,6 +66,11 @@ class Rig {
     launch_on(0, name, shape, arguments...);
   }
 
+  void copy_on(int gpu, Address to, Address from, std::size_t bytes) {
+    queued_.push_back(machine.enqueue(streams_.at(static_cast<std::size_t>(gpu)),
+                                      Copy{.to = to, .from = from, .bytes = bytes}));
+  }
+
   /// Runs all that was queued, and returns why it stopped.
   Machine::Halt run(std::uint64_t budget = 1'000'000'000) {
     for (const Ticket ticket : queued_) {

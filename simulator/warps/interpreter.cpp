@@ -113,6 +113,7 @@ bool Warp::access(const Instruction& instruction, Group& group, Lanes lanes) {
     return false;
   }
   access_memory(*this, group.pc, lanes);
+  if (group.pc < last_parked_.pc || group.pc >= last_parked_.loop_end) wakes_in_this_loop_ = 0;
   if (spin->still_waits_at(group.pc)) return true;
   // Flags are where it matters most that others can get in between.
   if (instruction.ordering.strong && scheduler.random().chance(0.5)) accesses_left_ = 0;

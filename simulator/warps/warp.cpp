@@ -3,6 +3,7 @@
 #include "simulator/warps/warp.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "simulator/warps/async_copies.hpp"
 
@@ -154,12 +155,21 @@ void Warp::park(Group group) {
   for (const SpinDetector::Poll& poll : spin->polls_of(group.lanes, group.pc, group.loop_end)) {
     poll.page->watch(alarm_, poll.from, poll.to);
   }
+  last_parked_ = group;
   put(group);
 }
 
 void Warp::wake() {
+  constexpr int prompt_wakes = 16;
+  constexpr int most_doublings = 40;
   if (alarm_) *alarm_ = nullptr;
-  if (lanes_in(Wait::memory) != 0) release(Wait::memory);
+  if (lanes_in(Wait::memory) == 0) return;
+  // If a thousand blocks poll a counter that each of them raises, prompt wakes make a million
+  // polls.
+  const int doublings = std::clamp(++wakes_in_this_loop_ - prompt_wakes, 0, most_doublings);
+  const double usual = std::exchange(slowness, std::ldexp(slowness, doublings));
+  release(Wait::memory);
+  slowness = usual;
 }
 
 bool Warp::stop_waiting_for_parked_lanes() {

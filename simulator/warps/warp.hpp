@@ -96,6 +96,8 @@ class Warp final : public Task, public Sleeper {
   std::vector<Row> registers_;
   Footprint footprint_;
   Alarm alarm_;
+  Group last_parked_;
+  int wakes_in_this_loop_ = 0;
   Lanes lanes_let_go_ = 0;
   bool is_running_ = false;
   bool has_stalled_ = false;

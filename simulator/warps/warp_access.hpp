@@ -41,7 +41,10 @@ class WarpAccess {
                   instruction_.ordering.strong && instruction_.bytes() > piece_bytes_) {}
   WarpAccess(const WarpAccess&) = delete;
   WarpAccess& operator=(const WarpAccess&) = delete;
-  ~WarpAccess() { warp_.hardware.work += model_.conditions.weak_memory ? pieces_ : pieces_ / 4; }
+  ~WarpAccess() {
+    if (accessor_) pieces_ += accessor_->entries_joined() / 2;
+    warp_.hardware.work += model_.conditions.weak_memory ? pieces_ : pieces_ / 4;
+  }
 
   [[gnu::always_inline]] void read(const Target& target, unsigned lane, Payload& payload) {
     const std::size_t bytes = instruction_.bytes();

@@ -146,6 +146,24 @@ TEST(Incidents, ADependentKernelThatDoesNotWaitRaces) {
   EXPECT_THAT(seen, testing::ElementsAre(0, 1));
 }
 
+TEST(Incidents, ACopyMayMissDataThatWasAnnouncedWithNoRelease) {
+  for (const int fences : {0, 1}) {
+    std::set<int> seen;
+    for (std::uint64_t seed = 0; seed < 20; ++seed) {
+      Kernels rig(seed, 2);
+      const Address words = rig.zeros(3);
+      const Address copy = rig.zeros(1, 1);
+      rig.launch_on(0, "announce", {}, words, fences);
+      rig.launch_on(1, "await_announcement", {}, words);
+      rig.copy_on(1, copy, words, sizeof(int));
+      rig.launch_on(1, "end_announcement", {}, words);
+      EXPECT_EQ(rig.finish().empty(), fences == 1);
+      seen.insert(rig.download(copy, 1)[0]);
+    }
+    EXPECT_EQ(seen, (fences == 1 ? std::set{1} : std::set{0, 1}));
+  }
+}
+
 TEST(Incidents, AFailedAssertionOrATrapStopsTheMachine) {
   Kernels rig, trapped;
   rig.launch("insist", blocks_of(1, 64), 64);

@@ -147,6 +147,23 @@ KERNEL wait_for_other_parts(volatile int* packet) {
   }
 }
 
+/// `words` are the data, its flag, and a flag that lets this kernel end.
+KERNEL announce(volatile int* words, int fences) {
+  words[0] = 1;
+  if (fences != 0) __threadfence_system();
+  words[1] = 1;
+  while (words[2] == 0) {
+  }
+}
+
+KERNEL await_announcement(volatile int* words) {
+  while (words[1] == 0) {
+  }
+  __threadfence_system();
+}
+
+KERNEL end_announcement(volatile int* words) { words[2] = 1; }
+
 __constant__ int primes[4] = {2, 3, 5, 7};
 __device__ int counter = 40;
 __device__ int* counter_address = &counter;
