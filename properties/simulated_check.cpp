@@ -350,8 +350,11 @@ class SimulatedChecker {
       phrases.push_back("a case of its own for " + counted(reductions_left_out_, "pair") +
                         " of type and operator");
     if (!has_long_run_) phrases.emplace_back("a long run of calls");
-    if (std::ssize(probed_assumptions_) < sim::assumption_count)
-      phrases.emplace_back("a run without each of the assumptions");
+    std::vector<int> unprobed;
+    for (int number = 1; number <= sim::assumption_count; ++number) {
+      if (!probed_assumptions_.contains(number)) unprobed.push_back(number);
+    }
+    if (!unprobed.empty()) phrases.push_back("a run without assumption " + number_ranges(unprobed));
     if (!scope_.graphs) phrases.emplace_back("CUDA graphs (--graphs adds them)");
     if (scope_.training) phrases.emplace_back("training (`lockstep train` runs it)");
   }

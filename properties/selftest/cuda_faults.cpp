@@ -34,7 +34,7 @@ std::vector<Planted> cuda_faults() {
   std::vector<Planted> faults{
       // These are mistakes that published libraries have made.
       wrong_data("cuda-early-signal", "signals before the whole block has written", a_race),
-      wrong_data("cuda-no-end-barrier", "rewrites its buffer while peers still read it", a_race),
+      wrong_data("cuda-no-end-barrier", "rewrites its buffer while peers still read it", " launch"),
       deadlock("cuda-unordered-reset", "resets a flag that a peer may have raised again"),
       deadlock("cuda-byte-flags", "reads and clears its peers' byte flags as one word"),
       wrong_data("cuda-overwrites-input", "in place, overwrites an input that it has yet to send",

@@ -44,7 +44,10 @@ void Job::step() {
   if (stage == Stage::finishing) return finish();
   if (stage == Stage::starting) start();
   if (!transfer_) return;
-  hardware.work += transfer_->move_part() / 64;
+  const auto* const copy = std::get_if<Copy>(&work_);
+  // Pageable memory has to cross a socket as well.
+  const bool is_pageable = copy && copy->from.index() + copy->to.index() > 0;
+  hardware.work += transfer_->move_part() / (is_pageable ? 8 : 64);
   if (transfer_->is_done()) stage = Stage::done;
   if (!transfer_->is_done()) hardware.scheduler.queue(*this);
 }

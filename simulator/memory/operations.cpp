@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <bit>
 
 namespace lockstep::sim {
@@ -52,6 +53,13 @@ bool Operations::are_mutually_strong(const Access& a, const Access& b) const {
   if (!a.is_strong || !b.is_strong) return false;
   const auto narrower = static_cast<Scope>(std::min<unsigned>(a.scope, b.scope));
   return narrower == Scope::system || narrower >= distance(a, b);
+}
+
+int Operations::launches_before(OperationId id) const {
+  const Operation& own = (*this)[id];
+  return static_cast<int>(std::count_if(table_.data(), &own, [&](const Operation& other) {
+    return other.program == own.program && other.gpu == own.gpu;
+  }));
 }
 
 std::string Operations::who(const Stamp& stamp) const {

@@ -62,6 +62,9 @@ class Operations {
   /// PTX's "morally strong": both are strong, and each one's scope holds the other.
   bool are_mutually_strong(const Access& a, const Access& b) const;
 
+  /// Counts the earlier launches of the same kernel on the same GPU.
+  int launches_before(OperationId id) const;
+
   /// Such as "rank 1, block 3, thread 40", or "a copy on rank 1".
   std::string who(const Stamp& stamp) const;
   /// Such as "rank 1, block 3, thread 40 writes at mine.cu:12 in my_kernel".

@@ -15,9 +15,9 @@ std::string_view usual_order(const Race& race, const Operations& operations) {
            "kernel there that exchanges flags, or by a host that waits for that stream";
   }
   if (first.gpu != second.gpu) {
-    return "between ranks, that takes a flag with release and acquire at system scope. A flag "
-           "covers other threads only through __syncthreads(), other blocks through a grid-wide "
-           "barrier, and other kernels through a wait for their end";
+    return "no chain of flags leads from the first to the second. A flag covers other threads only "
+           "through __syncthreads(), other blocks through a grid-wide barrier, and other kernels "
+           "through a wait for their end";
   }
   if (first.stream != second.stream)
     return "they are on different streams, which takes cudaStreamWaitEvent";
@@ -30,6 +30,16 @@ std::string_view usual_order(const Race& race, const Operations& operations) {
     case Scope::cluster: return "within a cluster, that takes cluster.sync() between them";
     default: return "between blocks, that takes a flag with release and acquire, or grid.sync()";
   }
+}
+
+/// Accesses from different launches point to what lies between two calls, such as an end barrier.
+std::string_view relative_launch(const Race& race, const Operations& operations) {
+  const Program* const first = operations[race.first.operation].program;
+  const Program* const second = operations[race.second.operation].program;
+  if (!first || !second || first->name != second->name) return "";
+  const int later = operations.launches_before(race.second.operation) -
+                    operations.launches_before(race.first.operation);
+  return later == 0 ? "" : later > 0 ? ", in a later launch" : ", in an earlier launch";
 }
 
 std::string what_is_missing(const Race& race, Race::Gap gap, const Operations& operations) {
@@ -83,6 +93,7 @@ void RaceLog::add(const Race& race, Race::Gap gap, const Page& page, std::size_t
   const int byte = std::countr_zero(static_cast<unsigned>(race.first.bytes & race.second.bytes));
   const auto verb = [](bool writes) { return writes ? "writes" : "reads"; };
   std::string second = operations_.describe_byte(race.second, byte, verb(race.second_writes));
+  second += relative_launch(race, operations_);
   if (race.took_effect) {
     second += race.second_writes ? ", and lands before the first" : ", and gets the older value";
   }

@@ -26,6 +26,11 @@ Warp::~Warp() {
 }
 
 void Warp::start() {
+  if (hardware.memory.drops(Assumption::warps_stay_converged)) {
+    // The first lane is the one that most often does something for all.
+    Random& random = hardware.scheduler.random();
+    quick_lanes_ = random.one_of<Lanes>({0, 1, ~Lanes{1}, static_cast<Lanes>(random.bits())});
+  }
   const std::size_t local_bytes = program.info.local_bytes * warp_size;
   footprint_.add(program.registers * sizeof(Row) + local_bytes + sizeof(Warp));
   registers_.resize(program.registers);
@@ -87,29 +92,38 @@ bool Warp::can_run(const Group& group) const {
          });
 }
 
-std::optional<Group> Warp::take_group() {
-  next_group_pc_ = UINT32_MAX;
-  if (groups.size() == 1) lanes_let_go_ = 0;
+/// Some lanes nearly always go first, so that they get many instructions ahead of the others.
+std::optional<Group> Warp::take_independent_lanes() {
   Random& random = hardware.scheduler.random();
-  const bool stays_converged = agents.size() == 1;
+  Lanes wanted = lanes_in(Wait::nothing);
+  if ((wanted & quick_lanes_) != 0 && !random.chance(1.0 / 16)) wanted &= quick_lanes_;
   auto chosen = groups.end();
   std::uint64_t candidates = 0;
   for (auto group = groups.begin(); group != groups.end(); ++group) {
-    if (!can_run(*group)) continue;
-    ++candidates;
-    if (candidates == 1 ||
-        (stays_converged ? group->pc < chosen->pc : random.below(candidates) == 0)) {
-      chosen = group;
-    }
+    if (!can_run(*group) || (group->lanes & wanted) == 0) continue;
+    if (random.below(++candidates) == 0) chosen = group;
+  }
+  if (chosen == groups.end()) return std::nullopt;
+  const Group all = *chosen;
+  groups.erase(chosen);
+  Lanes lanes = all.lanes & wanted;
+  const Lanes some = lanes & static_cast<Lanes>(random.bits());
+  if (some != 0 && random.chance(0.5)) lanes = some;
+  put({all.pc, all.lanes & ~lanes});
+  return Group{all.pc, lanes};
+}
+
+std::optional<Group> Warp::take_group() {
+  next_group_pc_ = UINT32_MAX;
+  if (groups.size() == 1) lanes_let_go_ = 0;
+  if (agents.size() > 1) return take_independent_lanes();
+  auto chosen = groups.end();
+  for (auto group = groups.begin(); group != groups.end(); ++group) {
+    if (can_run(*group) && (chosen == groups.end() || group->pc < chosen->pc)) chosen = group;
   }
   if (chosen == groups.end()) return std::nullopt;
   Group taken = *chosen;
   groups.erase(chosen);
-  if (!stays_converged) {
-    const Lanes some = taken.lanes & static_cast<Lanes>(random.bits());
-    if (some != 0 && random.chance(0.5)) put({taken.pc, std::exchange(taken.lanes, some) & ~some});
-    return taken;
-  }
   for (auto other = groups.begin(); other != groups.end();) {
     const bool can_meet = other->wait == Wait::nothing || other->wait == Wait::memory;
     if (can_meet && other->pc == taken.pc) {

@@ -83,6 +83,7 @@ class Warp final : public Task, public Sleeper {
   void retire();
   bool can_run(const Group& group) const;
   std::optional<Group> take_group();
+  std::optional<Group> take_independent_lanes();
   void put(Group group);
   void run(Group group);
   Lanes lanes_under_guard(const Instruction& instruction, Lanes lanes) const;
@@ -99,6 +100,7 @@ class Warp final : public Task, public Sleeper {
   Group last_parked_;
   int wakes_in_this_loop_ = 0;
   Lanes lanes_let_go_ = 0;
+  Lanes quick_lanes_ = 0;
   bool is_running_ = false;
   bool has_stalled_ = false;
   std::uint32_t next_group_pc_ = 0;  ///< The running lanes stop here, to meet others.
