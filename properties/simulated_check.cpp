@@ -31,7 +31,8 @@ constexpr double most_share_for_a_sequence = 0.008;
 constexpr std::size_t first_rung_bytes = 16;
 constexpr std::size_t last_small_rung_bytes = 16 << 10;
 constexpr std::size_t last_middling_rung_bytes = 1 << 20;
-constexpr std::size_t last_rung_bytes = 8 << 20;
+/// Summed over the ranks. The simulator needs about 15 bytes for each byte that a kernel touches.
+constexpr std::size_t last_rung_bytes_in_all = 16 << 20;
 /// Workers are kept until their cases have taken this many times the work of starting them.
 constexpr double work_for_each_start_up = 4;
 constexpr std::size_t max_skips_in_a_row_simulated = 50;
@@ -218,7 +219,8 @@ class SimulatedChecker {
     last_work = std::max(last_work, trials_.work()) + work_in(share_for_large_sizes);
     for (std::size_t i = 0; i < climbers.size(); ++i) {
       const double work = (last_work - trials_.work()) * (i + 1 == climbers.size() ? 1 : 0.5);
-      climb_on_fresh_workers(*climbers[i], 2, last_rung_bytes, work);
+      const auto ranks = static_cast<std::size_t>(std::max(climbers[i]->supported.world(), 2));
+      climb_on_fresh_workers(*climbers[i], 2, last_rung_bytes_in_all / ranks, work);
     }
   }
 

@@ -5,9 +5,10 @@
 namespace lockstep {
 namespace {
 
-constexpr double default_budget = 16;
+/// Work is in units of roughly a second.
+constexpr double default_budget = 30;
 /// Under `--cases`, each case adds this much to the budget, which limits the sizes.
-constexpr double budget_for_a_case = 0.025;
+constexpr double budget_for_a_case = 0.05;
 /// Under `--time`, this share of it is planned for. A slower machine then still reaches every
 /// stage.
 constexpr double planned_share_of_time = 0.5;

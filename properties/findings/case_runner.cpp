@@ -21,9 +21,10 @@ double work_of(const Case& tried) {
 
 /// Does the same for simulated GPUs, whose own work is counted and need not be estimated.
 double simulated_work_of(const Case& tried, const sim::Report& report, bool on_fresh_workers) {
+  const double for_each_call = 0.1e-3 + static_cast<double>(tried.bytes()) * 10e-9;
   const double for_each_rank =
-      (on_fresh_workers ? 6e-3 : 0.3e-3) + static_cast<double>(tried.executions()) * 0.3e-3;
-  return static_cast<double>(report.work) * 20e-9 + for_each_rank * tried.ranks;
+      (on_fresh_workers ? 9e-3 : 0.7e-3) + static_cast<double>(tried.executions()) * for_each_call;
+  return static_cast<double>(report.work) * 70e-9 + for_each_rank * tried.ranks;
 }
 
 }  // namespace

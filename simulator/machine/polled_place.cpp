@@ -16,7 +16,7 @@ struct LastWrite {
 LastWrite last_write_to(const Page& page, std::size_t offset) {
   LastWrite last{offset};
   if (!page.cells) return last;
-  const std::vector<Write>& writes = (*page.cells)[offset / cell_bytes].writes;
+  const Writes& writes = (*page.cells)[offset / cell_bytes].writes;
   for (auto write = writes.rbegin(); write != writes.rend(); ++write) {
     if ((write->bytes & byte_mask(offset, 1)) == 0) continue;
     if (last.write) {

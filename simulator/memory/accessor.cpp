@@ -221,7 +221,7 @@ void Accessor::put_bytes(const Piece& piece, std::uint64_t value) {
 void Accessor::prune(Cell& cell) const {
   constexpr std::size_t longest = 12;
   constexpr std::size_t left_private = 4;
-  std::vector<Write>& writes = cell.writes;
+  Writes& writes = cell.writes;
   if (writes.size() < 2) return;
   const bool is_long = writes.size() > longest;
   const bool settles = !model_.drops(Assumption::finished_kernels_are_visible);

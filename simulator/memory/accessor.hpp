@@ -6,7 +6,8 @@
 
 namespace lockstep::sim {
 
-/// Some bytes within one cell, and the thread that touches them.
+/// Some bytes within one cell, and the thread that touches the first of them. Any further ones are
+/// its own, or those of the lanes after it.
 struct Piece {
   Page& page;
   std::size_t offset;  ///< Within the page.

@@ -99,8 +99,8 @@ Page& Allocation::prepare(std::size_t offset) {
 }
 
 void Allocation::add_cells(Page& page) {
-  // The writes are not counted one by one. Most cells have one or two.
-  history_footprint_.add(cells_in_a_page * (sizeof(Cell) + 2 * sizeof(Write)));
+  // The writes are not counted one by one. Few cells have more than two.
+  history_footprint_.add(cells_in_a_page * (sizeof(Cell) + sizeof(Write)));
   page.cells = std::make_unique<std::array<Cell, cells_in_a_page>>();
   pages_with_cells_.push_back(&page);
 }

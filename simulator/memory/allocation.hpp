@@ -24,8 +24,11 @@ struct Write : Access {
   bool landed_early = false;  ///< It went beneath a write that was made before it.
 };
 
+/// Most cells have one write, and following a pointer to it would cost a cache miss.
+using Writes = boost::container::small_vector<Write, 1>;
+
 struct Cell {
-  std::vector<Write> writes;    ///< In the order in which they land. The page holds the result.
+  Writes writes;                ///< In the order in which they land. The page holds the result.
   std::array<Access, 2> reads;  ///< A sample: the latest from near by, and the latest from afar.
 };
 
@@ -82,7 +85,7 @@ class Allocation {
   Allocation(Regions regions, std::byte* data, const Footprint& machine);
 
   /// Returns the page that holds this offset, with its data.
-  Page& page_at(std::size_t offset) {
+  [[gnu::always_inline]] Page& page_at(std::size_t offset) {
     Page* const page = pages_[offset / page_bytes].get();
     return page && page->data ? *page : prepare(offset);
   }

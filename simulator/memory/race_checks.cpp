@@ -9,6 +9,7 @@ namespace lockstep::sim {
 void Accessor::report_unwritten(const Piece& piece) {
   const unsigned unwritten = unwritten_in(piece);
   access_.thread = piece.thread;
+  access_.bytes = byte_mask(piece.offset, piece.bytes);
   const std::size_t cell_offset = piece.offset - piece.offset % cell_bytes;
   model_.races.add_uninitialised_read(
       access_, piece.page, cell_offset + static_cast<std::size_t>(std::countr_zero(unwritten)));

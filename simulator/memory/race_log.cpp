@@ -117,7 +117,7 @@ void RaceLog::add_uninitialised_read(const Access& read, const Page& page, std::
         .gpu = gpu,
         .message = fmt::format("rank {} reads {}, which nothing has written", gpu,
                                page.allocation->describe(page.start + offset)),
-        .notes = {operations_.describe(read, read.pc, "reads")},
+        .notes = {operations_.describe_byte(read, static_cast<int>(offset % cell_bytes), "reads")},
         .site = operations_.site_of(read)});
 }
 

@@ -26,7 +26,8 @@ int refuse_function(const char* name) {
       Call::refuse("virtual memory (" + what + ")", "use cudaMalloc and cudaIpcGetMemHandle");
     }
     if (!begins({"cuda", "__cuda"}))
-      Call::refuse("the driver's " + what, "use the runtime's API, or check on real GPUs");
+      Call::refuse("the driver's " + what,
+                   "do it with the runtime's API or a kernel, or check on real GPUs");
     Call::refuse(what);
   });
 }

@@ -52,7 +52,7 @@ struct Report {
   std::vector<Incident> incidents{};    ///< Those that did not stop the run, one for each site.
   std::vector<LaunchShape> launches{};  ///< Each shape once, in sorted order.
   std::uint64_t thread_instructions = 0;
-  /// The cost of the run, counted and not timed. A unit takes very roughly 20 ns to simulate.
+  /// The cost of the run, counted and not timed. A unit takes very roughly 70 ns to simulate.
   std::uint64_t work = 0;
 };
 

@@ -6,18 +6,44 @@
 namespace lockstep::sim {
 namespace {
 
+/// Room for all the lanes' bytes, and for a whole word to be moved at the last of them.
+using WarpBytes = std::array<std::byte, warp_size * sizeof(Payload) + sizeof(std::uint64_t)>;
+
+/// Calls `visit` with each stretch of the lanes, in order. It may have only one lane.
+template <class Visit>
+void for_each_stretch(const Instruction& instruction, const Row& base, Lanes lanes,
+                      bool may_be_long, Locator locator, Visit visit) {
+  const std::size_t bytes = instruction.bytes();
+  while (lanes != 0) {
+    const unsigned lane = first_lane(lanes);
+    const Target target = locator.find(base[lane] + instruction.number, lane);
+    unsigned length = 1;
+    if (may_be_long && !target.own && base[(lane + 1) % warp_size] == base[lane] + bytes) {
+      const std::size_t most = std::min<std::size_t>(
+          locator.room_from(target), static_cast<unsigned>(std::countr_one(lanes >> lane)));
+      while (length < most && base[lane + length] == base[lane] + length * bytes) ++length;
+    }
+    visit(Stretch{target, lane, length});
+    lanes &= static_cast<Lanes>(UINT64_MAX << (lane + length));
+  }
+}
+
+/// Extends the value in the low bytes of a word, as this load does.
+std::uint64_t extended(const Instruction& load, std::uint64_t word) {
+  const int spare_bits = 64 - 8 * load.width;
+  const std::uint64_t high = word << spare_bits;
+  return load.is_signed ? static_cast<std::uint64_t>(static_cast<std::int64_t>(high) >> spare_bits)
+                        : high >> spare_bits;
+}
+
 void load_lanes(Warp& warp, std::uint32_t pc, Lanes lanes) {
   const Instruction& load = warp.instruction_at(pc);
   WarpAccess access(warp, pc);
   Locator locator(warp, pc, load.space, load.bytes(), "reads");
   const Row& base = warp.row(load.sources[0]);
-  const int spare_bits = 64 - 8 * load.width;
   Payload payload{};
-  const auto element = [&](std::size_t index) {
-    const std::uint64_t high = value_at(payload, index * load.width) << spare_bits;
-    return load.is_signed
-               ? static_cast<std::uint64_t>(static_cast<std::int64_t>(high) >> spare_bits)
-               : high >> spare_bits;
+  const auto element = [&](std::size_t i) {
+    return extended(load, value_at(payload, i * load.width));
   };
   if (load.space == Space::parameter && load.sources[0] < 0 && lanes == all_lanes) {
     // Every warp starts with several of these, and all its lanes get the same.
@@ -27,27 +53,51 @@ void load_lanes(Warp& warp, std::uint32_t pc, Lanes lanes) {
     }
     return;
   }
-  for_each_lane(lanes, [&](unsigned lane) {
-    access.read(locator.find(base[lane] + load.number, lane), lane, payload);
-    for (std::size_t i = 0; i < load.elements; ++i) {
-      warp.result_row(load.results[i])[lane] = element(i);
-    }
-  });
+  for_each_stretch(load, base, lanes, access.takes_stretches(), locator,
+                   [&](const Stretch& stretch) {
+                     if (stretch.lanes == 1) {
+                       access.read(stretch.target, stretch.lane, payload);
+                       for (std::size_t i = 0; i < load.elements; ++i)
+                         warp.result_row(load.results[i])[stretch.lane] = element(i);
+                       return;
+                     }
+                     WarpBytes bytes;
+                     access.read(stretch, bytes.data());
+                     const std::size_t stride = load.bytes();
+                     for (std::size_t i = 0; i < load.elements; ++i) {
+                       Row& row = warp.result_row(load.results[i]);
+                       const std::byte* from = &bytes[i * load.width];
+                       for (unsigned lane = 0; lane < stretch.lanes; ++lane, from += stride) {
+                         std::uint64_t word = 0;
+                         std::memcpy(&word, from, sizeof word);
+                         row[stretch.lane + lane] = extended(load, word);
+                       }
+                     }
+                   });
 }
 
 void store_lanes(Warp& warp, std::uint32_t pc, Lanes lanes) {
   const Instruction& store = warp.instruction_at(pc);
   WarpAccess access(warp, pc);
-  Locator locator(warp, pc, store.space, store.bytes(), "writes");
+  const Locator locator(warp, pc, store.space, store.bytes(), "writes");
   const Row& base = warp.row(store.sources[0]);
-  Payload payload{};
-  for_each_lane(lanes, [&](unsigned lane) {
-    const Target target = locator.find(base[lane] + store.number, lane);
-    for (std::size_t i = 0; i < store.elements; ++i) {
-      put_value(payload, i * store.width, warp.row(store.sources[1 + i])[lane]);
-    }
-    access.write(target, lane, payload);
-  });
+  for_each_stretch(
+      store, base, lanes, access.takes_stretches(), locator, [&](const Stretch& stretch) {
+        if (stretch.lanes == 1) {
+          Payload payload{};
+          for (std::size_t i = 0; i < store.elements; ++i)
+            put_value(payload, i * store.width, warp.row(store.sources[1 + i])[stretch.lane]);
+          return access.write(stretch.target, stretch.lane, payload);
+        }
+        // Each element is moved as a whole word, whose spare bytes the next element overwrites.
+        WarpBytes bytes;
+        std::byte* to = bytes.data();
+        for (unsigned lane = stretch.lane; lane < stretch.lane + stretch.lanes; ++lane) {
+          for (std::size_t i = 0; i < store.elements; ++i, to += store.width)
+            std::memcpy(to, &warp.row(store.sources[1 + i])[lane], sizeof(std::uint64_t));
+        }
+        access.write(stretch, bytes.data());
+      });
 }
 
 void update_lanes(Warp& warp, std::uint32_t pc, Lanes lanes) {

@@ -34,6 +34,13 @@ class Locator {
     return {.own = own_ + lane * own_stride_ + offset};
   }
 
+  /// Returns how many adjacent accesses, from the last that was found, stay in its buffer and page.
+  std::size_t room_from(const Target& target) const {
+    const std::size_t bytes =
+        std::min(reach_.high - target.address, page_bytes - target.offset % page_bytes);
+    return bytes >> std::countr_zero(bytes_);
+  }
+
  private:
   void resolve(Address address, unsigned lane);
   Resolved resolve_shared(Address address) const;

@@ -22,6 +22,13 @@ inline void put_value(Payload& payload, std::size_t at, std::uint64_t value) {
   payload[at / 8] = (payload[at / 8] & ((std::uint64_t{1} << shift) - 1)) | value << shift;
 }
 
+/// Neighbouring lanes that touch adjacent bytes of one page, as most lanes of most accesses do.
+struct Stretch {
+  const Target& target;  ///< The first lane's.
+  unsigned lane;
+  unsigned lanes;
+};
+
 /// Splits one instruction's accesses into pieces for the memory model, and shows them to the warp's
 /// spin detector.
 class WarpAccess {
@@ -74,6 +81,28 @@ class WarpAccess {
     }
   }
 
+  /// Whether a stretch can be handled cell by cell, with no look at its single lanes.
+  bool takes_stretches() const {
+    return !instruction_.polls && warp_.agents.size() == 1 &&
+           !model_.drops(Assumption::eight_bytes_do_not_tear);
+  }
+
+  /// `to` and `from` need a word of room after the stretch's bytes.
+  void read(const Stretch& stretch, std::byte* to) {
+    for_each_cell(stretch, [&](const Piece& piece, std::size_t at) {
+      const std::uint64_t value = accessor_->load(piece);
+      std::memcpy(to + at, &value, sizeof value);
+    });
+  }
+
+  void write(const Stretch& stretch, const std::byte* from) {
+    for_each_cell(stretch, [&](const Piece& piece, std::size_t at) {
+      std::uint64_t value = 0;
+      std::memcpy(&value, from + at, sizeof value);
+      accessor_->store(piece, value);
+    });
+  }
+
   /// Applies the atomic to one element, and returns what the thread gets.
   std::uint64_t update(const Target& target, unsigned lane, std::size_t element,
                        std::uint64_t first, std::uint64_t second = 0) {
@@ -99,6 +128,25 @@ class WarpAccess {
   }
 
  private:
+  template <class Visit>
+  void for_each_cell(const Stretch& stretch, Visit visit) {
+    const auto& [target, lane, lanes] = stretch;
+    Page& page = begin(target, lane);
+    const int lane_shift = std::countr_zero(instruction_.bytes());
+    for_each_part(
+        target.offset, std::size_t{lanes} << lane_shift, cell_bytes,
+        [&](std::size_t offset, std::size_t bytes) {
+          const std::size_t at = offset - target.offset;
+          visit(piece(page, offset, bytes, lane + static_cast<unsigned>(at >> lane_shift)), at);
+        });
+    for (unsigned i = 1; is_traced_ && i < lanes; ++i)
+      trace_address(lane + i, target.address + (i << lane_shift));
+  }
+
+  void trace_address(unsigned lane, Address address) {
+    warp_.spin->trace(lane, address + (std::uint64_t{pc_} << 48));
+  }
+
   void trace_poll(unsigned lane, std::uint64_t value) {
     if (is_traced_ && instruction_.polls) warp_.spin->trace(lane, value);
   }
@@ -120,7 +168,7 @@ class WarpAccess {
   [[gnu::always_inline]] Page& begin(const Target& target, unsigned lane) {
     if (!accessor_ || warp_.agents.size() > 1) make_accessor(lane);
     Page& page = target.allocation->page_at(target.offset);
-    if (is_traced_) warp_.spin->trace(lane, target.address + (std::uint64_t{pc_} << 48));
+    if (is_traced_) trace_address(lane, target.address);
     if (instruction_.polls && instruction_.in_loop) {
       const auto from = static_cast<std::uint32_t>(target.offset % page_bytes);
       warp_.spin->note_poll({&page, from, from + static_cast<std::uint32_t>(instruction_.bytes()),
