@@ -96,7 +96,13 @@ std::vector<Case> SimulatedCases::edges() {
     call.layout = layout;
     call.in_place = layout.input_offset == layout.output_offset;
   }
-  return {batch(std::move(shortest)), batch(std::move(offset))};
+  // These lie just below, at and just above a multiple of every usual block size.
+  std::vector<Call> round;
+  for (const std::size_t count : {1023U, 1024U, 1025U}) {
+    Call& call = round.emplace_back(plain_call(0));
+    call.count = std::min(count, supported_.capabilities().max_count);
+  }
+  return {batch(std::move(shortest)), batch(std::move(offset)), batch(std::move(round))};
 }
 
 Case SimulatedCases::of_reduction(Collective collective, const Reduction& reduction) {

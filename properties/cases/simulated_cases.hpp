@@ -15,7 +15,8 @@ class SimulatedCases {
 
   /// A few calls of several warps, with every family of inputs, in place and out of place.
   Case first();
-  /// The shortest calls, empty ones, and buffers with no more alignment than the target asks for.
+  /// The shortest calls, empty ones, counts round a whole number of blocks, and buffers with no
+  /// more alignment than the target asks for.
   std::vector<Case> edges();
   Case of_reduction(Collective collective, const Reduction& reduction);
   /// One call that is a little larger than `bytes`, so that its count divides by nothing.

@@ -9,9 +9,10 @@ namespace {
 constexpr std::size_t sampled_seeds = 4;
 /// A race may need many tries on a simpler case. One that is not found leaves the case larger.
 constexpr std::size_t max_seeds_for_a_candidate = 8;
-/// A warning lets the check go on, and there may be several, so each gets this share of the work.
-constexpr double share_for_a_warning = 0.15;
-constexpr double share_for_a_violation = 0.6;
+/// These multiply the usual work for an investigation. Every try needs fresh workers, and a
+/// violation ends the check. A warning lets it go on, and there may be several.
+constexpr double share_for_a_warning = 0.25;
+constexpr double share_for_a_violation = 2;
 
 class SimulatedInvestigation {
  public:
