@@ -39,6 +39,7 @@ TEST(Readers, RefuseAnyFieldOfTheWrongKindAndNameIt) {
                                      {"case", "case-calls-1.json"},
                                      {"case", "case-training-1.json"},
                                      {"case", "case-settings-1.json"},
+                                     {"case", "case-simulated-1.json"},
                                      {"known", "known-findings-1.json"},
                                      {"known", "known-findings-1-narrow.json"}}) {
     const auto whole = nlohmann::json::parse(read_file(sample(name), 1 << 20));

@@ -72,6 +72,12 @@ TEST_F(Simulated, ARaceIsExplainedAndShrunkAndReplaysEveryTime) {
   EXPECT_EQ(run({"replay", saved, "--target", example()}).code, 0);
 }
 
+TEST_F(Simulated, ACaseOfFormatOneStillReplays) {
+  const Ended ended = run({"replay", sample("case-simulated-1.json")});
+  EXPECT_EQ(ended.code, 1) << ended.out << ended.err;
+  EXPECT_THAT(ended.out, HasSubstr("in a CUDA graph"));
+}
+
 TEST_F(Simulated, ADeadlockAndAStrayAccessAreFoundWithoutATimeout) {
   for (const auto& [name, cause] : {std::pair{"cuda-flags-zeroed-late", "deadlock"},
                                     {"cuda-reads-past-end", "out-of-bounds"},

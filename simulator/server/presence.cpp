@@ -34,6 +34,12 @@ bool is_asleep(int process) {
   return true;
 }
 
+/// One look can miss a thread that is woken while the others are read, so this takes two.
+bool stays_asleep(int process) {
+  if (!is_asleep(process)) return false;
+  return is_asleep(process);
+}
+
 std::optional<std::chrono::nanoseconds> processor_time_of(int process) {
   clockid_t clock = 0;
   timespec time{};
@@ -59,10 +65,8 @@ bool Presence::is_away(int process, const Channel& channel, bool has_pinned_memo
   const auto used = processor_time_of(process);
   if (!first_processor_time_) first_processor_time_ = used;
   const auto spin = grace_ * (has_pinned_memory ? 2 : 20);
-  // One look can miss a thread that is woken while the others are read. The channel comes last,
-  // because a rank also sleeps while it waits for us to read what it has just sent.
-  away_ = (!used || *used - *first_processor_time_ >= spin ||
-           (is_asleep(process) && is_asleep(process))) &&
+  // The channel comes last, because a rank also sleeps until we have read what it has just sent.
+  away_ = (!used || *used - *first_processor_time_ >= spin || stays_asleep(process)) &&
           channel.is_quiet();
   return away_;
 }
