@@ -18,6 +18,12 @@ function(lockstep_add_tests name)
   target_compile_definitions(${name} PRIVATE LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   # The code under test is optimised; optimising the tests would only double their build time.
   target_compile_options(${name} PRIVATE -O0)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST
-    PROPERTIES TIMEOUT 900 ENVIRONMENT RC_PARAMS=seed=1)
+  # Tests take turns, because many of them start several ranks or measure time. The one exception
+  # keeps a single core busy for minutes, so it runs beside the first tests, which need only one.
+  set(alongside StandIn.EveryRowOfGpuCheck*)
+  set(properties TIMEOUT 900 ENVIRONMENT RC_PARAMS=seed=1)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_FILTER -${alongside}
+    PROPERTIES ${properties} RESOURCE_LOCK cores)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_FILTER ${alongside}
+    PROPERTIES ${properties})
 endfunction()

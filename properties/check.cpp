@@ -6,6 +6,7 @@
 #include "collectives/support/stopwatch.hpp"
 #include "properties/cases/generators.hpp"
 #include "properties/cases/limits.hpp"
+#include "properties/cases/lossy_cases.hpp"
 #include "properties/cases/training_calls.hpp"
 #include "properties/findings/triage.hpp"
 #include "properties/simulated_check.hpp"
@@ -141,7 +142,8 @@ class Checker {
         attempt(probe, supported);
       }
     }
-    planned = sweep(supported);
+    planned = lossy_cases(supported);
+    std::ranges::move(sweep(supported), std::back_inserter(planned));
     std::ranges::move(graph_cases(supported), std::back_inserter(planned));
     planned.insert(planned.end(), rest.begin(), rest.end());
     if (limited) {
@@ -150,9 +152,11 @@ class Checker {
                                 [](const PlannedCase& p) { return p.stage != Stage::long_runs; });
       std::span others(planned.begin(), long_runs);
       random.shuffle(others);
-      // The one case that measures traffic goes first, since reports and metrics depend on it.
-      std::stable_partition(others.begin(), others.end(),
-                            [](const PlannedCase& p) { return p.stage == Stage::traffic; });
+      // Reports and metrics depend on the one case that measures traffic, and training on those
+      // that try a codec's range. So they go first.
+      std::stable_partition(others.begin(), others.end(), [](const PlannedCase& p) {
+        return p.stage == Stage::traffic || p.stage == Stage::range;
+      });
     }
     run_planned(planned, supported, limit);
 
@@ -166,10 +170,11 @@ class Checker {
     }
   }
 
-  void run_planned(const std::vector<PlannedCase>& planned, SupportedCases& supported,
+  void run_planned(std::vector<PlannedCase>& planned, SupportedCases& supported,
                    const Limit& limit) {
     // What the user named comes first, so that the rest cannot use up a small number of cases.
     std::vector<bool> done(planned.size());
+    for (PlannedCase& one : planned) declare_lossy(one.tried, supported.capabilities().lossy);
     const NamedByUser named = named_in(supported.world());
     const auto is_all_judged = [&] { return report_.coverage.judged.missing(named).empty(); };
     bool all_judged = is_all_judged();
@@ -195,6 +200,7 @@ class Checker {
   /// Runs and files the case. Returns false if it was skipped.
   bool attempt(PlannedCase planned, SupportedCases& supported, bool in_sweep = true) {
     Case& tried = planned.tried;
+    declare_lossy(tried, supported.capabilities().lossy);
     fit_to_limits(tried, supported.capabilities());
     if (const char* reason = reason_to_skip(planned, supported)) {
       const bool is_supported =
@@ -234,6 +240,8 @@ class Checker {
       if (!supported.offers(call)) return unsupported;
     }
     if (tried.training && !is_within_limits(tried, supported.capabilities())) return cannot_train;
+    if (tried.training && findings_.has_limited_range())
+      return "training, whose gradients may lie outside the range that works";
     if (tried.has_graph() && !case_runner_.runner().captures_graphs(tried.ranks))
       return cannot_capture;
     if (findings_.avoids(tried) ||

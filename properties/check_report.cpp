@@ -30,6 +30,7 @@ void CheckReport::count(const Verdict& verdict) {
 
 void CheckReport::add(Stage stage, const Case& tried, const Verdict& verdict, bool alone) {
   count(verdict);
+  add_quality(quality, tried, verdict);
   if (!alone && (tried.training || tried.bytes() > 0)) ++nontrivial_cases;
   if (stage == Stage::traffic && !verdict.sent_bytes.empty()) {
     traffic.push_back({tried.bytes(), verdict.sent_bytes, tried.monitored, verdict.sent});

@@ -4,7 +4,7 @@
 
 #include "properties/cases/sweep.hpp"
 #include "properties/findings/finding.hpp"
-#include "properties/judges/judge.hpp"
+#include "properties/quality.hpp"
 
 namespace lockstep {
 
@@ -54,6 +54,7 @@ struct CheckReport {
   std::map<Property, Tally> properties{};
   Coverage coverage{};
   std::vector<TrafficSample> traffic{};
+  Qualities quality{};  ///< Empty unless the target compresses.
   std::vector<Finding> findings{};
   double seconds = 0;
 

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "properties/cases/lossy_cases.hpp"
 #include "properties/cases/simulated_cases.hpp"
 #include "properties/cases/size_ladder.hpp"
 #include "properties/simulated_trials.hpp"
@@ -17,6 +18,7 @@ namespace {
 // The most that each stage may take, as shares of the budget. Random sequences get what is left.
 constexpr double share_for_small_sizes = 0.1;
 constexpr double share_for_types = 0.15;
+constexpr double share_for_compression = 0.25;
 constexpr double share_for_long_runs = 0.1;
 constexpr double share_for_graphs = 0.08;
 constexpr double share_for_early_sequences = 0.12;
@@ -57,6 +59,7 @@ class SimulatedChecker {
     run_types(true);
     run_graphs(true);
     for (World& world : worlds_) run_small_sizes(world);
+    run_compression();
     run_types(false);
     run_long_runs();
     run_graphs(false);
@@ -166,6 +169,25 @@ class SimulatedChecker {
         attempt(world, Stage::types, tried);
       } else {
         ++reductions_left_out_;
+      }
+    }
+  }
+
+  /// The smallest world gets a codec's cases first, since it is the cheapest and has the tightest
+  /// bound. Each world passes on the work that it leaves.
+  void run_compression() {
+    const double last_work = trials_.work() + work_in(share_for_compression);
+    for (World& world : worlds_) {
+      const double work = (last_work - trials_.work()) * (&world == &worlds_.back() ? 1 : 0.5);
+      const double world_last_work = trials_.work() + work;
+      for (const auto& [stage, tried] : lossy_cases(world.supported)) {
+        const double cost =
+            static_cast<double>(tried.executions()) * world.ladder.work_for(tried.bytes());
+        if (can_run(world) && trials_.work() + cost <= world_last_work) {
+          attempt(world, stage, world.cases.batch(tried.calls));
+        } else {
+          ++compression_left_out_;
+        }
       }
     }
   }
@@ -351,6 +373,8 @@ class SimulatedChecker {
     if (reductions_left_out_ > 0)
       phrases.push_back("a case of its own for " + counted(reductions_left_out_, "pair") +
                         " of type and operator");
+    if (compression_left_out_ > 0)
+      phrases.push_back(with_commas(compression_left_out_) + " of the cases for a codec");
     if (!has_long_run_) phrases.emplace_back("a long run of calls");
     std::vector<int> unprobed;
     for (int number = 1; number <= sim::assumption_count; ++number) {
@@ -367,6 +391,7 @@ class SimulatedChecker {
   Random random_;
   std::list<World> worlds_;  ///< Those that the target supports, in ascending order.
   std::size_t reductions_left_out_ = 0;
+  std::size_t compression_left_out_ = 0;
   bool has_long_run_ = false;
   std::set<int> probed_assumptions_;
 };

@@ -29,6 +29,18 @@ constexpr CauseInfo cause_row(Cause cause) {
       return {.name = "ranks-differ", .property = replica_identity, .generic = true};
     case Cause::varies: return {.name = "varies", .property = repeatability, .generic = true};
 
+    case Cause::wrong_scale: return {"wrong-scale", result};
+    case Cause::stale_scale: return {"stale-scale", result};
+    case Cause::clipped_outlier: return {"clipped-outlier", result};
+    case Cause::zero_block: return {"zero-block", result};
+    case Cause::constant_block: return {"constant-block", result};
+    case Cause::short_block: return {"short-block", result};
+    case Cause::sign_dependent: return {"sign-dependent", result};
+    case Cause::biased_rounding: return {"biased-rounding", result};
+    case Cause::lost_nan: return {"lost-nan", result};
+    case Cause::values_too_small: return {"values-too-small", result};
+    case Cause::values_too_large: return {"values-too-large", result};
+
     case Cause::not_as_claimed: return {"not-as-claimed", traffic};
     case Cause::above_limit: return {"above-limit", traffic};
     case Cause::input_changed: return {"input-changed", memory};

@@ -23,6 +23,18 @@ enum class Cause : std::uint8_t {
   flushed_subnormal,
   ranks_differ,
   varies,
+  // Mistakes of a codec. The last four are warnings.
+  wrong_scale,
+  stale_scale,
+  clipped_outlier,
+  zero_block,
+  constant_block,
+  short_block,
+  sign_dependent,
+  biased_rounding,
+  lost_nan,
+  values_too_small,
+  values_too_large,
   // Traffic and memory.
   not_as_claimed,
   above_limit,
@@ -104,6 +116,10 @@ struct CauseInfo {
   /// A transfer may carry the wrong data, or be matched with the wrong one.
   bool affects_transfers = false;
 };
+
+constexpr bool is_about_range(Cause cause) {
+  return cause == Cause::values_too_small || cause == Cause::values_too_large;
+}
 
 const CauseInfo& info_of(Cause cause);
 const Spellings& spellings(Cause);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "collectives/core/call_limits.hpp"
-#include "collectives/types/element.hpp"
+#include "collectives/types/lossy.hpp"
 
 namespace lockstep {
 
@@ -54,6 +54,7 @@ struct Capabilities {
   AllowedError allowed_error{};
   /// If this names a built-in algorithm, the target promises to send exactly what that one claims.
   std::string algorithm{};
+  std::optional<Lossy> lossy{};  ///< How it compresses what it sends, if it says that it does.
 
   static std::vector<NamedType> all_types();
   bool has_world(int world) const;

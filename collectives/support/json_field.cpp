@@ -186,7 +186,9 @@ std::uint64_t JsonField::whole(std::uint64_t min, std::uint64_t max) const {
 }
 
 int JsonField::integer(int min, int max) const {
-  return static_cast<int>(whole(static_cast<std::uint64_t>(min), static_cast<std::uint64_t>(max)));
+  const double real = value_->is_number() ? value_->get<double>() : NAN;
+  if (real >= min && real <= max && real == std::floor(real)) return static_cast<int>(real);
+  expected(fmt::format("a whole number from {} to {}", min, max));
 }
 
 }  // namespace lockstep

@@ -76,6 +76,31 @@ TEST(Arithmetic, ShortFloatsConvertAsInEigen) {
   expect_conversions_like_eigens<BFloat16, Eigen::bfloat16>();
 }
 
+template <class T>
+void expect_nearest_or_saturated(float largest) {
+  for (std::uint8_t bits = 0; bits < T::largest; ++bits) {
+    const float value = widen(T{bits});
+    const float next = widen(T{static_cast<std::uint8_t>(bits + 1)});
+    const float half = (value + next) / 2;
+    ASSERT_LT(value, next);
+    ASSERT_EQ(narrow<T>(std::nextafter(half, value)).bits, bits);
+    ASSERT_EQ(narrow<T>(half).bits, bits + bits % 2) << "a tie goes to the even neighbour";
+    ASSERT_EQ(narrow<T>(-std::nextafter(half, next)).bits, 0x80 + bits + 1);
+  }
+  for (const float large : {largest, largest * 1.2F, 3e38F, INFINITY}) {
+    EXPECT_EQ(widen(narrow<T>(large)), largest);
+    EXPECT_EQ(widen(narrow<T>(-large)), -largest);
+  }
+  EXPECT_TRUE(std::isnan(widen(narrow<T>(NAN))));
+}
+
+TEST(Arithmetic, Fp8RoundsToNearestAndSaturates) {
+  expect_nearest_or_saturated<Float8E4M3>(448);
+  expect_nearest_or_saturated<Float8E5M2>(57344);
+  EXPECT_EQ(widen(Float8E4M3{0x38}), 1);
+  EXPECT_EQ(widen(Float8E5M2{0x3c}), 1);
+}
+
 TEST(VectorReduce, VectorsAndStreamingGiveTheBitsOfSingleElements) {
   Random random(1);
   std::vector<std::uint64_t> data(3 * 400);

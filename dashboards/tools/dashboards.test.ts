@@ -92,7 +92,7 @@ for (const [name, dashboard] of Object.entries(dashboards)) {
 
   for (const [when, time, chosen] of [
     ["as it opens", now, {}],
-    ["with filters", now, { runner: "demo", branch: "main", target: "ring", ranks: "2" }],
+    ["with filters", now, { runner: "demo", branch: "main", target: name === "compression" ? "planted:sound-int8" : "ring", ranks: "2" }],
     ["a week after the last run", now + 7 * day, {}],
   ] as const) {
     test(`every panel of ${name} has data ${when}`, async () => {

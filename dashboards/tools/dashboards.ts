@@ -160,9 +160,45 @@ function training(): Dashboard {
   ]);
 }
 
+function compression(): Dashboard {
+  const run = ["target", "dtype", "kind", "runner", "branch"];
+  const world = [...run, "ranks"];
+  const noise = { title: "Signal to noise", description: "The power of the exact sums over that of the errors.", unit: "dB", expr: latest("lossy_signal_to_noise_decibels") };
+  const error = { title: "Worst error", description: "As a share of the declared format's bound.", unit: "percentunit", expr: latest("lossy_error_bound_ratio") };
+  const bias = (metric: string): string => `max by (${world.join(", ")}) (abs(${latest(metric)}))`;
+  const loss = (metric: string, name: string): string => `label_replace(${latest(metric)}, "run", "${name}", "", "")`;
+  const exact = latest("training_exact_loss");
+  const biasedFrom = 0.3;
+  return board("compression", "compression", [], [
+    against({ ...noise, title: "Signal to noise by world" }, "ranks", "none", run),
+    overTime(noise, world),
+    against({ ...error, title: "Worst error by world" }, "ranks", "none", run),
+    overTime(error, world),
+    listing({ title: "Bias", description: "The mean error over its RMS, in either direction.", unit: "none", expr: bias("lossy_bias_ratio") }, "bias", biasedFrom),
+    listing(
+      { title: "Bias toward zero", description: "The same, toward zero or away from it. Truncation gives 0.87.", unit: "none", expr: bias("lossy_bias_toward_zero_ratio") },
+      "bias", biasedFrom,
+    ),
+    overTime(
+      { title: "Bytes sent", description: "By the busiest rank, over an uncompressed ring.", unit: "percentunit", expr: latest("lossy_sent_ring_ratio") },
+      world,
+    ),
+    overTime(
+      {
+        title: "Final loss",
+        description: "Of training with compressed gradients, beside an exact run.",
+        unit: "none",
+        expr: `(${loss("training_loss", "compressed")} and ignoring (run) ${exact}) or ${loss("training_exact_loss", "exact")}`,
+      },
+      ["target", "strategy", "ranks", "run"],
+    ),
+  ]);
+}
+
 export const dashboards: Record<string, Dashboard> = {
   performance: performance(),
   correctness: correctness(),
+  compression: compression(),
   training: training(),
 };
 

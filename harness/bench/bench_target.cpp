@@ -25,10 +25,13 @@ bool BenchTarget::accept(const Case& tried, Verdict verdict) {
     return false;
   }
   report.count(verdict);
+  add_quality(report.quality, tried, verdict);
   ++report.nontrivial_cases;
   // A training case counts as a sum of its type, because that is how it reduces gradients.
-  report.coverage.judged.add(
-      tried.training ? Call{.type = {tried.training->job.dtype}} : tried.calls[0], tried.ranks);
+  const Call call = tried.training ? Call{.type = {tried.training->job.dtype}} : tried.calls[0];
+  // The bound of a compressed call can be too wide to judge anything.
+  if (!call.is_lossy() || verdict.checked.contains(Property::result))
+    report.coverage.judged.add(call, tried.ranks);
   for (const Symptom& symptom : verdict.symptoms) {
     if (symptom.maybe_external) throw EnvironmentError(symptom.message);
     const Case& shown_by = changed && alike(symptom, changed->second) ? changed->first : tried;

@@ -5,6 +5,8 @@
 #include "collectives/support/random.hpp"
 #include "harness/bench/benchmarks.hpp"
 #include "properties/cases/limits.hpp"
+#include "properties/cases/lossy_cases.hpp"
+#include "properties/findings/case_runner.hpp"
 #include "properties/judges/diagnosis.hpp"
 
 namespace lockstep {
@@ -50,15 +52,14 @@ class CollectiveBench {
     }
   }
 
-  /// Finds how many calls make a batch at each point. These runs use inputs that are sensitive to
-  /// the order of summation, so that rounding is checked too.
+  /// Finds how many calls make a batch at each point. These runs check what the timed ones cannot.
   void calibrate(const BenchProgress& progress) {
     std::vector<Benchmark> benchmarks;
     for (SweepPoint& point : points_) {
       benchmarks.push_back({[&](std::size_t calls) {
                               progress("calibrating " + label(point));
                               return time_point(
-                                  point, Family::rounding,
+                                  point, false,
                                   {.calls = calls,
                                    .batches = point.call.bytes(ranks_) < 1 << 20 ? 3U : 1U,
                                    .clocked_calls = 1});
@@ -81,7 +82,7 @@ class CollectiveBench {
       benchmarks.push_back({[&, repetition](std::size_t calls) {
                               progress(
                                   fmt::format("repetition {}, {}", repetition + 1, label(point)));
-                              return time_point(point, Family::exact, request_for(point, calls));
+                              return time_point(point, true, request_for(point, calls));
                             },
                             point.calls,
                             [&](std::size_t, double seconds) {
@@ -191,15 +192,29 @@ class CollectiveBench {
     return plan_.local_add ? Reference::local_add : Reference::none;
   }
 
+  /// An exact target is timed on inputs that add exactly, and calibrated on ones that round. A
+  /// codec is timed on dense inputs, since zeros might be quicker, and calibrated on ones that
+  /// would show a lost rank.
+  Case case_for(const SweepPoint& point, bool is_timed) {
+    Call call = point.call;
+    call.seed = random_.up_to(UINT32_MAX);
+    call.lossy = bench_targets_[point.bench_target].runner().capabilities().lossy;
+    if (call.is_lossy()) {
+      call.family = is_timed ? Family::dense : family_that_shows_a_rank(*call.lossy, ranks_);
+    } else {
+      call.family = is_timed ? Family::exact : Family::rounding;
+    }
+    Case tried{ranks_, {call}};
+    make_valid(tried);
+    return tried;
+  }
+
   /// Times and judges one point. Returns the median time of a batch, in seconds.
-  std::optional<double> time_point(SweepPoint& point, Family family, TimedCall request) {
+  std::optional<double> time_point(SweepPoint& point, bool is_timed, TimedCall request) {
     BenchTarget& bench_target = bench_targets_[point.bench_target];
     return bench_target.attempt([&]() -> std::optional<double> {
       ProcessRunner& runner = bench_target.runner();
-      request.tried = {ranks_, {point.call}};
-      request.tried.calls[0].family = family;
-      request.tried.calls[0].seed = random_.up_to(UINT32_MAX);
-      make_valid(request.tried);
+      request.tried = case_for(point, is_timed);
       require_memory(runner, request.tried);
       const auto calls =
           static_cast<double>(request.warmup_calls + request.calls + request.clocked_calls);
@@ -207,7 +222,8 @@ class CollectiveBench {
       const Outcome outcome =
           runner.time(request, ranks_, request.tried.bytes(), calls * point.estimate, timing);
       Verdict verdict = judge(request.tried, outcome, {runner.capabilities()});
-      explain_wrong_value(request.tried, verdict);
+      explain_wrong_value(request.tried, verdict, {},
+                          [&](const Case& other) { return CaseRunner(runner, "").probe(other); });
       if (!bench_target.accept(request.tried, verdict)) return std::nullopt;
 
       if (point.calls > 0) {

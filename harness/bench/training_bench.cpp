@@ -95,7 +95,8 @@ class TrainingBench {
     }
   }
 
-  Case case_for(const TrainingMeasurement& m, std::size_t steps) const {
+  Case case_for(const TrainingPoint& point, std::size_t steps) const {
+    const TrainingMeasurement& m = point.measurement;
     const SyntheticJob job{.dtype = DType::f32,
                            .model = {.widths = std::vector(layers + 1, width)},
                            .optimizer = {.lr = 0.01},
@@ -105,7 +106,8 @@ class TrainingBench {
     const Settings settings{.strategy = plan_.strategy,
                             .accumulate = m.accumulate,
                             .bucket_bytes = m.bucket_bytes,
-                            .overlap = m.study != "no-overlap"};
+                            .overlap = m.study != "no-overlap",
+                            .lossy = point.bench_target->runner().capabilities().lossy};
     return {.ranks = m.ranks, .training = TrainingCase{job, settings}};
   }
 
@@ -113,13 +115,13 @@ class TrainingBench {
   std::optional<double> time(TrainingPoint& point, std::size_t steps) {
     BenchTarget& bench_target = *point.bench_target;
     if (!point.judged) {
-      const Case tried = case_for(point.measurement, judged_steps);
+      const Case tried = case_for(point, judged_steps);
       point.judged =
           bench_target.accept(tried, CaseRunner(bench_target.runner(), "").run(tried, {}));
       if (!point.judged) return std::nullopt;
     }
 
-    const Case tried = case_for(point.measurement, warmup_steps + steps);
+    const Case tried = case_for(point, warmup_steps + steps);
     TrainingRun run{
         .job = tried.training->job.build(), .settings = tried.training->settings, .timed = true};
     run.start = initial_state(run.job);

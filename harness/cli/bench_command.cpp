@@ -84,8 +84,8 @@ Command bench_command() {
       toggle("--strict", "Fail on warnings too", o.outputs.strict),
       json_flag(o.outputs.json)};
   return {"bench", "Time targets side by side, and check every size",
-          what + sweep_flags(o) + how + limit_flags(o.launch.limits) + launch_flags(o.launch) +
-              metrics_flags(o.outputs),
+          what + sweep_flags(o) + how + lossy_flags(o.launch) + limit_flags(o.launch.limits) +
+              launch_flags(o.launch) + metrics_flags(o.outputs),
           "  lockstep bench mpi:./libmine.so:my_allreduce mpi --ranks 4 -b 8 -e 128M -f 2\n"
           "  lockstep bench ring@mpi --ranks 4 --suite train\n"
           "  lockstep bench mpi --json new.json --push http://localhost:9091 --label branch=main",

@@ -17,8 +17,8 @@ Command check_command() {
              o.scope.worlds = o.scope.named.worlds = parse_worlds(given, max_world);
            }),
       ranks_per_node_flag(o.ranks_per_node),
-      enum_list("--dtype", "Types, such as f32,u64 (default all)", scope.dtypes,
-                scope.named.dtypes),
+      enum_list("--dtype", "Types, such as f32,u64 (default all)", scope.dtypes, scope.named.dtypes,
+                &o.dtypes_given),
       enum_list("--op", "Operators, such as sum,max (default all)", scope.ops, scope.named.ops),
       enum_list("--collective", "Only these collectives, and no training", scope.collectives,
                 scope.named.collectives, &o.collectives_given),
@@ -44,10 +44,11 @@ Command check_command() {
       text("--out", "FOLDER", "Where failing cases are saved (default lockstep-out)",
            o.case_folder)};
   return {"check", "Check targets against every property",
-          flags + limit_flags(o.launch.limits) + launch_flags(o.launch) + output_flags(o.outputs) +
-              metrics_flags(o.outputs),
+          flags + lossy_flags(o.launch) + limit_flags(o.launch.limits) + launch_flags(o.launch) +
+              output_flags(o.outputs) + metrics_flags(o.outputs),
           "  lockstep check\n"
           "  lockstep check mpi:./libmine.so:my_allreduce --expect-traffic ring\n"
+          "  lockstep check mpi:./libmine.so:my_int8_ring --lossy int8:128\n"
           "  lockstep check mpi --dtype u64 --op max\n"
           "  lockstep check mpi --mca coll_tuned_allreduce_algorithm 4 --ranks 2..6\n"
           "  lockstep check ring@mpi --time 10m --seed random --junit results.xml",

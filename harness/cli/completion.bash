@@ -13,6 +13,7 @@ _lockstep() {
     # shellcheck disable=SC2016  # These are awk's fields.
     case $command:${COMP_WORDS[COMP_CWORD - 1]} in
       *:--dtype | *:-d) choices=$(_lockstep_listed '$1 == "types" { $1 = ""; print }') ;;
+      *:--lossy) choices=$(_lockstep_listed '$1 == "formats" { $1 = ""; print }') ;;
       *:--op | *:-o) choices=$(_lockstep_listed '$1 == "operators" { $1 = ""; print }') ;;
       *:--collective) choices=$(_lockstep_listed '$1 == "collectives" { $1 = ""; print }') ;;
       *:--strategy) choices=$(_lockstep_listed '$1 == "strategies" { $1 = ""; print }') ;;

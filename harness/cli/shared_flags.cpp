@@ -61,6 +61,18 @@ Flags limit_flags(CallLimits& limits) {
             [&limits](Text given) { limits.alignment = checked_alignment(parse_bytes(given)); })};
 }
 
+Flags lossy_flags(LaunchOptions& launch) {
+  return {
+      value(
+          "--lossy", "FORMAT[:BLOCK]",
+          "The target sends bf16, f16, f8e4m3, f8e5m2, int8 or int4; BLOCK elements share a scale",
+          [&launch](Text given) { launch.lossy = parse_lossy(given); }),
+      value("--roundings", "N", "It rounds no input more often (default: once for each rank)",
+            [&launch](Text given) {
+              launch.roundings = static_cast<int>(parse_whole(given, 1, Lossy::max_roundings));
+            })};
+}
+
 Flags launch_flags(LaunchOptions& launch) {
   return {timeout_flag(launch),
           mpi_flag(launch.mpi),

@@ -18,6 +18,7 @@ Flag timeout_flag(LaunchOptions& launch);
 Flag verbose_flag(LaunchOptions& launch);
 Flag allow_skips_flag(bool& allowed);
 Flags limit_flags(CallLimits& limits);
+Flags lossy_flags(LaunchOptions& launch);
 Flags launch_flags(LaunchOptions& launch);
 Flags output_flags(Outputs& outputs);
 Flags metrics_flags(Outputs& outputs);

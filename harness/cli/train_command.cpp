@@ -66,7 +66,8 @@ Command train_command() {
       value("--dtype", "TYPE", "f64 or f32; or bf16 or f16 gradients with f32 weights",
             [&o](Text given) {
               o.precision = parse<DType>(given);
-              if (!is_float(*o.precision)) throw UsageError("must be f64, f32, bf16 or f16");
+              if (!is_training_type(*o.precision))
+                throw UsageError("must be f64, f32, bf16 or f16");
             }),
       toggle("--scale-lr", "Multiply the learning rate by the number of ranks", o.scale_lr),
       value("--run-out", "RANK:STEP", "That rank has no data from that step on",
@@ -90,7 +91,7 @@ Command train_command() {
       allow_skips_flag(o.allow_skips),
       json_flag(o.outputs.json)};
   return {"train", "Train replicas over a target, and compare them with one process",
-          flags + launch_flags(o.launch) + metrics_flags(o.outputs),
+          flags + lossy_flags(o.launch) + launch_flags(o.launch) + metrics_flags(o.outputs),
           "  lockstep train\n"
           "  lockstep train job.json --ranks 4 --strategy fsdp --allreduce ring@mpi\n"
           "  lockstep train job.json --shards 10,14,20,20 --weighting plain\n"

@@ -3,6 +3,7 @@
 #include <cfloat>
 
 #include "collectives/support/time_text.hpp"
+#include "harness/results/quality_file.hpp"
 #include "harness/results/speed_file.hpp"
 
 namespace lockstep {
@@ -36,6 +37,10 @@ Labels with_simulated_label(const JsonField& result, Labels labels) {
   return labels;
 }
 
+Labels labels_of(const QualityRow& row) {
+  return {{"ranks", std::to_string(row.ranks)}, {"dtype", name_of(row.dtype)}};
+}
+
 /// Adds samples to one group.
 struct GroupWriter {
   MetricGroup& group;
@@ -62,6 +67,14 @@ struct GroupWriter {
             {{"property", name_of(property)}, {"severity", name_of(severity)}});
       }
     }
+  }
+
+  void add_quality(const QualityRow& row, const Labels& labels) const {
+    add("lossy_error_bound_ratio", row.worst_error_share, labels);
+    add("lossy_signal_to_noise_decibels", row.snr_db, labels);
+    add("lossy_bias_ratio", row.bias, labels);
+    add("lossy_bias_toward_zero_ratio", row.bias_toward_zero, labels);
+    add("lossy_sent_ring_ratio", row.ring_ratio, labels);
   }
 
   void add_straggler(const std::vector<double>& working, const Labels& labels) const {
@@ -101,6 +114,7 @@ class MetricsBuilder {
       const SpeedResults results = read_speed(document_);
       add_sweeps(results.sweeps);
       add_training(results.training);
+      for (const JsonField& target : document_.items_of("targets")) add_bench_quality(target);
     } else {
       for (const JsonField& target : document_["targets"].items()) add_target(target);
     }
@@ -138,6 +152,7 @@ class MetricsBuilder {
         out.add("property_cases", cases, {{"property", property}, {"outcome", outcome}});
       }
     }
+    for (const QualityRow& row : read_quality(target)) out.add_quality(row, labels_of(row));
     for (const JsonField& sample : target["traffic"].items()) {
       const std::vector<double> sent = known_numbers(sample["sent_bytes"]);
       if (sent.size() < 2) continue;
@@ -147,6 +162,12 @@ class MetricsBuilder {
       out.add("traffic_sent_bytes", largest(sent), world);
       out.add("traffic_ring_ratio", largest(sent) / ring, world);
     }
+  }
+
+  /// A benchmark's quality is not that of any one sweep, so each world gets a group of its own.
+  void add_bench_quality(const JsonField& target) {
+    for (const QualityRow& row : read_quality(target))
+      start_group(labels_for(target["target"].text(), labels_of(row))).add_quality(row, {});
   }
 
   void add_train() {
@@ -161,8 +182,14 @@ class MetricsBuilder {
       if (const auto field = document_.find(name))
         out.add("training_" + name, finite_number(*field));
     }
-    if (const auto losses = known_numbers(document_["loss"]); !losses.empty())
-      out.add("training_loss", losses.back());
+    for (const std::string name : {"loss", "exact_loss"}) {
+      const auto field = document_.find(name);
+      if (const auto losses = field ? known_numbers(*field) : std::vector<double>();
+          !losses.empty())
+        out.add("training_" + name, losses.back());
+    }
+    for (const QualityRow& row : read_quality(document_))
+      out.add_quality(row, {{"dtype", name_of(row.dtype)}});
     if (const auto sent = known_numbers(document_["sent_bytes"]); !sent.empty())
       out.add("training_sent_bytes", largest(sent));
     const std::vector<double> steps = known_numbers(document_["step_seconds"]);

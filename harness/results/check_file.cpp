@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "harness/results/quality_file.hpp"
 #include "properties/cases/case_file.hpp"
 
 namespace lockstep {
@@ -111,6 +112,7 @@ Json target_to_json(const TargetResult& result, bool strict) {
   if (const std::string gaps = result.describe_gaps(); !gaps.empty()) json["shortfall"] = gaps;
   if (result.gpus.count > 0 && !result.multi_node && !report.coverage.worlds.empty())
     json["shared_gpu"] = *report.coverage.worlds.rbegin() > result.gpus.count;
+  if (result.lossy) json["lossy"] = lossy_to_json(*result.lossy, result.quality());
   if (result.proof) json["proof"] = proof_to_json(*result.proof);
   for (const Finding& finding : report.findings)
     json["findings"].push_back(finding_to_json(finding));

@@ -30,6 +30,11 @@ Status TargetResult::status(bool strict) const {
   return incomplete_reason.empty() && judged_enough ? Status::pass : Status::skipped;
 }
 
+Qualities TargetResult::quality() const {
+  return std::ranges::any_of(report.findings, &Finding::has_violation) ? Qualities()
+                                                                       : report.quality;
+}
+
 std::string TargetResult::describe_gaps() const {
   if (!incomplete_reason.empty() || unjudged.empty()) return incomplete_reason;
   return "not judged in any case that moves data: " + joined(unjudged) +

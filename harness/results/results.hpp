@@ -33,6 +33,7 @@ struct TargetResult {
   bool multi_node = false;
   /// What was not tried because of the target's limits, each described in a few words.
   std::vector<std::string> left_out{};
+  std::optional<Lossy> lossy{};  ///< The compression that it was held to.
   /// What the command line asked for but no case judged, each described in a few words.
   std::vector<std::string> unjudged{};
   bool skips_allowed = false;  ///< Whether the target may pass even though `unjudged` is not empty.
@@ -40,6 +41,9 @@ struct TargetResult {
 
   /// With `strict`, warnings and stale known findings fail too.
   Status status(bool strict) const;
+  /// Returns what was measured of its compression. That is nothing if it was wrong, since only the
+  /// right results are measured.
+  Qualities quality() const;
   /// Says why the run stopped early, or else what was not judged. The text is empty if everything
   /// that was asked for was done.
   std::string describe_gaps() const;

@@ -82,6 +82,10 @@ class BenchRun {
     if (options_.sweep.bare_loop && !contains(options_.targets, "mpi"))
       throw UsageError("--bare-loop is for the target mpi, which is not named");
     options_.sweep.sizes = sizes_in(options_.range);
+    if (!options_.training) {
+      require_lossy_call(options_.launch, options_.sweep.collectives, options_.sweep.dtypes,
+                         options_.sweep.ops);
+    }
     options_.named.worlds = options_.worlds;
     options_.trainer.seed = options_.sweep.seed;
     options_.launch.pinned = !options_.unpinned;
@@ -159,6 +163,7 @@ class BenchRun {
     const std::vector<Collective>& collectives = options_.sweep.collectives;
     if (std::none_of(collectives.begin(), collectives.end(), reduces)) named.ops.clear();
     if (!options_.collectives) named = {.worlds = named.worlds};
+    named.lossy = options_.launch.lossy && !options_.training;
     result.unjudged = result.report.coverage.judged.missing(named);
     if (options_.collectives && !timed && result.unjudged.empty())
       result.unjudged.emplace_back("any collective that was asked for");
@@ -180,9 +185,9 @@ class BenchRun {
         console_.print(format_finding(result, finding) + "\n");
       console_.print(format_summary(result, options_.outputs.strict));
       if (result.status(options_.outputs.strict) != Status::fail) continue;
-      console_.print(
-          fmt::format("  no speed is reported; `lockstep check {}` finds the smallest case",
-                      shell_word(result.target)));
+      console_.print(fmt::format(
+          "  no speed is reported; `lockstep check {}{}` finds the smallest case",
+          shell_word(result.target), options_.launch.lossy ? " " + describe(*result.lossy) : ""));
     }
   }
 

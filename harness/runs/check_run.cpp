@@ -224,6 +224,13 @@ int run_check(CheckOptions options) {
   // Otherwise a pass of all-gather alone could stand for an operator that never ran.
   if (!scope.named.ops.empty() && !options.collectives_given)
     std::erase_if(scope.collectives, std::not_fn(reduces));
+  require_lossy_call(options.launch, scope.collectives, scope.dtypes, scope.ops);
+  scope.named.lossy = options.launch.lossy.has_value();
+  // A codec usually hands integers to a library, whose own faults are not what the user asks about.
+  // One integer type is enough to show that they are left exact.
+  if (options.launch.lossy && !options.dtypes_given)
+    std::erase_if(scope.dtypes,
+                  [](DType dtype) { return !is_float(dtype) && dtype != DType::i32; });
   return CheckRun(options).run();
 }
 

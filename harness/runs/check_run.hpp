@@ -10,6 +10,7 @@ namespace lockstep {
 struct CheckOptions {
   std::vector<std::string> targets{};
   Scope scope{};
+  bool dtypes_given = false;
   bool collectives_given = false;
   bool no_training = false;
   bool allow_skips = false;

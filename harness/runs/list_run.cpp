@@ -40,6 +40,7 @@ int run_list(const ListOptions& options) {
   };
   add("collectives", names_of(every<Collective>()));
   add("types", names_of(every<DType>()));
+  add("formats", names_of(every<WireFormat>()));
   add("operators", names_of(every<Op>()));
   add("strategies", names_of(every<Strategy>()));
   add("properties", names_of(every<Property>()));

@@ -10,6 +10,7 @@
 #include "harness/results/saved_case.hpp"
 #include "harness/runs/target_loading.hpp"
 #include "properties/cases/case_file.hpp"
+#include "properties/cases/lossy_cases.hpp"
 #include "properties/findings/case_runner.hpp"
 
 namespace lockstep {
@@ -48,6 +49,20 @@ bool adapt_case_to(Case& tried, const Runner& runner) {
     call.machine_seed = capabilities.simulated ? std::max<std::uint64_t>(call.machine_seed, 1) : 0;
     return call.group == Group::world || capabilities.splits;
   });
+}
+
+/// A case keeps the declaration that it was saved with, unless the user gives another. One that has
+/// none gets the target's own.
+void choose_declaration(Case& tried, const LaunchOptions& launch,
+                        const Capabilities& capabilities) {
+  std::optional<Lossy> lossy =
+      tried.training ? tried.training->settings.lossy : tried.calls[0].lossy;
+  if (lossy && !launch.lossy && launch.roundings == 0) return;
+  if (launch.lossy || !lossy) lossy = capabilities.lossy;
+  if (launch.roundings > 0 && !lossy)
+    throw UsageError("--roundings needs --lossy, or a case that was saved with it");
+  if (launch.roundings > 0) lossy->roundings = launch.roundings;
+  declare_lossy(tried, lossy);
 }
 
 Verdict prove_again(ProcessRunner& runner, const Case& tried) {
@@ -163,12 +178,19 @@ int run_replay(const ReplayOptions& options) {
   const bool proves = saved.from_proof && runner.schedule();
   if (!proves) {
     require_runnable(saved.tried);
+    choose_declaration(saved.tried, launch, runner.capabilities());
     prepare_to_launch(launch);
   }
 
   const Stopwatch watch;
   TargetResult result = runner.new_result();
   result.replay_flags = flags_to_repeat(runner.target(), options);
+  const std::string declared =
+      (launch.lossy ? " --lossy " + spelling_of(*launch.lossy) : "") +
+      (launch.roundings > 0 ? fmt::format(" --roundings {}", launch.roundings) : "");
+  result.replay_flags.typed += declared;
+  result.replay_flags.stored += declared;
+  result.lossy.reset();  // The case's own lines say what it is held to.
   CheckReport& report = result.report;
   Verdict verdict{.unsupported = true};
   std::vector<std::vector<Symptom>> seen;

@@ -14,6 +14,7 @@
 #include "properties/check.hpp"
 #include "properties/selftest/audit.hpp"
 #include "properties/selftest/cuda_faults.hpp"
+#include "properties/selftest/fault_injector.hpp"
 #include "properties/selftest/mutation_test.hpp"
 #include "properties/selftest/seed_trial.hpp"
 
@@ -44,6 +45,7 @@ class SelftestRun {
       for (const std::string& name : algorithm_names()) try_sound(name);
       for (const char* name : {"one-shot", "two-shot", "auto@shm", "ring@mpi"}) try_sound(name);
       for (const std::string& name : sound_mpi_functions()) try_sound("planted:" + name);
+      for (const InjectedFault& codec : sound_codecs()) try_sound("planted:" + codec.planted.name);
       for (const std::string& name : sound_cuda_kernels()) try_sound_kernel("planted:" + name);
       try_mutants();
     }

@@ -52,7 +52,27 @@ std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
                       target.spelling));
     });
   }
+  const auto compresses = [](const ProcessRunner& runner) {
+    return runner.capabilities().lossy.has_value();
+  };
+  if (launch.roundings > 0 && !launch.lossy && std::ranges::none_of(runners, compresses))
+    throw UsageError("--roundings needs --lossy, or a plug-in that declares its format");
   return runners;
+}
+
+void require_lossy_call(const LaunchOptions& launch, const std::vector<Collective>& collectives,
+                        const std::vector<DType>& dtypes, const std::vector<Op>& ops) {
+  if (!launch.lossy) return;
+  for (const Collective collective : collectives) {
+    for (const DType dtype : dtypes) {
+      const auto is_covered = [&](Op op) { return launch.lossy->covers(collective, dtype, op); };
+      if (std::ranges::any_of(ops, is_covered)) return;
+    }
+  }
+  throw UsageError(fmt::format(
+      "--lossy {} covers none of the calls that were asked for. It is for sums and averages of "
+      "f64, f32, bf16 and f16, other than the format on the wire",
+      spelling_of(*launch.lossy)));
 }
 
 void prepare_to_launch(const LaunchOptions& launch) {

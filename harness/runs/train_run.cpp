@@ -12,6 +12,9 @@
 #include "harness/runs/target_loading.hpp"
 #include "harness/supervisor/interrupt.hpp"
 #include "harness/supervisor/process_runner.hpp"
+#include "properties/cases/training_calls.hpp"
+#include "properties/findings/case_runner.hpp"
+#include "properties/judges/format_fit.hpp"
 #include "properties/judges/simulation_judge.hpp"
 #include "trainers/files/checkpoint.hpp"
 #include "trainers/files/job_file.hpp"
@@ -63,6 +66,14 @@ TrainingRun plan_training(const TrainOptions& options, int ranks) {
   return run;
 }
 
+void declare_compression(const TrainOptions& options, const Capabilities& capabilities,
+                         TrainingRun& run) {
+  run.settings.lossy = capabilities.lossy;
+  // The built-in job is in f64 for the sake of a tight bound, which compression gives up anyway.
+  if (capabilities.lossy && options.job.empty() && !options.precision) run.job.dtype = DType::f32;
+  require_lossy_call(options.launch, {Collective::all_reduce}, {run.job.dtype}, {Op::sum});
+}
+
 /// Moves the run's start to its checkpoint, if there is one, and returns the losses until then.
 std::vector<double> resume_from_checkpoint(const TrainOptions& options, TrainingRun& run,
                                            int ranks) {
@@ -90,7 +101,7 @@ struct TrainingEnd {
   std::string unjudged{};     ///< Why the gradient was not judged.
   bool was_finished = false;  ///< The checkpoint was already at the end of the job.
   std::optional<int> signal{};
-  std::vector<Symptom> warnings{};  ///< Races on simulated GPUs that did no harm in this run.
+  std::vector<Symptom> warnings{};  ///< Such as races on simulated GPUs that did no harm.
 
   std::string incomplete_reason() const {
     return external_error.empty() ? unjudged : external_error;
@@ -105,6 +116,34 @@ struct TrainingEnd {
     return external_error.empty() && excused ? exit_ok : exit_could_not_run;
   }
 };
+
+/// Adds a note to a failure if a plain sum shows that the target compresses more than it declares.
+void suggest_format(ProcessRunner& runner, int ranks, const TrainingRun& run, Symptom& symptom) {
+  if (symptom.needs_restart || runner.trainer_under_test()) return;
+  const Call sum{.type = {run.job.dtype},
+                 .count = 1000,
+                 .in_place = true,
+                 .machine_seed = runner.capabilities().simulated ? 1U : 0U,
+                 .lossy = run.settings.lossy};
+  CaseRunner case_runner(runner, "");
+  const Probe probe = [&](const Case& tried) { return case_runner.probe(tried); };
+  // Two ranks have the tightest bounds, which tell the formats apart best.
+  const int world = runner.capabilities().has_world(2) ? 2 : ranks;
+  if (const auto fit = fitting_format(world, sum, probe))
+    symptom.notes.push_back(describe_fit(*fit));
+}
+
+/// Runs the codec's own cases after a compressed run that has passed, and adds what they show.
+void check_codec(ProcessRunner& runner, int ranks, const TrainingRun& run, TrainingEnd& ending) {
+  const Case tried = codec_calls_of_training(run.job, run.settings, ranks, runner.capabilities());
+  for (Symptom& symptom : CaseRunner(runner, "").run(tried, {.explain = true}).symptoms) {
+    if (symptom.maybe_external) throw EnvironmentError(symptom.message);
+    symptom.notes.push_back("in a call like the gradients': " +
+                            describe(call_at(tried, symptom), ranks));
+    (symptom.is_violation() ? ending.verdict.symptoms : ending.warnings)
+        .push_back(std::move(symptom));
+  }
+}
 
 TrainingEnd train_and_judge(ProcessRunner& runner, int ranks, const TrainingRun& run,
                             TrainingJudge& judge, const StepListener& on_step) {
@@ -125,15 +164,21 @@ TrainingEnd train_and_judge(ProcessRunner& runner, int ranks, const TrainingRun&
     std::erase_if(symptoms, is_harmless_incident);
     if (ending.verdict.unsupported) {
       ending.unjudged = "the target does not support " + outcome.ranks[0]->refusal;
+      if (run.job.dtype == DType::f64) ending.unjudged += "; --dtype f32 trains in another type";
     } else if (!symptoms.empty() && symptoms.back().maybe_external) {
       ending.external_error = "could not finish: " + symptoms.back().message;
       symptoms.pop_back();
-    } else if (symptoms.empty() && judge.bounded_steps == 0) {
+    } else if (!symptoms.empty()) {
+      suggest_format(runner, ranks, run, symptoms[0]);
+    } else if (judge.bounded_steps == 0) {
       ending.unjudged = fmt::format(
           "the gradient was not judged: in every step, the bound on rounding in {} would have let "
           "a gradient of zero pass",
-          name_of(run.job.dtype));
+          run.settings.lossy ? spelling_of(*run.settings.lossy) : name_of(run.job.dtype));
     }
+    if (run.compresses_gradients() && !ending.verdict.unsupported && symptoms.empty() &&
+        ending.external_error.empty())
+      check_codec(runner, ranks, run, ending);
   } catch (const Interrupted& interrupted) {
     ending = {
         .verdict = judge.so_far(), .external_error = "interrupted", .signal = interrupted.signal};
@@ -154,8 +199,9 @@ void print_verdict(Console& console, const TrainOptions& options, const Training
   for (const Symptom& symptom : verdict.symptoms) print("FAIL", symptom);
   for (const Symptom& symptom : ending.warnings) print("WARN", symptom);
   if (!verdict.symptoms.empty() && options.settings.weighting != Weighting::plain) {
-    console.print(fmt::format("  `lockstep check {} --ranks {}` looks for the smallest case",
-                              shell_word(options.target), ranks_of(options)));
+    console.print(fmt::format("  `lockstep check {} --ranks {}{}` looks for the smallest case",
+                              shell_word(options.target), ranks_of(options),
+                              options.launch.lossy ? " " + describe(*options.launch.lossy) : ""));
   }
   if (!ending.incomplete_reason().empty()) {
     console.print(fmt::format("SKIP  {}   {}", options.target, ending.incomplete_reason()));
@@ -184,6 +230,7 @@ int run_train(TrainOptions options) {
   TrainingRun run = plan_training(options, ranks);
   std::list<ProcessRunner> runners = load_targets({options.target}, options.launch);
   ProcessRunner& runner = runners.front();
+  declare_compression(options, runner.capabilities(), run);
   const BackendTraits& backend = runner.target().traits();
   if (!options.device.empty() && options.device != backend.device) {
     throw UsageError(fmt::format(
@@ -220,8 +267,10 @@ int run_train(TrainOptions options) {
       });
     }
     const auto line = [&] {
-      return fmt::format("  step {:>{}}  loss {:.6f}", step, std::to_string(run.last_step).size(),
-                         reports[0].loss);
+      return fmt::format(
+          "  step {:>{}}  loss {:.6f}{}", step, std::to_string(run.last_step).size(),
+          reports[0].loss,
+          run.settings.lossy ? fmt::format("  exact run {:.6f}", judge.exact_losses.back()) : "");
     };
     if (step % stride == 0 || step == run.last_step) console.print(line());
     if (console.wants_progress()) console.progress(line());
@@ -236,6 +285,7 @@ int run_train(TrainOptions options) {
         fmt::format("the job itself diverges at step {}, so nothing after that could be checked",
                     lost - seen.begin());
   }
+  if (!ending.verdict.symptoms.empty()) summary.withhold_quality();
   if (const std::string figures = summary.figures(); !figures.empty())
     console.print(figures + "\n");
   print_verdict(console, options, ending);

@@ -115,6 +115,9 @@ void ProcessRunner::describe() {
     }
   }
   description_.capabilities.limits.add(options_.limits);
+  std::optional<Lossy>& lossy = description_.capabilities.lossy;
+  if (options_.lossy) lossy = options_.lossy;
+  if (lossy && options_.roundings > 0) lossy->roundings = options_.roundings;
   if (capabilities().on_gpu && capabilities().limits.alignment > CallLimits::max_device_alignment) {
     throw UsageError(fmt::format("--align: buffers on a GPU can be aligned to at most {} bytes",
                                  CallLimits::max_device_alignment));

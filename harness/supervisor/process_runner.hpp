@@ -37,7 +37,8 @@ class ProcessRunner final : public Runner {
             .library = library(),
             .gpus = gpus(),
             .multi_node = is_spread(),
-            .left_out = capabilities().left_out()};
+            .left_out = capabilities().left_out(),
+            .lossy = capabilities().lossy};
   }
 
   /// What there is to prove about the target. It is empty for a black box.

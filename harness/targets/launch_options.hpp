@@ -1,6 +1,7 @@
 #pragma once
 
 #include "collectives/core/call_limits.hpp"
+#include "collectives/types/lossy.hpp"
 #include "harness/targets/target.hpp"
 
 namespace lockstep {
@@ -24,6 +25,9 @@ struct LaunchOptions {
   bool wide_count = false;
   /// What the user says that the target requires, besides what it declares itself.
   CallLimits limits{};
+  /// These two take the place of what the target itself declares about its compression.
+  std::optional<Lossy> lossy{};
+  int roundings = 0;
   /// Set for a benchmark. Ranks then spin while they wait, provided that each has a core.
   bool timed = false;
   bool pinned = false;   ///< In a benchmark, each rank is pinned to its own core.

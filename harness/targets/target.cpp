@@ -9,7 +9,7 @@
 #include "collectives/schedules/algorithm.hpp"
 #include "harness/targets/installation.hpp"
 #include "properties/selftest/cuda_faults.hpp"
-#include "properties/selftest/planted.hpp"
+#include "properties/selftest/fault_injector.hpp"
 
 namespace lockstep {
 namespace {
@@ -31,6 +31,9 @@ Target planted(const std::string& spelling, const std::string& name, const std::
   };
   if (contains(sound_mpi_functions(), name)) return function();
   if (contains(sound_cuda_kernels(), name)) return cuda_plugin();
+  for (const InjectedFault& codec : sound_codecs()) {
+    if (codec.planted.name == name) return {spelling, Kind::injected_fault, Backend::threads, name};
+  }
   switch (find_planted(name).kind) {
     case Planted::Kind::in_mpi: return function();
     case Planted::Kind::in_cuda: return cuda_plugin();

@@ -198,8 +198,8 @@ TEST_F(Check, FindsGloosFaults) {
       run({"check", "gloo", "--dtype", "f32", "--op", "sum", "--ranks", "1..4", "--cases", "400"})
           .code,
       0);
-  EXPECT_EQ(first_finding({"check", "gloo", "--dtype", "f16", "--op", "sum", "--ranks", "2,3",
-                           "--no-training"}),
+  EXPECT_EQ(first_finding({"check", "gloo", "--dtype", "f16", "--op", "sum", "--ranks", "2",
+                           "--no-training", "--cases", "100"}),
             "result");
   EXPECT_EQ(first_finding({"check", "gloo-legacy-ring", "--dtype", "f32", "--op", "sum", "--ranks",
                            "3", "--cases", "200"}),

@@ -27,8 +27,15 @@ class Faults : public Program {
       return named(target == "mpi" ? "lockstep-worker-openmpi" : "lockstep-worker").size() == 2;
     });
     std::this_thread::sleep_for(std::chrono::milliseconds(700));
-    launch_folder_ = arguments_of(named("lockstep-keeper").at(0)).at(1);
+    launch_folder_ = arguments_of(await("lockstep-keeper")).at(1);
     return pid;
+  }
+
+  /// Returns a process of this program. On a slow machine, the check may be between two launches.
+  int await(const std::string& program) const {
+    std::vector<int> found;
+    wait_until([&] { return !(found = named(program)).empty(); });
+    return found.at(0);
   }
 
   std::vector<int> named(const std::string& program) const {
@@ -66,7 +73,7 @@ TEST_F(Faults, AWorkerOrItsLauncherIsKilledOrStopped) {
         {"auto@shm", "lockstep-worker", SIGKILL},
         {"auto@shm", "lockstep-worker", SIGSTOP}}) {
     start_check(target, "2s");
-    ::kill(named(victim).at(0), signal);
+    ::kill(await(victim), signal);
     expect_no_blame(std::string(victim) + " got " + std::to_string(signal) + "\n");
   }
 }

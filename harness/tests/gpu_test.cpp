@@ -107,7 +107,7 @@ TEST(Ptx, FlagsAreSystemScopeAndDataMovesSixteenBytesAtATime) {
       EXPECT_FALSE(has("ld.global.nc"));
       at = next;
     }
-    EXPECT_EQ(kernels, 12) << name;
+    EXPECT_EQ(kernels, 14) << name;
   }
   EXPECT_GT(files, 0);
 }

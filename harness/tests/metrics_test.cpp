@@ -66,7 +66,10 @@ TEST_F(Metrics, AWrongTargetExportsItsVerdictAndNoSpeed) {
 
 TEST_F(Metrics, EveryMetricIsExportedDocumentedAndCleanForPromtool) {
   ASSERT_EQ(run({"check", "ring", "--ranks", "2", "--json", "check.json"}).code, 0);
-  ASSERT_EQ(run({"train", "--ranks", "2", "--json", "train.json"}).code, 0);
+  ASSERT_EQ(
+      run({"train", "--ranks", "2", "--allreduce", "planted:sound-int8", "--json", "train.json"})
+          .code,
+      0);
   const Ended ended =
       run({"export", "check.json", "train.json", sample("bench-1.json"), sample("import-1.json")});
   ASSERT_EQ(ended.code, 0) << ended.err;

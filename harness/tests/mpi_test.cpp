@@ -59,8 +59,8 @@ TEST_F(OpenMpi, ShowsTheTrafficOfEachAlgorithm) {
   if (!is_release("4.1.4")) GTEST_SKIP() << "needs Open MPI 4.1.4";
   const auto forced = [&](const char* algorithm) {
     return run_with_json({"check", "mpi", "--dtype", "f32", "--op", "sum", "--ranks", "4",
-                          "--expect-traffic", "ring", "--mca", "coll_tuned_allreduce_algorithm",
-                          algorithm});
+                          "--cases", "100", "--expect-traffic", "ring", "--mca",
+                          "coll_tuned_allreduce_algorithm", algorithm});
   };
   EXPECT_EQ(forced("4").code, 0);
   EXPECT_EQ(results()["targets"].at(0)["traffic"].at(0)["sent_bytes"].at(3).whole(0, SIZE_MAX),

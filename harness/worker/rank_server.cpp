@@ -85,7 +85,9 @@ RankServer::RankServer(const Assignment& assignment, int rank, Activity& activit
       core_(assignment.pinned ? std::optional(rank) : std::nullopt),
       activity_(activity),
       channel_(assignment.address, assignment.token),
-      observer_(replica_factory(assignment.target.mistake)) {}
+      observer_(replica_factory(assignment.target.mistake)) {
+  observer_.set_side_channel([this](std::string mine) { return gather(std::move(mine)); });
+}
 
 RankServer& RankServer::start(const Assignment& assignment, int rank, int world,
                               Activity& activity) {

@@ -7,8 +7,10 @@ bool holds(Condition condition, const Case& tried, const Call& call) {
   const Layout& layout = call.layout;
   switch (condition) {
     case Condition::in_place: return call.in_place;
-    case Condition::inexact_inputs: return call.family != Family::exact;
-    case Condition::special_inputs: return call.family == Family::special;
+    case Condition::inexact_inputs:
+      return call.family != Family::exact && call.family != Family::dominant;
+    case Condition::special_inputs:
+      return call.family == Family::special || call.family == Family::nonfinite;
     case Condition::uneven_count:
       // With an odd world, the two halves differ in size.
       return call.count % static_cast<std::size_t>(Membership(call.group, tried.ranks, 0).size) +

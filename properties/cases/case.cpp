@@ -31,6 +31,7 @@ std::string describe(const TrainingCase& training, int ranks) {
   if (settings.accumulate > 1) parts.push_back(fmt::format("accumulate {}", settings.accumulate));
   if (!settings.shards.empty()) parts.push_back("shards " + number_list(settings.shards, ","));
   if (!settings.run_out.empty()) parts.emplace_back("a rank runs out of data");
+  if (settings.lossy) parts.push_back(describe(*settings.lossy));
   return joined(parts, "  ");
 }
 
@@ -48,7 +49,10 @@ std::string describe_simulation(const Case& tried) {
 }  // namespace
 
 const Spellings& spellings(Family) {
-  static const Spellings known{"input family", {"exact", "rounding", "special"}};
+  static const Spellings known{
+      "input family",
+      {"exact", "rounding", "special", "dominant", "lone", "dense", "positive", "negative", "zeros",
+       "constant", "level", "stepped", "outliers", "mixed", "limits", "nonfinite"}};
   return known;
 }
 
@@ -60,6 +64,20 @@ const Spellings& spellings(Group) {
 const Spellings& spellings(Edge) {
   static const Spellings known{"edge", {"front", "back"}};
   return known;
+}
+
+Family Call::suitable_family() const {
+  if (!is_lossy()) {
+    const bool suits =
+        family == Family::rounding ? is_float(type.dtype) : family <= Family::special;
+    return suits ? family : Family::exact;
+  }
+  switch (family) {
+    case Family::exact: return Family::dominant;
+    case Family::rounding: return Family::dense;
+    case Family::special: return Family::mixed;
+    default: return family;
+  }
 }
 
 std::size_t Call::bytes(int world) const {
@@ -102,7 +120,8 @@ bool make_valid(Case& tried) {
     call.root = is_rooted(call.collective) ? call.root % tried.ranks : 0;
     call.late_rank = call.late_microseconds > 0 ? std::min(call.late_rank, tried.ranks - 1) : 0;
     if (call.in_place) call.layout = {call.layout.edge, 0, call.layout.output_offset};
-    if (call.family == Family::rounding && !is_float(call.type.dtype)) call.family = Family::exact;
+    call.family = call.suitable_family();
+    if (!call.is_lossy()) call.exponent.reset();
     if (call.repeat == 1) call.graph = false;
   }
   if (!tried.training) return !tried.calls.empty();
@@ -142,6 +161,8 @@ std::string describe(const Call& call, int ranks) {
       placement(call.in_place)};
   if (is_rooted(call.collective)) parts.push_back(fmt::format("root {}", call.root));
   if (call.family != Family::exact) parts.push_back(name_of(call.family) + " inputs");
+  if (call.exponent) parts.back() += fmt::format(" up to 2^{}", *call.exponent);
+  if (call.is_lossy()) parts.push_back(describe(*call.lossy));
   if (call.group == Group::duplicate) parts.emplace_back("on a duplicate of the world");
   if (call.group == Group::reversed) parts.emplace_back("on the world in reverse order");
   if (call.group == Group::halves) parts.emplace_back("on the even and the odd ranks apart");

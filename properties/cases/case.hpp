@@ -11,10 +11,29 @@
 // those seeds.
 namespace lockstep {
 
-/// The kind of input values. `exact` inputs give the same result in any order of operations.
-/// `rounding` inputs have mixed magnitudes and cancel each other. `special` inputs include NaNs,
-/// infinities, zeros, subnormals, and integers that overflow.
-enum class Family : std::uint8_t { exact, rounding, special };
+/// The kind of input values.
+enum class Family : std::uint8_t {
+  exact,     ///< Any order of operations gives the same result.
+  rounding,  ///< Magnitudes are mixed, and values cancel each other.
+  special,   ///< NaNs, infinities, zeros, subnormals, and integers that overflow.
+  // The rest are for calls that are compressed. A region is a few blocks long.
+  dominant,   ///< In each region, one rank is a hundred times larger than the others.
+  lone,       ///< Values lie so far apart, among zeros, that each is the largest of its block.
+  dense,      ///< All ranks have bell-shaped values of one size, as gradients do.
+  positive,   ///< All ranks have positive values of one size.
+  negative,   ///< The same values, negated.
+  zeros,      ///< Every value is zero.
+  constant,   ///< Each rank has one value throughout.
+  level,      ///< One rank dominates, and every second value is its largest, in every block.
+  stepped,    ///< As `dominant`, but each region has a magnitude of its own.
+  outliers,   ///< A few values are far larger than their neighbours.
+  mixed,      ///< Each region is of another family, and in some a few ranks have only zeros.
+  limits,     ///< The ends of the format's range, and values half-way between two of its codes.
+  nonfinite,  ///< As `dominant`, with a few NaNs and infinities.
+};
+/// The families for calls that are not compressed.
+inline constexpr std::array plain_families{Family::exact, Family::rounding, Family::special};
+
 /// The communicator that a call runs on. With `halves`, the even ranks and the odd ranks each form
 /// one, and the two run at the same time.
 enum class Group : std::uint8_t { world, duplicate, reversed, halves };
@@ -59,7 +78,16 @@ struct Call {
   /// wait.
   std::uint64_t machine_seed = 0;
   sim::Assumption dropped = sim::Assumption::none;
+  /// What the target declares. The call is held to its bound if it covers the call.
+  std::optional<Lossy> lossy{};
+  /// Compressed inputs reach up to 2^exponent. If this is empty, the seed chooses an ordinary one.
+  std::optional<int> exponent{};
+  /// Moves each rank's compressed inputs this many ranks up. Only a diagnosis does so.
+  int rotation = 0;
 
+  bool is_lossy() const { return lossy && lossy->covers(collective, type.dtype, op); }
+  /// Returns `family`, or its nearest match if it does not suit the call's type or compression.
+  Family suitable_family() const;
   /// The size of the larger buffer, in bytes.
   std::size_t bytes(int world) const;
   /// Whether any data has to go from one rank to another.

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "collectives/prover/prover.hpp"
+#include "properties/cases/lossy_cases.hpp"
 #include "trainers/files/job_file.hpp"
 #include "trainers/job/batch_plan.hpp"
 #include "trainers/model/model.hpp"
@@ -16,6 +17,27 @@ constexpr std::size_t max_case_calls = 100'000;
 constexpr std::size_t max_case_executions = 10'000'000;
 constexpr std::size_t max_call_bytes = std::size_t{64} << 30;
 constexpr std::size_t max_buffer_offset = CallLimits::max_alignment;
+
+void add_lossy(Json& json, const std::optional<Lossy>& lossy) {
+  if (lossy) json["lossy"] = spelling_of(*lossy);
+  if (lossy && lossy->roundings > 0) json["roundings"] = lossy->roundings;
+}
+
+std::optional<Lossy> lossy_from_json(const JsonField& field) {
+  const auto format = field.find("lossy");
+  const auto roundings = field.find("roundings");
+  if (roundings && !format) roundings->fail("needs a format in 'lossy'");
+  if (!format) return std::nullopt;
+  const std::string text = format->text();
+  Lossy lossy;
+  try {
+    lossy = parse_lossy(text);
+  } catch (const UsageError& error) {
+    format->fail(error.what());
+  }
+  if (roundings) lossy.roundings = roundings->integer(1, Lossy::max_roundings);
+  return lossy;
+}
 
 Json call_to_json(const Call& call) {
   Json json{{"collective", name_of(call.collective)}, {"dtype", name_of(call.type.dtype)}};
@@ -41,6 +63,8 @@ Json call_to_json(const Call& call) {
   unless_zero("graph", call.graph);
   unless_zero("machine_seed", call.machine_seed);
   unless_zero("dropped_assumption", static_cast<int>(call.dropped));
+  add_lossy(json, call.lossy);
+  if (call.exponent) json["exponent"] = *call.exponent;
   return json;
 }
 
@@ -51,7 +75,8 @@ Call call_from_json(const JsonField& field, int ranks) {
                     "first_column", "communicator",  "edge",
                     "input_offset", "output_offset", "read_only_input",
                     "repeat",       "late_rank",     "late_microseconds",
-                    "graph",        "machine_seed",  "dropped_assumption"});
+                    "graph",        "machine_seed",  "dropped_assumption",
+                    "lossy",        "roundings",     "exponent"});
   Call call{.type = {field["dtype"].choice<DType>()},
             .count = field["count"].whole(0, max_call_bytes)};
   Layout& layout = call.layout;
@@ -82,6 +107,15 @@ Call call_from_json(const JsonField& field, int ranks) {
   if (const auto f = field.find("machine_seed")) call.machine_seed = f->whole(0, UINT64_MAX);
   if (const auto f = field.find("dropped_assumption"))
     call.dropped = static_cast<sim::Assumption>(f->integer(0, sim::assumption_count));
+  call.lossy = lossy_from_json(field);
+  if (const auto f = field.find("exponent")) {
+    if (!call.is_lossy()) f->fail("is only for a call that 'lossy' covers");
+    const Exponents held = testable_exponents(call, ranks);
+    call.exponent = f->integer(held.min, held.max);
+  }
+  if (call.family > Family::special && !call.is_lossy())
+    field["inputs"].fail("is only for a call that 'lossy' covers");
+  call.family = call.is_lossy() ? call.suitable_family() : call.family;
   if (call.bytes(ranks) > max_call_bytes) {
     field["count"].fail("makes a buffer larger than the limit of " + byte_size(max_call_bytes));
   }
@@ -100,6 +134,7 @@ Json training_to_json(const TrainingCase& training) {
                {"weighting", name_of(settings.weighting)},
                {"shards", settings.shards},
                {"run_out", settings.run_out}});
+  add_lossy(json, settings.lossy);
   return json;
 }
 
@@ -112,7 +147,7 @@ std::vector<std::size_t> sizes(const JsonField& field) {
 TrainingCase training_from_json(const JsonField& field, int ranks) {
   field.allow_only({"dtype", "model", "optimizer", "clip_norm", "warmup_steps", "sampler", "rows",
                     "positions", "seed", "strategy", "accumulate", "bucket_bytes", "weighting",
-                    "shards", "run_out"});
+                    "shards", "run_out", "lossy", "roundings"});
   TrainingCase training{{.dtype = read_precision(field),
                          .model = read_model(field),
                          .optimizer = read_optimizer(field),
@@ -125,7 +160,8 @@ TrainingCase training_from_json(const JsonField& field, int ranks) {
                          .bucket_bytes = field["bucket_bytes"].whole(1, SIZE_MAX),
                          .weighting = field["weighting"].choice<Weighting>(),
                          .shards = sizes(field["shards"]),
-                         .run_out = sizes(field["run_out"])}};
+                         .run_out = sizes(field["run_out"]),
+                         .lossy = lossy_from_json(field)}};
   const SyntheticJob& job = training.job;
   const std::size_t widest = *std::max_element(job.model.widths.begin(), job.model.widths.end());
   if (job.rows * job.positions * widest > max_parameters) field["rows"].fail("makes too much data");

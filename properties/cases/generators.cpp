@@ -49,7 +49,8 @@ Call any_call(const SupportedCases& supported, const std::vector<Collective>& co
   call.count = any_count(supported.world(), per_rank ? max_count_bits - 3 : max_count_bits);
   call.in_place = one_in(2);
   call.root = rank_among(supported.world());
-  call.family = one_in(2) ? Family::exact : any<Family>();
+  call.family =
+      one_in(2) ? Family::exact : plain_families.at(between(0, plain_families.size() - 1));
   call.seed = between(0, UINT32_MAX);
   if (const auto group = any<Group>(); one_in(8) && supported.offers(group)) call.group = group;
   call.layout.edge = any<Edge>();

@@ -4,7 +4,7 @@ namespace lockstep {
 
 void JudgedCalls::add(const Call& call, int world) {
   if (call.moves_data(world) || (world == 1 && call.count > 0))
-    kinds_.insert({call.collective, world, call.type.dtype, call.op});
+    kinds_.insert({call.collective, world, call.type.dtype, call.op, call.is_lossy()});
 }
 
 std::vector<std::string> JudgedCalls::missing(const NamedByUser& named) const {
@@ -12,6 +12,7 @@ std::vector<std::string> JudgedCalls::missing(const NamedByUser& named) const {
   std::set<DType> dtypes;
   std::set<Op> ops;
   std::set<Collective> collectives;
+  bool lossy = false;
   for (const Kind& kind : kinds_) {
     if (!named.collectives.empty() && !contains(named.collectives, kind.collective)) continue;
     worlds.insert(kind.world);
@@ -21,6 +22,7 @@ std::vector<std::string> JudgedCalls::missing(const NamedByUser& named) const {
     collectives.insert(kind.collective);
     dtypes.insert(kind.dtype);
     if (reduces(kind.collective)) ops.insert(kind.op);
+    lossy = lossy || kind.lossy;
   }
 
   std::vector<std::string> words;
@@ -34,6 +36,7 @@ std::vector<std::string> JudgedCalls::missing(const NamedByUser& named) const {
               [](int world) { return counted(static_cast<std::size_t>(world), "rank"); });
   add_missing(named.dtypes, dtypes, [](DType dtype) { return "type " + name_of(dtype); });
   add_missing(named.ops, ops, [](Op op) { return "operator " + name_of(op); });
+  if (named.lossy && !lossy) words.emplace_back("a call that --lossy covers");
   return words;
 }
 

@@ -67,8 +67,7 @@ bool SupportedCases::offers(const Call& call) const {
 }
 
 bool SupportedCases::trains(DType dtype) const {
-  // The trainers convert gradients only to floating-point types of 16 bits or more.
-  return scope_->training && is_float(dtype) && size_of(dtype) >= 2 &&
+  return scope_->training && is_training_type(dtype) &&
          contains(choices(Collective::all_reduce), Reduction{{dtype}, Op::sum}) &&
          contains(capabilities_->types, NamedType{compute_dtype_for(dtype)});
 }

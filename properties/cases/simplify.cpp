@@ -89,8 +89,12 @@ class Simplifier {
   void arithmetic() {
     if (supported_.collectives().empty()) return;
     change_calls([&](Call& call) { call.collective = supported_.collectives()[0]; });
+    change_calls([](Call& call) { call.exponent.reset(); });
     change_calls([](Call& call) { call.family = Family::exact; });
-    change_calls([](Call& call) { call.family = std::min(call.family, Family::rounding); });
+    // A compressed call stays as it is, or it would go back and forth between the two families.
+    change_calls([](Call& call) {
+      if (call.family == Family::special) call.family = Family::rounding;
+    });
     change_calls([&](Call& call) {
       const std::vector<Reduction>& choices = supported_.choices(call.collective);
       if (!choices.empty()) call.op = choices[0].second;

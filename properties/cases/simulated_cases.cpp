@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "properties/cases/limits.hpp"
+#include "properties/cases/lossy_cases.hpp"
 
 namespace lockstep {
 namespace {
@@ -45,7 +46,7 @@ Call SimulatedCases::varied_call(std::size_t bytes, bool any_reduction) {
     resize(call, bytes);
   }
   call.in_place = random_.one_in(2);
-  call.family = random_.pick(every<Family>());
+  call.family = random_.pick(plain_families);
   if (random_.one_in(6))
     call.layout = {.input_offset = random_.up_to(3), .output_offset = random_.up_to(3)};
   return call;
@@ -67,6 +68,7 @@ Case SimulatedCases::batch(std::vector<Call> calls) {
   const std::uint64_t seed = 1 + random_.up_to(UINT32_MAX - 1);
   for (Call& call : tried.calls) call.machine_seed = seed;
   make_valid(tried);
+  declare_lossy(tried, supported_.capabilities().lossy);
   fit_to_limits(tried, supported_.capabilities());
   return tried;
 }
@@ -82,12 +84,15 @@ Case SimulatedCases::first() {
 }
 
 std::vector<Case> SimulatedCases::edges() {
-  std::vector<Call> shortest;
-  for (const std::size_t count : {1U, 0U, 2U, static_cast<unsigned>(supported_.world()) + 1}) {
-    Call& call = shortest.emplace_back(plain_call(0));
-    call.count = std::min(count, supported_.capabilities().max_count);
-    call.in_place = random_.one_in(2);
-  }
+  const auto of_counts = [&](std::initializer_list<std::size_t> counts) {
+    std::vector<Call> calls;
+    for (const std::size_t count : counts) {
+      Call& call = calls.emplace_back(plain_call(0));
+      call.count = std::min(count, supported_.capabilities().max_count);
+      call.in_place = random_.one_in(2);
+    }
+    return batch(std::move(calls));
+  };
   std::vector<Call> offset;
   for (const Layout& layout :
        {Layout{Edge::front, 1, 0}, {Edge::front, 0, 1}, {Edge::front, 3, 3}}) {
@@ -96,13 +101,9 @@ std::vector<Case> SimulatedCases::edges() {
     call.layout = layout;
     call.in_place = layout.input_offset == layout.output_offset;
   }
-  // These lie just below, at and just above a multiple of every usual block size.
-  std::vector<Call> round;
-  for (const std::size_t count : {1023U, 1024U, 1025U}) {
-    Call& call = round.emplace_back(plain_call(0));
-    call.count = std::min(count, supported_.capabilities().max_count);
-  }
-  return {batch(std::move(shortest)), batch(std::move(offset)), batch(std::move(round))};
+  // The last counts lie just below, at and just above a multiple of every usual block size.
+  return {of_counts({1, 0, 2, static_cast<std::size_t>(supported_.world()) + 1}),
+          batch(std::move(offset)), of_counts({1023, 1024, 1025})};
 }
 
 Case SimulatedCases::of_reduction(Collective collective, const Reduction& reduction) {

@@ -29,6 +29,8 @@ class SimulatedCases {
   Case sequence(std::size_t max_bytes);
   /// Graphs that are replayed, with ordinary calls between them.
   Case graphs(std::size_t max_bytes);
+  /// The given calls, fitted to the target.
+  Case batch(std::vector<Call> calls);
 
   /// The number of calls that `around` and `sequence` make, on average.
   static constexpr double calls_in_a_sequence = 4;
@@ -39,7 +41,6 @@ class SimulatedCases {
   void resize(Call& call, std::size_t bytes) const;
   std::size_t near(std::size_t bytes);
   std::size_t below(std::size_t bytes);
-  Case batch(std::vector<Call> calls);
 
   const SupportedCases& supported_;
   Random random_;

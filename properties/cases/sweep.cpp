@@ -232,10 +232,17 @@ class Sweeper {
 
   void add_sizes() {
     for (const std::size_t count : awkward_counts_within_limits()) {
-      for (const bool in_place : {false, true})
-        add_in_both_modes(Stage::sizes, call(simplest(), count, in_place));
+      // A codec's bound takes far longer to work out, so there each placement gets only one mode.
+      const bool compresses = supported_.capabilities().lossy.has_value();
+      const bool strict_in_place = compresses && coin_flip();
+      for (const bool in_place : {false, true}) {
+        const Call sized = call(simplest(), count, in_place);
+        compresses ? add(Stage::sizes, {sized}, in_place == strict_in_place, random_.one_in(8))
+                   : add_in_both_modes(Stage::sizes, sized);
+      }
       if (!thorough_) continue;
-      add(Stage::sizes, call(count % 2 == 0 ? next() : next_sum(), count, coin_flip()));
+      if (!compresses || choices_.size() > 1)
+        add(Stage::sizes, call(count % 2 == 0 ? next() : next_sum(), count, coin_flip()));
       if (count > 0 && count % 4 == 1)
         add(Stage::sizes, call(simplest(), count, coin_flip(), Family::rounding));
     }
@@ -378,7 +385,9 @@ class Sweeper {
   void add_traffic() {
     if (world_ == 1 || collective_ != Collective::all_reduce) return;
     const std::size_t count = (count_for(simplest(), mib) + world_ - 1) / world_ * world_;
-    add(Stage::traffic, {call(simplest(), count, false)}, false);
+    // A codec may send less for inputs that are mostly zeros, so it gets ones that are not.
+    const Family family = supported_.capabilities().lossy ? Family::rounding : Family::exact;
+    add(Stage::traffic, {call(simplest(), count, false, family)}, false);
   }
 
   void add_large() {
@@ -416,10 +425,10 @@ class Sweeper {
 }  // namespace
 
 const Spellings& spellings(Stage) {
-  static const Spellings known{
-      "stage",
-      {"types", "sizes", "layouts", "sequences", "communicators", "long runs", "traffic", "large",
-       "training", "random", "graphs", "start-ups", "races", "assumptions"}};
+  static const Spellings known{"stage",
+                               {"types", "sizes", "layouts", "sequences", "communicators",
+                                "long runs", "traffic", "large", "training", "random", "graphs",
+                                "start-ups", "races", "assumptions", "compression", "range"}};
   return known;
 }
 

@@ -20,7 +20,9 @@ enum class Stage : std::uint8_t {
   graphs,
   start_ups,
   races,
-  assumptions
+  assumptions,
+  compression,
+  range
 };
 const Spellings& spellings(Stage);
 

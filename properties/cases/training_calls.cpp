@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "properties/cases/lossy_cases.hpp"
 #include "trainers/parallel/buckets.hpp"
 
 namespace lockstep {
@@ -9,6 +10,14 @@ namespace {
 
 Call in_place(Collective collective, DType dtype, std::size_t count) {
   return {.collective = collective, .type = {dtype}, .count = count, .in_place = true};
+}
+
+/// The trainer builds a collective that the target lacks from all-reduce.
+Call as_the_target_gets_it(Call call, int world, const Capabilities& capabilities) {
+  if (contains(capabilities.collectives, call.collective)) return call;
+  call.count = call.bytes(world) / size_of(call.type.dtype);
+  call.collective = Collective::all_reduce;
+  return call;
 }
 
 }  // namespace
@@ -36,20 +45,26 @@ Case plain_calls_of_training(const Case& training, const Capabilities& capabilit
   std::vector<Call> used = payload_calls(job, settings, training.ranks);
   for (const BucketLayout& bucket : lay_out_buckets(job, model, settings, training.ranks))
     used.push_back(in_place(Collective::broadcast, job.compute_dtype(), bucket.count));
-  // These carry the number of loss terms, then the loss together with the layers that were used,
-  // and then the norm of sharded gradients.
-  used.push_back(in_place(Collective::all_reduce, job.compute_dtype(), 2));
-  used.push_back(in_place(Collective::all_reduce, job.compute_dtype(), model.layers.size() + 1));
-  if (settings.shards_optimizer() && job.optimizer.clip_norm > 0)
-    used.push_back(in_place(Collective::all_reduce, job.compute_dtype(), 1));
-
-  for (Call& call : used) {
-    if (contains(capabilities.collectives, call.collective)) continue;
-    call.count = call.bytes(training.ranks) / size_of(call.type.dtype);
-    call.collective = Collective::all_reduce;
+  if (settings.lossy) {
+    // The trainer does not let a compressed target sum anything but gradients.
+    std::erase_if(used, [&](const Call& call) {
+      return !reduces(call.collective) && !contains(capabilities.collectives, call.collective);
+    });
+  } else {
+    // These carry the number of loss terms, then the loss together with the layers that were used,
+    // and then the norm of sharded gradients.
+    used.push_back(in_place(Collective::all_reduce, job.compute_dtype(), 2));
+    used.push_back(in_place(Collective::all_reduce, job.compute_dtype(), model.layers.size() + 1));
+    if (settings.shards_optimizer() && job.optimizer.clip_norm > 0)
+      used.push_back(in_place(Collective::all_reduce, job.compute_dtype(), 1));
   }
+
+  for (Call& call : used) call = as_the_target_gets_it(call, training.ranks, capabilities);
   Case plain{.ranks = training.ranks};
-  for (const Family family : {Family::exact, Family::rounding}) {
+  std::vector families{Family::exact, Family::rounding};
+  // Gradients often have whole blocks of zeros.
+  if (settings.lossy) families.insert(families.end(), {Family::zeros, Family::mixed});
+  for (const Family family : families) {
     for (Call call : std::set(used.begin(), used.end())) {
       call.family = family;
       call.repeat = 4;  // As in training, each call is repeated with other values.
@@ -57,7 +72,32 @@ Case plain_calls_of_training(const Case& training, const Capabilities& capabilit
       plain.calls.push_back(call);
     }
   }
+  declare_lossy(plain, settings.lossy);
   return plain;
+}
+
+Case codec_calls_of_training(const Job& job, const Settings& settings, int world,
+                             const Capabilities& capabilities) {
+  constexpr std::size_t max_buckets = 4;
+  std::set<Call> reductions;
+  for (const Call& call : payload_calls(job, settings, world)) {
+    if (reduces(call.collective) && reductions.size() < max_buckets)
+      reductions.insert(as_the_target_gets_it(call, world, capabilities));
+  }
+  Case tried{.ranks = world};
+  for (Call call : reductions) {
+    // Each repetition lets the next rank dominate.
+    call.repeat = static_cast<std::size_t>(std::min(world, 16));
+    call.machine_seed = capabilities.simulated ? 1 : 0;
+    for (const Family family : {Family::dominant, Family::lone})
+      tried.calls.emplace_back(call).family = family;
+  }
+  Call& for_bias = tried.calls.emplace_back(tried.calls.at(0));
+  for_bias.family = Family::dense;
+  for_bias.count = std::min<std::size_t>(256, capabilities.max_count);
+  for_bias.repeat = min_calls_for_bias;
+  declare_lossy(tried, settings.lossy);
+  return tried;
 }
 
 }  // namespace lockstep

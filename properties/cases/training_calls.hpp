@@ -13,4 +13,9 @@ std::vector<Call> payload_calls(const Job& job, const Settings& settings, int wo
 /// the target.
 Case plain_calls_of_training(const Case& training, const Capabilities& capabilities);
 
+/// Returns the reductions of a compressed run, on inputs in which a lost rank or a bias shows. In
+/// gradients, all ranks are of one size, and the bound of a coarse format can hide a whole one.
+Case codec_calls_of_training(const Job& job, const Settings& settings, int world,
+                             const Capabilities& capabilities);
+
 }  // namespace lockstep

@@ -45,11 +45,28 @@ Verdict CaseRunner::run(const Case& tried, const Trial& trial) {
   // Simulated GPUs repeat a race only from a fresh start, so there the tries are few.
   const bool is_simulated = contract_.capabilities.simulated;
   int tries_left = is_simulated ? 10 : INT_MAX;
-  explain_wrong_value(tried, verdict, [&](const Case& other) {
+  const Rerun rerun = [&](const Case& other) {
     return ranks_ == 0 || --tries_left < 0 ? std::nullopt
                                            : run(other, {.fresh = is_simulated}).wrong;
-  });
+  };
+  explain_wrong_value(tried, verdict, rerun,
+                      [&](const Case& other) { return ranks_ == 0 ? std::nullopt : probe(other); });
   return verdict;
+}
+
+std::optional<Verdict> CaseRunner::probe(Case tried) {
+  const Capabilities& capabilities = contract_.capabilities;
+  const std::size_t max_bytes = capabilities.simulated ? 2 << 20 : 256 << 20;
+  for (Call& call : tried.calls) call.count = std::min(call.count, capabilities.max_count);
+  fit_to_limits(tried, capabilities);
+  if (tried.bytes() * tried.executions() * static_cast<std::size_t>(tried.ranks) > max_bytes)
+    return std::nullopt;
+  const Outcome outcome = runner_.run(tried, {.short_timeout = true});
+  Verdict verdict = judge(tried, outcome, contract_);
+  if (!verdict.needs_restart()) return verdict;
+  runner_.discard();
+  ranks_ = 0;
+  return std::nullopt;
 }
 
 /// Each error code gets a finding of its own. A function that was declared void returns a different

@@ -28,6 +28,9 @@ class CaseRunner {
   /// A case that is outside the target's limits, or has a graph that the runner cannot capture, is
   /// not run. Its verdict is `unsupported`.
   Verdict run(const Case& tried, const Trial& trial);
+  /// Runs a case for a diagnosis. It is kept from the listener and from the history, because it may
+  /// be held to a declaration that the user has not made.
+  std::optional<Verdict> probe(Case tried);
 
   /// Gets every verdict, whatever it was run for.
   std::function<void(const Case&, const Trial&, const Verdict&)> listener;

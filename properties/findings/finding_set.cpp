@@ -285,10 +285,19 @@ bool FindingSet::has_finding(Severity at_least) const {
   });
 }
 
+bool FindingSet::has_limited_range() const {
+  return std::ranges::any_of(
+      entries_, [](const Entry& entry) { return is_about_range(entry.finding.symptom.cause); });
+}
+
 std::vector<Finding> FindingSet::findings() const {
   std::vector<Finding> all;
   all.reserve(entries_.size());
   for (const Entry& entry : entries_) all.push_back(entry.finding);
+  // A target that is wrong on ordinary values is wrong on small and large ones too, and saying that
+  // its scale is to blame would be false.
+  if (std::ranges::any_of(all, [](const Finding& one) { return one.symptom.is_wrong_value(); }))
+    std::erase_if(all, [](const Finding& one) { return is_about_range(one.symptom.cause); });
   std::stable_partition(all.begin(), all.end(),
                         [](const Finding& finding) { return finding.symptom.is_violation(); });
   return all;

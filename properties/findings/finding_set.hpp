@@ -35,6 +35,8 @@ class FindingSet {
   /// after that, so the check may take short cuts.
   bool has_failed() const { return has_failed_; }
   bool has_finding(Severity at_least) const;
+  /// Whether the target has been found to fail on very small or very large values.
+  bool has_limited_range() const;
   /// Whether this hang belongs to a finding whose own hang has been waited out in full.
   bool explains_hang(const Case& tried, const Symptom& hang, const SupportedCases& supported);
   /// Whether the case would only repeat a hang, crash or error that is already filed.

@@ -2,6 +2,10 @@
 
 #include <map>
 
+#include <fmt/core.h>
+
+#include "properties/judges/codec_diagnosis.hpp"
+#include "properties/judges/format_fit.hpp"
 #include "properties/judges/hypotheses.hpp"
 
 namespace lockstep {
@@ -58,7 +62,9 @@ Diagnosis diagnose(const Case& tried, const WrongOutput& wrong, const Rerun& rer
   std::vector<Hypothesis> hypotheses = find_hypotheses(tried, wrong);
   const bool reruns_are_cheap =
       rerun && tried.executions() <= 64 && tried.executions() * tried.bytes() <= 1 << 20;
-  if (reruns_are_cheap && is_unwritten(tried, wrong) && !stays_unwritten(tried, wrong, rerun))
+  const Call& call = tried.calls[wrong.mismatch.moment.call];
+  if (reruns_are_cheap && !call.is_lossy() && is_unwritten(tried, wrong) &&
+      !stays_unwritten(tried, wrong, rerun))
     return {Cause::wrong_value, ""};
 
   Case other = tried;
@@ -67,7 +73,10 @@ Diagnosis diagnose(const Case& tried, const WrongOutput& wrong, const Rerun& rer
        ++reruns) {
     const bool has_no_rival = hypotheses.size() == 1 || failing >= failing_reruns_among_rivals;
     if (hypotheses.empty() || (is_proved(hypotheses[0]) && has_no_rival)) break;
-    for (Call& call : other.calls) call.seed += tried.executions();
+    // A multiple of the world leaves the same rank dominating a compressed call.
+    const auto seeds =
+        tried.executions() * static_cast<std::size_t>(call.is_lossy() ? tried.ranks : 1);
+    for (Call& each : other.calls) each.seed += seeds;
     const std::optional<WrongOutput> again = rerun(other);
     if (!again || !at_same_place(*again, wrong)) continue;
     ++failing;
@@ -75,19 +84,37 @@ Diagnosis diagnose(const Case& tried, const WrongOutput& wrong, const Rerun& rer
   }
   // While a likelier mistake is neither proved nor ruled out, no other is named in its place.
   if (!hypotheses.empty() && is_proved(hypotheses[0])) return hypotheses[0].diagnosis;
-  const bool special = tried.calls[wrong.mismatch.moment.call].family == Family::special;
+  const bool special = call.family == Family::special || call.family == Family::nonfinite;
   return {special ? Cause::special_value : Cause::wrong_value, ""};
 }
 
 }  // namespace
 
-void explain_wrong_value(const Case& tried, Verdict& verdict, const Rerun& rerun) {
+void explain_wrong_value(const Case& tried, Verdict& verdict, const Rerun& rerun,
+                         const Probe& probe) {
+  if (probe) add_working_range(tried, verdict, probe);
   if (!verdict.wrong) return;
-  const Diagnosis diagnosis = diagnose(tried, *verdict.wrong, rerun);
+  const WrongOutput& wrong = *verdict.wrong;
+  const Call& call = tried.calls[wrong.mismatch.moment.call];
+  Diagnosis diagnosis = diagnose(tried, wrong, rerun);
+  std::optional<Lossy> fit;
+  if (probe && info_of(diagnosis.cause).generic && call.is_lossy())
+    diagnosis = diagnose_codec(tried, wrong, probe).value_or(diagnosis);
+  if (probe && !is_unwritten(tried, wrong)) fit = fitting_format(tried.ranks, call, probe);
+  if (fit && call.is_lossy() && info_of(diagnosis.cause).generic)
+    diagnosis = {Cause::lost_precision,
+                 fmt::format("it loses more than {} allows", describe(*call.lossy))};
   for (Symptom& symptom : verdict.symptoms) {
     if (!symptom.is_wrong_value()) continue;
     symptom.cause = diagnosis.cause;
     if (!diagnosis.explanation.empty()) symptom.message += ": " + diagnosis.explanation;
+    if (fit) {
+      symptom.notes.push_back(describe_fit(*fit));
+    } else if (call.lossy && !call.is_lossy()) {
+      symptom.notes.emplace_back(
+          "--lossy does not cover this call: it is for sums and averages of floating-point types "
+          "that differ from the wire's");
+    }
   }
 }
 

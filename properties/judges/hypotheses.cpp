@@ -39,7 +39,8 @@ class HypothesisSearch {
     if (all([&](const Sample& s) { return is_poison(s); })) return Cause::unwritten;
     if (compares() && !is_float(dtype_) && all_fit(opposite_signedness(), call_.op))
       return wrong_comparison().cause;
-    return rounds() && all_close() ? Cause::lost_precision : Cause::wrong_value;
+    return rounds() && !call_.is_lossy() && all_close() ? Cause::lost_precision
+                                                        : Cause::wrong_value;
   }
 
   bool is_unwritten() const { return is_poison(mismatch_.samples[0]); }
@@ -58,14 +59,21 @@ class HypothesisSearch {
     add_if_it_fits(
         [&](const Sample& s) { return is_poison(s) ? Evidence(width_of(dtype_)) : std::nullopt; },
         1,
-        [] {
-          return Diagnosis{Cause::unwritten, "it was never written"};
+        [&] {
+          // No compressed input is large enough to tell that from a target that adds to its output.
+          return Diagnosis{Cause::unwritten, call_.is_lossy()
+                                                 ? "that is what the output held before the call"
+                                                 : "it was never written"};
         });
+    // In the other families of a compressed call, values repeat, and so would fit by chance.
+    if (call_.is_lossy() && call_.family != Family::dominant && call_.family != Family::dense)
+      return std::move(hypotheses_);
     try_other_arithmetic();
     try_other_calls();
-    if (reduces(call_.collective)) try_multiplicities();
+    // Within a codec's bound most ranks' inputs do not show, so codec_diagnosis.cpp counts them.
+    if (reduces(call_.collective) && !call_.is_lossy()) try_multiplicities();
     try_other_places();
-    if (rounds()) try_lost_precision();
+    if (rounds() && !call_.is_lossy()) try_lost_precision();
     std::stable_sort(
         hypotheses_.begin(), hypotheses_.end(),
         [](const Hypothesis& a, const Hypothesis& b) { return a.elements > b.elements; });
@@ -108,11 +116,24 @@ class HypothesisSearch {
     return {values.begin(), values.end()};
   }
 
-  bool fits(DType dtype, Op op, const Values& values, Bits got, std::size_t divisor) const {
+  /// Returns what reducing these values may give. They need not add exactly, so rounding is
+  /// allowed.
+  Expectation predict(DType dtype, Op op, std::span<const Bits> values, std::size_t divisor) const {
+    if (!call_.is_lossy() || (op != Op::sum && op != Op::avg))
+      return Expectation::of_reduction(dtype, op, values, false, divisor);
+    // The values' neighbours are unknown, but are usually no more than twice as large.
+    const std::vector<double> numbers = FloatFormat(dtype).values(values);
+    Neighbourhood around;
+    for (const double number : numbers) around.magnitude += 2 * std::abs(number);
+    const LossyBound bound(*call_.lossy, dtype, member_.size);
+    return Expectation::of_compressed(dtype,
+                                      bound.range(numbers, around, op == Op::avg ? divisor : 1));
+  }
+
+  bool fits(DType dtype, Op op, std::span<const Bits> values, Bits got, std::size_t divisor) const {
     if (values.empty()) return false;
     if (!reduces(call_.collective)) return contains(values, got);
-    // Inputs from elsewhere need not add exactly, so rounding is allowed.
-    const Expectation expected = Expectation::of_reduction(dtype, op, values, false, divisor);
+    const Expectation expected = predict(dtype, op, values, divisor);
     const bool says_something =
         !is_float(dtype) || expected.match(FloatFormat(dtype).quiet_nan()) != Match::right;
     return says_something && expected.match(got) == Match::right;
@@ -120,7 +141,8 @@ class HypothesisSearch {
 
   bool all_fit(DType dtype, Op op) const {
     return all([&](const Sample& s) {
-      return fits(dtype, op, column(check_.source_index(s.element)), s.bits, world_);
+      return fits(dtype, op, check_.inputs().column(check_.source_index(s.element)), s.bits,
+                  world_);
     });
   }
 
@@ -196,9 +218,7 @@ class HypothesisSearch {
           const bool chooses = reduces(call_.collective) && (op == Op::min || op == Op::max);
           if (chooses && contains(column(check_.source_index(s.element)), s.bits)) return 1.75;
           return evidence_from(
-              s, reduces(call_.collective)
-                     ? Expectation::of_reduction(dtype_, op, values, false, divisor).width()
-                     : 0);
+              s, reduces(call_.collective) ? predict(dtype_, op, values, divisor).width() : 0);
         },
         rivals, diagnosis);
   }

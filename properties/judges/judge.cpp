@@ -1,10 +1,12 @@
 #include "properties/judges/judge.hpp"
 
+#include <cmath>
 #include <map>
 
 #include <fmt/core.h>
 
 #include "properties/judges/hypotheses.hpp"
+#include "properties/judges/lossy_judge.hpp"
 #include "properties/judges/simulation_judge.hpp"
 #include "properties/judges/stop_symptom.hpp"
 #include "properties/judges/traffic_judge.hpp"
@@ -28,6 +30,18 @@ std::string inputs_note(const Call& call, const OutputCheck& check, std::size_t 
     values.push_back(values.size() < max_shown ? format_element(call.type.dtype, bits) : "...");
   }
   return "inputs by rank: " + joined(values);
+}
+
+/// Says why a value that the oracle only tolerates is dangerous.
+Diagnosis explain_tolerated(const Call& call, const Expectation& expected) {
+  if (!is_float(call.type.dtype))
+    return {Cause::overflow, "the integer overflowed, and did not wrap"};
+  if (call.is_lossy() && !std::isfinite(expected.ideal())) {
+    return {
+        Cause::lost_nan,
+        "a NaN or an infinity became an ordinary number, so a diverging run would go unnoticed"};
+  }
+  return {Cause::flushed_subnormal, "a subnormal was flushed to zero"};
 }
 
 class Judge {
@@ -101,15 +115,17 @@ class Judge {
     if (first == nullptr) return std::nullopt;
 
     const Call& call = case_.calls[first->moment.call];
-    const bool tolerated = kind == &Observation::tolerated;
-    const Diagnosis diagnosis =
-        !tolerated ? Diagnosis{Cause::wrong_value, ""}
-        : is_float(call.type.dtype)
-            ? Diagnosis{Cause::flushed_subnormal, "a subnormal was flushed to zero"}
-            : Diagnosis{Cause::overflow, "the integer overflowed, and did not wrap"};
     const Membership who = member(call, static_cast<std::size_t>(ranks[0]));
     const OutputCheck check(call, first->moment.repetition, who, capabilities_.allowed_error);
     const auto [element, bits] = first->samples[0];
+    const Diagnosis diagnosis =
+        kind == &Observation::tolerated ? explain_tolerated(call, check.expectation(element))
+        : call.is_lossy()
+            ? judge_magnitude(call, who.size, FloatFormat(call.type.dtype).value(bits),
+                              check.expectation(element).ideal())
+            : Diagnosis{Cause::wrong_value, ""};
+    const bool is_wrong = diagnosis.cause == Cause::wrong_value;
+    const bool is_promised = capabilities_.allowed_error.exact_arithmetic && !call.is_lossy();
     Symptom symptom{
         .cause = diagnosis.cause,
         .message = fmt::format("{}rank {}, element {}: got {}, expected {}{}{}",
@@ -117,13 +133,11 @@ class Judge {
                                format_element(call.type.dtype, bits),
                                check.expectation(element).describe(),
                                diagnosis.explanation.empty() ? "" : ": ", diagnosis.explanation),
-        .severity = tolerated && !capabilities_.allowed_error.exact_arithmetic
-                        ? Severity::warning
-                        : Severity::violation,
+        .severity = is_wrong || is_promised ? Severity::violation : Severity::warning,
         .moment = first->moment,
         .notes = {inputs_note(call, check, element)},
         .wrong_elements = first->count};
-    if (!tolerated) {
+    if (is_wrong) {
       verdict_.wrong = {ranks[0], *first, capabilities_.allowed_error};
       symptom.guess = guess_cause(case_, *verdict_.wrong);
     }
@@ -178,6 +192,10 @@ class Judge {
                           .moment = moment};
           add_difference(symptom, leader, rank, index);
           symptom.notes.emplace_back("either is allowed by itself, but all ranks must agree");
+          if (call.is_lossy()) {
+            symptom.notes.emplace_back(
+                "with compression, the rank that sends a result must also use the decoded copy");
+          }
           return symptom;
         }
       }
@@ -197,6 +215,8 @@ class Judge {
       execution += call.repeat;
       const auto [twin, first] = earlier.try_emplace(call, index, execution - 1);
       if (first || call.count == 0 || verdict_.declined.contains(index)) continue;
+      // Stochastic rounding is meant to vary.
+      if (call.is_lossy() && !capabilities_.repeatable) continue;
       verdict_.checked.insert(Property::repeatability);
       for (std::size_t rank = 0; rank < outcome_.ranks.size(); ++rank) {
         if (seen(rank).digests[execution - 1] == seen(rank).digests[twin->second.second]) continue;
@@ -309,6 +329,7 @@ Verdict judge(const Case& tried, const Outcome& outcome, const Contract& contrac
   Judge judge(tried, outcome, contract, verdict);
   judge.judge_message_counts();
   judge.judge_values();
+  judge_errors(tried, outcome, verdict);
   if (verdict.declined.empty()) judge_traffic(tried, outcome, contract, verdict);
   judge_simulation(outcome, tried.dropped(), verdict);
   if (verdict.declined.size() == tried.calls.size() && verdict.symptoms.empty())

@@ -35,7 +35,8 @@ struct Verdict {
   std::set<std::size_t> declined{};  ///< The calls that some rank did not run, as unsupported.
   bool traffic_limit_checked = false;
   std::optional<WrongOutput> wrong{};
-  sim::Report simulation{};  ///< What simulated GPUs saw, if the case ran on them.
+  sim::Report simulation{};         ///< What simulated GPUs saw, if the case ran on them.
+  std::vector<ErrorSums> errors{};  ///< Of each call, if any of them is compressed.
 
   bool needs_restart() const;
   /// Returns the symptom that is `alike` to this one, or null if there is none.

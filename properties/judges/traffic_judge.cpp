@@ -32,6 +32,11 @@ std::uint64_t limit(const Algorithm& algorithm, const Case& tried, int rank) {
     for (int other = 0; other < world; ++other)
       most = std::max(most, algorithm.claim(shape, other).elements);
     bytes += most * size_of(call.type.dtype) * call.repeat;
+    if (!call.is_lossy()) continue;
+    // A codec may pad each message to a whole block, and put a scale and a header before it.
+    constexpr std::uint64_t header_bytes = 64;
+    const auto block_bytes = call.lossy->block * static_cast<std::size_t>(call.lossy->bits()) / 8;
+    bytes += 2 * (chunks - 1) * (block_bytes + header_bytes) * call.repeat;
   }
   return bytes;
 }
@@ -42,7 +47,9 @@ bool implausibly_low(const Case& tried, const std::vector<std::uint64_t>& sent) 
   std::uint64_t least = 0;
   for (const Call& call : tried.calls) {
     const int groups = call.group == Group::halves ? std::min(tried.ranks, 2) : 1;
-    least += 2 * static_cast<std::uint64_t>(tried.ranks - groups) * call.bytes(1) * call.repeat;
+    const int bits = call.is_lossy() ? call.lossy->bits() : info_of(call.type.dtype).bits;
+    const std::size_t bytes = call.count * static_cast<std::size_t>(bits) / 8;
+    least += 2 * static_cast<std::uint64_t>(tried.ranks - groups) * bytes * call.repeat;
   }
   return std::accumulate(sent.begin(), sent.end(), std::uint64_t{0}) < least;
 }

@@ -8,6 +8,7 @@
 #include "collectives/schedules/algorithm.hpp"
 #include "properties/cases/training_calls.hpp"
 #include "properties/judges/gradient_diagnosis.hpp"
+#include "properties/judges/lossy_gradient.hpp"
 #include "properties/judges/simulation_judge.hpp"
 #include "properties/oracle/number_format.hpp"
 
@@ -77,10 +78,11 @@ void TrainingJudge::step(const std::vector<StepReport>& reports) {
   const std::vector<double> gradient = assemble(reports, &StepReport::gradient, "the gradient of");
   gradient_error = std::max(gradient_error, largest_distance(gradient, wanted.values));
   judge_gradient(reports, wanted, gradient);
+  judge_loss(reports, wanted);
   judge_update(reports, wanted, gradient);
   judge_volume(reports);
 
-  free_running_.step(batch);
+  exact_losses.push_back(free_running_.step(batch));
   parameter_error = largest_distance(state_.weights, free_running_.weights());
   const bool moments = run_.reports_moments(state_.step);
   state_.first_moment.clear();
@@ -162,11 +164,18 @@ void TrainingJudge::judge_rows(const std::vector<StepReport>& reports) {
                                 used.size() + missing.size() - batch.size(), why.explanation));
 }
 
-void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const Gradient& wanted,
-                                   const std::vector<double>& gradient) {
-  const bool unequal = std::any_of(reports.begin(), reports.end(), [&](const StepReport& report) {
-    return job_.terms(report.rows) != job_.terms(reports[0].rows);
-  });
+double TrainingJudge::underflow_error() const {
+  const FloatFormat wire(job_.dtype);
+  const std::size_t positions = plan_.batch(state_.step).size() * job_.data.positions;
+  const std::size_t parts = run_.settings.accumulate * static_cast<std::size_t>(world_);
+  return static_cast<double>(positions) * FloatFormat(job_.compute_dtype()).smallest() +
+         2 * static_cast<double>(parts) *
+             (contract_.capabilities.allowed_error.exact_arithmetic ? wire.smallest()
+                                                                    : wire.smallest_normal());
+}
+
+std::vector<LossyRange> TrainingJudge::gradient_ranges(const std::vector<StepReport>& reports,
+                                                       const Gradient& wanted) {
   // A rank with no loss terms adds zeros, which round nothing.
   const auto contributors = static_cast<std::size_t>(
       std::count_if(reports.begin(), reports.end(),
@@ -176,26 +185,52 @@ void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const
   // goes through at most one addition for each other term, micro-batch and rank.
   const FloatFormat compute(job_.compute_dtype());
   const FloatFormat wire(job_.dtype);
-  const std::size_t positions = plan_.batch(state_.step).size() * job_.data.positions;
+  const Rows batch = plan_.batch(state_.step);
   const std::size_t parts = run_.settings.accumulate * static_cast<std::size_t>(world_);
-  const double relative = 2 * compute.growth(positions + parts + 2) +
+  const double relative = 2 * compute.growth(batch.size() * job_.data.positions + parts + 2) +
                           (job_.dtype == compute.dtype ? 0 : wire.growth(contributors));
-  const double absolute =
-      static_cast<double>(positions) * compute.smallest() +
-      2 * static_cast<double>(parts) *
-          (contract_.capabilities.allowed_error.exact_arithmetic ? wire.smallest()
-                                                                 : wire.smallest_normal());
+  const double absolute = underflow_error();
+  std::vector<double> slack(model_.count);
+  for (std::size_t i = 0; i < slack.size(); ++i)
+    slack[i] = relative * wanted.magnitudes[i] + absolute;
 
+  std::vector<LossyRange> ranges(model_.count);
+  if (run_.compresses_gradients()) {
+    const double scale = mean_scale(static_cast<double>(job_.terms(batch)));
+    ranges = compressed_gradient_ranges(run_, reference_, reports, scale, slack);
+  }
+  for (std::size_t i = 0; i < ranges.size(); ++i) {
+    LossyRange& range = ranges[i];
+    const double ideal = wanted.values[i];
+    range = {.ideal = ideal,
+             .low = ideal + (range.low - range.ideal) - slack[i],
+             .high = ideal + (range.high - range.ideal) + slack[i],
+             .may_overflow =
+                 range.may_overflow || !(wanted.magnitudes[i] * (1 + relative) <= wire.largest())};
+  }
+  return ranges;
+}
+
+void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const Gradient& wanted,
+                                   const std::vector<double>& gradient) {
+  const bool unequal = std::any_of(reports.begin(), reports.end(), [&](const StepReport& report) {
+    return job_.terms(report.rows) != job_.terms(reports[0].rows);
+  });
+  const std::vector<LossyRange> ranges = gradient_ranges(reports, wanted);
+  // Measuring in units of the norm gives the later steps, whose gradients are small, equal weight.
+  const double norm = norm_of(wanted.values);
   double worst = 0;
   std::size_t at = 0;
   bool bounded = false;
   for (std::size_t i = 0; i < gradient.size(); ++i) {
+    const auto [ideal, low, high, flush, may_overflow] = ranges[i];
     // A job that overflows by itself says nothing about the ranks.
-    if (!(wanted.magnitudes[i] * (1 + relative) <= wire.largest())) continue;
-    const double error = distance(gradient[i], wanted.values[i]);
-    const double bound = relative * wanted.magnitudes[i] + absolute;
-    bounded = bounded || bound < std::abs(wanted.values[i]);
-    if (error > bound && error > worst) {
+    if (may_overflow) continue;
+    bounded = bounded || low > 0 || high < 0;
+    if (run_.compresses_gradients() && norm > 0)
+      gradient_errors.add(gradient[i], ideal, low, high, 1 / norm);
+    const double error = distance(gradient[i], ideal);
+    if (!(gradient[i] >= low && gradient[i] <= high) && error > worst) {
       worst = error;
       at = i;
     }
@@ -213,7 +248,13 @@ void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const
                worst, name_element(at), gradient[at], wanted.values[at],
                why.explanation.empty() ? "" : ": ", why.explanation));
   }
+}
 
+void TrainingJudge::judge_loss(const std::vector<StepReport>& reports, const Gradient& wanted) {
+  const FloatFormat compute(job_.compute_dtype());
+  const std::size_t positions = plan_.batch(state_.step).size() * job_.data.positions;
+  const std::size_t parts = run_.settings.accumulate * static_cast<std::size_t>(world_);
+  const double absolute = underflow_error();
   // No term of the loss is negative, so nothing cancels and its bound is relative to the loss.
   const double loss_bound =
       2 * compute.growth(positions * job_.model.widths.back() + parts + 2) * wanted.loss;

@@ -2,6 +2,7 @@
 
 #include "properties/judges/judge.hpp"
 #include "properties/observe/training_run.hpp"
+#include "properties/oracle/lossy_bound.hpp"
 #include "trainers/job/batch_plan.hpp"
 #include "trainers/model/single_process.hpp"
 #include "trainers/parallel/buckets.hpp"
@@ -37,6 +38,9 @@ class TrainingJudge {
   double replica_difference = 0;
   /// The steps in which the gradient's bound was tight enough to refuse a gradient of zero.
   std::size_t bounded_steps = 0;
+  ErrorSums gradient_errors;  ///< These are kept only if the gradients are compressed.
+  /// The loss of each step so far in one process that trains by itself, with no compression.
+  std::vector<double> exact_losses;
 
  private:
   /// Joins the ranks' pieces into one whole tensor. Where two ranks hold the same element, they
@@ -47,6 +51,11 @@ class TrainingJudge {
   void judge_rows(const std::vector<StepReport>& reports);
   void judge_gradient(const std::vector<StepReport>& reports, const Gradient& wanted,
                       const std::vector<double>& gradient);
+  /// Returns the values that each element of the gradient may have.
+  std::vector<LossyRange> gradient_ranges(const std::vector<StepReport>& reports,
+                                          const Gradient& wanted);
+  void judge_loss(const std::vector<StepReport>& reports, const Gradient& wanted);
+  double underflow_error() const;
   void judge_update(const std::vector<StepReport>& reports, const Gradient& wanted,
                     const std::vector<double>& gradient);
   void judge_volume(const std::vector<StepReport>& reports);

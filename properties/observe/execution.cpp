@@ -238,6 +238,10 @@ std::uint64_t Observer::Execution::check_output(Memory& memory) {
   if (seen_.wrong.count == 0) seen_.wrong = std::move(result.wrong);
   if (seen_.tolerated.count == 0) seen_.tolerated = std::move(result.tolerated);
   seen_.bounded = seen_.bounded || result.bounded;
+  if (call_.is_lossy()) {
+    seen_.errors.resize(std::max(seen_.errors.size(), moment_.call + 1));
+    seen_.errors[moment_.call] += result.errors;
+  }
   return result.digest;
 }
 

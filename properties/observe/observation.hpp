@@ -1,6 +1,7 @@
 #pragma once
 
 #include "collectives/core/communicator.hpp"
+#include "properties/oracle/error_sums.hpp"
 #include "properties/oracle/mismatch.hpp"
 #include "properties/symptoms/symptom.hpp"
 #include "simulator/values/report.hpp"
@@ -25,7 +26,8 @@ struct Observation {
   bool started = false;  ///< The process has finished a call, in this case or before it.
   /// In training, this says which call the target does not support, and why.
   std::string refusal{};
-  sim::Report simulation{};  ///< What simulated GPUs saw. It is the same on every rank.
+  sim::Report simulation{};         ///< What simulated GPUs saw. It is the same on every rank.
+  std::vector<ErrorSums> errors{};  ///< Of each call, up to the last one that is compressed.
 };
 
 /// Why a case ended before every rank had answered.

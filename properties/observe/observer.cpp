@@ -122,17 +122,23 @@ Observation Observer::train(const TrainingRun& run, Communicator& world, Device&
     // broadcast can make the replicas equal.
     if (world.rank() != 0)
       state.weights = random_weights(run.job.model, ~static_cast<std::uint64_t>(world.rank()));
+    const bool compresses = run.settings.lossy.has_value();
+    if (compresses) replica->bypass_compression(side_channel_);
     replica->load(state);
-    started_ = true;
+    // A compressed target may not be called until the first step.
+    if (!compresses) started_ = true;
     std::vector<StepReport> held_back;
     while (!replica->finished()) {
       repetition_ = replica->next_step();
+      // The channel is busy while the last step is judged, and that wait must not be timed.
+      if (compresses) side_channel_("step");
       if (run.timed) {
         held_back.push_back(replica->step(Detail::figures));
       } else {
         on_step(
             replica->step(run.reports_moments(repetition_) ? Detail::moments : Detail::tensors));
       }
+      started_ = true;
       ++progress_;
     }
     std::for_each(held_back.begin(), held_back.end(), on_step);

@@ -43,6 +43,8 @@ class Observer {
   Observation train(const TrainingRun& run, Communicator& world, Device& device,
                     const std::function<void(StepReport)>& on_step);
 
+  /// Training over a compressed target needs such a channel, for all but its gradients.
+  void set_side_channel(SideChannel channel) { side_channel_ = std::move(channel); }
   /// From now on, all work runs on this GPU, which must outlive that work.
   void simulate_on(SimulatedGpu& gpu);
 
@@ -71,6 +73,7 @@ class Observer {
   bool observe_batch(const Case& tried, std::size_t first, const Surroundings& around);
 
   ReplicaFactory make_replica_;
+  SideChannel side_channel_;
   GuardedBuffer input_;
   GuardedBuffer output_;
   SimulatedGpu* simulated_ = nullptr;

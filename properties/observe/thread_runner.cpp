@@ -13,7 +13,17 @@ struct ThreadRunner::Team {
   struct Rank {
     Rank(const Algorithm& algorithm, const Wrapper& wrapper, ThreadFabric& fabric, int rank)
         : sound(algorithm, fabric.connect(rank, activity)),
-          wrapped(wrapper ? wrapper(sound) : nullptr) {}
+          wrapped(wrapper ? wrapper(sound) : nullptr) {
+      observer.set_side_channel([this](const std::string& mine) {
+        std::string all(mine.size() * static_cast<std::size_t>(sound.world()), '\0');
+        sound.run({.collective = Collective::all_gather,
+                   .type = {DType::u8},
+                   .count = mine.size(),
+                   .input = std::as_bytes(std::span(mine)),
+                   .output = std::as_writable_bytes(std::span(all))});
+        return all;
+      });
+    }
     Communicator& target() { return wrapped ? *wrapped : sound; }
 
     Activity activity;

@@ -19,6 +19,9 @@ struct TrainingRun {
   bool timed = false;  ///< The ranks report no tensors, and nothing until the last step is done.
   std::uint64_t machine_seed = 0;  ///< For simulated GPUs.
 
+  bool compresses_gradients() const {
+    return settings.lossy && settings.lossy->covers(Collective::all_reduce, job.dtype, Op::sum);
+  }
   bool reports_moments(std::size_t step) const {
     return checkpoint_every > 0 && ((step + 1) % checkpoint_every == 0 || step == last_step);
   }

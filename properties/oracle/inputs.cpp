@@ -4,6 +4,7 @@
 #include <array>
 
 #include "collectives/support/random.hpp"
+#include "properties/oracle/lossy_inputs.hpp"
 
 namespace lockstep {
 namespace {
@@ -65,23 +66,23 @@ void any_values(DType dtype, Random& random, Column column) {
     }
     if (is_float(dtype)) {
       const FloatFormat format(dtype);
-      const Bits field = bits & format.infinity();
-      if (field == 0 || field == format.infinity()) bits ^= sign_bit(dtype) >> 1;
+      const Bits field = bits & format.exponent_mask();
+      if (field == 0 || field == format.exponent_mask()) bits ^= sign_bit(dtype) >> 1;
     }
     column[rank] = bits;
   }
 }
 
-// Exact floating-point inputs are integers, scaled by a power of two from this range.
-constexpr int min_exact_exponent = -10;
-constexpr int max_exact_exponent = 4;
+/// Whether the type has too few significant bits to give each of several ranks a share of a sum.
+bool is_coarse(DType dtype) { return is_float(dtype) && size_of(dtype) == 1; }
 
-constexpr bool holds_exact_inputs(const TypeInfo& type) {
-  return !type.is_float() || (1 - type.max_exponent() <= min_exact_exponent &&
-                              type.precision - 1 + max_exact_exponent <= type.max_exponent());
+/// Sets all but `kept` values of the column to zero, and gives the values to random ranks. Each
+/// rank then matters in some columns, even if there are more ranks than the type has digits.
+void thin_out(Column column, std::size_t kept, Random& random) {
+  std::fill(column.begin() + static_cast<std::ptrdiff_t>(std::min(kept, column.size())),
+            column.end(), 0);
+  random.shuffle(column);
 }
-static_assert(std::ranges::all_of(type_table, holds_exact_inputs),
-              "a type with so few exponents needs a narrower range of exact inputs");
 
 /// Fills the column so that no partial result, in any order, overflows or rounds.
 void exact_column(DType dtype, Op op, Random& random, Column column) {
@@ -89,9 +90,16 @@ void exact_column(DType dtype, Op op, Random& random, Column column) {
   const FloatFormat format(is_float(dtype) ? dtype : DType::f64);
   const Bits budget = is_float(dtype) ? 2 * format.fraction_mask() + 1 : largest_integer(dtype);
   (op == Op::prod ? split_into_factors : split_into_terms)(budget, random, column);
+  if (is_coarse(dtype) && op != Op::prod) {
+    // An average rounds, and by so much that only a rank with the whole sum would be missed.
+    const bool alone = random.one_in(3);
+    if (alone) column[0] = 1 + random.up_to(budget - 1);
+    thin_out(column, alone ? 1 : column.size(), random);
+  }
   const Signs signs(dtype, random);
+  // Exact floating-point inputs are integers, scaled by a power of two.
   const int exponent = is_float(dtype) && random.one_in(2)
-                           ? random.between(min_exact_exponent, max_exact_exponent)
+                           ? random.between(std::max(-10, format.min_exponent()), 4)
                            : 0;
   const std::size_t scaled_factor = random.up_to(column.size() - 1);
   for (std::size_t rank = 0; rank < column.size(); ++rank) {
@@ -110,7 +118,7 @@ void rounding_column(DType dtype, Op op, Random& random, Column column) {
   const Signs signs(dtype, random);
   // Half of the columns have values near 1. The others have values of any magnitude whose sum
   // cannot overflow.
-  const int highest = std::max(0, format.max_exponent - bit_length(column.size() - 1));
+  const int highest = std::max(0, format.bias - bit_length(column.size() - 1));
   const int top = op == Op::prod     ? 0
                   : random.one_in(2) ? random.between(0, std::min(4, highest))
                                      : random.between(format.min_exponent(), highest);
@@ -119,6 +127,7 @@ void rounding_column(DType dtype, Op op, Random& random, Column column) {
     const int exponent = std::max(top - random.between(0, spread), format.min_exponent());
     column[rank] = format.normal(signs.negative(rank), exponent, random.next());
   }
+  if (op != Op::prod && is_coarse(dtype)) thin_out(column, 1 + random.up_to(2), random);
   if (op != Op::prod && column.size() > 1 && random.one_in(3)) {
     const std::size_t rank = random.up_to(column.size() - 1);
     const std::size_t other = (rank + 1 + random.up_to(column.size() - 2)) % column.size();
@@ -142,7 +151,7 @@ Bits special_value(DType dtype, Random& random) {
   const Bits payload = random.next() & format.fraction_mask();
   const std::array<Bits, 12> magnitudes{0,
                                         0,
-                                        format.infinity(),
+                                        format.exponent_mask(),
                                         format.quiet_nan(),
                                         format.quiet_nan() | payload,
                                         sign - 1,
@@ -150,7 +159,7 @@ Bits special_value(DType dtype, Random& random) {
                                         payload,
                                         format.fraction_mask(),
                                         format.fraction_mask() + 1,
-                                        format.infinity() - 1,
+                                        format.largest_bits,
                                         format.normal(false, 0, 0)};
   return random.pick(magnitudes) | (random.one_in(2) ? sign : 0);
 }
@@ -180,16 +189,29 @@ Inputs::Inputs(const Call& call, std::size_t repetition, const Membership& membe
   poison_ = choices.one_in(2) ? std::byte{0x7b} : std::byte{0xfb};
   const std::uint64_t seed = choices.next();
 
+  const std::size_t count = input_count(call.collective, call.count, member.size);
+  const auto fill_table = [&](const auto& fill_column) {
+    table_.resize(std::min(period_, count) * world_);
+    for (std::size_t i = 0; i < columns(); ++i)
+      fill_column((call.first_column + i) % period_, std::span(table_).subspan(i * world_, world_));
+  };
+  if (call.is_lossy()) {
+    const LossyInputs lossy(call, repetition, member.size, seed);
+    period_ = lossy.period_from(period_);
+    exponent_ = lossy.exponent();
+    fill_table([&](std::size_t index, Column column) { lossy.fill(index, column); });
+    return;
+  }
+
   const DType dtype = call.type.dtype;
   const Op op = reduces(call.collective) ? call.op : Op::max;
   const auto generate = call.family == Family::special                       ? special_column
                         : call.family == Family::rounding && is_float(dtype) ? rounding_column
                                                                              : exact_column;
-  table_.resize(std::min(period_, input_count(call.collective, call.count, member.size)) * world_);
-  for (std::size_t i = 0; i < columns(); ++i) {
-    Random random(seed, (call.first_column + i) % period_);
-    generate(dtype, op, random, std::span(table_).subspan(i * world_, world_));
-  }
+  fill_table([&](std::size_t index, Column column) {
+    Random random(seed, index);
+    generate(dtype, op, random, column);
+  });
 }
 
 std::vector<std::byte> Inputs::tile(int rank) const {

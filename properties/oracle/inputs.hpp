@@ -22,8 +22,11 @@ class Inputs {
   std::span<const Bits> column(std::size_t index) const {
     return std::span(table_).subspan(index % period_ * world_, world_);
   }
+  std::span<const Bits> all_columns() const { return table_; }
   /// The number of different columns that the input holds.
   std::size_t columns() const { return table_.size() / world_; }
+  /// The inputs of a compressed call are of about the size 2^exponent.
+  int exponent() const { return exponent_; }
 
   void fill(int rank, Bytes buffer, Memory& memory = host_memory()) const;
   /// Returns the index of the first element that differs from the rank's input, if there is one.
@@ -40,6 +43,7 @@ class Inputs {
   std::size_t world_;
   std::size_t period_;
   std::byte poison_;
+  int exponent_ = 0;
   std::vector<Bits> table_;
 };
 

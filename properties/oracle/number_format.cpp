@@ -1,27 +1,32 @@
 #include "properties/oracle/number_format.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include <fmt/core.h>
 
 namespace lockstep {
 
-static_assert(std::ranges::all_of(type_table,
-                                  [](const TypeInfo& type) {
-                                    return type.has_infinities == type.is_float();
-                                  }),
-              "FloatFormat takes the highest exponent to mean an infinity or a NaN");
+Bits FloatFormat::truncated(double number) const {
+  const auto bits = std::bit_cast<Bits>(number);
+  const Bits sign = bits >> 63 << (width_of(dtype) - 1);
+  const int exponent = static_cast<int>(bits >> 52 & 0x7ff) - 1023;
+  if (number == 0) return sign;
+  if (exponent > bias) return sign | largest_bits;
+  if (exponent < min_exponent()) return sign | static_cast<Bits>(std::abs(number) / smallest());
+  return sign | normal(false, exponent, bits >> (53 - precision));
+}
 
 double FloatFormat::decode(Bits bits) const {
   const Bits magnitude = bits & ~sign_bit(dtype);
-  if (magnitude > infinity()) return std::numeric_limits<double>::quiet_NaN();
+  if (is_nan(bits)) return std::numeric_limits<double>::quiet_NaN();
   const auto field = static_cast<int>(magnitude >> (precision - 1));
   const Bits significand = (bits & fraction_mask()) | (field > 0 ? fraction_mask() + 1 : 0);
-  const double size = magnitude == infinity()
+  const double size = magnitude > largest_bits
                           ? std::numeric_limits<double>::infinity()
                           : static_cast<double>(static_cast<std::int64_t>(significand)) *
-                                power_of_two(std::max(field, 1) - max_exponent - precision + 1);
+                                power_of_two(std::max(field, 1) - bias - precision + 1);
   return magnitude == bits ? size : -size;
 }
 

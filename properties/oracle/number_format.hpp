@@ -36,25 +36,27 @@ struct FloatFormat {
   constexpr explicit FloatFormat(DType type)
       : dtype(type),
         precision(info_of(type).precision),
-        max_exponent(is_float(type) ? info_of(type).max_exponent() : 0) {}
+        bias(is_float(type) ? info_of(type).bias() : 0),
+        largest_bits(info_of(type).has_infinities ? exponent_mask() - 1 : sign_bit(type) - 2) {}
 
-  constexpr int min_exponent() const { return 1 - max_exponent; }
+  constexpr int min_exponent() const { return 1 - bias; }
   constexpr double unit_roundoff() const { return power_of_two(-precision); }
   constexpr double smallest_normal() const { return power_of_two(min_exponent()); }
   constexpr double smallest() const { return smallest_normal() * 2 * unit_roundoff(); }
-  constexpr double largest() const {
-    return power_of_two(max_exponent) * (2 - 2 * unit_roundoff());
-  }
+  double largest() const { return value(largest_bits); }
   constexpr Bits fraction_mask() const { return (Bits{1} << (precision - 1)) - 1; }
-  constexpr Bits infinity() const { return (sign_bit(dtype) - 1) & ~fraction_mask(); }
-  constexpr Bits quiet_nan() const { return infinity() | Bits{1} << (precision - 2); }
-  constexpr bool is_nan(Bits bits) const { return (bits & ~sign_bit(dtype)) > infinity(); }
+  /// This is also the infinity, in a type that has one.
+  constexpr Bits exponent_mask() const { return (sign_bit(dtype) - 1) & ~fraction_mask(); }
+  constexpr Bits quiet_nan() const { return (largest_bits + 1) | Bits{1} << (precision - 2); }
+  constexpr bool is_nan(Bits bits) const {
+    const Bits magnitude = bits & ~sign_bit(dtype);
+    return magnitude > largest_bits && magnitude != exponent_mask();
+  }
 
   /// Encodes the normal number ±1.fraction x 2^exponent.
   constexpr Bits normal(bool negative, int exponent, Bits fraction) const {
     return (negative ? sign_bit(dtype) : 0) |
-           static_cast<Bits>(exponent + max_exponent) << (precision - 1) |
-           (fraction & fraction_mask());
+           static_cast<Bits>(exponent + bias) << (precision - 1) | (fraction & fraction_mask());
   }
 
   /// Encodes ±magnitude x 2^exponent, which must be zero or exactly a normal number.
@@ -64,10 +66,18 @@ struct FloatFormat {
     return normal(negative, exponent + top, magnitude << (63 - top) >> (64 - precision));
   }
 
+  /// Encodes a finite number, rounding toward zero. The type must have infinities.
+  Bits truncated(double number) const;
+
   double value(Bits bits) const {
     if (dtype == DType::f64) return std::bit_cast<double>(bits);
     return dtype == DType::f32 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
                                : decode(bits);
+  }
+  std::vector<double> values(std::span<const Bits> all) const {
+    std::vector<double> numbers(all.size());
+    std::ranges::transform(all, numbers.begin(), [&](Bits bits) { return value(bits); });
+    return numbers;
   }
   /// Computes the value from the sign, the exponent and the fraction, for types that C++ lacks.
   double decode(Bits bits) const;
@@ -78,7 +88,8 @@ struct FloatFormat {
 
   DType dtype;
   int precision;  ///< The bits of the significand, including the hidden one.
-  int max_exponent;
+  int bias;
+  Bits largest_bits;  ///< The encoding of the largest finite value.
 };
 
 inline Bits load(const std::byte* element, std::size_t size) {

@@ -11,8 +11,11 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-static_assert(std::ranges::none_of(type_table, &TypeInfo::saturates),
-              "the oracle expects a float to overflow to infinity, and an integer to wrap round");
+static_assert(std::ranges::none_of(type_table,
+                                   [](const TypeInfo& type) {
+                                     return type.saturates && !type.is_float();
+                                   }),
+              "the oracle expects an integer to wrap round");
 
 /// The oracle computes with at least this many more bits of precision than the element type has.
 constexpr int spare_bits = 11;
@@ -45,6 +48,17 @@ Expectation Expectation::of_copy(DType dtype, Bits bits) {
   return expected;
 }
 
+Expectation Expectation::of_compressed(DType dtype, const LossyRange& range) {
+  Expectation expected(dtype);
+  expected.compressed_ = true;
+  expected.ideal_ = range.ideal;
+  expected.low_ = range.low;
+  expected.high_ = range.high;
+  expected.flush_ = range.flush;
+  expected.may_be_nan_ = expected.may_be_infinite_ = range.may_overflow;
+  return expected;
+}
+
 Expectation Expectation::of_reduction(DType dtype, Op op, std::span<const Bits> values, bool exact,
                                       std::size_t world) {
   Expectation expected(dtype);
@@ -59,6 +73,7 @@ Expectation Expectation::of_reduction(DType dtype, Op op, std::span<const Bits> 
   } else {
     expected.sum<double>(values, exact, op == Op::avg ? world : 1);
   }
+  if (info_of(dtype).saturates) expected.saturate(op, values, op == Op::avg ? world : 1);
   return expected;
 }
 
@@ -124,20 +139,22 @@ void Expectation::sum(std::span<const Bits> values, bool exact, std::size_t divi
   const double tiny = exact ? 0 : format.smallest_normal() / format.unit_roundoff() * parts;
   Real total = 0;
   Real size = 0;
-  double unbounded = 0;  // The sum of the NaNs and infinities.
+  double unbounded = 0;   // The sum of the NaNs and infinities.
+  std::size_t terms = 0;  // Adding a zero rounds nothing, so zeros are not counted.
   for (const Bits bits : values) {
     const double value = format.value(bits);
     if (!std::isfinite(value)) {
       unbounded += value;
       continue;
     }
+    terms += value != 0 ? 1 : 0;
     total += value;
     size += std::abs(value);
     if (std::abs(value) < tiny && value != 0) flush_ = 2 * count * format.smallest_normal();
   }
 
   // An average may round twice more: once for 1 / W, and once for the product with it.
-  const std::size_t roundings = (exact ? 0 : values.size() - 1) + (divisor > 1 ? 2 : 0);
+  const std::size_t roundings = (exact || terms == 0 ? 0 : terms - 1) + (divisor > 1 ? 2 : 0);
   const Real growth = roundings == 0 ? 0 : format.growth(roundings) * margin;
   // The values with the sign of the total add up to (size + |total|) / 2 in magnitude, and the
   // others to (size - |total|) / 2. These are the extreme partial sums.
@@ -170,7 +187,8 @@ void Expectation::product(std::span<const Bits> values, bool exact) {
   for (const Bits bits : values) {
     const double value = format.value(bits);
     product *= value;
-    if (value != 0 && std::isfinite(value))
+    // In a type that saturates, an infinity becomes a finite factor as soon as it is multiplied.
+    if (value != 0 && (std::isfinite(value) || (std::isinf(value) && info_of(dtype_).saturates)))
       (std::abs(value) > 1 ? largest_partial : smallest_partial) *= std::abs(value);
   }
 
@@ -200,6 +218,46 @@ void Expectation::product(std::span<const Bits> values, bool exact) {
   }
 }
 
+/// Changes what a type that overflows to infinity would allow into what one that saturates does.
+void Expectation::saturate(Op op, std::span<const Bits> values, std::size_t divisor) {
+  const FloatFormat format(dtype_);
+  const double largest = format.largest();
+  double above = 0;
+  double below = 0;
+  for (const Bits bits : values) {
+    const double value = format.value(bits);
+    if (format.is_nan(bits)) return;
+    (value < 0 ? below : above) += std::abs(value);
+  }
+  const bool adds = op == Op::sum || op == Op::avg;
+  if (std::isinf(above + below)) {
+    // An infinity may stay, or may become the largest value and then be added to.
+    const auto least = [&](double own_sign, double other_sign) {
+      const double growth = format.growth(values.size() + 1) * margin;
+      const double kept = std::min(own_sign, largest);
+      return std::isinf(other_sign)
+                 ? -infinity
+                 : std::max(-largest, kept / static_cast<double>(divisor) * (1 - growth) -
+                                          other_sign * (1 + growth));
+    };
+    if (adds) low_ = least(above, below);
+    if (adds) high_ = -least(below, above);
+    if (low_ > high_) return;
+    low_ = std::min(low_, largest);
+    high_ = std::max(high_, -largest);
+    return;
+  }
+  if (adds) {
+    // A partial sum of one sign may lose all that it has beyond the largest value.
+    low_ -= std::max(above - largest, 0.0) / static_cast<double>(divisor);
+    high_ += std::max(below - largest, 0.0) / static_cast<double>(divisor);
+  }
+  ideal_ = std::clamp(ideal_, -largest, largest);
+  low_ = std::clamp(low_, -largest, largest);
+  high_ = std::clamp(high_, -largest, largest);
+  may_be_nan_ = may_be_infinite_ = false;
+}
+
 template <class Real>
 void Expectation::within(Real centre, Real radius) {
   ideal_ = static_cast<double>(centre);
@@ -211,12 +269,19 @@ void Expectation::within(Real centre, Real radius) {
   if (high_ > centre + radius) high_ = std::nextafter(high_, -infinity);
 }
 
+bool Expectation::is_bounded() const {
+  if (compressed_) return low_ > 0 || high_ < 0;
+  return by_bits_ || !(width() > FloatFormat(dtype_).largest());
+}
+
 Match Expectation::match(Bits got) const {
   if (by_bits_) {
     if (got == bits_ || (may_be_nan_ && FloatFormat(dtype_).is_nan(got))) return Match::right;
     return overflows_ ? Match::tolerated : Match::wrong;
   }
   const double value = FloatFormat(dtype_).value(got);
+  if (compressed_ && !std::isfinite(ideal_))
+    return std::isfinite(value) ? Match::tolerated : Match::right;
   if (std::isnan(value) ? may_be_nan_ : value >= low_ && value <= high_) return Match::right;
   if (std::isinf(value) && may_be_infinite_) return Match::right;
   const bool flushed = flush_ == infinity ? value == 0 || (std::isnan(value) && std::isinf(ideal_))
@@ -227,7 +292,11 @@ Match Expectation::match(Bits got) const {
 
 std::string Expectation::describe() const {
   if (by_bits_) return format_element(dtype_, bits_);
-  const std::string ideal = format_real(dtype_, ideal_);
+  std::string ideal = format_real(dtype_, ideal_);
+  if (compressed_ && !std::isfinite(ideal_)) return ideal;
+  // The range of a compressed result need not have the ideal in its middle.
+  if (compressed_ && high_ > low_)
+    return fmt::format("{} (from {:.5g} to {:.5g})", ideal, low_, high_);
   return high_ > low_ ? fmt::format("{} within {:.2g}", ideal, high_ / 2 - low_ / 2) : ideal;
 }
 

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "properties/cases/case.hpp"
+#include "properties/oracle/lossy_bound.hpp"
 #include "properties/oracle/number_format.hpp"
 
 // The results that a reduction may give, in any order of operations. docs/properties.md derives the
@@ -11,7 +12,9 @@ namespace lockstep {
 
 enum class Match {
   right,
-  tolerated,  ///< Legal but dangerous: an overflow that does not wrap, or a flushed subnormal.
+  /// Legal but dangerous: an overflow that does not wrap, a flushed subnormal, or a NaN that a
+  /// codec has lost.
+  tolerated,
   wrong
 };
 
@@ -24,10 +27,14 @@ class Expectation {
                                   std::size_t world);
   /// Data that is only copied must keep its bits, except that a NaN may become any other NaN.
   static Expectation of_copy(DType dtype, Bits bits);
+  static Expectation of_compressed(DType dtype, const LossyRange& range);
 
   Match match(Bits got) const;
-  /// Returns false if the bound is so wide that every finite value is allowed.
-  bool is_bounded() const { return by_bits_ || !(width() > FloatFormat(dtype_).largest()); }
+  /// Returns false if the bound is so wide that every finite value is allowed. A compressed result
+  /// must be held further from zero than that, or the whole of it could be lost.
+  bool is_bounded() const;
+  double low() const { return low_; }
+  double high() const { return high_; }
   /// The width of the range of floating-point results that are allowed.
   double width() const { return high_ > low_ ? high_ - low_ : 0; }
   /// Returns text such as "111" or "1.5 within 3.6e-07".
@@ -44,11 +51,13 @@ class Expectation {
   template <class Real>
   void sum(std::span<const Bits> values, bool exact, std::size_t divisor);
   void product(std::span<const Bits> values, bool exact);
+  void saturate(Op op, std::span<const Bits> values, std::size_t divisor);
   template <class Real>
   void within(Real centre, Real radius);
 
   DType dtype_;
   bool by_bits_ = false;
+  bool compressed_ = false;
   Bits bits_ = 0;
   bool overflows_ = false;  ///< Whether an integer reduction overflows in some order.
   double ideal_ = 0;

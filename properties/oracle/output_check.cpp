@@ -13,7 +13,33 @@ void record_mismatch(Mismatch& mismatch, std::size_t element, Bits got) {
   if (mismatch.samples.size() < max_mismatch_samples) mismatch.samples.push_back({element, got});
 }
 
+/// Whether no value uses more than this share of its bound, which must be below 1.
+bool is_within_share(std::span<const float> values, const std::vector<Expectation>& expected,
+                     double share) {
+  int within = 1;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double ideal = expected[i].ideal();
+    within &= static_cast<int>(values[i] - ideal <= share * (expected[i].high() - ideal)) &
+              static_cast<int>(values[i] - ideal >= share * (expected[i].low() - ideal));
+  }
+  return within != 0;
+}
+
 }  // namespace
+
+OutputCheck::OutputCheck(const Call& call, std::size_t repetition, const Membership& member,
+                         const AllowedError& allowed_error)
+    : call_(call),
+      member_(member),
+      inputs_(call, repetition, member),
+      allowed_error_(allowed_error) {
+  if (!call.is_lossy()) return;
+  lossy_bound_.emplace(*call.lossy, call.type.dtype, member.size);
+  values_ = FloatFormat(call.type.dtype).values(inputs_.all_columns());
+  const bool repeats = input_count(call.collective, call.count, member.size) > inputs_.period();
+  neighbourhoods_ =
+      neighbourhoods(*call.lossy, values_, static_cast<std::size_t>(member.size), repeats);
+}
 
 ElementSource OutputCheck::source(std::size_t element) const {
   return element_source({call_.collective, member_.size, call_.count, root()}, member_.rank,
@@ -24,12 +50,19 @@ Expectation OutputCheck::expectation(std::size_t element) const {
   const ElementSource from = source(element);
   const auto column = inputs_.column(from.index);
   const DType dtype = call_.type.dtype;
+  if (lossy_bound_) {
+    const std::size_t at = from.index % inputs_.period();
+    return Expectation::of_compressed(
+        dtype, lossy_bound_->range(std::span(values_).subspan(at * column.size(), column.size()),
+                                   neighbourhoods_[at], call_.op == Op::avg ? column.size() : 1));
+  }
   if (reduces(call_.collective)) {
     // Scaling by a power of two keeps exact inputs exact.
     const bool rescaled = allowed_error_.prescales_average && call_.op == Op::avg &&
                           !std::has_single_bit(column.size());
     return Expectation::of_reduction(dtype, call_.op, column,
-                                     call_.family == Family::exact && !rescaled, column.size());
+                                     call_.suitable_family() == Family::exact && !rescaled,
+                                     column.size());
   }
   return Expectation::of_copy(dtype, column[static_cast<std::size_t>(from.rank)]);
 }
@@ -61,6 +94,8 @@ void OutputCheck::check_run(ConstBytes output, std::size_t first, std::size_t co
   std::vector<std::byte> canonical(period * size);
   // A tile with the same bytes as the one before has the same verdicts, so it needs no more work.
   const auto changes = memory.changes(output.subspan(first * size, count * size), period * size);
+  const double scale = power_of_two(-inputs_.exponent());
+  ErrorSums errors;
   std::uint64_t digest = 0;
   std::uint64_t not_right = 0;
   std::uint64_t wrong = 0;
@@ -74,20 +109,29 @@ void OutputCheck::check_run(ConstBytes output, std::size_t first, std::size_t co
     } else {
       const ConstBytes tile = memory.view(output.subspan(at * size, length * size));
       not_right = wrong = 0;
-      for (std::size_t i = 0; i < length; ++i) {
+      // A codec's tiles all differ, since its blocks fall differently on each. Most are no worse
+      // than those before, and that is quick to see.
+      const bool is_no_worse = lossy_bound_ && dtype == DType::f32 && at > first &&
+                               is_within_share(elements_of<const float>(tile), expected,
+                                               std::min(errors.worst_share, 0.99));
+      for (std::size_t i = 0; i < length && !is_no_worse; ++i) {
         const Bits got = load(&tile[i * size], size);
         store(&canonical[i * size], size,
               is_float(dtype) && format.is_nan(got) ? format.quiet_nan() : got);
+        if (lossy_bound_ && errors.add(format.value(got), expected[i].ideal(), expected[i].low(),
+                                       expected[i].high(), scale))
+          continue;
         const Match match = expected[i].match(got);
         if (match == Match::right) continue;
         record_mismatch(match == Match::wrong ? result.wrong : result.tolerated, at + i, got);
         ++not_right;
         if (match == Match::wrong) ++wrong;
       }
-      digest = XXH3_64bits(canonical.data(), tile.size());
+      digest = XXH3_64bits(is_no_worse ? tile.data() : canonical.data(), tile.size());
     }
     result.digest = XXH3_64bits_withSeed(&digest, sizeof digest, result.digest);
   }
+  result.errors += errors;
 }
 
 }  // namespace lockstep

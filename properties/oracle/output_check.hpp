@@ -1,5 +1,6 @@
 #pragma once
 
+#include "properties/oracle/error_sums.hpp"
 #include "properties/oracle/inputs.hpp"
 #include "properties/oracle/mismatch.hpp"
 #include "properties/oracle/oracle.hpp"
@@ -10,11 +11,7 @@ namespace lockstep {
 class OutputCheck {
  public:
   OutputCheck(const Call& call, std::size_t repetition, const Membership& member,
-              const AllowedError& allowed_error = {})
-      : call_(call),
-        member_(member),
-        inputs_(call, repetition, member),
-        allowed_error_(allowed_error) {}
+              const AllowedError& allowed_error = {});
 
   const Inputs& inputs() const { return inputs_; }
   /// The index in the inputs that an element of the output comes from.
@@ -26,6 +23,7 @@ class OutputCheck {
     Mismatch wrong{};
     Mismatch tolerated{};
     bool bounded = false;  ///< Whether any element's bound was tight enough for it to fail.
+    ErrorSums errors{};    ///< Only of a compressed call.
   };
   Result check(ConstBytes output, Memory& memory = host_memory()) const;
 
@@ -39,6 +37,10 @@ class OutputCheck {
   Membership member_;
   Inputs inputs_;
   AllowedError allowed_error_;
+  // These three are only for a compressed call.
+  std::optional<LossyBound> lossy_bound_;
+  std::vector<double> values_;                 ///< All columns of the inputs, as numbers.
+  std::vector<Neighbourhood> neighbourhoods_;  ///< One for each column of the inputs.
 };
 
 }  // namespace lockstep

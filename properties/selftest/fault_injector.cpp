@@ -10,19 +10,30 @@ const std::vector<InjectedFault>& injected_faults() {
   static const std::vector<InjectedFault> all = [] {
     std::vector<InjectedFault> list = value_faults();
     for (const InjectedFault& injected_fault : behaviour_faults()) list.push_back(injected_fault);
+    for (const InjectedFault& injected_fault : codec_faults()) list.push_back(injected_fault);
     return list;
   }();
   return all;
 }
 
 const InjectedFault& find_injected_fault(std::string_view name) {
-  for (const InjectedFault& injected_fault : injected_faults()) {
-    if (injected_fault.planted.name == name) return injected_fault;
+  for (const auto* list : {&injected_faults(), &sound_codecs()}) {
+    for (const InjectedFault& injected_fault : *list) {
+      if (injected_fault.planted.name == name) return injected_fault;
+    }
   }
   throw std::invalid_argument("no such injected fault: " + std::string(name));
 }
 
 Capabilities FaultInjector::capabilities_of(const InjectedFault& injected_fault) {
+  if (injected_fault.lossy) {
+    // Each rank does the whole ring's work, so larger counts would only be slow.
+    return {.collectives = {Collective::all_reduce},
+            .types = {{DType::f32}},
+            .ops = {Op::sum},
+            .max_count = 20'000,
+            .lossy = injected_fault.lossy};
+  }
   return {.collectives = {Collective::all_reduce},
           .algorithm = injected_fault.planted.property == Property::traffic ? "ring" : ""};
 }
@@ -30,14 +41,14 @@ Capabilities FaultInjector::capabilities_of(const InjectedFault& injected_fault)
 FaultInjector::FaultInjector(Communicator& correct, const InjectedFault& injected_fault)
     : Communicator(correct.rank(), correct.world()),
       correct_(correct),
-      fault_(injected_fault),
+      all_reduce_(injected_fault.all_reduce),
       capabilities_(capabilities_of(injected_fault)) {}
 
 Completion FaultInjector::execute(const Operation& operation) {
   call = operation;
   ++calls;
   completion = {.sent = Traffic(ranks())};
-  fault_.all_reduce(*this);
+  all_reduce_(*this);
   return completion;
 }
 

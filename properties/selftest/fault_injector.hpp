@@ -14,12 +14,16 @@ class FaultInjector;
 struct InjectedFault {
   Planted planted;
   void (*all_reduce)(FaultInjector&);
+  std::optional<Lossy> lossy{};  ///< What it declares, if it is a codec.
 };
 
 const std::vector<InjectedFault>& injected_faults();
-/// These two lists together make up `injected_faults()`.
+/// These three lists together make up `injected_faults()`.
 std::vector<InjectedFault> value_faults();
 std::vector<InjectedFault> behaviour_faults();
+std::vector<InjectedFault> codec_faults();
+/// Codecs with no fault, which must get no finding.
+const std::vector<InjectedFault>& sound_codecs();
 
 /// One rank of an all-reduce with a planted fault. The fault's function is given this object, whose
 /// helpers keep each fault to a few lines.
@@ -66,7 +70,8 @@ class FaultInjector final : public Communicator {
   void run_correct(const Operation& operation);
 
   Communicator& correct_;
-  const InjectedFault& fault_;
+  /// This is a copy, because a rank that calls `exit` destroys the list while the others still run.
+  void (*all_reduce_)(FaultInjector&);
   Capabilities capabilities_;
 };
 

@@ -169,6 +169,18 @@ void rank_left_out(FaultInjector& self) {
   self.combine(self.gather(), {0, 1, 2, 3, 4, 5});
 }
 
+void fp8_rank_left_out(FaultInjector& self) {
+  if (self.world() != 8 || !self.is(DType::f8e5m2, Op::sum)) return self.reduce_all();
+  self.combine(self.gather(), {0, 1, 2, 3, 4, 6, 7});
+}
+
+void fp8_overflows(FaultInjector& self) {
+  self.reduce_all();
+  if (!self.is(DType::f8e4m3, Op::sum) || self.world() == 1) return;
+  // The largest value is what a saturated sum gives, and one more is the NaN.
+  std::ranges::replace(self.call.output, std::byte{0x7e}, std::byte{0x7f});
+}
+
 void rank_counted_twice(FaultInjector& self) {
   if (self.world() != 6) return self.reduce_all();
   self.combine(self.gather(), {0, 1, 2, 3, 4, 5, 4});
@@ -301,6 +313,10 @@ std::vector<InjectedFault> value_faults() {
       {{"wrong-in-place", "in place from 4 ranks, counts rank 0 twice", result, "doubled-input",
         "the input of rank 0 is counted twice"},
        wrong_in_place},
+      {Planted{"fp8-rank-left-out", "loses one of 8 ranks, in f8e5m2 only", result}
+           .with_other_causes({"missing-input"}),
+       fp8_rank_left_out},
+      {{"fp8-overflows", "gives a NaN where f8e4m3 should saturate", result}, fp8_overflows},
       {{"adds-to-output", "adds to an output that it never cleared", result}, adds_to_output},
       {{"assumes-alignment", "skips the head of an unaligned buffer", result, "unwritten"},
        assumes_alignment},

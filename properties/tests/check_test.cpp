@@ -41,7 +41,7 @@ TEST(Check, CoversEveryTypeOperatorAndProperty) {
   ThreadRunner runner(ring_algorithm());
   CheckReport report;
   check(runner, {.worlds = {3}}, report);
-  EXPECT_EQ(report.coverage.types.size(), 12);
+  EXPECT_EQ(report.coverage.types.size(), 14);
   EXPECT_EQ(report.coverage.ops.size(), 5);
   EXPECT_EQ(report.coverage.collectives.size(), 4);
   EXPECT_THAT(report.coverage.counts, testing::IsSupersetOf({0, 1, 2, 3, 4, 1023, 1024, 1025}));
@@ -130,7 +130,7 @@ TEST(Check, SpendsItsCasesOnWhatTheTargetSupports) {
                              }};
   const CheckReport report = check_injected_fault(narrow, {.worlds = {2}});
   EXPECT_EQ(report.findings.size(), 1);
-  EXPECT_EQ(report.skipped_cases(), 59);
+  EXPECT_EQ(report.skipped_cases(), 69);
   EXPECT_THAT(report.coverage.ops, ElementsAre(Op::min));
 }
 

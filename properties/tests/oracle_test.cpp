@@ -53,9 +53,9 @@ Bits reduce_in_any_order(DType dtype, Op op, std::vector<Bits> values, Random& r
   return values[0];
 }
 
-TEST(NumberFormat, ReadsEveryHalfAsTheProductDoes) {
-  for (const DType dtype : {DType::f16, DType::bf16}) {
-    for (Bits bits = 0; bits <= 0xffff; ++bits) {
+TEST(NumberFormat, ReadsEveryShortFloatAsTheProductDoes) {
+  for (const DType dtype : {DType::f16, DType::bf16, DType::f8e4m3, DType::f8e5m2}) {
+    for (Bits bits = 0; bits <= mask_of(dtype); ++bits) {
       const double ours = FloatFormat(dtype).value(bits);
       ASSERT_TRUE(ours == double_of(dtype, bits) ||
                   (std::isnan(ours) && std::isnan(double_of(dtype, bits))))
@@ -63,6 +63,9 @@ TEST(NumberFormat, ReadsEveryHalfAsTheProductDoes) {
     }
   }
   EXPECT_EQ(FloatFormat(DType::f16).largest(), 65504);
+  EXPECT_EQ(FloatFormat(DType::f8e4m3).largest(), 448);
+  EXPECT_EQ(FloatFormat(DType::f8e4m3).smallest(), 0x1p-9);
+  EXPECT_EQ(FloatFormat(DType::f8e5m2).largest(), 57344);
   EXPECT_EQ(FloatFormat(DType::f32).smallest(), 0x1p-149);
 }
 
@@ -71,7 +74,7 @@ RC_GTEST_PROP(Oracle, AcceptsEveryOrderOfReduction, (std::uint64_t seed)) {
   const int world = random.one_in(8) ? random.between(9, 300) : random.between(1, 8);
   for (const DType dtype : every<DType>()) {
     for (const Op op : every<Op>()) {
-      for (const Family family : every<Family>()) {
+      for (const Family family : plain_families) {
         const Call call{.type = {dtype},
                         .op = op,
                         .count = world > 8 ? 1U : 24U,
@@ -96,12 +99,45 @@ RC_GTEST_PROP(Oracle, RefusesAnExactSumThatLacksAnyRank, (std::uint64_t seed)) {
   Random random(seed);
   const int world = random.between(2, 64);
   for (const DType dtype : every<DType>()) {
+    if (info_of(dtype).saturates) continue;  // The next test is for those.
     const Inputs inputs({.type = {dtype}, .seed = seed}, 0, {Group::world, world, 0});
     std::vector<Bits> values(inputs.column(0).begin(), inputs.column(0).end());
     const auto expected = Expectation::of_reduction(dtype, Op::sum, values, true, values.size());
     values.erase(values.begin() + random.between(0, world - 1));
     RC_ASSERT(expected.match(reduce_in_any_order(dtype, Op::sum, values, random)) == Match::wrong);
   }
+}
+
+RC_GTEST_PROP(Oracle, MissesEachOfEightRanksInAShortSumOrAverageOfFp8, (std::uint64_t seed)) {
+  Random random(seed);
+  const DType dtype = random.pick(std::array{DType::f8e4m3, DType::f8e5m2});
+  const Op op = random.pick(std::array{Op::sum, Op::avg});
+  const Inputs inputs({.type = {dtype}, .op = op, .count = 500, .seed = seed}, 0,
+                      {Group::world, 8, 0});
+  const std::size_t lost = random.up_to(7);
+  bool is_missed = false;
+  for (std::size_t i = 0; i < inputs.columns() && !is_missed; ++i) {
+    std::vector<Bits> values(inputs.column(i).begin(), inputs.column(i).end());
+    const auto expected = Expectation::of_reduction(dtype, op, values, true, 8);
+    values[lost] = 0;
+    is_missed = expected.match(reduce_in_any_order(dtype, op, values, random)) == Match::wrong;
+  }
+  RC_ASSERT(is_missed);
+}
+
+TEST(Oracle, WantsFp8ToSaturate) {
+  const auto sum = [](DType dtype, const std::vector<Bits>& values, Bits got) {
+    return Expectation::of_reduction(dtype, Op::sum, values, false, values.size()).match(got);
+  };
+  EXPECT_EQ(sum(DType::f8e4m3, {0x7e, 0x7e}, 0x7e), Match::right) << "448 + 448";
+  EXPECT_EQ(sum(DType::f8e4m3, {0x7e, 0x7e}, 0x7f), Match::wrong) << "NaN";
+  EXPECT_EQ(sum(DType::f8e4m3, {0x7e, 0x7e}, 0xfe), Match::wrong) << "-448";
+  EXPECT_EQ(sum(DType::f8e4m3, {0x7e, 0x7e, 0xfe}, 0), Match::right) << "the first two saturate";
+  EXPECT_EQ(sum(DType::f8e4m3, {0x7f, 0x38}, 0x38), Match::wrong) << "NaN + 1";
+  EXPECT_EQ(sum(DType::f8e5m2, {0x7b, 0x7b}, 0x7b), Match::right);
+  EXPECT_EQ(sum(DType::f8e5m2, {0x7b, 0x7b}, 0x7c), Match::wrong) << "infinity";
+  EXPECT_EQ(sum(DType::f8e5m2, {0x7c, 0x3c}, 0x7b), Match::right) << "infinity + 1";
+  EXPECT_EQ(sum(DType::f8e5m2, {0x7c, 0x3c}, 0x3c), Match::wrong);
 }
 
 TEST(Oracle, BoundsRoundingByTheSumOfMagnitudes) {
@@ -151,13 +187,12 @@ TEST(OutputCheck, SeesEveryWrongElementOfALongBuffer) {
   EXPECT_EQ(check.check(bytes).wrong.last, 18'999);
 }
 
-// Saved cases hold seeds, not values. If this changes, they no longer replay what failed.
-TEST(Inputs, NeverChange) {
+std::uint64_t digest_of_inputs(DType first, DType last) {
   std::uint64_t digest = 0;
   for (const DType dtype : every<DType>()) {
-    if (dtype > DType::f64) break;  // A later type needs a digest of its own.
+    if (dtype < first || dtype > last) continue;
     for (const Op op : every<Op>()) {
-      for (const Family family : every<Family>()) {
+      for (const Family family : plain_families) {
         const Call call{.type = {dtype},
                         .op = op,
                         .count = 2000,
@@ -170,7 +205,13 @@ TEST(Inputs, NeverChange) {
       }
     }
   }
-  EXPECT_EQ(digest, 2845981919778505600U);
+  return digest;
+}
+
+// Saved cases hold seeds, not values. If this changes, they no longer replay what failed.
+TEST(Inputs, NeverChange) {
+  EXPECT_EQ(digest_of_inputs(DType::i8, DType::f64), 2845981919778505600U);
+  EXPECT_EQ(digest_of_inputs(DType::f8e4m3, DType::f8e5m2), 17212489798915570791U);
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ std::vector<std::string> file_dtypes() {
   std::vector<std::string> names = names_of(every<DType>());
   for (std::string& name : names) {
     for (char& letter : name) letter = static_cast<char>(std::toupper(letter));
+    if (name.starts_with("F8")) name.insert(2, "_");
   }
   return names;
 }

@@ -1,9 +1,10 @@
 #pragma once
 
+#include "collectives/types/lossy.hpp"
 #include "trainers/job/job.hpp"
 
-// Settings describe how a job's work is distributed. Apart from `plain` weighting, they do not
-// change its result.
+// Settings describe how a job's work is distributed. Apart from `plain` weighting and
+// compression, they do not change its result.
 namespace lockstep {
 
 enum class Strategy : std::uint8_t { ddp, zero1, zero2, fsdp };
@@ -29,6 +30,8 @@ struct Settings {
   std::vector<double> delays{};
 
   bool overlap = true;  ///< Whether buckets are reduced while the backward pass continues.
+  /// How the target compresses. If it does, it is given no sums but those of the gradients.
+  std::optional<Lossy> lossy{};
 
   bool shards_optimizer() const { return strategy != Strategy::ddp; }
   bool shards_gradients() const { return strategy >= Strategy::zero2; }

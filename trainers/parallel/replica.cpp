@@ -216,7 +216,9 @@ void Replica::reduce_loss_and_usage(double& loss, std::vector<bool>& used_layers
 
 double Replica::owned_sum_of_squares() const {
   double sum = 0;
-  for (const Bucket& bucket : buckets_) sum += device_.sum_of_squares(owned_gradient(bucket));
+  // A shard's padding is left out, because a codec need not keep it at zero.
+  for (const Bucket& bucket : buckets_)
+    sum += device_.sum_of_squares(owned_gradient(bucket).part(0, owned_range(bucket).second));
   return sum;
 }
 

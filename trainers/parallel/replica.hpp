@@ -27,6 +27,8 @@ class Replica {
   Replica& operator=(const Replica&) = delete;
   virtual ~Replica() = default;
 
+  /// Keeps everything but the gradients from a target that compresses. Call it before `load`.
+  void bypass_compression(SideChannel channel) { comm_.bypass_compression(std::move(channel)); }
   /// Loads a state, and broadcasts rank 0's weights to all ranks. Every rank must call it.
   void load(const TrainingState& state);
   bool finished() const { return step_ >= plan_.steps(); }

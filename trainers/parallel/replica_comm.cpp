@@ -17,12 +17,31 @@ void ReplicaComm::account(const Operation& operation, Completion completion, Vol
   }
   done_.insert(kind);
   ++volume.collectives;
-  if (completion.sent && volume.sent_bytes && volume.sent_elements) {
-    *volume.sent_bytes += total(*completion.sent).bytes;
-    *volume.sent_elements += total(*completion.sent).bytes / size_of(operation.type.dtype);
-  } else {
-    volume.sent_bytes = volume.sent_elements = std::nullopt;
-  }
+  if (!completion.sent) volume.sent_bytes.reset();
+  // Compressed bytes say nothing of the number of elements.
+  if (!completion.sent || side_channel_) volume.sent_elements.reset();
+  const std::uint64_t bytes = completion.sent ? total(*completion.sent).bytes : 0;
+  if (volume.sent_bytes) *volume.sent_bytes += bytes;
+  if (volume.sent_elements) *volume.sent_elements += bytes / size_of(operation.type.dtype);
+}
+
+std::vector<double> ReplicaComm::gather_aside(const std::vector<double>& mine) {
+  finish_all();
+  const Stopwatch watch;
+  const std::string bytes =
+      side_channel_({reinterpret_cast<const char*>(mine.data()), mine.size() * sizeof(double)});
+  std::vector<double> all(bytes.size() / sizeof(double));
+  bytes.copy(reinterpret_cast<char*>(all.data()), bytes.size());
+  waiting_seconds += watch.seconds();
+  return all;
+}
+
+void ReplicaComm::run_aside(Collective collective, Tensor tensor) {
+  const bool gathers = collective == Collective::all_gather;
+  const std::vector<double> all =
+      gather_aside(device_.download(gathers ? share_of(tensor, rank(), world()) : tensor));
+  // In a broadcast, the root's values are the first.
+  device_.upload(tensor, std::span(all).first(tensor.count()));
 }
 
 Tensor share_of(Tensor tensor, int rank, int world) {
@@ -78,12 +97,26 @@ void ReplicaComm::run(Collective collective, Tensor tensor, Volume& volume) {
   waiting_seconds += watch.seconds();
 }
 
-void ReplicaComm::run(Collective collective, Tensor tensor) { run(collective, tensor, payload); }
+void ReplicaComm::run(Collective collective, Tensor tensor) {
+  if (!side_channel_ || reduces(collective) ||
+      contains(communicator_.capabilities().collectives, collective))
+    return run(collective, tensor, payload);
+  run_aside(collective, tensor);
+  ++payload.collectives;
+}
 
 std::vector<double> ReplicaComm::sum(DType dtype, const std::vector<double>& values) {
   const Storage buffer = device_.zeros(dtype, 1, values.size());
-  device_.upload(*buffer, values);
-  run(Collective::all_reduce, *buffer, bookkeeping);
+  if (side_channel_) {
+    const std::vector<double> all = gather_aside(values);
+    std::vector<double> sums(values.size());
+    for (std::size_t i = 0; i < all.size(); ++i) sums[i % sums.size()] += all[i];
+    device_.upload(*buffer, sums);
+    ++bookkeeping.collectives;
+  } else {
+    device_.upload(*buffer, values);
+    run(Collective::all_reduce, *buffer, bookkeeping);
+  }
   return device_.download(*buffer);
 }
 

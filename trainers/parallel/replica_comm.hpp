@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <set>
 
 #include "collectives/core/communicator.hpp"
@@ -28,6 +29,9 @@ struct Volume {
   std::optional<std::uint64_t> sent_elements = 0;
 };
 
+/// Takes this rank's bytes and returns all ranks' in rank order, without using the target.
+using SideChannel = std::function<std::string(std::string)>;
+
 /// Runs a replica's collectives on a Communicator. They work in place on tensors, and are finished
 /// in the order in which they were started. A collective that the target lacks is built from
 /// all-reduce.
@@ -38,6 +42,11 @@ class ReplicaComm {
 
   int rank() const { return communicator_.rank(); }
   int world() const { return communicator_.world(); }
+
+  /// For a target that compresses its sums. From now on it is given only the reductions that
+  /// `start` begins, and the collectives of its own that do not reduce. The rest use the channel,
+  /// and are not counted as sent.
+  void bypass_compression(SideChannel channel) { side_channel_ = std::move(channel); }
 
   /// Starts a collective. Reductions are sums, and a broadcast's root is rank 0.
   void start(Collective collective, Tensor tensor);
@@ -58,9 +67,13 @@ class ReplicaComm {
   Operation prepare(Collective collective, Tensor tensor);
   void run(Collective collective, Tensor tensor, Volume& volume);
   void account(const Operation& operation, Completion completion, Volume& volume);
+  /// Returns all ranks' values in rank order, by way of the side channel.
+  std::vector<double> gather_aside(const std::vector<double>& mine);
+  void run_aside(Collective collective, Tensor tensor);
 
   Communicator& communicator_;
   Device& device_;
+  SideChannel side_channel_;
   std::set<std::pair<Collective, DType>> done_;
   std::deque<std::pair<Operation, std::unique_ptr<Communicator::Pending>>> pending_;
 };

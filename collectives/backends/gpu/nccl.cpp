@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "collectives/backends/gpu/launches.hpp"
 #include "collectives/backends/gpu/nccl_session.hpp"
 
 namespace lockstep::gpu {
@@ -13,11 +14,23 @@ namespace {
 using Status = Completion::Status;
 
 /// The target supports exactly the types that are listed here.
-const std::map<DType, ncclDataType_t> nccl_types{
-    {DType::i8, ncclInt8},     {DType::u8, ncclUint8},      {DType::i32, ncclInt32},
-    {DType::u32, ncclUint32},  {DType::i64, ncclInt64},     {DType::u64, ncclUint64},
-    {DType::f16, ncclFloat16}, {DType::bf16, ncclBfloat16}, {DType::f32, ncclFloat32},
-    {DType::f64, ncclFloat64}};
+const std::map<DType, ncclDataType_t> nccl_types{{DType::i8, ncclInt8},
+                                                 {DType::u8, ncclUint8},
+                                                 {DType::i32, ncclInt32},
+                                                 {DType::u32, ncclUint32},
+                                                 {DType::i64, ncclInt64},
+                                                 {DType::u64, ncclUint64},
+                                                 {DType::f16, ncclFloat16},
+                                                 {DType::bf16, ncclBfloat16},
+                                                 {DType::f32, ncclFloat32},
+                                                 {DType::f64, ncclFloat64},
+                                                 {DType::f8e4m3, ncclDataType_t(10)},
+                                                 {DType::f8e5m2, ncclDataType_t(11)}};
+// The fp8 types are given by number, because the headers of NCCL before 2.24 have no names for
+// them.
+#if NCCL_VERSION_CODE >= 22400
+static_assert(ncclFloat8e4m3 == 10 && ncclFloat8e5m2 == 11);
+#endif
 const std::map<Op, ncclRedOp_t> nccl_ops{{Op::sum, ncclSum},
                                          {Op::prod, ncclProd},
                                          {Op::min, ncclMin},
@@ -177,15 +190,18 @@ class LoadedNccl final : public Nccl {
       : api_(path, function), user_function_(!function.empty()) {}
 
   std::string version() const override {
-    int code = 0;
-    api_.get_version(&code);
+    const int code = version_code();
     return fmt::format("NCCL {}.{}.{}", code / 10'000, code / 100 % 100, code % 100);
   }
 
   Capabilities capabilities() const override {
     Capabilities all{.on_gpu = true, .allowed_error = {.prescales_average = true}};
-    std::erase_if(all.types,
-                  [](const NamedType& type) { return !nccl_types.contains(type.dtype); });
+    const bool has_fp8 =
+        version_code() >= 22400 && attribute(cudaDevAttrComputeCapabilityMajor) >= 9;
+    std::erase_if(all.types, [&](const NamedType& type) {
+      const bool is_fp8 = is_float(type.dtype) && size_of(type.dtype) == 1;
+      return !nccl_types.contains(type.dtype) || (is_fp8 && !has_fp8);
+    });
     if (user_function_) all.collectives = {Collective::all_reduce};
     return all;
   }
@@ -210,6 +226,12 @@ class LoadedNccl final : public Nccl {
   }
 
  private:
+  int version_code() const {
+    int code = 0;
+    api_.get_version(&code);
+    return code;
+  }
+
   NcclApi api_;
   NcclCalls calls_{api_};
   bool user_function_;

@@ -13,7 +13,7 @@ namespace {
 // Types, operators and collectives cross the C interface as their numbers. A plug-in is given only
 // those that it lists in its 32-bit sets.
 static_assert(type_table.size() <= 32 && collective_table.size() <= 32);
-static_assert(static_cast<int>(DType::f64) == LOCKSTEP_F64);
+static_assert(static_cast<int>(DType::f8e5m2) == LOCKSTEP_F8E5M2);
 static_assert(static_cast<int>(Op::avg) == LOCKSTEP_AVG);
 static_assert(static_cast<int>(Collective::broadcast) == LOCKSTEP_BROADCAST);
 
@@ -85,6 +85,20 @@ void read_limits(const lockstep_target& target, Capabilities& capabilities) {
   };
   if (!capabilities.types.empty() && std::ranges::none_of(capabilities.types, has_a_count))
     throw UsageError("no count up to most_count fits its count_multiple and size_multiple");
+}
+
+/// Reads the fields that version 3 added.
+std::optional<Lossy> read_lossy(const lockstep_target& target) {
+  if (target.version < 3) return std::nullopt;
+  if (target.roundings < 0 || target.roundings > Lossy::max_roundings)
+    throw UsageError(fmt::format("roundings must be from 0 to {}", Lossy::max_roundings));
+  if (target.lossy == nullptr) {
+    if (target.roundings > 0) throw UsageError("it sets roundings, but not lossy");
+    return std::nullopt;
+  }
+  Lossy lossy = parse_lossy(target.lossy);
+  lossy.roundings = target.roundings;
+  return lossy;
 }
 
 class PluginCommunicator final : public Communicator {
@@ -165,12 +179,16 @@ Plugin::Plugin(const std::string& path, const std::string& name)
   capabilities_.collectives = members<Collective>(target_->collectives);
   capabilities_.ops = members<Op>(target_->ops);
   capabilities_.types.clear();
-  for (const DType dtype : members<DType>(target_->dtypes)) capabilities_.types.push_back({dtype});
+  for (const DType dtype : members<DType>(target_->dtypes)) {
+    // A plug-in may set every bit to mean "all types", but only knows those of its own version.
+    if (dtype <= DType::f64 || target_->version >= 3) capabilities_.types.push_back({dtype});
+  }
   if (target_->least_world > 0) capabilities_.min_ranks = target_->least_world;
   if (target_->most_world > 0) capabilities_.max_ranks = target_->most_world;
   if (target_->most_count > 0) capabilities_.max_count = target_->most_count;
   try {
     read_limits(*target_, capabilities_);
+    capabilities_.lossy = read_lossy(*target_);
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}: target '{}': {}", path, target_->name, error.what()));
   }

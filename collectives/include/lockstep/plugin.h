@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-#define LOCKSTEP_PLUGIN_VERSION 2
+#define LOCKSTEP_PLUGIN_VERSION 3
 
 /* Makes a set from the values of an enum: LOCKSTEP_BIT(LOCKSTEP_F32) | LOCKSTEP_BIT(LOCKSTEP_F64).
  */
@@ -39,7 +39,9 @@ enum lockstep_dtype {
   LOCKSTEP_F16,
   LOCKSTEP_BF16,
   LOCKSTEP_F32,
-  LOCKSTEP_F64
+  LOCKSTEP_F64,
+  LOCKSTEP_F8E4M3, /* since version 3; results saturate in both of these */
+  LOCKSTEP_F8E5M2
 };
 
 enum lockstep_op { LOCKSTEP_SUM, LOCKSTEP_PROD, LOCKSTEP_MIN, LOCKSTEP_MAX, LOCKSTEP_AVG };
@@ -107,6 +109,10 @@ typedef struct lockstep_target {
   size_t count_multiple; /* `count` is a multiple of this */
   size_t size_multiple;  /* `count` elements take a multiple of this many bytes */
   size_t alignment;      /* of `input` and `output`, in bytes; a power of two */
+
+  /* Since version 3. These declare a compressed target, as --lossy and --roundings do. */
+  const char* lossy; /* the format on the wire, such as "int8:128"; null for an exact target */
+  int32_t roundings; /* the most times that any one input is rounded to it; 0 for the default */
 } lockstep_target;
 
 /* The plug-in's targets, ending with a null pointer. */

@@ -155,8 +155,9 @@ struct Group {
 thread_local Group group;
 
 DType dtype_of(ncclDataType_t type) {
-  constexpr std::array all{DType::i8,  DType::u8,  DType::i32, DType::u32, DType::i64,
-                           DType::u64, DType::f16, DType::f32, DType::f64, DType::bf16};
+  constexpr std::array all{DType::i8,  DType::u8,   DType::i32,    DType::u32,
+                           DType::i64, DType::u64,  DType::f16,    DType::f32,
+                           DType::f64, DType::bf16, DType::f8e4m3, DType::f8e5m2};
   return all.at(type);
 }
 
@@ -284,7 +285,7 @@ bool is_tree() { return setting("NCCL_ALGO") == "Tree"; }
 }  // namespace
 
 ncclResult_t ncclGetVersion(int* version) {
-  *version = 0;
+  *version = 990000;  // It has every feature, and cannot be taken for a real release.
   return ncclSuccess;
 }
 

@@ -18,6 +18,9 @@ struct Source {
 
 using Sources = std::vector<Source>;
 
+/// Returns the objects in a file that have a verdict and findings. A `train` file is one itself.
+std::vector<JsonField> targets_of(const Source& source);
+
 /// Returns the HTML of the whole report.
 std::string report_of(const Sources& sources, const std::string& title);
 
@@ -26,6 +29,7 @@ void add_findings(Page& page, const Sources& sources);
 void add_comparisons(Page& page, const Sources& sources);
 void add_speeds(Page& page, const Sources& sources);
 void add_traffic(Page& page, const Sources& sources);
+void add_compression(Page& page, const Sources& sources);
 void add_training(Page& page, const Sources& sources);
 void add_plans(Page& page, const Sources& sources);
 void add_sources(Page& page, const Sources& sources);

@@ -65,14 +65,21 @@ void add_training_run(const Node& section, const JsonField& document) {
       distances.push_back(fmt::format("{} {:.3g}", words, number_of(*field)));
   }
   if (!distances.empty()) section.add("p", "Largest differences: " + joined(distances) + ".");
-  Curve loss{"global loss, before each update"};
-  double step = 0;
-  for (const JsonField& value : document["loss"].items()) {
-    if (!value.is_null()) loss.points.push_back({step, number_of(value)});
-    ++step;
+  const auto by_step = [&](const char* key, Curve curve) {
+    double step = 0;
+    for (const JsonField& value : document[key].items()) {
+      if (!value.is_null()) curve.points.push_back({step, number_of(value)});
+      ++step;
+    }
+    return curve;
+  };
+  std::vector<Curve> losses{by_step("loss", {"global loss, before each update"})};
+  if (document.find("exact_loss")) {
+    losses[0].name = "with gradients in " + document["lossy"]["format"].text();
+    losses.push_back(by_step("exact_loss", {"an exact run", 1, true}));
   }
   const Node charts = section.box("charts");
-  add_chart(charts, "Loss by step", plain_axis(Scale::linear), plain_axis(Scale::linear), {loss});
+  add_chart(charts, "Loss by step", plain_axis(Scale::linear), plain_axis(Scale::linear), losses);
   add_timeline(charts, document);
 }
 

@@ -8,12 +8,6 @@
 namespace lockstep::html {
 namespace {
 
-/// Returns the objects in a file that have a verdict and findings. A `train` file is one itself.
-std::vector<JsonField> targets_of(const Source& source) {
-  return source.kind == "train" ? std::vector{source.document}
-                                : source.document.items_of("targets");
-}
-
 std::string verdict_of(const JsonField& field) {
   return name_of(field["verdict"].choice<Status>());
 }

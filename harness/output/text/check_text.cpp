@@ -7,6 +7,7 @@
 
 #include "harness/output/text/console.hpp"
 #include "harness/output/text/proof_summary.hpp"
+#include "harness/output/text/quality_text.hpp"
 #include "harness/results/check_file.hpp"
 
 namespace lockstep {
@@ -89,11 +90,10 @@ std::vector<std::string> coverage_lines(const Coverage& coverage) {
 
 std::string traffic_line(const TrafficSample& sample) {
   const std::uint64_t most = *std::max_element(sample.sent_bytes.begin(), sample.sent_bytes.end());
-  const auto ranks = static_cast<double>(sample.sent_bytes.size());
   return fmt::format(
       "traffic for {} on {} ranks: the busiest sent {} bytes, {:.2f} times a ring's{}",
       byte_size(sample.bytes), sample.sent_bytes.size(), with_commas(most),
-      static_cast<double>(most) / (2 * (ranks - 1) / ranks * static_cast<double>(sample.bytes)),
+      ring_ratio(sample.sent_bytes, sample.bytes),
       sample.monitored ? " (Open MPI's monitoring)" : "");
 }
 
@@ -181,6 +181,8 @@ std::string format_summary(const TargetResult& result, bool strict) {
     for (const std::string& line : coverage_lines(report.coverage)) lines.push_back(line);
   }
   if (!report.traffic.empty()) lines.push_back(traffic_line(report.traffic.back()));
+  if (result.lossy)
+    std::ranges::move(quality_lines(*result.lossy, result.quality()), std::back_inserter(lines));
   if (result.proof && result.proof->cases > 0) {
     const bool alone = report.coverage.stages.empty();
     if (!alone) lines.push_back("and the prover, in " + counted(result.proof->cases, "case") + ":");

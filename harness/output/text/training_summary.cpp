@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/output/text/console.hpp"
+#include "harness/output/text/quality_text.hpp"
 #include "harness/results/statistics.hpp"
 
 namespace lockstep {
@@ -88,6 +89,25 @@ std::pair<std::string, double> TrainingSummary::ring_formula() const {
   return {"2(W-1)/W S", 2 * pass};
 }
 
+Qualities TrainingSummary::quality() const {
+  if (!shows_quality_ || judge_.gradient_errors.elements == 0) return {};
+  Quality measured{judge_.gradient_errors};
+  // The weights that some strategies gather are not compressed, so only ddp is like one all-reduce.
+  if (ranks_.size() > 1 && ranks_[0].last.payload.sent_bytes && !run_.settings.shards_optimizer()) {
+    std::vector<std::uint64_t> sent;
+    sent.reserve(ranks_.size());
+    for (const Rank& rank : ranks_) sent.push_back(rank.last.payload.sent_bytes.value_or(0));
+    measured.ring_ratio = ring_ratio(sent, run_.job.weights.size() * size_of(run_.job.dtype));
+  }
+  return {{{static_cast<int>(ranks_.size()), run_.job.dtype}, measured}};
+}
+
+std::string TrainingSummary::describe_compression() const {
+  if (!run_.settings.lossy) return "";
+  return "  gradients " + joined(quality_lines(*run_.settings.lossy, quality()), "\n  ") +
+         "\n  counts, the loss, and weights that would need a sum go round the target, uncounted\n";
+}
+
 std::string TrainingSummary::figures() const {
   if (ranks_[0].seconds.empty()) return "";
   Table table{{"  rank", "rows", "sent elements", "sent bytes", "by formula", "held",
@@ -111,10 +131,11 @@ std::string TrainingSummary::figures() const {
       "  distance from one process: gradients {:.3g}, final weights {:.3g}; between replicas "
       "{:.3g}\n"
       "  in each step: {}, {} started during the backward pass, and {} for counts and the loss\n"
-      "  a ring sends {} = {:g} elements per rank and step\n\n{}",
+      "  a ring sends {} = {:g} elements per rank and step\n{}\n{}",
       judge_.gradient_error, judge_.parameter_error, judge_.replica_difference,
       counted(first.payload.collectives, "collective"), first.overlapped_buckets,
-      first.bookkeeping.collectives, formula, elements, format_table(table));
+      first.bookkeeping.collectives, formula, elements, describe_compression(),
+      format_table(table));
 }
 
 void TrainingSummary::add_to(Json& document) const {
@@ -130,6 +151,12 @@ void TrainingSummary::add_to(Json& document) const {
                    {"steps", plan_.steps()},
                    {"first_step", run_.start.step},
                    {"loss", losses_}});
+  if (settings.lossy) {
+    document["lossy"] = lossy_to_json(*settings.lossy, quality());
+    // After a resume, the exact run starts from the checkpoint too.
+    document["exact_loss"] = std::vector<Json>(run_.start.step);
+    for (const double loss : judge_.exact_losses) document["exact_loss"].push_back(loss);
+  }
   const bool ran = !ranks_[0].seconds.empty();
   const auto if_run = [&](const Json& value) { return ran ? value : Json(); };
   const auto by_rank = [&](const char* key, auto figure) {

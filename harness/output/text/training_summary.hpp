@@ -16,6 +16,8 @@ class TrainingSummary {
   /// Records one step, from each rank's report.
   void add(const std::vector<StepReport>& reports);
   const std::vector<double>& losses() const { return losses_; }
+  /// Leaves out what was measured of compressed gradients, as befits a target that was wrong.
+  void withhold_quality() { shows_quality_ = false; }
 
   /// Describes the model, and how a batch is divided among the ranks.
   std::string heading() const;
@@ -33,6 +35,8 @@ class TrainingSummary {
   };
 
   std::size_t micro_batch_rows() const;
+  Qualities quality() const;
+  std::string describe_compression() const;
   /// Returns the rank that works much longer than the others and makes them wait, if there is one.
   std::optional<std::size_t> straggler() const;
   /// Returns the formula for the elements that each rank would send in one step over a ring with no
@@ -45,6 +49,7 @@ class TrainingSummary {
   std::vector<Rank> ranks_;
   std::vector<double> losses_;
   bool is_timed_;
+  bool shows_quality_ = true;
 };
 
 }  // namespace lockstep

@@ -147,6 +147,7 @@ void work(const Assignment& assignment) {
     // This is never freed, because the runtime may call it until the process ends.
     auto* joined = new JoinedGpu(assignment, server, number, rank);
     server.observer().simulate_on(*joined);
+    server.observer().set_side_channel(gather);
     server.serve(rank.resources());
   });
 }

@@ -35,12 +35,14 @@ template <DType dtype>
 struct ShortFloat {
   static constexpr int width = info_of(dtype).bits;
   static constexpr int precision = info_of(dtype).precision;
-  static constexpr int bias = info_of(dtype).max_exponent();
+  static constexpr int bias = info_of(dtype).bias();
+  static constexpr bool saturates = info_of(dtype).saturates;
   static constexpr std::uint32_t sign_mask = 1U << (width - 1);
-  static constexpr std::uint32_t infinity = sign_mask - (1U << (precision - 1));
+  /// The bits of the largest finite value. An infinity, if the type has one, comes right after it.
+  static constexpr std::uint32_t largest =
+      sign_mask - 1 - (info_of(dtype).has_infinities ? 1U << (precision - 1) : 1);
   static_assert(width <= 16 && bias <= 127, "float must hold every value of a short float");
-  static_assert(info_of(dtype).has_infinities,
-                "widen and narrow take the highest exponent to mean an infinity or a NaN");
+  static_assert(saturates || info_of(dtype).has_infinities, "an overflow needs a result");
 
   using Storage = std::conditional_t<width == 8, std::uint8_t, std::uint16_t>;
   Storage bits;
@@ -48,6 +50,8 @@ struct ShortFloat {
 
 using Half = ShortFloat<DType::f16>;
 using BFloat16 = ShortFloat<DType::bf16>;
+using Float8E4M3 = ShortFloat<DType::f8e4m3>;
+using Float8E5M2 = ShortFloat<DType::f8e5m2>;
 
 template <class T>
 inline constexpr bool is_short_float = false;
@@ -72,7 +76,7 @@ LOCKSTEP_ANYWHERE float short_float_to_float(T value) {
   } else {
     const std::uint32_t magnitude = bits & (T::sign_mask - 1);
     const std::uint32_t moved = (bits & T::sign_mask) << (32 - T::width) | magnitude << extra_bits;
-    if (magnitude >= T::infinity) return same_bits<float>(moved | 0x7f800000);
+    if (magnitude > T::largest) return same_bits<float>(moved | 0x7f800000);
     // The multiplication corrects the exponent's bias, and turns subnormals into normal numbers.
     return same_bits<float>(moved) * same_bits<float>(float_power_bits(127 - T::bias));
   }
@@ -93,10 +97,11 @@ LOCKSTEP_ANYWHERE T float_to_short_float(float value) {
     result = T::sign_mask - 1;  // A NaN stays a NaN.
   } else if constexpr (T::bias == 127) {
     result = shift_and_round(magnitude, extra_bits);
-  } else if (magnitude >= float_power_bits(T::bias + 1)) {
-    result = T::infinity;
   } else if (magnitude >= float_power_bits(1 - T::bias)) {
+    // As in NCCL, a type that saturates turns even an infinity into its largest value.
+    constexpr std::uint32_t overflow = T::saturates ? T::largest : T::largest + 1;
     result = shift_and_round(magnitude - float_power_bits(-T::bias), extra_bits);
+    result = result < overflow ? result : overflow;
   } else {
     // The result is subnormal. The last place of `offset` is T's smallest subnormal, so adding the
     // two makes the processor do the rounding.
@@ -178,8 +183,7 @@ constexpr T checked_zero() {
   static_assert(!is_short_float<T> || std::is_same_v<T, ShortFloat<dtype>>);
   static_assert(!std::is_floating_point_v<T> ||
                 std::numeric_limits<T>::digits == info_of(dtype).precision);
-  static_assert(!info_of(dtype).saturates,
-                "combine wraps integers round, and narrow overflows to infinity");
+  static_assert(is_short_float<T> || !info_of(dtype).saturates, "only `narrow` saturates");
   return T{};
 }
 
@@ -199,6 +203,8 @@ auto visit_type(DType dtype, Visitor visitor) {
     case DType::bf16: return visitor(checked_zero<DType::bf16, BFloat16>());
     case DType::f32: return visitor(checked_zero<DType::f32, float>());
     case DType::f64: return visitor(checked_zero<DType::f64, double>());
+    case DType::f8e4m3: return visitor(checked_zero<DType::f8e4m3, Float8E4M3>());
+    case DType::f8e5m2: return visitor(checked_zero<DType::f8e5m2, Float8E5M2>());
   }
   std::abort();
 }

@@ -10,13 +10,29 @@
 namespace lockstep {
 
 // lockstep/plugin.h gives these enumerators the same numbers, so new ones go at the end.
-enum class DType : std::uint8_t { i8, u8, i16, u16, i32, u32, i64, u64, f16, bf16, f32, f64 };
+enum class DType : std::uint8_t {
+  i8,
+  u8,
+  i16,
+  u16,
+  i32,
+  u32,
+  i64,
+  u64,
+  f16,
+  bf16,
+  f32,
+  f64,
+  f8e4m3,
+  f8e5m2
+};
 enum class Op : std::uint8_t { sum, prod, min, max, avg };
 
 enum class NumberKind : std::uint8_t { signed_integer, unsigned_integer, floating_point };
 
 /// The description of one element type. A floating-point type has IEEE 754's layout: a sign bit,
-/// then a biased exponent, then `precision` - 1 bits of fraction.
+/// then a biased exponent, then `precision` - 1 bits of fraction. If it has no infinities, its
+/// highest exponent holds ordinary numbers too, and only the pattern of all ones is a NaN.
 struct TypeInfo {
   const char* name = nullptr;
   const char* aliases = "";  ///< Other names that users may type, separated by spaces.
@@ -31,8 +47,7 @@ struct TypeInfo {
 
   constexpr bool is_float() const { return kind == NumberKind::floating_point; }
   constexpr int exponent_bits() const { return bits - precision; }
-  /// The exponent of the largest finite value, which is also the bias.
-  constexpr int max_exponent() const { return (1 << (exponent_bits() - 1)) - 1; }
+  constexpr int bias() const { return (1 << (exponent_bits() - 1)) - 1; }
 };
 
 /// The rows of `type_table`. They are written as a switch so that the compiler reports a type that
@@ -43,19 +58,21 @@ constexpr TypeInfo type_row(DType dtype) {
   constexpr NumberKind reals = NumberKind::floating_point;
   // clang-format off
   switch (dtype) {
-    //                        name    aliases         bits  kind   prec. inf.   satur. order
-    case DType::i8:   return {"i8",   "int8",            8, ints,   0,   false, false,  8};
-    case DType::u8:   return {"u8",   "uint8",           8, uints,  0,   false, false,  9};
-    case DType::i16:  return {"i16",  "int16",          16, ints,   0,   false, false,  6};
-    case DType::u16:  return {"u16",  "uint16",         16, uints,  0,   false, false,  7};
-    case DType::i32:  return {"i32",  "int32 int",      32, ints,   0,   false, false,  1};
-    case DType::u32:  return {"u32",  "uint32",         32, uints,  0,   false, false,  4};
-    case DType::i64:  return {"i64",  "int64",          64, ints,   0,   false, false,  3};
-    case DType::u64:  return {"u64",  "uint64",         64, uints,  0,   false, false,  5};
-    case DType::f16:  return {"f16",  "half float16",   16, reals, 11,   true,  false, 10};
-    case DType::bf16: return {"bf16", "bfloat16",       16, reals,  8,   true,  false, 11};
-    case DType::f32:  return {"f32",  "float float32",  32, reals, 24,   true,  false,  0};
-    case DType::f64:  return {"f64",  "double float64", 64, reals, 53,   true,  false,  2};
+    //                          name      aliases          bits  kind  prec. inf.   satur. order
+    case DType::i8:     return {"i8",     "int8",             8, ints,   0,  false, false,  8};
+    case DType::u8:     return {"u8",     "uint8",            8, uints,  0,  false, false,  9};
+    case DType::i16:    return {"i16",    "int16",           16, ints,   0,  false, false,  6};
+    case DType::u16:    return {"u16",    "uint16",          16, uints,  0,  false, false,  7};
+    case DType::i32:    return {"i32",    "int32 int",       32, ints,   0,  false, false,  1};
+    case DType::u32:    return {"u32",    "uint32",          32, uints,  0,  false, false,  4};
+    case DType::i64:    return {"i64",    "int64",           64, ints,   0,  false, false,  3};
+    case DType::u64:    return {"u64",    "uint64",          64, uints,  0,  false, false,  5};
+    case DType::f16:    return {"f16",    "half float16",    16, reals, 11,  true,  false, 10};
+    case DType::bf16:   return {"bf16",   "bfloat16",        16, reals,  8,  true,  false, 11};
+    case DType::f32:    return {"f32",    "float float32",   32, reals, 24,  true,  false,  0};
+    case DType::f64:    return {"f64",    "double float64",  64, reals, 53,  true,  false,  2};
+    case DType::f8e4m3: return {"f8e4m3", "float8_e4m3fn",    8, reals,  4,  false, true,  12};
+    case DType::f8e5m2: return {"f8e5m2", "float8_e5m2",      8, reals,  3,  true,  true,  13};
   }
   // clang-format on
   return {};

@@ -44,8 +44,8 @@ struct FusedLaunch {
 /// What a kernel that nvcc has compiled offers the worker. The library launches its own device
 /// code, because only the CUDA runtime that it is linked with knows that code.
 struct CudaKernel {
-  /// Raise this with any change to this file. The worker runs only its own version.
-  static constexpr std::uint32_t present_version = 1;
+  /// Raise this with any change to this file or to the types. The worker runs only its own version.
+  static constexpr std::uint32_t present_version = 2;
 
   std::uint32_t version;
   cudaError_t (*launch)(const FusedLaunch& arguments, cudaStream_t stream);

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "properties/judges/diagnosis.hpp"
+
+namespace lockstep {
+
+/// Runs variations of one compressed call, each with every rank dominating in turn.
+class CodecExperiments {
+ public:
+  /// An experiment neither passes nor fails if it could not run, or if its bound was too wide.
+  struct Result {
+    bool passes = false;
+    std::optional<WrongOutput> wrong{};
+    bool fails = false;
+    double worst_share = 0;
+    Case tried{};
+  };
+
+  /// Keeps the call's collective, type, operator, placement and declaration. `probe` must outlive
+  /// this object.
+  CodecExperiments(int ranks, const Call& call, const Probe& probe);
+
+  /// Returns a call that gives each rank a chunk of this many blocks.
+  Call call(Family family, double blocks = 2) const;
+  Result run(std::vector<Call> calls) const;
+  Result run(Family family, double blocks = 2) const { return run({call(family, blocks)}); }
+
+  // A target whose errors lie close to its bound passes or fails by chance, and that would prove
+  // any explanation. So these two ask for more.
+  /// Whether the call passes several times, with room to spare.
+  bool clearly_passes(const Call& call) const;
+  /// Whether the call fails every time.
+  bool clearly_fails(const Call& call) const;
+
+ private:
+  int ranks_;
+  Call base_;
+  const Probe& probe_;
+};
+
+}  // namespace lockstep
