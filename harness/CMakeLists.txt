@@ -66,6 +66,7 @@ target_link_libraries(lockstep PRIVATE lockstep_harness)
 set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(product lockstep)
 add_executable(lockstep::lockstep ALIAS lockstep)
+add_subdirectory(python)
 
 if(LOCKSTEP_TESTS)
   add_library(lockstep_readers STATIC tests/fuzzing/readers.cpp)

@@ -76,6 +76,8 @@ Flags lossy_flags(LaunchOptions& launch) {
 Flags launch_flags(LaunchOptions& launch) {
   return {timeout_flag(launch),
           mpi_flag(launch.mpi),
+          text("--python", "PATH", "The interpreter that has your PyTorch (default python3)",
+               launch.python),
           {Flag::Kind::pair, "--mca", "KEY VALUE", "Set an Open MPI parameter",
            [&launch](const std::vector<std::string>& values) {
              for (std::size_t i = 0; i + 1 < values.size(); i += 2)

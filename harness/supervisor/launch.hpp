@@ -4,7 +4,7 @@
 
 #include "harness/control/channel.hpp"
 #include "harness/control/sockets.hpp"
-#include "harness/supervisor/launch_plan.hpp"
+#include "harness/supervisor/keeper.hpp"
 
 namespace lockstep {
 
@@ -21,7 +21,7 @@ class Launch {
   Launch& operator=(const Launch&) = delete;
 
   int ranks() const { return static_cast<int>(channels_.size()); }
-  const std::string& folder() const { return keeper_.folder; }
+  const std::string& folder() const { return keeper_.folder(); }
   Spread spread() const { return spread_of(locations_); }
 
   void send_to_all(const Message& message);
@@ -32,32 +32,15 @@ class Launch {
   /// `seconds`.
   bool quit(double seconds);
 
-  /// Returns the last few lines that the workers have printed since `forget_output`, or with
-  /// `first` the first few. It waits briefly for output that is still on its way.
-  std::string recent_output(bool first = false);
-  void forget_output() { output_.clear(); }
+  /// Returns the last few lines that the workers have printed since `forget_output`.
+  std::string recent_output() { return keeper_.recent_output(); }
+  void forget_output() { keeper_.forget_output(); }
 
  private:
-  /// The keeper process, which cleans up the launch when its lifeline socket is closed.
-  struct Keeper {
-    Keeper() = default;
-    Keeper(const Keeper&) = delete;
-    Keeper& operator=(const Keeper&) = delete;
-    ~Keeper();
-    void start(const LaunchPlan& plan);
-
-    std::string folder;
-    int pid = 0;
-    Descriptor lifeline;
-    Descriptor output;
-  };
-
   void await_ranks(const Listener& listener, const std::string& token, const std::string& program,
                    double seconds);
-  void read_output();
 
   bool verbose_;
-  std::string output_;
   std::vector<RankLocation> locations_;
   Keeper keeper_;
   // This is declared after the keeper, so that the channels are closed first.

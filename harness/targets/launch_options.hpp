@@ -12,6 +12,7 @@ struct LaunchOptions {
   /// The user's launch command, with {ranks} in it. If it is empty, Lockstep chooses the command.
   std::string launcher{};
   std::string hostfile{};
+  std::string python{};  ///< The user's interpreter, or empty for the python3 on the PATH.
   /// The address at which ranks on other machines reach this one.
   std::string control_address{};
   /// The seconds allowed for all ranks to start, and again for their first call.
