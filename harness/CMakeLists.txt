@@ -54,10 +54,10 @@ endif()
 add_library(lockstep_harness STATIC)
 lockstep_add_folders(lockstep_harness results known compare import plan metrics output output/text
   output/html)
-lockstep_add_folders(lockstep_harness supervisor bench runs cli)
+lockstep_add_folders(lockstep_harness supervisor script bench runs cli)
 # It only reads flags and writes reports, so optimising it further would just slow the build.
 target_compile_options(lockstep_harness PRIVATE $<$<CONFIG:Release>:-Og>)
-target_link_libraries(lockstep_harness PUBLIC lockstep_control
+target_link_libraries(lockstep_harness PUBLIC lockstep_control lockstep_script_judges
   PRIVATE benchmark::benchmark Boost::headers cereal::cereal CLI11::CLI11 CURL::libcurl Eigen3::Eigen
     prometheus-cpp::pull pugixml ${RE2_LIBRARY})
 

@@ -3,6 +3,12 @@ lockstep_add_folders(lockstep_properties oracle observe judges symptoms)
 lockstep_add_folders(lockstep_properties cases findings selftest .)
 target_link_libraries(lockstep_properties PUBLIC lockstep_trainers PRIVATE rapidcheck)
 
+# The judges of users' training scripts. No worker needs them.
+add_library(lockstep_script_judges STATIC)
+lockstep_add_folders(lockstep_script_judges scripts)
+target_compile_options(lockstep_script_judges PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(lockstep_script_judges PUBLIC lockstep_collectives PRIVATE Eigen3::Eigen)
+
 foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
   add_library(planted-${flavour} MODULE selftest/targets/mpi_faults.c selftest/targets/mpi_sound.c)
   target_include_directories(planted-${flavour} PRIVATE ${PROJECT_SOURCE_DIR})
@@ -44,4 +50,4 @@ if(LOCKSTEP_STAND_IN_DIR)
     LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_STAND_IN_DIR}/lib/lockstep)
 endif()
 
-lockstep_add_tests(properties_tests FOLDERS tests LIBRARIES lockstep_properties)
+lockstep_add_tests(properties_tests FOLDERS tests LIBRARIES lockstep_properties lockstep_script_judges)

@@ -133,6 +133,16 @@ constexpr CauseInfo cause_row(Cause cause) {
       return {"unsynchronised-unused-parameter", training_equivalence};
     case Cause::ended_early: return {"ended-early", training_equivalence};
     case Cause::synchronised_every_micro_batch: return {"synchronised-every-micro-batch", traffic};
+
+    case Cause::unwrapped_model: return {"unwrapped-model", replica_identity};
+    case Cause::ended_under_no_sync: return {"ended-under-no-sync", replica_identity};
+    case Cause::gradient_not_reduced: return {"gradient-not-reduced", replica_identity};
+    case Cause::learning_rates_differ: return {"learning-rates-differ", replica_identity};
+    case Cause::wrong_shard_weights: return {"wrong-shard-weights", shard_weighting};
+    case Cause::duplicate_samples: return {"duplicate-samples", training_equivalence};
+    case Cause::unused_samples: return {"unused-samples", training_equivalence};
+    case Cause::reduced_twice: return {"reduced-twice", traffic};
+    case Cause::collectives_differ: return {"collectives-differ", protocol};
   }
   return {};
 }

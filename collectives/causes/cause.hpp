@@ -97,6 +97,16 @@ enum class Cause : std::uint8_t {
   unsynchronised_unused_parameter,
   ended_early,
   synchronised_every_micro_batch,
+  // Only users' own training scripts show these.
+  unwrapped_model,
+  ended_under_no_sync,
+  gradient_not_reduced,
+  learning_rates_differ,
+  wrong_shard_weights,
+  duplicate_samples,
+  unused_samples,
+  reduced_twice,
+  collectives_differ,
 };
 
 /// The description of one cause.

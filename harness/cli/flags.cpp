@@ -112,7 +112,7 @@ Flag text(std::string name, std::string placeholder, std::string help, std::stri
 }
 
 int dispatch(const std::vector<Command>& commands, const std::string& about,
-             const std::string& footer, const Values& arguments) {
+             const std::string& footer, Values arguments) {
   CLI::App app(about, "lockstep");
   app.set_version_flag("--version", std::string("lockstep ") + version())
       ->description("Print the version");
@@ -138,6 +138,8 @@ int dispatch(const std::vector<Command>& commands, const std::string& about,
     throw UsageError(first.starts_with('-') ? unknown_word("flag", first, {"--help", "--version"})
                                             : unknown_word("command", first, names));
   }
+
+  if (command != commands.end() && command->take_foreign_words) command->take_foreign_words(arguments);
 
   const auto refuse_wrong_flags = [&](const std::string& parse_error) {
     if (command == commands.end()) return;

@@ -46,10 +46,12 @@ struct Command {
   std::vector<Flag> flags;
   std::string examples;
   std::function<int()> run;
+  /// If it is set, it may take away words that are not for Lockstep, before the flags are parsed.
+  std::function<void(std::vector<std::string>& arguments)> take_foreign_words{};
 };
 
 /// Runs the command that the arguments name, or prints help or the version.
 int dispatch(const std::vector<Command>& commands, const std::string& about,
-             const std::string& footer, const std::vector<std::string>& arguments);
+             const std::string& footer, std::vector<std::string> arguments);
 
 }  // namespace lockstep

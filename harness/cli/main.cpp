@@ -39,6 +39,7 @@ int run_command_line(int argc, char** argv) {
       "  lockstep check mpi                              the installed MPI library\n"
       "  lockstep check mpi:./libmine.so:my_allreduce    your own function\n"
       "  lockstep prove ring schedule.xml                every input and interleaving\n"
+      "  lockstep train my_script.py --ranks 2           your PyTorch script against one process\n"
       "  lockstep train --ranks 4 --strategy fsdp\n"
       "  lockstep bench ring@mpi mpi --json new.json     which is faster?\n"
       "  lockstep compare old.json --to new.json         has it got slower?\n\n"

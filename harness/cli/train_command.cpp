@@ -1,7 +1,11 @@
+#include <charconv>
+#include <cmath>
+
 #include <fmt/core.h>
 
 #include "harness/cli/commands.hpp"
 #include "harness/cli/shared_flags.hpp"
+#include "harness/runs/script_run.hpp"
 #include "harness/runs/train_run.hpp"
 #include "harness/targets/backend.hpp"
 #include "trainers/files/job_file.hpp"
@@ -31,15 +35,84 @@ std::pair<std::size_t, std::string> rank_and_value(Text given, const char* examp
   return {parse_whole(parts[0], 0, max_world - 1), parts[1]};
 }
 
+bool is_script(Text path) { return path.ends_with(".py"); }
+
+/// The command line of `train`, which takes either a job or a script.
+struct TrainLine {
+  TrainOptions options{};
+  std::vector<std::string> script_arguments{};
+  std::optional<std::size_t> steps{};
+  std::string gradient_scale = "1";
+  std::vector<std::string> given{};  ///< The names of the flags that were given.
+};
+
+const std::vector<std::string> script_only_flags{"--steps", "--gradient-scale", "--junit"};
+const std::vector<std::string> script_and_job_flags{
+    "JOB",   "--ranks",   "--seed",   "--allow-skips",    "--json", "--timeout",  "--python",
+    "--env", "--verbose", "--label", "--launch-timeout", "--push", "--textfile", "--push-timeout"};
+
+Flags noting_names(Flags flags, std::vector<std::string>& given) {
+  for (Flag& flag : flags) {
+    flag.take = [&given, name = flag.name, take = flag.take](const std::vector<std::string>& values) {
+      given.push_back(name);
+      take(values);
+    };
+  }
+  return flags;
+}
+
+double parse_gradient_scale(Text given, int ranks) {
+  if (given == "W") return ranks;
+  if (given == "1/W") return 1.0 / ranks;
+  double scale = 0;
+  const auto [end, error] = std::from_chars(given.data(), given.data() + given.size(), scale);
+  if (error == std::errc() && end == given.data() + given.size() && scale > 0 && std::isfinite(scale))
+    return scale;
+  throw UsageError(fmt::format("--gradient-scale: expected W, 1/W or a positive number, not '{}'", given));
+}
+
+int train_script(const TrainLine& line) {
+  for (Text flag : line.given) {
+    if (contains(script_only_flags, flag) || contains(script_and_job_flags, flag)) continue;
+    throw UsageError(fmt::format("{} is for a job; the script's own arguments go after --", flag));
+  }
+  const TrainOptions& o = line.options;
+  constexpr int max_ranks = 64;
+  const int ranks = o.ranks.value_or(2);
+  if (ranks < 2 || ranks > max_ranks)
+    throw UsageError(fmt::format("--ranks: a script is judged on 2 to {} ranks", max_ranks));
+  return run_script({{o.job, line.script_arguments, ranks, line.steps, o.seed},
+                     parse_gradient_scale(line.gradient_scale, ranks),
+                     o.allow_skips,
+                     o.launch,
+                     o.outputs});
+}
+
+int train_job(TrainLine& line) {
+  for (Text flag : line.given) {
+    if (contains(script_only_flags, flag))
+      throw UsageError(flag + " is for a script, as in lockstep train SCRIPT.py");
+  }
+  TrainOptions& o = line.options;
+  if (o.target.empty()) o.target = default_target_on(o.device.empty() ? "cpu" : o.device);
+  return run_train(o);
+}
+
 }  // namespace
 
 Command train_command() {
-  const auto state = std::make_shared<TrainOptions>();
-  TrainOptions& o = *state;
+  const auto state = std::make_shared<TrainLine>();
+  TrainLine& line = *state;
+  TrainOptions& o = line.options;
   const Flags flags{
-      word("JOB", "A job.json (default: a built-in synthetic job)", o.job),
-      value("--ranks", "N", "Replicas (default 4)",
+      word("JOB", "A job.json, or your PyTorch SCRIPT.py (default: a built-in job)", o.job),
+      value("--ranks", "N", "Replicas (default 4, or 2 for a script)",
             [&o](Text given) { o.ranks = static_cast<int>(parse_whole(given, 1, max_world)); }),
+      value("--steps", "K", "Stop a script after K steps (default 5, or into a second epoch)",
+            [&line](Text given) { line.steps = parse_whole(given, 1, 10'000); }),
+      text("--gradient-scale", "X", "A script's gradient is meant to be W, 1/W or X times one process's",
+           line.gradient_scale),
+      text("--junit", "FILE", "Write a script's results as JUnit XML", o.outputs.junit),
       text("--allreduce", "TARGET", "The collectives to train over (default ring, or nccl)",
            o.target),
       value("--device", "NAME", "cpu, cuda or sim (simulated GPUs); by default, the target's",
@@ -90,16 +163,19 @@ Command train_command() {
       toggle("--resume", "Continue from the checkpoint, if there is one", o.resume),
       allow_skips_flag(o.allow_skips),
       json_flag(o.outputs.json)};
-  return {"train", "Train replicas over a target, and compare them with one process",
-          flags + lossy_flags(o.launch) + launch_flags(o.launch) + metrics_flags(o.outputs),
+  return {"train", "Hold your PyTorch script, or our replicas over a target, to one process",
+          noting_names(flags + lossy_flags(o.launch) + launch_flags(o.launch) + metrics_flags(o.outputs), line.given),
+          "  lockstep train my_script.py --ranks 2 --python env/bin/python -- --batch-size 8\n"
           "  lockstep train\n"
           "  lockstep train job.json --ranks 4 --strategy fsdp --allreduce ring@mpi\n"
           "  lockstep train job.json --shards 10,14,20,20 --weighting plain\n"
           "  lockstep train job.json --checkpoint run.safetensors --resume",
-          [state] {
-            if (state->target.empty())
-              state->target = default_target_on(state->device.empty() ? "cpu" : state->device);
-            return run_train(*state);
+          [state] { return is_script(state->options.job) ? train_script(*state) : train_job(*state); },
+          [state](std::vector<std::string>& arguments) {
+            const auto dashes = std::ranges::find(arguments, "--");
+            if (dashes == arguments.end() || std::none_of(arguments.begin(), dashes, is_script)) return;
+            state->script_arguments.assign(dashes + 1, arguments.end());
+            arguments.erase(dashes, arguments.end());
           }};
 }
 

@@ -5,6 +5,7 @@
 #include "collectives/support/time_text.hpp"
 #include "harness/results/quality_file.hpp"
 #include "harness/results/speed_file.hpp"
+#include "properties/scripts/verdict.hpp"
 
 namespace lockstep {
 namespace {
@@ -109,7 +110,7 @@ class MetricsBuilder {
 
   std::vector<MetricGroup> run() {
     if (kind_ == "train") {
-      add_train();
+      document_.find("script") ? add_script() : add_train();
     } else if (kind_ == "bench" || kind_ == "import") {
       const SpeedResults results = read_speed(document_);
       add_sweeps(results.sweeps);
@@ -196,6 +197,31 @@ class MetricsBuilder {
     if (verdict != Status::pass || steps.empty()) return;
     out.add("training_step_seconds", largest(steps));
     out.add_straggler(known_numbers(document_["working_seconds"]), {});
+  }
+
+  void add_script() {
+    const Labels what{{"ranks", std::to_string(document_["ranks"].integer(1, INT32_MAX))},
+                      {"strategy", "script"}};
+    const GroupWriter out = start_group(labels_for(document_["target"].text(), what));
+    out.add_verdict(document_["verdict"].choice<Status>());
+    out.add("run_duration_seconds", finite_number(document_["seconds"]));
+    out.add_findings(document_["findings"]);
+    std::map<Property, std::array<double, 3>> checks;
+    for (const JsonField& check : document_["checks"].items()) {
+      ++checks[check["property"].choice<Property>()].at(
+          static_cast<std::size_t>(check["outcome"].choice<script::Check::Outcome>()));
+    }
+    constexpr std::array outcomes{"held", "failed", "skipped"};
+    for (const auto& [property, counts] : checks) {
+      for (std::size_t i = 0; i < outcomes.size(); ++i)
+        out.add("property_cases", counts.at(i), {{"property", name_of(property)}, {"outcome", outcomes.at(i)}});
+    }
+    if (const auto error = document_.find("gradient_relative_error"))
+      out.add("training_gradient_error_ratio", finite_number(*error));
+    if (const auto reduced = document_.find("reduced_elements")) {
+      out.add("training_reduced_parameters_ratio",
+              finite_number(*reduced) / document_["parameters"].number(1, DBL_MAX));
+    }
   }
 
   void add_sweeps(const std::vector<Sweep>& sweeps) {

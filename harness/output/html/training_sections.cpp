@@ -83,6 +83,15 @@ void add_training_run(const Node& section, const JsonField& document) {
   add_timeline(charts, document);
 }
 
+void add_script_run(const Node& section, const JsonField& document) {
+  section.add("h3", fmt::format("{}, {} ranks", document["script"].text(), number_of(document["ranks"])));
+  section.add("p", "Dropout, autocast and torch.compile were off, and BatchNorm's statistics fixed.");
+  Table table{{"check", "outcome", "detail"}};
+  for (const JsonField& check : document["checks"].items())
+    table.push_back({check["check"].text(), check["outcome"].text(), check["detail"].text()});
+  section.table(table);
+}
+
 void add_training_benchmark(Page& page, const Source& source) {
   std::map<std::string, Curve> curves;
   Table table{
@@ -116,7 +125,10 @@ void add_training_benchmark(Page& page, const Source& source) {
 
 void add_training(Page& page, const Sources& sources) {
   for (const Source& source : sources) {
-    if (source.kind == "train") add_training_run(page.section("Training"), source.document);
+    if (source.kind == "train") {
+      const auto add = source.document.find("script") ? add_script_run : add_training_run;
+      add(page.section("Training"), source.document);
+    }
     if (source.kind == "bench") add_training_benchmark(page, source);
   }
 }

@@ -24,6 +24,7 @@ std::string summary_of(const JsonField& target) {
   if (const auto skipped = target.find("skipped_cases"); skipped && number_of(*skipped) > 0)
     parts.push_back(with_commas(skipped->whole(0, UINT64_MAX)) + " skipped");
   if (const auto losses = target.find("loss")) parts.push_back(counted(losses->size(), "step"));
+  if (target.find("script")) parts.push_back(counted(target["steps"].whole(0, UINT64_MAX), "step"));
   std::set<std::string> findings;
   for (const JsonField& finding : target["findings"].items()) {
     findings.insert(fmt::format("{} ({})", finding["property"].text(),
