@@ -28,10 +28,16 @@ Status ScriptResult::status() const {
   return shortfall().empty() ? Status::pass : Status::skipped;
 }
 
+bool ScriptResult::is_excusable() const {
+  return verdict.failure.empty() && std::ranges::any_of(verdict.checks, [](const auto& check) {
+    return check.outcome == script::Check::Outcome::held && check.property != Property::termination &&
+           check.property != Property::protocol;
+  });
+}
+
 ExitCode ScriptResult::exit_code(bool allow_skips) const {
   if (status() == Status::fail) return exit_violation;
-  const bool is_excused = allow_skips && verdict.failure.empty();
-  return status() == Status::pass || is_excused ? exit_ok : exit_could_not_run;
+  return status() == Status::pass || (allow_skips && is_excusable()) ? exit_ok : exit_could_not_run;
 }
 
 void add_to(Json& document, const ScriptResult& result,

@@ -19,6 +19,8 @@ struct ScriptResult {
   double seconds = 0;
 
   Status status() const;
+  /// Whether --allow-skips accepts its shortfall. The script must have run, and have trained.
+  bool is_excusable() const;
   ExitCode exit_code(bool allow_skips) const;
   /// Says why the script cannot pass although nothing is wrong with it, or nothing if it can.
   std::string shortfall() const;

@@ -43,7 +43,7 @@ Moments moments_of(const Ranks& ranks) {
   return moments;
 }
 
-/// The parameters that some rank holds a copy of, and each rank with the first that has the same.
+/// A rank's copy of a parameter or a shard. `original` is the first rank that holds the same one.
 struct Copy {
   std::size_t parameter;
   std::size_t rank;
@@ -83,6 +83,7 @@ struct Explanation {
   Cause cause = Cause::ranks_differ;
   std::string text{};
   Lines at{};
+  std::optional<std::size_t> parameter{};  ///< The one in which the difference began.
 };
 
 Explanation explain_no_reduction(const StepView& view) {
@@ -104,8 +105,9 @@ Explanation explain_no_reduction(const StepView& view) {
           at};
 }
 
-Explanation explain_gradients(const StepView& view, const Copy& copy,
-                              const StepView::Segment& segment) {
+/// `updates` are the ranks' gradients, which differ in that segment.
+Explanation explain_gradients(const StepView& view, const std::vector<Vector>& updates,
+                              const Copy& copy, const StepView::Segment& segment) {
   for (std::size_t rank = 0; rank < view.world(); ++rank) {
     const std::vector<MicroBatch>& passes = view.step(rank).micro_batches;
     if (passes.empty() || !passes.back().through_ddp || passes.back().synchronised) continue;
@@ -125,9 +127,8 @@ Explanation explain_gradients(const StepView& view, const Copy& copy,
       (view.rank(0).has_ddp || std::ranges::none_of(calls, may_reduce)))
     return explain_no_reduction(view);
 
-  const std::vector<Vector> updates = view.updates();
   const auto has_none = [&](std::size_t rank) {
-    return view.step(rank).update->gradient[copy.parameter].empty();
+    return view.step(rank).update->gradient[segment.parameter].empty();
   };
   if (has_none(copy.rank) != has_none(copy.original)) {
     return {Cause::unsynchronised_unused_parameter,
@@ -188,9 +189,17 @@ Explanation explain_step(const Ranks& ranks, std::size_t index, const Copy& copy
     return {Cause::skipped_update, "only some ranks update it, and they do not share the result",
             ours.at};
   }
-  const std::vector<Vector> updates = view.updates();
-  if (distance(segment->of(updates[copy.rank]), segment->of(updates[copy.original])) != 0)
-    return explain_gradients(view, copy, *segment);
+  // Clipping spreads a difference in one gradient over all of them, so look before it first.
+  for (const std::vector<Vector>& gradients : {view.before_clipping(), view.updates()}) {
+    for (const StepView::Segment& other : view.segments()) {
+      if (gradients.empty() || !ours.held[other.parameter] || !theirs.held[other.parameter] ||
+          distance(other.of(gradients[copy.rank]), other.of(gradients[copy.original])) == 0)
+        continue;
+      Explanation why = explain_gradients(view, gradients, copy, other);
+      why.parameter = other.parameter;
+      return why;
+    }
+  }
   if (ours.learning_rates != theirs.learning_rates) {
     return {Cause::learning_rates_differ,
             fmt::format("the learning rate is {} on rank {} and {} on rank {}",
@@ -228,9 +237,9 @@ Explanation explain_moment(const Ranks& ranks, const std::vector<Snapshot>& mome
 Mistake describe_drift(const Ranks& ranks, const std::vector<Copy>& copies, std::size_t steps_done,
                        const Explanation& why) {
   const Copy& first = copies[0];
-  const std::string& name = ranks[0].parameters[first.parameter].name;
+  const std::string& name = ranks[0].parameters[why.parameter.value_or(first.parameter)].name;
   const auto others = std::ranges::count(copies, first.rank, &Copy::rank) - 1;
-  Mistake mistake{
+  return {
       .symptom = {why.cause,
                   fmt::format("{}: rank {} differs from rank {} in {}{}{}{}",
                               steps_done == 0 ? "before step 0"
@@ -241,7 +250,6 @@ Mistake describe_drift(const Ranks& ranks, const std::vector<Copy>& copies, std:
       .step = steps_done == 0 ? 0 : steps_done - 1,
       .parameter = name,
       .at = why.at};
-  return mistake;
 }
 
 /// A script may share out its last update afterwards, or load a checkpoint on one rank alone. So

@@ -35,7 +35,7 @@ std::string why_not_replicas(const Ranks& ranks) {
   }
   for (std::size_t number = 0; number < ranks.size(); ++number) {
     const Record& rank = ranks[number];
-    if (rank.steps.empty()) return fmt::format("rank {} made no backward pass", number);
+    if (rank.steps.empty()) return fmt::format("rank {} made no backward pass; --verbose shows what the script prints", number);
     if (rank.parameters.empty()) return "no model or optimizer with parameters was found";
     const auto same = [](const Parameter& a, const Parameter& b) {
       return a.name == b.name && a.elements == b.elements;

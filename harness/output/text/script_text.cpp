@@ -53,7 +53,7 @@ std::string format_script_result(const ScriptResult& result, bool allow_skips) {
   if (result.gradient_scale != 1)
     summary += fmt::format("\n  the gradient was declared {:g} times that of one process", result.gradient_scale);
   if (const std::string shortfall = result.shortfall(); !shortfall.empty()) {
-    const bool is_excusable = verdict.failure.empty() && !allow_skips;
+    const bool is_excusable = result.is_excusable() && !allow_skips;
     summary += "\n" + with_indent(shortfall) + (is_excusable ? " (--allow-skips accepts that)" : "");
   }
   blocks.push_back(summary);

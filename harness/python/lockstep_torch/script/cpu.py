@@ -64,6 +64,9 @@ class _Queue:
 def _answer_for_cuda(world: int) -> None:
     answers: dict[str, object] = {
         "set_device": None,
+        "set_device_index": None,
+        "current_device_index": 0,
+        "current_accelerator": torch.device("cpu"),
         "synchronize": None,
         "reset_peak_memory_stats": None,
         "current_device": 0,
@@ -76,13 +79,14 @@ def _answer_for_cuda(world: int) -> None:
     }
 
     # Libraries must go on seeing that there is no GPU, or they would take paths that need one.
-    def answer(name: str) -> None:
-        @replaces(torch.cuda, name)
+    def answer(owner: object, name: str) -> None:
+        @replaces(owner, name)
         def call(original: Function, *args: Any, **kwargs: Any) -> object:
             return answers[name] if stack.called_by_user() else original(*args, **kwargs)
 
     for name in answers:
-        answer(name)
+        answer(torch.cuda, name)
+        answer(getattr(torch, "accelerator", None), name)
     for name in ("Event", "Stream"):
         replaces(getattr(torch.cuda, name), "__new__")(lambda *args, **kwargs: _Queue())
 
