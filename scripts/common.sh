@@ -64,6 +64,25 @@ install_lint_packages() {
   fi
 }
 
+# Exports LOCKSTEP_PYTHON, an interpreter with PyTorch, the frameworks above it, pytest, ruff and
+# mypy. Unless the caller has set it, all that comes from conda-forge, since Debian's PyTorch is too old.
+install_pytorch() {
+  [[ -z ${LOCKSTEP_PYTHON:-} ]] || return 0
+  local prefix=$root/build/pytorch
+  export LOCKSTEP_PYTHON=$prefix/bin/python
+  [[ ! -e $prefix/complete ]] || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "lockstep: install micromamba, or set LOCKSTEP_PYTHON to a Python that has torch," \
+      "transformers, accelerate, lightning, pytest, ruff and mypy" >&2
+    exit 3
+  fi
+  echo "lockstep: installing PyTorch in build/pytorch" >&2
+  rm -rf "$prefix"
+  micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge \
+    python=3.12 pytorch-cpu=2.13 transformers=5.17 accelerate=1.13 lightning=2.6 pytest ruff mypy >&2 || exit 3
+  touch "$prefix/complete"
+}
+
 # Tells a newcomer how long the first build of the CMake target will take. The figures are rounded
 # up from a build on the machine that docs/reference.md describes.
 announce_first_build() {

@@ -139,7 +139,8 @@ int dispatch(const std::vector<Command>& commands, const std::string& about,
                                             : unknown_word("command", first, names));
   }
 
-  if (command != commands.end() && command->take_foreign_words) command->take_foreign_words(arguments);
+  if (command != commands.end() && command->take_foreign_words)
+    command->take_foreign_words(arguments);
 
   const auto refuse_wrong_flags = [&](const std::string& parse_error) {
     if (command == commands.end()) return;

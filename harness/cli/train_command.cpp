@@ -48,12 +48,13 @@ struct TrainLine {
 
 const std::vector<std::string> script_only_flags{"--steps", "--gradient-scale", "--junit"};
 const std::vector<std::string> script_and_job_flags{
-    "JOB",   "--ranks",   "--seed",   "--allow-skips",    "--json", "--timeout",  "--python",
+    "JOB",   "--ranks",   "--seed",  "--allow-skips",    "--json", "--timeout",  "--python",
     "--env", "--verbose", "--label", "--launch-timeout", "--push", "--textfile", "--push-timeout"};
 
 Flags noting_names(Flags flags, std::vector<std::string>& given) {
   for (Flag& flag : flags) {
-    flag.take = [&given, name = flag.name, take = flag.take](const std::vector<std::string>& values) {
+    flag.take = [&given, name = flag.name,
+                 take = flag.take](const std::vector<std::string>& values) {
       given.push_back(name);
       take(values);
     };
@@ -66,9 +67,11 @@ double parse_gradient_scale(Text given, int ranks) {
   if (given == "1/W") return 1.0 / ranks;
   double scale = 0;
   const auto [end, error] = std::from_chars(given.data(), given.data() + given.size(), scale);
-  if (error == std::errc() && end == given.data() + given.size() && scale > 0 && std::isfinite(scale))
+  if (error == std::errc() && end == given.data() + given.size() && scale > 0 &&
+      std::isfinite(scale))
     return scale;
-  throw UsageError(fmt::format("--gradient-scale: expected W, 1/W or a positive number, not '{}'", given));
+  throw UsageError(
+      fmt::format("--gradient-scale: expected W, 1/W or a positive number, not '{}'", given));
 }
 
 int train_script(const TrainLine& line) {
@@ -110,7 +113,8 @@ Command train_command() {
             [&o](Text given) { o.ranks = static_cast<int>(parse_whole(given, 1, max_world)); }),
       value("--steps", "K", "Stop a script after K steps (default 5, or into a second epoch)",
             [&line](Text given) { line.steps = parse_whole(given, 1, 10'000); }),
-      text("--gradient-scale", "X", "A script's gradient is meant to be W, 1/W or X times one process's",
+      text("--gradient-scale", "X",
+           "A script's gradient is meant to be W, 1/W or X times one process's",
            line.gradient_scale),
       text("--junit", "FILE", "Write a script's results as JUnit XML", o.outputs.junit),
       text("--allreduce", "TARGET", "The collectives to train over (default ring, or nccl)",
@@ -163,20 +167,24 @@ Command train_command() {
       toggle("--resume", "Continue from the checkpoint, if there is one", o.resume),
       allow_skips_flag(o.allow_skips),
       json_flag(o.outputs.json)};
-  return {"train", "Hold your PyTorch script, or our replicas over a target, to one process",
-          noting_names(flags + lossy_flags(o.launch) + launch_flags(o.launch) + metrics_flags(o.outputs), line.given),
-          "  lockstep train my_script.py --ranks 2 --python env/bin/python -- --batch-size 8\n"
-          "  lockstep train\n"
-          "  lockstep train job.json --ranks 4 --strategy fsdp --allreduce ring@mpi\n"
-          "  lockstep train job.json --shards 10,14,20,20 --weighting plain\n"
-          "  lockstep train job.json --checkpoint run.safetensors --resume",
-          [state] { return is_script(state->options.job) ? train_script(*state) : train_job(*state); },
-          [state](std::vector<std::string>& arguments) {
-            const auto dashes = std::ranges::find(arguments, "--");
-            if (dashes == arguments.end() || std::none_of(arguments.begin(), dashes, is_script)) return;
-            state->script_arguments.assign(dashes + 1, arguments.end());
-            arguments.erase(dashes, arguments.end());
-          }};
+  return {
+      "train",
+      "Hold your PyTorch script, or our replicas over a target, to one process",
+      noting_names(
+          flags + lossy_flags(o.launch) + launch_flags(o.launch) + metrics_flags(o.outputs),
+          line.given),
+      "  lockstep train my_script.py --ranks 2 --python env/bin/python -- --batch-size 8\n"
+      "  lockstep train\n"
+      "  lockstep train job.json --ranks 4 --strategy fsdp --allreduce ring@mpi\n"
+      "  lockstep train job.json --shards 10,14,20,20 --weighting plain\n"
+      "  lockstep train job.json --checkpoint run.safetensors --resume",
+      [state] { return is_script(state->options.job) ? train_script(*state) : train_job(*state); },
+      [state](std::vector<std::string>& arguments) {
+        const auto dashes = std::ranges::find(arguments, "--");
+        if (dashes == arguments.end() || std::none_of(arguments.begin(), dashes, is_script)) return;
+        state->script_arguments.assign(dashes + 1, arguments.end());
+        arguments.erase(dashes, arguments.end());
+      }};
 }
 
 }  // namespace lockstep

@@ -52,7 +52,8 @@ const std::map<std::string, std::string>& metric_catalogue() {
       {"lockstep_training_gradient_error",
        "The largest difference from the gradient of one process."},
       {"lockstep_training_gradient_error_ratio",
-       "A script's largest distance from the gradient of one process, over that gradient's length."},
+       "A script's largest distance from the gradient of one process, over that gradient's "
+       "length."},
       {"lockstep_training_reduced_parameters_ratio",
        "The elements of gradients that a script reduces in a step, over its parameters."},
       {"lockstep_training_parameter_error",

@@ -214,7 +214,8 @@ class MetricsBuilder {
     constexpr std::array outcomes{"held", "failed", "skipped"};
     for (const auto& [property, counts] : checks) {
       for (std::size_t i = 0; i < outcomes.size(); ++i)
-        out.add("property_cases", counts.at(i), {{"property", name_of(property)}, {"outcome", outcomes.at(i)}});
+        out.add("property_cases", counts.at(i),
+                {{"property", name_of(property)}, {"outcome", outcomes.at(i)}});
     }
     if (const auto error = document_.find("gradient_relative_error"))
       out.add("training_gradient_error_ratio", finite_number(*error));

@@ -14,7 +14,8 @@ void set_attribute(pugi::xml_node node, const char* name, const std::string& val
   node.append_attribute(name) = printable(value).c_str();
 }
 
-pugi::xml_node add_test_case(pugi::xml_node suite, const std::string& target, const std::string& name) {
+pugi::xml_node add_test_case(pugi::xml_node suite, const std::string& target,
+                             const std::string& name) {
   pugi::xml_node test = suite.append_child("testcase");
   set_attribute(test, "classname", target);
   set_attribute(test, "name", name);
@@ -98,8 +99,9 @@ std::string format_junit(const std::vector<TargetResult>& results, bool strict) 
     }
     if (const std::string gaps = result.describe_gaps(); !gaps.empty()) {
       const bool allowed = result.incomplete_reason.empty() && result.skips_allowed;
-      set_attribute(add_test_case(suite, result.target, "ran").append_child(allowed ? "skipped" : "error"),
-                    "message", gaps);
+      set_attribute(
+          add_test_case(suite, result.target, "ran").append_child(allowed ? "skipped" : "error"),
+          "message", gaps);
     }
     if (strict && !result.stale_known_findings.empty()) {
       set_attribute(add_test_case(suite, result.target, "known-findings").append_child("failure"),
@@ -131,7 +133,8 @@ std::string format_junit(const ScriptResult& result, bool allow_skips) {
   }
   if (const std::string shortfall = result.shortfall(); !shortfall.empty()) {
     const char* kind = result.exit_code(allow_skips) == exit_ok ? "skipped" : "error";
-    set_attribute(add_test_case(suite, result.script, "ran").append_child(kind), "message", shortfall);
+    set_attribute(add_test_case(suite, result.script, "ran").append_child(kind), "message",
+                  shortfall);
   }
   return file.finish();
 }

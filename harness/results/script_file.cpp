@@ -9,7 +9,8 @@ Json mistake_to_json(const script::Mistake& mistake) {
   Json json = to_json(mistake.symptom);
   if (mistake.step) json["step"] = *mistake.step;
   if (!mistake.parameter.empty()) json["parameter"] = mistake.parameter;
-  if (!mistake.at.empty()) json.update({{"file", mistake.at[0].file}, {"line", mistake.at[0].line}});
+  if (!mistake.at.empty())
+    json.update({{"file", mistake.at[0].file}, {"line", mistake.at[0].line}});
   if (!mistake.weights.empty())
     json.update({{"weights", mistake.weights}, {"right_weights", mistake.right_weights}});
   return json;
@@ -19,8 +20,9 @@ Json mistake_to_json(const script::Mistake& mistake) {
 
 std::string ScriptResult::shortfall() const {
   if (!verdict.failure.empty() || verdict.has_violation()) return verdict.failure;
-  return verdict.why_no_gradient.empty() ? ""
-                                         : "the gradient was not judged: " + verdict.why_no_gradient;
+  return verdict.why_no_gradient.empty()
+             ? ""
+             : "the gradient was not judged: " + verdict.why_no_gradient;
 }
 
 Status ScriptResult::status() const {
@@ -30,9 +32,9 @@ Status ScriptResult::status() const {
 
 bool ScriptResult::is_excusable() const {
   return verdict.failure.empty() && std::ranges::any_of(verdict.checks, [](const auto& check) {
-    return check.outcome == script::Check::Outcome::held && check.property != Property::termination &&
-           check.property != Property::protocol;
-  });
+           return check.outcome == script::Check::Outcome::held &&
+                  check.property != Property::termination && check.property != Property::protocol;
+         });
 }
 
 ExitCode ScriptResult::exit_code(bool allow_skips) const {
@@ -43,7 +45,8 @@ ExitCode ScriptResult::exit_code(bool allow_skips) const {
 void add_to(Json& document, const ScriptResult& result,
             const std::function<std::string(const script::Mistake&)>& text_of) {
   const script::Verdict& verdict = result.verdict;
-  if (!result.torch.empty()) document["environment"]["versions"]["torch"] = "PyTorch " + result.torch;
+  if (!result.torch.empty())
+    document["environment"]["versions"]["torch"] = "PyTorch " + result.torch;
   document.update({{"script", result.script},
                    {"target", result.script},
                    {"device", result.device},

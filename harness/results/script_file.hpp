@@ -26,7 +26,8 @@ struct ScriptResult {
   std::string shortfall() const;
 };
 
-/// Fills in a results file of the kind "train". Each finding also gets the text that it was shown as.
+/// Fills in a results file of the kind "train". Each finding also gets the text that it was shown
+/// as.
 void add_to(Json& document, const ScriptResult& result,
             const std::function<std::string(const script::Mistake&)>& text_of);
 

@@ -18,10 +18,9 @@ ScriptResult run_and_judge(const ScriptOptions& options, Console& console) {
   const char* who = "the ranks";
   script::ScriptLaunch launch(options.job, options.launch, [&](const script::Record& record) {
     if (!console.wants_progress()) return;
-    console.progress(fmt::format("{:.0f} s, {}: {}", watch.seconds(), who,
-                                 record.steps.empty()
-                                     ? "starting"
-                                     : fmt::format("step {}", record.steps.size() - 1)));
+    console.progress(fmt::format(
+        "{:.0f} s, {}: {}", watch.seconds(), who,
+        record.steps.empty() ? "starting" : fmt::format("step {}", record.steps.size() - 1)));
   });
   const script::RanksRun run = launch.run_ranks();
   who = "one process";
@@ -55,12 +54,12 @@ int run_script(const ScriptOptions& options) {
   console.print(format_script_result(result, options.allow_skips));
 
   Json document = new_results("train", options.job.seed, options.launch);
-  add_to(document, result, [&](const script::Mistake& found) {
-    return format_mistake(result.script, found);
-  });
+  add_to(document, result,
+         [&](const script::Mistake& found) { return format_mistake(result.script, found); });
   int code = outputs.publish(document, result.exit_code(options.allow_skips));
   if (!outputs.junit.empty()) {
-    try_output(code, [&] { write_output(outputs.junit, format_junit(result, options.allow_skips)); });
+    try_output(code,
+               [&] { write_output(outputs.junit, format_junit(result, options.allow_skips)); });
   }
   return code;
 }

@@ -80,7 +80,8 @@ void RecordReader::add_event(const nlohmann::json& event, Record& record) {
   } else if (kind == "epoch") {
     record.epochs.push_back(event.get<Epoch>());
   } else if (kind == "draw") {
-    const auto epoch = std::ranges::find(record.epochs, event.at("key").get<std::string>(), &Epoch::key);
+    const auto epoch =
+        std::ranges::find(record.epochs, event.at("key").get<std::string>(), &Epoch::key);
     if (epoch != record.epochs.end()) epoch->draws.push_back(event.get<Draw>());
   } else if (kind == "model") {
     event.at("parameters").get_to(record.parameters);
@@ -119,7 +120,8 @@ void RecordReader::add_to_step(const std::string& kind, const nlohmann::json& ev
   } else if (kind == "update") {
     // A step may have several optimizers, each for some of the parameters.
     const std::size_t count = record.parameters.size();
-    if (!step.update) step.update = {event.at("at"), calls, Gradient(count), std::vector<bool>(count)};
+    if (!step.update)
+      step.update = {event.at("at"), calls, Gradient(count), std::vector<bool>(count)};
     Update& update = *step.update;
     Gradient gradient = read_gradient(event.at("gradient"), record);
     for (const std::size_t held : event.at("held")) {

@@ -29,10 +29,11 @@ ScriptLaunch::ScriptLaunch(const Job& job, const LaunchOptions& options, Progres
       progress_(std::move(progress)),
       // The weights of each step are kept there, which may be too much for /dev/shm.
       keeper_(std::filesystem::absolute(std::filesystem::temp_directory_path()), options.verbose) {
-  const nlohmann::json settings{{"folder", keeper_.folder()},
-                                {"ranks", job.ranks},
-                                {"steps", job.steps ? nlohmann::json(*job.steps) : nlohmann::json()},
-                                {"seed", job.seed}};
+  const nlohmann::json settings{
+      {"folder", keeper_.folder()},
+      {"ranks", job.ranks},
+      {"steps", job.steps ? nlohmann::json(*job.steps) : nlohmann::json()},
+      {"seed", job.seed}};
   LaunchPlan plan{.command = python_command(options.python, "script.main"),
                   .copies = job.ranks,
                   .environment = options.environment,
@@ -73,7 +74,8 @@ bool ScriptLaunch::look(Readers& readers, Ranks& records) {
     const std::string report = keeper_.read_report();
     const std::vector<std::string> lines = split(keeper_.recent_output(), '\n');
     // Every rank prints the same reason.
-    throw EnvironmentError(lines.empty() || lines.back().empty() ? "Python " + report : lines.back());
+    throw EnvironmentError(lines.empty() || lines.back().empty() ? "Python " + report
+                                                                 : lines.back());
   }
   bool progressed = false;
   for (std::size_t i = 0; i < readers.size(); ++i)
@@ -131,7 +133,8 @@ RanksRun ScriptLaunch::watch(Readers& readers,
     }
     if (classify_standstill(records, pair_calls(records)) != Standstill::cut_off) {
       run.stalled_seconds = limit;
-      ask(readers, records, ".where", 2, [&](std::size_t i) { return records[i].stack.has_value(); });
+      ask(readers, records, ".where", 2,
+          [&](std::size_t i) { return records[i].stack.has_value(); });
     }
     break;
   }

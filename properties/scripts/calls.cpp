@@ -13,11 +13,10 @@ using Sequence = std::vector<const CollectiveCall*>;
 
 std::string describe_call(const CollectiveCall& call) {
   if (call.name == "barrier") return call.name;
-  return fmt::format(
-      "{}{} of {} of {}{}{}", call.name, call.op.empty() ? "" : " " + call.op,
-      counted(call.elements, "element"), call.dtype,
-      call.gradient_of.empty() ? "" : " (the gradient of " + call.gradient_of + ")",
-      call.root < 0 ? "" : fmt::format(" with root {}", call.root));
+  return fmt::format("{}{} of {} of {}{}{}", call.name, call.op.empty() ? "" : " " + call.op,
+                     counted(call.elements, "element"), call.dtype,
+                     call.gradient_of.empty() ? "" : " (the gradient of " + call.gradient_of + ")",
+                     call.root < 0 ? "" : fmt::format(" with root {}", call.root));
 }
 
 std::string when(const CollectiveCall& call) {
@@ -211,8 +210,9 @@ Check judge_termination(const Ranks& ranks, const Pairing& pairing,
     const std::string time = fmt::format("for {:g} s (--timeout allows more)", *stalled_seconds);
     if (first == pairing.waits.end())
       return hang(nullptr, "a send or a receive has found no partner " + time);
-    return hang(first->call, fmt::format("rank {} has waited for {} {}",
-                                         first - pairing.waits.begin(), rank_list(first->absent), time));
+    return hang(first->call,
+                fmt::format("rank {} has waited for {} {}", first - pairing.waits.begin(),
+                            rank_list(first->absent), time));
   }
   const auto has_failed = [](const Record& rank) { return rank.state == State::failed; };
   if (standstill != Standstill::cut_off || std::ranges::any_of(ranks, has_failed))

@@ -28,7 +28,8 @@ std::optional<Vector> fit_weights(const Vector& target, const std::vector<Vector
                                   double tolerance) {
   std::size_t equations = 0;
   for (std::size_t i = 0; i < target.size(); ++i)
-    equations += std::ranges::any_of(parts, [&](const Vector& part) { return part[i] != 0; }) ? 1 : 0;
+    equations +=
+        std::ranges::any_of(parts, [&](const Vector& part) { return part[i] != 0; }) ? 1 : 0;
   if (parts.empty() || equations <= parts.size()) return std::nullopt;
 
   // The gradients have the precision of floats, so the normal equations in doubles lose nothing.

@@ -88,7 +88,8 @@ class Diagnosis {
   std::optional<Vector> fit_parts(const Vector& target) const {
     const std::vector<StepView::Part>& parts = view_.parts();
     std::map<std::size_t, double> rows;
-    for (const auto& part : parts) rows[part.position] += static_cast<double>(part.micro_batch->rows);
+    for (const auto& part : parts)
+      rows[part.position] += static_cast<double>(part.micro_batch->rows);
     const auto share = [&](const StepView::Part& part) {
       return static_cast<double>(part.micro_batch->rows) / std::max(rows[part.position], 1.0);
     };
@@ -97,7 +98,9 @@ class Diagnosis {
       const auto unknown = [&](std::size_t i) {
         return guess == Guess::free ? i : guess == Guess::by_rank ? parts[i].rank : 0;
       };
-      const auto factor = [&](std::size_t i) { return guess == Guess::by_rows ? share(parts[i]) : 1; };
+      const auto factor = [&](std::size_t i) {
+        return guess == Guess::by_rows ? share(parts[i]) : 1;
+      };
       std::vector<Vector> sums;
       for (std::size_t i = 0; i < parts.size(); ++i) {
         sums.resize(std::max(sums.size(), unknown(i) + 1), Vector(target.size()));
@@ -106,7 +109,8 @@ class Diagnosis {
       const std::optional<Vector> fitted = fit_weights(target, sums, tolerance_);
       if (!fitted) continue;
       Vector weights;
-      for (std::size_t i = 0; i < parts.size(); ++i) weights.push_back(factor(i) * (*fitted)[unknown(i)]);
+      for (std::size_t i = 0; i < parts.size(); ++i)
+        weights.push_back(factor(i) * (*fitted)[unknown(i)]);
       return weights;
     }
     return std::nullopt;
@@ -122,9 +126,10 @@ class Diagnosis {
   }
 
   Mistake scaled(double scale) const {
-    Mistake mistake{.symptom = {Cause::wrong_gradient,
-                                fmt::format("the gradient is {:.4g} times that of one process", scale)},
-                    .at = reduction_line()};
+    Mistake mistake{
+        .symptom = {Cause::wrong_gradient,
+                    fmt::format("the gradient is {:.4g} times that of one process", scale)},
+        .at = reduction_line()};
     Symptom& symptom = mistake.symptom;
     const auto intended = [&](const char* flag) {
       symptom.notes.push_back(fmt::format("if that is intended, say --gradient-scale {}", flag));
@@ -146,11 +151,12 @@ class Diagnosis {
   Mistake clipped_by_shard(Vector weights) const {
     for (double& weight : weights) weight = 1 / weight;
     const Step& step = view_.step(0);
-    return {.symptom = {Cause::clipped_by_shard_norm,
-                        fmt::format("the ranks' shards of the gradient are {} times those of one "
-                                    "process: each is scaled by a number of its own, such as its norm",
-                                    list_numbers(weights))},
-            .at = step.clips.empty() ? step.update->at : step.clips.back().at};
+    return {
+        .symptom = {Cause::clipped_by_shard_norm,
+                    fmt::format("the ranks' shards of the gradient are {} times those of one "
+                                "process: each is scaled by a number of its own, such as its norm",
+                                list_numbers(weights))},
+        .at = step.clips.empty() ? step.update->at : step.clips.back().at};
   }
 
   /// The micro-batch whose ranks are furthest from their right weights.
@@ -179,8 +185,8 @@ class Diagnosis {
       targets.push_back(static_cast<double>(part.micro_batch->targets));
     }
     const auto total = [](const Vector& v) { return std::accumulate(v.begin(), v.end(), 0.0); };
-    const bool is_mean_of_means =
-        are_equal(mistake.weights) && is_about(total(mistake.weights), total(mistake.right_weights));
+    const bool is_mean_of_means = are_equal(mistake.weights) &&
+                                  is_about(total(mistake.weights), total(mistake.right_weights));
     Symptom& symptom = mistake.symptom;
     symptom.cause = is_mean_of_means ? Cause::plain_mean : Cause::wrong_shard_weights;
     symptom.message = fmt::format(

@@ -12,7 +12,8 @@ namespace lockstep::script {
 namespace {
 
 /// The relative distance that rounding in a type explains. In float32 it is 256 of the type's
-/// steps, where right scripts stay within a few. Doubles get the same, since scripts count in floats.
+/// steps, where right scripts stay within a few. Doubles get the same, since scripts count in
+/// floats.
 double tolerance_of(const std::string& dtype) {
   if (dtype == "bfloat16") return 4 * 0x1p-7;
   if (dtype == "float16") return 8 * 0x1p-10;
@@ -100,7 +101,8 @@ class StepJudge {
     Vector scaled;
     add_scaled(scaled, one_.order.gradient_scale, raw_);
     if (one_.order.feed == Feed::arguments && !agrees(scaled, wanted)) {
-      return "the script scales its gradient by a number that may be counted from its data, and has "
+      return "the script scales its gradient by a number that may be counted from its data, and "
+             "has "
              "no DataLoader through which one process could be given the ranks' samples";
     }
     return "";
@@ -133,7 +135,8 @@ class StepJudge {
 
   std::string likely_reason() const {
     if (is_compressed()) return "the gradients seem to be compressed";
-    if (own_.update->random) return "random numbers are drawn between the backward pass and the update";
+    if (own_.update->random)
+      return "random numbers are drawn between the backward pass and the update";
     for (const StepView::Part& part : view_.parts()) {
       const Epoch* epoch = view_.rank(part.rank).find_epoch(part.micro_batch->epoch);
       if (epoch != nullptr && std::ranges::any_of(epoch->draws, &Draw::random_collator))
@@ -231,9 +234,10 @@ class Tally {
   GradientVerdict verdict() {
     GradientVerdict verdict{.error = error_};
     if (mistake_) {
-      mistake_->symptom.notes.push_back(fmt::format("seen in {} of {}", with_commas(blamed_),
-                                                    counted(steps_, "step")));
-      const bool is_weighting = info_of(mistake_->symptom.cause).property == Property::shard_weighting;
+      mistake_->symptom.notes.push_back(
+          fmt::format("seen in {} of {}", with_commas(blamed_), counted(steps_, "step")));
+      const bool is_weighting =
+          info_of(mistake_->symptom.cause).property == Property::shard_weighting;
       verdict.equivalence.skip("the ranks are weighted wrongly");
       verdict.weighting.skip("the gradient is wrong");
       (is_weighting ? verdict.weighting : verdict.equivalence).fail(*mistake_);
@@ -255,8 +259,9 @@ class Tally {
     if (unequal_ > 0) {
       verdict.weighting.hold("in " + counted(unequal_, "step") + " with unequal shards");
     } else {
-      verdict.weighting.skip("the ranks had equal numbers of rows, and of targets where a "
-                             "cross-entropy counted them");
+      verdict.weighting.skip(
+          "the ranks had equal numbers of rows, and of targets where a "
+          "cross-entropy counted them");
     }
     return verdict;
   }
@@ -271,10 +276,11 @@ class Tally {
   }
 
   std::string describe_agreement() const {
-    std::string text = fmt::format(
-        "within {:.1e} of one process in {}{}", *error_,
-        agreed_ == steps_ ? counted(steps_, "step") : fmt::format("{} of {} steps", agreed_, steps_),
-        clipped_ > 0 ? ", before and after clipping" : "");
+    std::string text =
+        fmt::format("within {:.1e} of one process in {}{}", *error_,
+                    agreed_ == steps_ ? counted(steps_, "step")
+                                      : fmt::format("{} of {} steps", agreed_, steps_),
+                    clipped_ > 0 ? ", before and after clipping" : "");
     if (tolerance_ > 1e-3)
       text += fmt::format("; rounding hides a mistake of less than {:.1g}%", 100 * tolerance_);
     return agreed_ == steps_ ? text : text + "; not in the others: " + why_not_;

@@ -41,7 +41,9 @@ std::vector<std::string> sorted_rows(const Passes& passes) {
 bool is_near(double a, double b) { return std::abs(a - b) <= 1e-6 * std::abs(b); }
 
 bool have_one_factor(const Passes& theirs, const Passes& ours) {
-  const auto is_same = [&](const MicroBatch* pass) { return is_near(pass->factor, ours[0]->factor); };
+  const auto is_same = [&](const MicroBatch* pass) {
+    return is_near(pass->factor, ours[0]->factor);
+  };
   return std::ranges::all_of(theirs, is_same) && std::ranges::all_of(ours, is_same);
 }
 
@@ -124,7 +126,8 @@ std::optional<Order> next_order(const Ranks& ranks, const std::vector<OneProcess
     if (order.feed != Feed::samples || order.gradient_scale != gradient_scale ||
         !divides_by_own_batch_size(theirs, ours))
       return std::nullopt;
-    order.gradient_scale *= static_cast<double>(theirs[0]->rows) / static_cast<double>(ours[0]->rows);
+    order.gradient_scale *=
+        static_cast<double>(theirs[0]->rows) / static_cast<double>(ours[0]->rows);
     return order;
   }
 
@@ -132,13 +135,15 @@ std::optional<Order> next_order(const Ranks& ranks, const std::vector<OneProcess
   for (const OneProcess& run : runs) {
     if (!has_first_step(run) || !run.record.steps[0].update) continue;
     const std::size_t own = run.record.steps[0].micro_batches.size();
-    if (theirs.size() % own == 0 && world % (theirs.size() / own) == 0) merged = theirs.size() / own;
+    if (theirs.size() % own == 0 && world % (theirs.size() / own) == 0)
+      merged = theirs.size() / own;
   }
   std::vector<Order> orders;
   const auto has_epoch = [](const MicroBatch* pass) { return !pass->epoch.empty(); };
   if (std::ranges::all_of(theirs, has_epoch)) {
     const bool sliced = slices_batches_by_hand(ranks);
-    orders.push_back({Feed::samples, steps, sliced ? 1 : world, sliced ? 1 : merged, gradient_scale});
+    orders.push_back(
+        {Feed::samples, steps, sliced ? 1 : world, sliced ? 1 : merged, gradient_scale});
   }
   orders.push_back({Feed::own, steps, world, world, gradient_scale});
   if (std::ranges::all_of(theirs, [](const MicroBatch* pass) { return pass->forwards == 1; }))

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "properties/scripts/record.hpp"
 #include "collectives/support/names.hpp"
+#include "properties/scripts/record.hpp"
 
 // The run of the script in a world of one, which stands for all ranks together.
 namespace lockstep::script {

@@ -148,8 +148,8 @@ Explanation explain_gradients(const StepView& view, const std::vector<Vector>& u
             "of their own",
             update.at};
   }
-  const auto reduction = std::ranges::find(calls, view.parameter(segment).name,
-                                           &CollectiveCall::gradient_of);
+  const auto reduction =
+      std::ranges::find(calls, view.parameter(segment).name, &CollectiveCall::gradient_of);
   if (reduction != calls.end() && reduction->name == "reduce")
     return {Cause::gradient_not_reduced, "reduce gives the sum to its root alone", reduction->at};
   const std::vector<Vector> own = view.local_sums();
@@ -157,16 +157,15 @@ Explanation explain_gradients(const StepView& view, const std::vector<Vector>& u
     return length(other.of(updates[0])) > 0 &&
            distance(other.of(updates[copy.rank]), other.of(updates[copy.original])) == 0;
   });
-  if (reduction == calls.end() &&
-      (is_multiple(piece(updates[copy.rank]), piece(own[copy.rank])) ||
-       (segment.size == 1 && agrees_elsewhere))) {
-    return {Cause::gradient_not_reduced,
-            !view.parameter(segment).in_module
-                ? "it is in no module, so nothing reduces its gradient"
-            : agrees_elsewhere
-                ? "each rank updates it with its own gradient, which the reduction leaves out"
-                : "each rank updates with its own gradient: the result of the reduction is not used",
-            update.at};
+  if (reduction == calls.end() && (is_multiple(piece(updates[copy.rank]), piece(own[copy.rank])) ||
+                                   (segment.size == 1 && agrees_elsewhere))) {
+    return {
+        Cause::gradient_not_reduced,
+        !view.parameter(segment).in_module ? "it is in no module, so nothing reduces its gradient"
+        : agrees_elsewhere
+            ? "each rank updates it with its own gradient, which the reduction leaves out"
+            : "each rank updates with its own gradient: the result of the reduction is not used",
+        update.at};
   }
   return {Cause::ranks_differ,
           "the ranks' gradients differ at the update, although gradients were reduced", update.at};
@@ -239,17 +238,16 @@ Mistake describe_drift(const Ranks& ranks, const std::vector<Copy>& copies, std:
   const Copy& first = copies[0];
   const std::string& name = ranks[0].parameters[why.parameter.value_or(first.parameter)].name;
   const auto others = std::ranges::count(copies, first.rank, &Copy::rank) - 1;
-  return {
-      .symptom = {why.cause,
-                  fmt::format("{}: rank {} differs from rank {} in {}{}{}{}",
-                              steps_done == 0 ? "before step 0"
-                                              : fmt::format("after step {}", steps_done - 1),
-                              first.rank, first.original, name,
-                              others == 0 ? "" : fmt::format(" and {} more", others),
-                              why.text.empty() ? "" : ": ", why.text)},
-      .step = steps_done == 0 ? 0 : steps_done - 1,
-      .parameter = name,
-      .at = why.at};
+  return {.symptom = {why.cause,
+                      fmt::format("{}: rank {} differs from rank {} in {}{}{}{}",
+                                  steps_done == 0 ? "before step 0"
+                                                  : fmt::format("after step {}", steps_done - 1),
+                                  first.rank, first.original, name,
+                                  others == 0 ? "" : fmt::format(" and {} more", others),
+                                  why.text.empty() ? "" : ": ", why.text)},
+          .step = steps_done == 0 ? 0 : steps_done - 1,
+          .parameter = name,
+          .at = why.at};
 }
 
 /// A script may share out its last update afterwards, or load a checkpoint on one rank alone. So
@@ -281,7 +279,8 @@ Check judge_replicas(const Ranks& ranks, std::size_t steps) {
     std::vector<const Digests*> weights;
     for (const Snapshot& snapshot : moment) weights.push_back(snapshot.weights);
     if (const std::vector<Copy> parted = differing(copies, weights); !parted.empty())
-      return check.fail(describe_drift(ranks, parted, done, explain_moment(ranks, moment, parted[0])));
+      return check.fail(
+          describe_drift(ranks, parted, done, explain_moment(ranks, moment, parted[0])));
     compared += done > 0 ? 1 : 0;
   }
   const std::size_t done = ranks[0].steps.size();

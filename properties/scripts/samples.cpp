@@ -119,7 +119,8 @@ std::optional<Mistake> find_duplicates(const SharedEpoch& epoch, const Overlap& 
     return own->batches * own->draws[0].indices.size() + own->draws[0].indices.size() > own->size;
   };
   const bool same_shard = overlap.uses.size() * epoch.size() == overlap.drawn;
-  const bool unsharded = std::ranges::all_of(epoch, draws_all) && (epoch[0]->batches > 1 || same_shard);
+  const bool unsharded =
+      std::ranges::all_of(epoch, draws_all) && (epoch[0]->batches > 1 || same_shard);
   const auto& [index, uses] = *example;
   return Mistake{
       .symptom = {unsharded || same_shard ? Cause::no_sampler : Cause::duplicate_samples,
@@ -208,9 +209,10 @@ Check judge_samples(const Ranks& ranks) {
   }
   return check.fail(
       {.symptom = {Cause::no_sampler,
-                   fmt::format("rank {} gave the model the same rows as rank 0 in each of {}: shard "
-                               "the data, or seed its generator by rank",
-                               *inputs.twin, counted(inputs.steps, "step"))},
+                   fmt::format(
+                       "rank {} gave the model the same rows as rank 0 in each of {}: shard "
+                       "the data, or seed its generator by rank",
+                       *inputs.twin, counted(inputs.steps, "step"))},
        .step = 0,
        .at = epochs.empty() ? Lines() : epochs[0][0]->at});
 }

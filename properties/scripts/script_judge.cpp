@@ -23,7 +23,8 @@ std::string describe_failure(const RanksRun& run, const Pairing& pairing) {
       first = &rank;
   }
   if (first != nullptr)
-    return fmt::format("the script failed on rank {}:\n{}", first - run.ranks.data(), first->failure);
+    return fmt::format("the script failed on rank {}:\n{}", first - run.ranks.data(),
+                       first->failure);
   if (!run.stalled_seconds) return "";
   return fmt::format("the script made no progress for {:g} s; --timeout allows more\n{}",
                      *run.stalled_seconds, joined(describe_stacks(run.ranks, pairing), "\n"));
@@ -35,7 +36,9 @@ std::string why_not_replicas(const Ranks& ranks) {
   }
   for (std::size_t number = 0; number < ranks.size(); ++number) {
     const Record& rank = ranks[number];
-    if (rank.steps.empty()) return fmt::format("rank {} made no backward pass; --verbose shows what the script prints", number);
+    if (rank.steps.empty())
+      return fmt::format("rank {} made no backward pass; --verbose shows what the script prints",
+                         number);
     if (rank.parameters.empty()) return "no model or optimizer with parameters was found";
     const auto same = [](const Parameter& a, const Parameter& b) {
       return a.name == b.name && a.elements == b.elements;
@@ -92,7 +95,8 @@ Verdict judge_script(const RanksRun& run, double gradient_scale,
     samples = judge_samples(ranks);
     shuffle = judge_shuffle(ranks);
     traffic = judge_traffic(ranks, steps);
-    if (replicas.outcome == Check::Outcome::failed) steps = std::min(steps, *replicas.mistakes[0].step);
+    if (replicas.outcome == Check::Outcome::failed)
+      steps = std::min(steps, *replicas.mistakes[0].step);
 
     std::vector<OneProcess> runs;
     while (const auto order = steps > 0 && verdict.failure.empty()
@@ -100,12 +104,12 @@ Verdict judge_script(const RanksRun& run, double gradient_scale,
                                   : std::nullopt)
       runs.push_back({*order, run_one_process(*order)});
     if (runs.empty()) {
-      gradients = skip_gradients(
-          !verdict.failure.empty()                     ? "the run did not finish"
-          : pairing.mismatch                           ? "the ranks' calls do not match"
-          : replicas.outcome == Check::Outcome::failed ? "the replicas differ"
-          : ranks[0].steps[0].update                   ? "the ranks made no update together"
-                                                       : "no torch.optim optimizer made an update");
+      gradients =
+          skip_gradients(!verdict.failure.empty() ? "the run did not finish"
+                         : pairing.mismatch       ? "the ranks' calls do not match"
+                         : replicas.outcome == Check::Outcome::failed ? "the replicas differ"
+                         : ranks[0].steps[0].update ? "the ranks made no update together"
+                                                    : "no torch.optim optimizer made an update");
     } else {
       const OneProcess& one = most_telling(ranks, runs);
       gradients = judge_gradients(ranks, one);

@@ -38,15 +38,14 @@ std::optional<Mistake> find_excess(const Record& rank, std::size_t index, std::u
   const std::vector<std::uint64_t> reduced = reduced_by_pass(rank, step);
   const auto whole_passes = std::ranges::count_if(reduced, [&](auto n) { return n >= needed; });
   const auto mistake = [&](Cause cause, const std::string& why) {
-    return Mistake{.symptom = {cause, fmt::format("step {}: {} were reduced for {}, {:.3g} times "
-                                                  "what is needed: {}",
-                                                  index, counted(total, "element"),
-                                                  counted(needed, "parameter"),
-                                                  static_cast<double>(total) /
-                                                      static_cast<double>(needed),
-                                                  why)},
-                   .step = index,
-                   .at = line_of_reduction(rank, step)};
+    return Mistake{
+        .symptom = {cause,
+                    fmt::format("step {}: {} were reduced for {}, {:.3g} times "
+                                "what is needed: {}",
+                                index, counted(total, "element"), counted(needed, "parameter"),
+                                static_cast<double>(total) / static_cast<double>(needed), why)},
+        .step = index,
+        .at = line_of_reduction(rank, step)};
   };
   if (whole_passes > 1) {
     return mistake(Cause::synchronised_every_micro_batch,
@@ -86,7 +85,8 @@ TrafficVerdict judge_traffic(const Ranks& ranks, std::size_t steps) {
   const std::string figures = fmt::format("{} reduced in a step, for {}", counted(most, "element"),
                                           counted(rank.trained_elements(), "parameter"));
   if (most == 0) {
-    check.skip(steps == 0 ? "no update was made on all ranks" : "no reduction of a gradient was seen");
+    check.skip(steps == 0 ? "no update was made on all ranks"
+                          : "no reduction of a gradient was seen");
   } else if (most < 2 * rank.trained_elements()) {
     check.hold(figures);
   } else {

@@ -84,8 +84,10 @@ void add_training_run(const Node& section, const JsonField& document) {
 }
 
 void add_script_run(const Node& section, const JsonField& document) {
-  section.add("h3", fmt::format("{}, {} ranks", document["script"].text(), number_of(document["ranks"])));
-  section.add("p", "Dropout, autocast and torch.compile were off, and BatchNorm's statistics fixed.");
+  section.add("h3",
+              fmt::format("{}, {} ranks", document["script"].text(), number_of(document["ranks"])));
+  section.add("p",
+              "Dropout, autocast and torch.compile were off, and BatchNorm's statistics fixed.");
   Table table{{"check", "outcome", "detail"}};
   for (const JsonField& check : document["checks"].items())
     table.push_back({check["check"].text(), check["outcome"].text(), check["detail"].text()});

@@ -10,6 +10,7 @@ from typing import Any, Callable
 
 import torch
 import torch.distributed as dist
+from torch._C._distributed_c10d import FileStore
 from torch.utils import _pytree as pytree
 
 from . import stack
@@ -39,7 +40,7 @@ _OPERATORS = {
     "receive": ("recv_", "recv_any_source_"),
 }
 _PYTHON_INTERFACE = ("distributed/distributed_c10d.py", "distributed/c10d_logger.py")
-_REDUCTIONS = {int(op): name for name, op in dist.ReduceOp.RedOpType.__members__.items()}
+_REDUCTIONS = {op.value: name for name, op in dist.ReduceOp.RedOpType.__members__.items()}
 
 # The kernels stay registered for as long as this object lives.
 _library = torch.library.Library("c10d", "IMPL")
@@ -49,11 +50,22 @@ def meet_through_file(path: str, rank: int, world: int) -> None:
     """Takes the place of torchrun's store, which would listen on every network interface."""
     numbers = itertools.count()
 
-    def meet(url: str, **kwargs: Any) -> Iterator[tuple[dist.Store, int, int]]:
-        yield dist.FileStore(f"{path}-{next(numbers)}", world), rank, world
+    def meet(url: str, **kwargs: Any) -> Iterator[tuple[FileStore, int, int]]:
+        yield FileStore(f"{path}-{next(numbers)}", world), rank, world
 
     handlers = importlib.import_module("torch.distributed.rendezvous")._rendezvous_handlers
     handlers.update(env=meet, tcp=meet, file=meet)
+
+
+def _name_of(reduction: Any) -> str:
+    if hasattr(reduction, "op"):
+        return _REDUCTIONS[reduction.op()]
+    # Older versions do not let a kernel read it. Calls from C++ are DDP's, which are sums.
+    for frame in stack.frames():
+        if frame.f_code.co_filename.endswith(_PYTHON_INTERFACE[0]) and "op" in frame.f_locals:
+            named = frame.f_locals["op"]
+            return str(getattr(named, "op", named).name)
+    return "SUM"
 
 
 def _describe(arguments: dict[str, Any]) -> tuple[list[torch.Tensor], dict[str, Any]]:
@@ -64,7 +76,7 @@ def _describe(arguments: dict[str, Any]) -> tuple[list[torch.Tensor], dict[str, 
     return tensors, {
         "group": group.group_name,
         "members": sorted(members),
-        "op": _REDUCTIONS[arguments["reduce_op"].op()] if "reduce_op" in arguments else "",
+        "op": _name_of(arguments["reduce_op"]) if "reduce_op" in arguments else "",
         "root": arguments.get("root_rank", -1),
         "elements": sum(tensor.numel() for tensor in tensors),
         "dtype": str(tensors[0].dtype).removeprefix("torch.") if tensors else "",

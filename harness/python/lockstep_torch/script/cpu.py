@@ -13,7 +13,7 @@ from torch.distributed import device_mesh
 from torch.overrides import TorchFunctionMode
 
 from . import stack
-from .patching import Function, fix_argument, replaces
+from .patching import Function, fix_argument, keep_mode, replaces
 
 
 def _on_cpu(device: object) -> object:
@@ -119,4 +119,4 @@ def run_on_cpu(world: int) -> None:
     _use_gloo()
     fix_argument(torch, "load", 1, "map_location", "cpu")
     fix_argument(torch, "set_default_device", 0, "device", "cpu")
-    _CpuMode().__enter__()
+    keep_mode(_CpuMode())

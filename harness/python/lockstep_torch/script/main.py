@@ -26,7 +26,9 @@ def _why_pytorch_cannot_run() -> str:
         return f"{sys.executable} cannot import torch ({error}); {mend}"
     if tuple(map(int, torch.__version__.split(".")[:2])) < _OLDEST_PYTORCH:
         oldest = ".".join(map(str, _OLDEST_PYTORCH))
-        return f"{sys.executable} has PyTorch {torch.__version__}, and scripts need {oldest} or later"
+        return (
+            f"{sys.executable} has PyTorch {torch.__version__}, and scripts need {oldest} or later"
+        )
     if not torch.distributed.is_available():
         return f"the PyTorch of {sys.executable} was built without torch.distributed; {mend}"
     return ""

@@ -23,7 +23,7 @@ Region = tuple[slice, ...]
 
 
 def _local(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor.detach().to_local() if isinstance(tensor, DTensor) else tensor.detach()
+    return tensor.to_local().detach() if isinstance(tensor, DTensor) else tensor.detach()
 
 
 def _region(tensor: torch.Tensor) -> Region:

@@ -42,6 +42,11 @@ def fix_argument(owner: object, name: str, position: int, keyword: str, value: o
         return original(*args, **{**kwargs, keyword: value})
 
 
+def keep_mode(mode: Any) -> None:
+    """Turns a TorchFunctionMode on for the rest of the process."""
+    mode.__enter__()
+
+
 class _ImportWatcher:
     def __init__(self, name: str, action: Callable[[Any], None]) -> None:
         self.name = name

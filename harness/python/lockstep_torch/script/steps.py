@@ -24,7 +24,7 @@ from . import stack
 from .inputs import Forward, LossWatcher, Swap, describe_forward, tensors_in
 from .noise import random_state, turn_off_tf32
 from .parameters import Model, is_fsdp, parameters_of, sketch
-from .patching import Function, replaces
+from .patching import Function, keep_mode, replaces
 from .record import Record
 
 
@@ -75,7 +75,7 @@ class StepWatcher:
         for owner in (nn.utils, nn.utils.clip_grad):
             for name in ("clip_grad_norm_", "clip_grad_value_", "clip_grads_with_norm_"):
                 replaces(owner, name)(self._clip)
-        self.loss.__enter__()
+        keep_mode(self.loss)
 
     def collective_context(self, tensors: list[torch.Tensor]) -> dict[str, Any]:
         context: dict[str, Any] = {"in_backward": self.is_in_backward}
