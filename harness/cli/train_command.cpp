@@ -111,7 +111,7 @@ Command train_command() {
       word("JOB", "A job.json, or your PyTorch SCRIPT.py (default: a built-in job)", o.job),
       value("--ranks", "N", "Replicas (default 4, or 2 for a script)",
             [&o](Text given) { o.ranks = static_cast<int>(parse_whole(given, 1, max_world)); }),
-      value("--steps", "K", "Stop a script after K steps (default 5, or into a second epoch)",
+      value("--steps", "K", "Stop a script after K steps (default: as many as are cheap)",
             [&line](Text given) { line.steps = parse_whole(given, 1, 10'000); }),
       text("--gradient-scale", "X",
            "A script's gradient is meant to be W, 1/W or X times one process's",

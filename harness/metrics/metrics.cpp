@@ -1,5 +1,6 @@
 #include "harness/metrics/metrics.hpp"
 
+#include <array>
 #include <cfloat>
 
 #include "collectives/support/time_text.hpp"

@@ -19,7 +19,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CollectiveCall, name, op, group,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Draw, indices, contents, random_samples,
                                                 random_collator)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Epoch, key, at, size, batches, shuffles, repeats,
-                                                fills_batches, covers_all)
+                                                fills_batches, shard, shards, order)
 
 namespace {
 
@@ -27,6 +27,12 @@ void record_failure(Record& record, std::string failure, double time) {
   record.state = Record::State::failed;
   record.failure = std::move(failure);
   record.failure_time = time;
+}
+
+Epoch& epoch_of(const nlohmann::json& event, Record& record) {
+  const auto found =
+      std::ranges::find(record.epochs, event.at("key").get<std::string>(), &Epoch::key);
+  return record.epochs.at(static_cast<std::size_t>(found - record.epochs.begin()));
 }
 
 std::string describe_exit(int code) {
@@ -80,9 +86,11 @@ void RecordReader::add_event(const nlohmann::json& event, Record& record) {
   } else if (kind == "epoch") {
     record.epochs.push_back(event.get<Epoch>());
   } else if (kind == "draw") {
-    const auto epoch =
-        std::ranges::find(record.epochs, event.at("key").get<std::string>(), &Epoch::key);
-    if (epoch != record.epochs.end()) epoch->draws.push_back(event.get<Draw>());
+    epoch_of(event, record).draws.push_back(event.get<Draw>());
+  } else if (kind == "data set") {
+    Epoch& epoch = epoch_of(event, record);
+    epoch.data_set = event.value("data_set", "");
+    epoch.subset = event.value("subset", "");
   } else if (kind == "model") {
     event.at("parameters").get_to(record.parameters);
     event.at("unsupported").get_to(record.unsupported);
@@ -102,7 +110,8 @@ void RecordReader::add_to_step(const std::string& kind, const nlohmann::json& ev
   const std::size_t calls = record.calls.size();
   if (kind == "backward") {
     step.micro_batches.push_back({event.at("at"), calls, event.at("through_ddp"),
-                                  event.at("synchronised"), event.at("random")});
+                                  event.at("synchronised"), event.at("random"),
+                                  event.at("moved_weights")});
   } else if (kind == "local gradient") {
     MicroBatch& pass = step.micro_batches.back();
     pass.local = read_gradient(event.at("gradient"), record);
@@ -112,7 +121,10 @@ void RecordReader::add_to_step(const std::string& kind, const nlohmann::json& ev
     event.at("targets").get_to(pass.targets);
     event.at("row_digests").get_to(pass.row_digests);
     event.at("factor").get_to(pass.factor);
+    event.at("is_mean").get_to(pass.is_mean);
     event.at("normalised_by_hand").get_to(pass.normalised_by_hand);
+    event.at("tokens").get_to(pass.tokens);
+    pass.draws = event.value("draws", 0U);
     pass.epoch = event.value("epoch", "");
   } else if (kind == "clip") {
     step.clips.push_back({event.at("at"), calls, step.micro_batches.size(),

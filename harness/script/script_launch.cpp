@@ -48,7 +48,8 @@ ScriptLaunch::ScriptLaunch(const Job& job, const LaunchOptions& options, Progres
 
 ScriptLaunch::~ScriptLaunch() { put_checkpoints_back(); }
 
-/// Each folder saved-* holds a link to a file that `torch.save` wrote, and what was there before.
+/// Each folder saved-* holds a link to a file that `torch.save` wrote, or to a folder that was made
+/// for one, and a copy of the file that was there before.
 void ScriptLaunch::put_checkpoints_back() const {
   namespace fs = std::filesystem;
   std::error_code error;
@@ -60,7 +61,7 @@ void ScriptLaunch::put_checkpoints_back() const {
       fs::copy_file(old, path, fs::copy_options::overwrite_existing, error);
       if (!error) fs::last_write_time(path, fs::last_write_time(old, error), error);
     } else if (!error) {
-      fs::remove(path, error);
+      fs::remove_all(path, error);
     }
     fs::remove_all(entry.path(), error);
   }
@@ -168,8 +169,8 @@ Record ScriptLaunch::run_one_process(const Order& order, const Ranks& ranks) {
   write_file(readers[0].path() + ".order", json.dump());
   bool is_checked = false;
   const auto is_useless = [&](const Ranks& one) {
-    if (one[0].steps.size() < 2 || std::exchange(is_checked, true)) return false;
-    return !why_unlike(ranks, {order, one[0]}, 0).empty();
+    if (one[0].steps.size() < 3 || std::exchange(is_checked, true)) return false;
+    return !is_of_use(ranks, {order, one[0]});
   };
   return std::move(watch(readers, is_useless).ranks[0]);
 }

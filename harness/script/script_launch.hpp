@@ -28,7 +28,7 @@ class ScriptLaunch {
 
   /// Throws EnvironmentError if the interpreter cannot run PyTorch.
   RanksRun run_ranks();
-  /// Ends the run early if its first step is unlike the ranks'.
+  /// Ends the run early if its first steps are unlike the ranks'.
   Record run_one_process(const Order& order, const Ranks& ranks);
 
  private:

@@ -145,6 +145,13 @@ class Diagnosis {
           "by the count of all ranks, needs a factor of W where the gradients are averaged";
       intended("1/W");
     }
+    if (!view_.parts().empty() && view_.parts()[0].micro_batch->normalised_by_hand &&
+        symptom.cause == Cause::wrong_gradient) {
+      symptom.notes.emplace_back(
+          "one process had the rows of all ranks in its batch, so check any constant that stands "
+          "for "
+          "the batch's size");
+    }
     return mistake;
   }
 
@@ -174,26 +181,35 @@ class Diagnosis {
   Mistake reweighted(const Vector& got, const Vector& wanted) const {
     const std::size_t position = worst_position(got, wanted);
     Mistake mistake{.at = backward_line()};
-    Vector rows;
-    Vector targets;
-    for (std::size_t i = 0; i < got.size(); ++i) {
-      const StepView::Part& part = view_.parts()[i];
-      if (part.position != position) continue;
-      mistake.weights.push_back(got[i]);
-      mistake.right_weights.push_back(wanted[i]);
-      rows.push_back(static_cast<double>(part.micro_batch->rows));
-      targets.push_back(static_cast<double>(part.micro_batch->targets));
+    const std::vector<StepView::Part>& parts = view_.parts();
+    // If a rank's micro-batches all have one weight, it is the rank's whole share that is weighted.
+    bool is_by_rank = true;
+    for (std::size_t i = 1; i < parts.size(); ++i) {
+      is_by_rank =
+          is_by_rank && (parts[i].rank != parts[i - 1].rank ||
+                         (is_about(got[i], got[i - 1]) && is_about(wanted[i], wanted[i - 1])));
+    }
+    Vector rows(view_.world());
+    Vector targets(view_.world());
+    mistake.weights = mistake.right_weights = Vector(view_.world());
+    for (std::size_t i = 0; i < parts.size(); ++i) {
+      if (!is_by_rank && parts[i].position != position) continue;
+      const std::size_t rank = parts[i].rank;
+      mistake.weights[rank] = got[i];
+      mistake.right_weights[rank] = wanted[i];
+      rows[rank] += static_cast<double>(parts[i].micro_batch->rows);
+      targets[rank] += static_cast<double>(parts[i].micro_batch->targets);
     }
     const auto total = [](const Vector& v) { return std::accumulate(v.begin(), v.end(), 0.0); };
     const bool is_mean_of_means = are_equal(mistake.weights) &&
                                   is_about(total(mistake.weights), total(mistake.right_weights));
     Symptom& symptom = mistake.symptom;
     symptom.cause = is_mean_of_means ? Cause::plain_mean : Cause::wrong_shard_weights;
-    symptom.message = fmt::format(
-        "the ranks' gradients{} got the weights {}, where one process gives them {}{}",
-        view_.parts().size() > view_.world() ? fmt::format(" in micro-batch {}", position) : "",
-        list_numbers(mistake.weights), list_numbers(mistake.right_weights),
-        is_mean_of_means ? ": a mean of the ranks' means" : "");
+    symptom.message =
+        fmt::format("the ranks' gradients{} got the weights {}, where one process gives them {}{}",
+                    !is_by_rank ? fmt::format(" in micro-batch {}", position) : "",
+                    list_numbers(mistake.weights), list_numbers(mistake.right_weights),
+                    is_mean_of_means ? ": a mean of the ranks' means" : "");
     if (!are_equal(targets)) {
       symptom.notes.push_back("the ranks had " + list_numbers(targets) + " targets");
     } else if (!are_equal(rows)) {

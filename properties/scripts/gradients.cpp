@@ -20,13 +20,18 @@ double tolerance_of(const std::string& dtype) {
   return 256 * 0x1p-23;
 }
 
+/// No ReLU that rounding tips over is expected to move a gradient by this share of its length.
+constexpr double largest_accident = 0.2;
+
 struct StepVerdict {
   std::string why_not{};  ///< It is set if the step could not be judged.
   std::optional<Mistake> mistake{};
   bool is_unexplained = false;  ///< The gradients differ, in no shape that could be blamed.
   double error = 0;
+  double size = 0;  ///< The length of the gradient of one process, before any clipping.
   double tolerance = 0;
   bool was_clipped = false;
+  std::optional<Mistake> warning{};
 };
 
 class StepJudge {
@@ -74,6 +79,7 @@ class StepJudge {
     StepVerdict after = compare(updates[0], wanted, has_clip);
     after.error = std::max(after.error, before.error);
     after.was_clipped = has_clip;
+    after.warning = find_latent_mistake(wanted_unclipped);
     return after;
   }
 
@@ -98,12 +104,22 @@ class StepJudge {
     if (length(raw_) == 0) return "the optimizer's tensors get no gradient from the backward pass";
     if (tolerance_ > 0.1) return "the gradient lies within rounding of zero";
     if (!are_alike(updates)) return "the ranks do not update with one gradient";
+    // Dividing by the number of micro-batches would look the same.
+    Vector divided;
+    add_scaled(divided, 1.0 / static_cast<double>(view_.world()), raw_);
+    if (one_.order.gradient_scale == 1 && own_.micro_batches.size() != view_.world() &&
+        agrees(divided, wanted)) {
+      return fmt::format(
+          "the script divides its gradient by {} in a world of one too; let it ask for the "
+          "world's size",
+          view_.world());
+    }
     Vector scaled;
     add_scaled(scaled, one_.order.gradient_scale, raw_);
     if (one_.order.feed == Feed::arguments && !agrees(scaled, wanted)) {
-      return "the script scales its gradient by a number that may be counted from its data, and "
-             "has "
-             "no DataLoader through which one process could be given the ranks' samples";
+      return "the script changes its gradient after the backward pass, perhaps by a count of its "
+             "data, "
+             "and no DataLoader could give one process the ranks' samples";
     }
     return "";
   }
@@ -128,12 +144,14 @@ class StepJudge {
     const Record& rank = view_.rank(0);
     const Step& step = view_.step(0);
     const auto in_backward = [](const CollectiveCall& call) { return call.in_backward; };
+    std::uint64_t updated = 0;
+    for (const StepView::Segment& segment : view_.segments())
+      updated += view_.parameter(segment).trained ? view_.parameter(segment).elements : 0;
     return std::ranges::any_of(calls(), in_backward) &&
-           rank.reduced_elements(step.calls_before, step.update->calls_before) <
-               rank.trained_elements();
+           rank.reduced_elements(step.calls_before, step.update->calls_before) < updated;
   }
 
-  std::string likely_reason() const {
+  std::string likely_reason(double error) const {
     if (is_compressed()) return "the gradients seem to be compressed";
     if (own_.update->random)
       return "random numbers are drawn between the backward pass and the update";
@@ -143,12 +161,17 @@ class StepJudge {
         return "the collator draws random numbers";
       if (part.micro_batch->random) return "random numbers are drawn in the forward pass";
     }
-    return "the rows of a batch may depend on each other, or rounding may have tipped a ReLU";
+    return error < largest_accident
+               ? "rounding may have tipped a ReLU, or the rows of a batch depend on each other"
+               : "the rows of a batch may depend on each other, or the loss on something that "
+                 "differs "
+                 "by rank and was not replayed";
   }
 
   StepVerdict compare(const Vector& got, const Vector& wanted, bool agreed_before) const {
     const double whole = length(wanted);
-    StepVerdict verdict{.error = distance(got, wanted) / whole, .tolerance = tolerance_};
+    StepVerdict verdict{
+        .error = distance(got, wanted) / whole, .size = length(raw_), .tolerance = tolerance_};
     if (agrees(got, wanted)) return verdict;
     verdict.mistake = explain_disagreement({view_, got, wanted, raw_, verdict.error, tolerance_,
                                             agreed_before, own_.update->random || is_compressed()});
@@ -157,7 +180,7 @@ class StepJudge {
       verdict.why_not = fmt::format(
           "in step {} the gradient is {:.2g} away from that of one process, but by neither a scale "
           "nor a weighting: {}",
-          view_.index(), verdict.error, likely_reason());
+          view_.index(), verdict.error, likely_reason(verdict.error));
       return verdict;
     }
     const auto& worst = std::ranges::max(view_.segments(), {}, [&](const auto& segment) {
@@ -169,6 +192,28 @@ class StepJudge {
                  fmt::format("the gradient is off by {:.3g}% of its length, and most in {}",
                              100 * verdict.error, verdict.mistake->parameter));
     return verdict;
+  }
+
+  /// Finds what is probably a mistake, although the ranks agree with one process.
+  std::optional<Mistake> find_latent_mistake(const Vector& wanted) const {
+    if (const Clip* clip = view_.early_clip(0)) {
+      return Mistake{.symptom = {Cause::clipped_before_reduction,
+                                 "each rank clips its own gradient before the reduction, which is "
+                                 "wrong once a gradient reaches the limit"},
+                     .at = clip->at};
+    }
+    const std::vector<MicroBatch>& passes = own_.micro_batches;
+    const auto is_undivided = [&](const MicroBatch& pass) {
+      return pass.is_mean && pass.factor == 1 && pass.at == passes[0].at;
+    };
+    if (passes.size() < 2 || !std::ranges::all_of(passes, is_undivided) || !agrees(raw_, wanted))
+      return std::nullopt;
+    return Mistake{.symptom = {Cause::missing_accumulation_scale,
+                               fmt::format("the mean losses of {0} micro-batches are added up and "
+                                           "never divided, so the gradient is {0} times that of "
+                                           "one batch of them all",
+                                           passes.size())},
+                   .at = passes[0].at};
   }
 
   StepVerdict not_finite() const {
@@ -216,8 +261,12 @@ class Tally {
     }
     const StepView view(ranks, index);
     StepVerdict step = StepJudge(view, one).judge();
-    if (const Clip* clip = view.early_clip(0); clip != nullptr && !early_clip_)
-      early_clip_ = Mistake{.step = index, .at = clip->at};
+    if (!warning_) warning_ = step.warning;
+    largest_size_ = std::max(largest_size_, step.size);
+    // What is left of the loss of a model that has converged is mostly rounding.
+    if (step.is_unexplained && step.error * step.size <= step.tolerance * largest_size_)
+      step = {"the gradient has fallen to the size of its rounding"};
+    has_large_gap_ = has_large_gap_ || (step.is_unexplained && step.error >= largest_accident);
     if (!step.why_not.empty()) {
       if (why_not_.empty() || (step.is_unexplained && unexplained_ == 0)) why_not_ = step.why_not;
       unexplained_ += step.is_unexplained ? 1 : 0;
@@ -244,18 +293,13 @@ class Tally {
       return verdict;
     }
     // A ReLU tips in about one step of a hundred. Many unexplained steps are no accident.
-    if (agreed_ == 0 || unexplained_ > std::max<std::size_t>(1, agreed_ / 4)) {
+    if (agreed_ == 0 || has_large_gap_ || unexplained_ > std::max<std::size_t>(1, agreed_ / 4)) {
       verdict.equivalence.skip(why_not_);
       verdict.weighting.skip("the gradient was not judged");
       return {verdict.equivalence, verdict.weighting};
     }
     verdict.equivalence.hold(describe_agreement());
-    if (early_clip_) {
-      early_clip_->symptom = {Cause::clipped_before_reduction,
-                              "each rank clips its own gradient before the reduction, which is "
-                              "wrong once a gradient reaches the limit"};
-      verdict.equivalence.warn(*early_clip_);
-    }
+    if (warning_) verdict.equivalence.warn(*warning_);
     if (unequal_ > 0) {
       verdict.weighting.hold("in " + counted(unequal_, "step") + " with unequal shards");
     } else {
@@ -295,8 +339,10 @@ class Tally {
   std::string why_not_;
   std::optional<double> error_;
   double tolerance_ = 0;
+  double largest_size_ = 0;
+  bool has_large_gap_ = false;
   std::optional<Mistake> mistake_;
-  std::optional<Mistake> early_clip_;
+  std::optional<Mistake> warning_;
 };
 
 }  // namespace

@@ -58,9 +58,12 @@ bool scales_by_a_count(const Passes& theirs, const Passes& ours) {
 /// when its batches are made larger, so the mean comes out too large.
 bool divides_by_own_batch_size(const Passes& theirs, const Passes& ours) {
   const MicroBatch& first = *theirs[0];
-  const double mean = first.factor * static_cast<double>(first.rows);
+  const auto divides_by = [&](std::size_t count) {
+    const double product = first.factor * static_cast<double>(count);
+    return is_near(product, 1) || is_near(product * static_cast<double>(ours.size()), 1);
+  };
   return first.normalised_by_hand && have_one_factor(theirs, ours) && ours[0]->rows > first.rows &&
-         (is_near(mean, 1) || is_near(mean * static_cast<double>(ours.size()), 1));
+         (divides_by(first.rows) || divides_by(first.tokens));
 }
 
 std::string why_no_step(const Record& record) {
@@ -107,6 +110,9 @@ std::string why_unlike(const Ranks& ranks, const OneProcess& one, std::size_t st
     return "the script scales its loss by a number that may be counted from its data, and has no "
            "DataLoader through which one process could be given the ranks' samples";
   }
+  if (std::string uneven = describe_uneven_loaders(ranks, step);
+      !uneven.empty() && one.order.feed == Feed::samples)
+    return uneven;
   // A model's first dimension need not be the batch, and a larger batch may be padded further.
   const std::size_t in_each = one.order.merged * ranks.size() / one.order.sources;
   const bool has_all =
@@ -115,15 +121,21 @@ std::string why_unlike(const Ranks& ranks, const OneProcess& one, std::size_t st
   return has_all ? "" : other_data;
 }
 
+bool is_of_use(const Ranks& ranks, const OneProcess& one) {
+  // The first step may hold a warm-up on other data.
+  return why_unlike(ranks, one, 0).empty() ||
+         (one.order.steps > 1 && why_unlike(ranks, one, 1).empty());
+}
+
 std::optional<Order> next_order(const Ranks& ranks, const std::vector<OneProcess>& runs,
                                 std::size_t steps, double gradient_scale) {
   const Passes theirs = passes_of(ranks, 0);
   if (theirs.empty()) return std::nullopt;
   const std::size_t world = ranks.size();
-  if (!runs.empty() && why_unlike(ranks, runs.back(), 0).empty()) {
+  if (!runs.empty() && is_of_use(ranks, runs.back())) {
     Order order = runs.back().order;
     const Passes ours = passes_of(runs.back().record, 0);
-    if (order.feed != Feed::samples || order.gradient_scale != gradient_scale ||
+    if (order.feed != Feed::samples || order.gradient_scale != gradient_scale || ours.empty() ||
         !divides_by_own_batch_size(theirs, ours))
       return std::nullopt;
     order.gradient_scale *=
@@ -140,7 +152,7 @@ std::optional<Order> next_order(const Ranks& ranks, const std::vector<OneProcess
   }
   std::vector<Order> orders;
   const auto has_epoch = [](const MicroBatch* pass) { return !pass->epoch.empty(); };
-  if (std::ranges::all_of(theirs, has_epoch)) {
+  if (std::ranges::any_of(theirs, has_epoch)) {
     const bool sliced = slices_batches_by_hand(ranks);
     orders.push_back(
         {Feed::samples, steps, sliced ? 1 : world, sliced ? 1 : merged, gradient_scale});

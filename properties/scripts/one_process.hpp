@@ -32,6 +32,9 @@ struct OneProcess {
 /// Says why that step of the run cannot stand for the ranks' step, or nothing if it can.
 std::string why_unlike(const Ranks& ranks, const OneProcess& one, std::size_t step);
 
+/// Whether the run can stand for the ranks in one of its first two steps.
+bool is_of_use(const Ranks& ranks, const OneProcess& one);
+
 /// Returns the next way to try, or nothing once the last run is of use or no way is left. How many
 /// micro-batches the script takes in a world of one shows only by running it.
 std::optional<Order> next_order(const Ranks& ranks, const std::vector<OneProcess>& runs,

@@ -58,17 +58,21 @@ struct MicroBatch {
   Lines at{};
   std::size_t calls_before = 0;
   bool through_ddp = false;
-  bool synchronised = false;  ///< DDP was not under `no_sync`.
-  bool random = false;        ///< Random numbers were drawn since the forward pass began.
-  Gradient local{};           ///< What this pass alone contributed, before any reduction.
+  bool synchronised = false;   ///< DDP was not under `no_sync`.
+  bool random = false;         ///< Random numbers were drawn since the forward pass began.
+  bool moved_weights = false;  ///< The script has changed the weights since the step began.
+  Gradient local{};            ///< What this pass alone contributed, before any reduction.
   std::size_t forwards = 0;
   std::size_t rows = 0;
   std::size_t elements = 0;  ///< Of the model's first input.
+  std::size_t tokens = 0;    ///< The same, if they are integers.
   std::size_t targets = 0;   ///< Those that a cross-entropy counted.
   std::vector<std::string> row_digests{};
   double factor = 1;                ///< By which the script scaled the loss.
+  bool is_mean = false;             ///< The loss was seen to be a mean, before that.
   bool normalised_by_hand = false;  ///< It scaled a sum, or passed the model a number.
   std::string epoch{};              ///< The key of the epoch that its data came from, if any.
+  std::size_t draws = 0;            ///< How many batches that epoch had handed out.
 };
 
 /// The gradient just before it was clipped.
@@ -116,7 +120,13 @@ struct Epoch {
   bool shuffles = false;
   bool repeats = false;        ///< Its sampler draws with replacement.
   bool fills_batches = false;  ///< Its sampler pads to whole batches, as accelerate's does.
-  bool covers_all = false;     ///< Its sampler is meant to share out the whole data set.
+  // These three are a DistributedSampler's. With no such sampler there are no shards.
+  int shard = 0;
+  int shards = 0;
+  std::string order{};  ///< The seed of its shuffle.
+  /// A hash of some samples of the whole data set. It is empty if they could not be read.
+  std::string data_set{};
+  std::string subset{};  ///< A hash of the indices to which a Subset narrows it.
   std::vector<Draw> draws{};
 };
 

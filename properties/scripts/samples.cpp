@@ -103,8 +103,44 @@ std::size_t padding_of(const SharedEpoch& epoch) {
   return (unit - first.size % unit) % unit;
 }
 
-std::optional<Mistake> find_duplicates(const SharedEpoch& epoch, const Overlap& overlap,
-                                       std::size_t number) {
+template <class Member>
+bool is_same_on_all(const SharedEpoch& epoch, Member Epoch::*member) {
+  return std::ranges::all_of(epoch, [&](auto* own) { return own->*member == epoch[0]->*member; });
+}
+
+/// Finds a mistake in how the loaders are set up, which the first steps of a long epoch need not
+/// show. The ranks must be known to have one data set.
+std::optional<Symptom> find_wrong_sharding(const SharedEpoch& epoch) {
+  const Epoch& first = *epoch[0];
+  const bool has_one_subset = is_same_on_all(epoch, &Epoch::subset);
+  if (first.shards <= 1) {
+    const auto draws_all = [](const Epoch* own) {
+      const std::size_t batch = own->draws[0].indices.size();
+      const auto is_full = [&](const Draw& draw) { return draw.indices.size() == batch; };
+      // The last batch may be short, or dropped.
+      const bool is_regular = std::all_of(own->draws.begin(), own->draws.end() - 1, is_full);
+      return is_regular && own->batches > 3 && (own->batches + 1) * batch > own->size;
+    };
+    if (!has_one_subset || !std::ranges::all_of(epoch, draws_all)) return std::nullopt;
+    return Symptom{Cause::no_sampler,
+                   "every rank goes through the whole data set; give the loader a "
+                   "DistributedSampler"};
+  }
+  if (!has_one_subset) {
+    return Symptom{Cause::unused_samples,
+                   "each rank's DistributedSampler takes a shard of another Subset, so samples are "
+                   "left out; shard the data only once, and split it with one seed"};
+  }
+  if (is_same_on_all(epoch, &Epoch::shard)) {
+    return Symptom{Cause::no_sampler,
+                   fmt::format("every rank's sampler takes shard {}", first.shard)};
+  }
+  if (is_same_on_all(epoch, &Epoch::order)) return std::nullopt;
+  return Symptom{Cause::duplicate_samples,
+                 "the ranks' shards overlap, since their samplers differ in seed or in epoch"};
+}
+
+std::optional<Symptom> find_duplicates(const SharedEpoch& epoch, const Overlap& overlap) {
   const std::size_t repeats = overlap.drawn - overlap.uses.size();
   const auto is_at_end = [&](const Use& use) {
     return use.draw + 1 >= epoch[use.rank]->draws.size();
@@ -114,46 +150,48 @@ std::optional<Mistake> find_duplicates(const SharedEpoch& epoch, const Overlap& 
            (repeats > padding_of(epoch) || std::ranges::none_of(entry.second, is_at_end));
   });
   if (example == overlap.uses.end()) return std::nullopt;
-
-  const auto draws_all = [](const Epoch* own) {
-    return own->batches * own->draws[0].indices.size() + own->draws[0].indices.size() > own->size;
-  };
-  const bool same_shard = overlap.uses.size() * epoch.size() == overlap.drawn;
-  const bool unsharded =
-      std::ranges::all_of(epoch, draws_all) && (epoch[0]->batches > 1 || same_shard);
   const auto& [index, uses] = *example;
-  return Mistake{
-      .symptom = {unsharded || same_shard ? Cause::no_sampler : Cause::duplicate_samples,
-                  fmt::format("epoch {}: {} of the {} drawn had been drawn already: {}", number,
-                              with_commas(repeats), counted(overlap.drawn, "sample"),
-                              unsharded    ? "every rank goes through the whole data set; give the "
-                                             "loader a DistributedSampler"
-                              : same_shard ? "every rank takes the same shard; is each sampler "
-                                             "told its own rank?"
-                              : epoch[0]->covers_all
-                                  ? "the ranks' shards overlap; do their samplers get one seed "
-                                    "and one epoch?"
-                                  : "the ranks' shards overlap"),
-                  Severity::violation,
-                  {},
-                  {fmt::format("sample {} is in batch {} of rank {} and in batch {} of rank {}",
-                               index, uses[0].draw, uses[0].rank, uses[1].draw, uses[1].rank)}},
-      .at = epoch[0]->at};
+  Symptom symptom{Cause::duplicate_samples, "the ranks' shards overlap"};
+  if (overlap.uses.size() * epoch.size() == overlap.drawn)
+    symptom = {Cause::no_sampler, "every rank draws the same samples; shard them by rank"};
+  if (uses[0].rank == uses[1].rank) symptom.message = "a rank draws a sample twice";
+  symptom.notes = {fmt::format("{} of the {} drawn had been drawn already", with_commas(repeats),
+                               counted(overlap.drawn, "sample")),
+                   fmt::format("sample {} is in batch {} of rank {} and in batch {} of rank {}",
+                               index, uses[0].draw, uses[0].rank, uses[1].draw, uses[1].rank)};
+  return symptom;
 }
 
-std::optional<Mistake> find_unused(const SharedEpoch& epoch, const Overlap& overlap,
-                                   std::size_t number) {
+std::optional<Symptom> find_unused(const SharedEpoch& epoch, const Overlap& overlap) {
   const Epoch& first = *epoch[0];
   // Dropping the last batch loses less than a batch on each rank.
   const std::size_t may_drop = epoch.size() * (first.draws[0].indices.size() + 1);
-  if (!first.covers_all || !is_whole(epoch) || overlap.uses.size() + may_drop > first.size)
+  if (first.shards == 0 || !is_whole(epoch) || overlap.uses.size() + may_drop > first.size)
     return std::nullopt;
-  return Mistake{.symptom = {Cause::unused_samples,
-                             fmt::format("epoch {}: the ranks together drew only {} of the {}: is "
-                                         "the data sharded twice, or for a larger world?",
-                                         number, with_commas(overlap.uses.size()),
-                                         counted(first.size, "sample"))},
-                 .at = first.at};
+  return Symptom{
+      Cause::unused_samples,
+      fmt::format("the ranks together drew only {} of the {}: is the data sharded twice, "
+                  "or for a larger world?",
+                  with_commas(overlap.uses.size()), counted(first.size, "sample"))};
+}
+
+std::string why_indices_prove_nothing(const SharedEpoch& epoch, const Overlap& overlap) {
+  if (overlap.drawn == 0) return "the data set has no indices";
+  if (epoch[0]->repeats) return "the sampler draws with replacement";
+  if (!is_same_on_all(epoch, &Epoch::data_set) || (overlap.contents_differ && !overlap.is_random))
+    return "each rank has a data set of its own";
+  return overlap.is_random && epoch[0]->data_set.empty()
+             ? "the data set draws its samples at random"
+             : "";
+}
+
+std::optional<Symptom> find_misused_samples(const SharedEpoch& epoch, const Overlap& overlap) {
+  std::optional<Symptom> seen = find_duplicates(epoch, overlap);
+  if (auto set_up = epoch[0]->data_set.empty() ? std::nullopt : find_wrong_sharding(epoch)) {
+    if (seen) set_up->notes = seen->notes;
+    return set_up;
+  }
+  return seen ? seen : find_unused(epoch, overlap);
 }
 
 std::vector<std::int64_t> order_of(const Epoch& epoch) {
@@ -178,34 +216,61 @@ bool slices_batches_by_hand(const Ranks& ranks) {
   return rows > 0 && rows <= first.contents.size();
 }
 
+std::string describe_uneven_loaders(const Ranks& ranks, std::size_t step) {
+  const auto place = [&](const Record& rank) {
+    const std::vector<MicroBatch>& passes = rank.steps[step].micro_batches;
+    return passes.empty() ? std::pair<std::string, std::size_t>()
+                          : std::pair(passes.back().epoch, passes.back().draws);
+  };
+  for (std::size_t rank = 1; rank < ranks.size(); ++rank) {
+    if (place(ranks[rank]) != place(ranks[0]))
+      return fmt::format("in step {}, ranks 0 and {} are at different places in their loaders",
+                         step, rank);
+  }
+  return "";
+}
+
+std::optional<Mistake> find_uneven_epochs(const Ranks& ranks, std::size_t steps) {
+  const std::vector<SharedEpoch> epochs = training_epochs(ranks);
+  if (epochs.empty() || steps == 0) return std::nullopt;
+  std::string sign = describe_uneven_loaders(ranks, steps - 1);
+  if (!is_same_on_all(epochs[0], &Epoch::batches)) {
+    std::vector<std::string> lengths;
+    for (const Epoch* own : epochs[0]) lengths.push_back(std::to_string(own->batches));
+    sign = "the ranks' loaders have " + joined(lengths) + " batches";
+  }
+  if (sign.empty()) return std::nullopt;
+  return Mistake{.symptom = {Cause::ended_early,
+                             sign + ": a loop over whole epochs will end sooner on one rank, and "
+                                    "hang the others unless it uses Join"},
+                 .at = epochs[0][0]->at};
+}
+
 Check judge_samples(const Ranks& ranks) {
   Check check{"distinct-samples", Property::training_equivalence};
   const std::vector<SharedEpoch> epochs = training_epochs(ranks);
   std::string why_not = epochs.empty() ? "the samples do not come from a DataLoader's batches" : "";
   if (slices_batches_by_hand(ranks)) why_not = "the script slices each batch itself";
+  if (!describe_uneven_loaders(ranks, 0).empty()) why_not = "the ranks skip different batches";
   std::size_t drawn = 0;
   for (std::size_t number = 0; number < epochs.size() && why_not.empty(); ++number) {
     const Overlap overlap = overlap_in(epochs[number]);
-    if (overlap.drawn == 0) {
-      why_not = "the data set has no indices";
-    } else if (epochs[number][0]->repeats) {
-      why_not = "the sampler draws with replacement";
-    } else if (overlap.contents_differ && !(overlap.is_random && epochs[number][0]->covers_all)) {
-      why_not = overlap.is_random ? "the ranks draw the same indices, but the samples are random"
-                                  : "each rank has a data set of its own";
-    } else if (auto duplicates = find_duplicates(epochs[number], overlap, number)) {
-      return check.fail(*std::move(duplicates));
-    } else if (auto unused = find_unused(epochs[number], overlap, number)) {
-      return check.fail(*std::move(unused));
+    why_not = why_indices_prove_nothing(epochs[number], overlap);
+    if (auto symptom =
+            why_not.empty() ? find_misused_samples(epochs[number], overlap) : std::nullopt) {
+      symptom->message = fmt::format("epoch {}: {}", number, symptom->message);
+      return check.fail({.symptom = *symptom, .at = epochs[number][0]->at});
     }
     drawn += overlap.drawn;
   }
-  if (why_not.empty())
-    return check.hold(fmt::format("none of {} twice in an epoch", counted(drawn, "sample")));
-
   const InputComparison inputs(ranks);
+  if (!inputs.twin && !why_not.empty())
+    return check.skip(why_not + (inputs.steps > 0 ? "; no two ranks had one batch" : ""));
   if (!inputs.twin) {
-    return check.skip(why_not + (inputs.steps > 0 ? "; the ranks' batches do differ" : ""));
+    const std::string seen = fmt::format("none of {} twice in an epoch", counted(drawn, "sample"));
+    const bool is_known = epochs[0][0]->shards > 0 || epochs[0][0]->fills_batches;
+    return is_known || is_whole(epochs[0]) ? check.hold(seen)
+                                           : check.skip(seen + ", but that is only a part of one");
   }
   return check.fail(
       {.symptom = {Cause::no_sampler,
@@ -245,7 +310,7 @@ Check judge_shuffle(const Ranks& ranks) {
         {.symptom = {Cause::no_new_shuffle,
                      fmt::format("epoch {} draws its samples in the order of epoch {}: {}", number,
                                  number - 1,
-                                 first.covers_all
+                                 first.shards > 0
                                      ? "call sampler.set_epoch(epoch) before each epoch"
                                      : "the sampler gets the same seed in each epoch")},
          .at = first.at});

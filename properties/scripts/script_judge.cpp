@@ -51,7 +51,7 @@ std::string why_not_replicas(const Ranks& ranks) {
 
 /// If no way worked, the first says best why, unless it was a mere trial of the script's own data.
 const OneProcess& most_telling(const Ranks& ranks, const std::vector<OneProcess>& runs) {
-  const bool worked = why_unlike(ranks, runs.back(), 0).empty();
+  const bool worked = is_of_use(ranks, runs.back());
   return worked || runs[0].order.feed == Feed::own ? runs.back() : runs[0];
 }
 
@@ -73,7 +73,7 @@ Verdict judge_script(const RanksRun& run, double gradient_scale,
   const Ranks& ranks = run.ranks;
   const Pairing pairing = pair_calls(ranks);
   const Check collectives = judge_collectives(pairing);
-  const Check termination = judge_termination(ranks, pairing, run.stalled_seconds);
+  Check termination = judge_termination(ranks, pairing, run.stalled_seconds);
   Verdict verdict;
   if (!pairing.mismatch_blocks && termination.outcome != Check::Outcome::failed)
     verdict.failure = describe_failure(run, pairing);
@@ -94,6 +94,10 @@ Verdict judge_script(const RanksRun& run, double gradient_scale,
     replicas = judge_replicas(ranks, sound);
     samples = judge_samples(ranks);
     shuffle = judge_shuffle(ranks);
+    const auto uneven = find_uneven_epochs(ranks, steps);
+    if (uneven && termination.outcome == Check::Outcome::held &&
+        ranks[0].state != Record::State::finished)
+      termination.skip("the ranks may not end together; --steps goes further").warn(*uneven);
     traffic = judge_traffic(ranks, steps);
     if (replicas.outcome == Check::Outcome::failed)
       steps = std::min(steps, *replicas.mistakes[0].step);
@@ -114,6 +118,7 @@ Verdict judge_script(const RanksRun& run, double gradient_scale,
       const OneProcess& one = most_telling(ranks, runs);
       gradients = judge_gradients(ranks, one);
       if (gradients.error) verdict.feed = one.order.feed;
+      verdict.divides_by_batch_size = gradients.error && one.order.gradient_scale != gradient_scale;
     }
   }
   if (gradients.equivalence.outcome == Check::Outcome::not_judged &&

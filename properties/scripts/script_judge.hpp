@@ -20,6 +20,8 @@ struct Verdict {
   std::string why_no_gradient{};  ///< It is set if the gradient was not judged in any step.
   std::size_t steps = 0;
   std::optional<Feed> feed{};
+  /// The script divides a summed loss by one rank's batch size, which was taken for a mean.
+  bool divides_by_batch_size = false;
   std::optional<double> gradient_error{};
   std::optional<std::uint64_t> reduced_elements{};
 

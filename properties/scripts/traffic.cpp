@@ -34,6 +34,8 @@ Lines line_of_reduction(const Record& rank, const Step& step) {
 
 std::optional<Mistake> find_excess(const Record& rank, std::size_t index, std::uint64_t total) {
   const Step& step = rank.steps[index];
+  // A method that looks at the gradient at a second point, as SAM does, may need both reduced.
+  if (std::ranges::any_of(step.micro_batches, &MicroBatch::moved_weights)) return std::nullopt;
   const std::uint64_t needed = rank.trained_elements();
   const std::vector<std::uint64_t> reduced = reduced_by_pass(rank, step);
   const auto whole_passes = std::ranges::count_if(reduced, [&](auto n) { return n >= needed; });
@@ -91,7 +93,7 @@ TrafficVerdict judge_traffic(const Ranks& ranks, std::size_t steps) {
     check.hold(figures);
   } else {
     check.skip(figures + (rank.is_sharded() ? "; FSDP may reduce each micro-batch, to save memory"
-                                            : "; they may not all be gradients"));
+                                            : "; the script may need that"));
   }
   return verdict;
 }

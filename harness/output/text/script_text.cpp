@@ -56,6 +56,9 @@ std::string format_script_result(const ScriptResult& result, bool allow_skips) {
     summary += "\n  with dropout, autocast and torch.compile off, and BatchNorm's statistics fixed";
   }
   if (verdict.feed) summary += "\n  " + describe_feed(*verdict.feed);
+  if (verdict.divides_by_batch_size)
+    summary +=
+        "\n  the loss is a sum over the size of one rank's batch, which was taken for a mean";
   if (result.gradient_scale != 1)
     summary += fmt::format("\n  the gradient was declared {:g} times that of one process",
                            result.gradient_scale);

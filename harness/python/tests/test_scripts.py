@@ -136,12 +136,21 @@ def test_a_script_with_no_loader(train, words, code, feed, causes):
     assert [finding["cause"] for finding in ended.results["findings"]] == causes
 
 
+@pytest.mark.parametrize(
+    ("word", "code", "causes"),
+    [("stream", 0, []), ("long-unsharded", 1, ["no-sampler"]), ("uneven", 1, ["hang"])],
+)
+def test_loaders_that_the_script_shards_itself(train, word, code, causes):
+    ended = train("own_shards.py", word)
+    assert (ended.code, [each["cause"] for each in ended.results["findings"]]) == (code, causes)
+
+
 def test_a_declared_scale_is_accepted_and_checkpoints_are_put_back(train, tmp_path):
     (tmp_path / "old.pt").write_text("weeks of training")
     ended = train("loop.py", "1 no-factor saves", "--gradient-scale", "1/W", "--steps", 2)
     assert (ended.code, ended.results["steps"]) == (0, 2)
     assert (tmp_path / "old.pt").read_text() == "weeks of training"
-    assert not (tmp_path / "new.pt").exists()
+    assert not (tmp_path / "checkpoint").exists()
 
 
 @pytest.mark.parametrize(
@@ -161,6 +170,13 @@ def test_what_cannot_be_judged_never_passes(train, word, flags, code, reason):
     )
     assert reason in ended.results["shortfall"]
     assert outcomes(ended)["gradient-equivalence"] == "not judged"
+
+
+def test_a_mistake_that_one_process_makes_too_is_a_warning(train):
+    ended = train("loop.py", "1 accumulate undivided")
+    (finding,) = ended.results["findings"]
+    assert (ended.code, finding["severity"]) == (0, "warning")
+    assert finding["cause"] == "missing-accumulation-scale"
 
 
 def test_a_hang_shows_the_stack_of_each_rank(train):

@@ -36,6 +36,7 @@ class Forward:
 
     rows: int
     elements: int
+    tokens: int
     row_digests: list[str]
     arguments: bytes | None
     operands: list[bytes | None] = field(default_factory=list)
@@ -45,6 +46,7 @@ class Forward:
     factor: float = 1.0
     """The product of the numbers by which the loss was scaled outside the model."""
     summed: bool = False
+    averaged: bool = False
     normalised_by_hand: bool = False
     """A sum was scaled by a number, which may have been counted from the data."""
     is_used: bool = False
@@ -66,6 +68,7 @@ def describe_forward(arguments: object) -> Forward | None:
     return Forward(
         rows=rows,
         elements=batch[0].numel(),
+        tokens=0 if batch[0].is_floating_point() else batch[0].numel(),
         row_digests=digests or [digest(b"".join(columns))] * bool(rows),
         arguments=freeze(batch),
         normalised_by_hand=any(tensor.dim() == 0 for tensor in tensors),
@@ -127,6 +130,7 @@ class LossWatcher(TorchFunctionMode):
             if "target" in kwargs:
                 kwargs = {**kwargs, "target": self._operand(forward, kwargs["target"])}
             forward.summed |= name == "sum" or kwargs.get("reduction") == "sum"
+            forward.averaged |= name == "mean" or kwargs.get("reduction") == "mean"
             if name in _PRODUCTS + _QUOTIENTS:
                 _note_scaling(forward, args, name in _QUOTIENTS)
         if name in ("cross_entropy", "nll_loss") and not args[1].is_floating_point():

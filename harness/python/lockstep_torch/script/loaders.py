@@ -17,6 +17,7 @@ from torch.utils import data
 from torch.utils.data._utils import fetch
 
 from . import stack
+from .data_sets import describe_data_set, describe_sampler, length_of, whole_data_set
 from .noise import random_state
 from .patching import Function, replaces
 from .record import Record, digest
@@ -30,35 +31,6 @@ def _next_epoch_key() -> str:
     place = " ".join(f"{line['file']}:{line['line']}" for line in stack.users_lines())
     _started[place] += 1
     return f"{digest(place.encode(errors='replace'))}-{_started[place]}"
-
-
-def _length(sized: Any) -> int | None:
-    try:
-        return len(sized)
-    except (TypeError, NotImplementedError):
-        return None
-
-
-def _whole_data_set(dataset: Any, indices: list[int]) -> tuple[Any, list[int]]:
-    while isinstance(dataset, data.Subset):
-        dataset, indices = dataset.dataset, [int(dataset.indices[index]) for index in indices]
-    return dataset, indices
-
-
-def _samplers(loader: data.DataLoader[Any]) -> list[Any]:
-    """The loader's samplers, with those that they wrap."""
-    found: list[Any] = []
-    waiting: list[Any] = [loader.batch_sampler or loader.sampler]
-    while waiting and len(found) < 8:
-        found.append(sampler := waiting.pop())
-        inner = (getattr(sampler, name, None) for name in ("sampler", "batch_sampler"))
-        waiting += [each for each in inner if each is not None]
-    return found
-
-
-def _shuffles(sampler: Any) -> bool:
-    random = (data.RandomSampler, data.SubsetRandomSampler, data.WeightedRandomSampler)
-    return isinstance(sampler, random) or getattr(sampler, "shuffle", None) is True
 
 
 def _fetch_with_note(original: Function, fetcher: Any, indices: Any) -> dict[str, Any]:
@@ -80,8 +52,9 @@ def _fetch_with_note(original: Function, fetcher: Any, indices: Any) -> dict[str
         batch = original(fetcher, indices)
     finally:
         fetcher.collate_fn = collate
-    if fetcher.auto_collation and all(hasattr(each, "__index__") for each in indices):
-        note["indices"] = _whole_data_set(fetcher.dataset, [int(each) for each in indices])[1]
+    is_indexed = fetcher.auto_collation and isinstance(fetcher, fetch._MapDatasetFetcher)
+    if is_indexed and all(hasattr(each, "__index__") for each in indices):
+        note["indices"] = whole_data_set(fetcher.dataset, [int(each) for each in indices])[1]
     return {_NOTE: pickle.dumps(note), "batch": batch}
 
 
@@ -89,6 +62,7 @@ def _fetch_with_note(original: Function, fetcher: Any, indices: Any) -> dict[str
 class Epoch:
     key: str
     batches: int | None
+    dataset: Any
     draws: int = 0
     is_trained_on: bool = False
     is_evaluated: bool = False
@@ -114,26 +88,19 @@ class LoaderRecorder:
     def note_training(self) -> Epoch | None:
         if not self.recent:
             return None
-        self.recent[-1].is_trained_on = True
-        return self.recent[-1]
+        epoch = self.recent[-1]
+        if not epoch.is_trained_on:
+            epoch.is_trained_on = True
+            self.record.add("data set", key=epoch.key, **describe_data_set(epoch.dataset))
+        return epoch
 
     def _start(self, original: Function, loader: data.DataLoader[Any]) -> Any:
         iterator = original(loader)
-        iterator.lockstep_epoch = epoch = Epoch(_next_epoch_key(), _length(loader))
-        samplers = _samplers(loader)
-        kinds = [type(sampler).__name__ for sampler in samplers]
-        append_to(self.path, ("length", _loader_key(loader), epoch.batches))
-        self.record.add(
-            "epoch",
-            key=epoch.key,
-            at=stack.users_lines(),
-            size=_length(loader.dataset) or 0,
-            batches=epoch.batches or 0,
-            shuffles=any(map(_shuffles, samplers)),
-            repeats=any(getattr(sampler, "replacement", False) for sampler in samplers),
-            fills_batches="BatchSamplerShard" in kinds,
-            covers_all=any(isinstance(each, data.DistributedSampler) for each in samplers),
+        iterator.lockstep_epoch = epoch = Epoch(
+            _next_epoch_key(), length_of(loader), loader.dataset
         )
+        append_to(self.path, ("length", _loader_key(loader), epoch.batches))
+        self.record.add("epoch", key=epoch.key, at=stack.users_lines(), **describe_sampler(loader))
         return iterator
 
     def _draw(self, original: Function, iterator: Any) -> Any:
@@ -162,7 +129,7 @@ class LoaderRecorder:
 
 
 def _loader_key(loader: data.DataLoader[Any]) -> tuple[str, int | None]:
-    return type(loader.dataset).__name__, _length(loader.dataset)
+    return type(loader.dataset).__name__, length_of(loader.dataset)
 
 
 @dataclass

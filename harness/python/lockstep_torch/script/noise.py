@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import random
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -16,10 +18,25 @@ from .record import bytes_of
 
 def seed_generators(seed: int) -> None:
     """Stands in for the seeds that a fresh process draws, so that a run can be repeated."""
-    torch.manual_seed(seed)
+    torch.default_generator.manual_seed(seed)
     random.seed(seed)
     if "numpy" in sys.modules:
         sys.modules["numpy"].random.seed(seed % 2**32)
+
+
+@contextlib.contextmanager
+def borrowed_generators() -> Iterator[None]:
+    """Gives the generators a fixed seed, and afterwards puts them back as they were."""
+    numpy = sys.modules.get("numpy")
+    states = torch.get_rng_state(), random.getstate(), numpy.random.get_state() if numpy else None
+    seed_generators(0)
+    try:
+        yield
+    finally:
+        torch.set_rng_state(states[0])
+        random.setstate(states[1])
+        if numpy:
+            numpy.random.set_state(states[2])
 
 
 def random_state() -> int:
@@ -39,6 +56,13 @@ def _turn_off_dropout() -> None:
         fix_argument(functional, name, 2, "training", False)
     fix_argument(torch, "dropout", 2, "train", False)
     fix_argument(functional, "scaled_dot_product_attention", 4, "dropout_p", 0.0)
+
+    # Stochastic depth is dropout of whole rows, which each library writes for itself.
+    @replaces(torch.nn.Module, "_call_impl")
+    def call(original: Function, module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+        if type(module).__name__.endswith(("DropPath", "StochasticDepth")):
+            module.training = False
+        return original(module, *args, **kwargs)
 
     @replaces(torch.nn.RNNBase, "__init__")
     def recurrent(original: Function, module: torch.nn.RNNBase, *args: Any, **kwargs: Any) -> None:

@@ -141,11 +141,15 @@ class Model:
             self.index[id(parameter.tensor)] = len(self.parameters)
             self.parameters.append(parameter)
 
-    def _state(self) -> dict[str, torch.Tensor]:
-        state = {parameter.name: parameter.tensor for parameter in self.parameters}
-        for number, root in enumerate(map(_unwrapped, self.roots)):
-            state.update(root.named_buffers(f"buffer {number}"))
-        return state
+    def buffers(self) -> dict[str, torch.Tensor]:
+        return {
+            name: tensor
+            for number, root in enumerate(map(_unwrapped, self.roots))
+            for name, tensor in root.named_buffers(f"buffer {number}")
+        }
+
+    def _with_parameters(self, buffers: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+        return {**{each.name: each.tensor for each in self.parameters}, **buffers}
 
     def unsupported(self) -> str:
         """Names a way of splitting the model in which the ranks are not replicas or FSDP2's."""
@@ -179,22 +183,24 @@ class Model:
     def digests(self) -> list[str]:
         return [digest(bytes_of(_local(each.tensor))) for each in self.parameters]
 
-    def shards(self) -> dict[str, tuple[torch.Size, Region, torch.Tensor]]:
+    def shards(
+        self, buffers: dict[str, torch.Tensor]
+    ) -> dict[str, tuple[torch.Size, Region, torch.Tensor]]:
         return {
             name: (tensor.shape, _region(tensor), _local(tensor).cpu())
-            for name, tensor in self._state().items()
+            for name, tensor in self._with_parameters(buffers).items()
         }
 
-    def load(self, weights: dict[str, torch.Tensor]) -> bool:
+    def load(self, weights: dict[str, torch.Tensor], buffers: dict[str, torch.Tensor]) -> bool:
         """Overwrites the weights of one process, and returns whether any had to change."""
         changed = False
-        for name, tensor in self._state().items():
+        for name, tensor in self._with_parameters(buffers).items():
             wanted = weights.get(name)
             if wanted is None or wanted.shape != tensor.shape:
                 continue
             if bytes_of(_local(tensor)) != bytes_of(wanted):
                 _local(tensor).data.copy_(wanted)
-                changed = changed or not name.startswith("buffer ")
+                changed = True
         if changed:
             for module in filter(is_fsdp, self.modules):
                 module.reshard()  # type: ignore[operator]

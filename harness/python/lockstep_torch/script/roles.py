@@ -17,11 +17,11 @@ from .parameters import Model, join_shards
 from .record import Record
 from .samples import append_to, entries_of, freeze
 
-_USUAL_STEPS = 5
-# A run goes on into a second epoch if the first one keeps within all of these.
-_MOST_EPOCH_STEPS = 100
-_MOST_EPOCH_SECONDS = 8
-_MOST_EPOCH_BYTES = 1 << 30
+_FEWEST_STEPS = 5
+# A run takes as many steps as are cheap. It may spend more to get into a second epoch.
+_CHEAP_STEPS, _CHEAP_SECONDS = 100, 2
+_MOST_STEPS, _MOST_SECONDS = 300, 8
+_MOST_STORED_BYTES = 1 << 30
 
 
 def _stop(record: Record) -> NoReturn:
@@ -44,9 +44,11 @@ class Rank:
         self.epoch: Epoch | None = None
         self.backward_passes = 0
         self.step_began = 0.0
+        self.buffers: dict[str, torch.Tensor] = {}
 
     def before_forward(self, model: Model, step: int) -> None:
-        pass
+        # The forward pass may change them, as spectral normalisation does.
+        self.buffers = {name: tensor.detach().clone() for name, tensor in model.buffers().items()}
 
     def swap(self, step: int, micro_batch: int) -> Swap | None:
         return None
@@ -59,7 +61,7 @@ class Rank:
             self.steps = self._agree(self._steps_wanted(model))
         if self.steps is not None and step >= self.steps:
             _stop(self.record)
-        shards = model.shards()
+        shards = model.shards(self.buffers)
         if self.rank == 0 or any(region for _, region, _ in shards.values()):
             path = self.record.path(f"weights-{step}-{self.rank}")
             append_to(path, freeze(shards))
@@ -69,21 +71,20 @@ class Rank:
         self.backward_passes += 1
         self.epoch = self.loaders.note_training()
         append_to(self.record.path(self.record.name + ".forwards"), (step, forwards))
-        return {"epoch": self.epoch.key if self.epoch else ""}
+        return {"epoch": self.epoch.key, "draws": self.epoch.draws} if self.epoch else {}
 
     def _steps_wanted(self, model: Model) -> int:
         """Judges by the second step, since the first one is slow."""
-        if self.epoch is None or not self.epoch.batches:
-            return _USUAL_STEPS
-        draws_in_step = min(self.backward_passes, self.epoch.draws or 1) / 2
-        steps = math.ceil(self.epoch.batches / max(draws_in_step, 1))
+        seconds = max(time.process_time() - self.step_began, 1e-6)
         size = sum(each.tensor.numel() * each.tensor.element_size() for each in model.parameters)
-        is_near = (
-            steps <= _MOST_EPOCH_STEPS
-            and steps * (time.process_time() - self.step_began) <= _MOST_EPOCH_SECONDS
-            and steps * size <= _MOST_EPOCH_BYTES
-        )
-        return max(steps + 3, _USUAL_STEPS) if is_near else _USUAL_STEPS
+        room = _MOST_STORED_BYTES / max(size, 1)
+        steps = int(max(_FEWEST_STEPS, min(_CHEAP_STEPS, _CHEAP_SECONDS / seconds, room)))
+        if self.epoch is None or not self.epoch.batches:
+            return steps
+        draws_in_step = min(self.backward_passes, self.epoch.draws) / 2
+        in_epoch = math.ceil(self.epoch.batches / max(draws_in_step, 1))
+        is_near = in_epoch <= min(_MOST_STEPS, _MOST_SECONDS / seconds, room)
+        return max(steps, in_epoch + 3) if is_near else steps
 
     def _agree(self, steps: int) -> int:
         """The first rank to get here decides for all. A collective could disturb the script's."""
@@ -122,7 +123,7 @@ class OneProcess:
         return self.weights[1]
 
     def before_forward(self, model: Model, step: int) -> None:
-        model.load(self._weights_of(step))
+        model.load(self._weights_of(step), model.buffers())
 
     def swap(self, step: int, micro_batch: int) -> Swap | None:
         parts = [each for same in zip(*self.forwards.get(step, [])) for each in same]
@@ -138,7 +139,7 @@ class OneProcess:
     def begin_step(self, model: Model, step: int) -> None:
         if step >= self.steps:
             _stop(self.record)
-        if model.load(self._weights_of(step)):
+        if model.load(self._weights_of(step), {}):
             self.record.add("other weights")
 
     def end_backward(self, step: int, forwards: list[Forward]) -> dict[str, Any]:

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
+import multiprocessing
 import os
 import runpy
-import shutil
 import sys
 import threading
 import time
 import traceback
-import uuid
 from typing import Any
 
 import torch
 import torch._dynamo  # The first optimizer would import it in every run, which takes seconds.
 
 from . import stack
+from .checkpoints import note_checkpoints
 from .collectives import meet_through_file, record_collectives
 from .cpu import run_on_cpu
 from .frameworks import prepare_frameworks
 from .noise import seed_generators, turn_off_noise
-from .patching import Function, replaces
+from .patching import replaces
 from .record import Record
 from .roles import OneProcess, Rank
 from .steps import Role, StepWatcher
@@ -42,29 +42,6 @@ def _set_variables(rank: int, world: int) -> None:
         GLOO_SOCKET_IFNAME="lo",
     )
     os.environ.setdefault("NCCL_SOCKET_IFNAME", "lo")
-
-
-def _keep_checkpoints(record: Record) -> None:
-    """Notes what `torch.save` overwrites, so that it can be put back after the run.
-
-    A real checkpoint would otherwise be lost, and the next run might resume from this one's.
-    """
-
-    @replaces(torch, "save")
-    def save(original: Function, obj: object, f: Any, *args: Any, **kwargs: Any) -> None:
-        if isinstance(f, (str, os.PathLike)):
-            path = os.path.realpath(f)
-            copy = record.path(f"saved-{uuid.uuid5(uuid.NAMESPACE_URL, ascii(path))}")
-            try:
-                os.mkdir(copy)
-            except FileExistsError:
-                pass  # It was noted before, by this rank or another.
-            else:
-                if os.path.isfile(path):
-                    shutil.copy2(path, os.path.join(copy, "old"))
-                if os.path.isfile(path) or not os.path.exists(path):
-                    os.symlink(path, os.path.join(copy, "path"))
-        original(obj, f, *args, **kwargs)
 
 
 def _refuse_to_spawn(record: Record) -> None:
@@ -116,7 +93,9 @@ def run_script(record: Record, job: dict[str, Any], rank: int, order: dict[str, 
         run_on_cpu(world)
     turn_off_noise()
     prepare_frameworks(world, on_cpu)
-    _keep_checkpoints(record)
+    note_checkpoints(record)
+    # A DataLoader's workers are killed before they can remove their sockets.
+    vars(multiprocessing.current_process())["_config"]["tempdir"] = record.folder
     _refuse_to_spawn(record)
 
     role: Role = (

@@ -220,13 +220,18 @@ class StepWatcher:
             model = self._find_model()
             weights = model.digests()
             # A script with no optimizer shows its updates only by changing the weights.
-            if self.step < 0 or self.updated_by or weights != self.weights:
+            if (
+                self.step < 0
+                or self.updated_by
+                or (not self.optimizers and weights != self.weights)
+            ):
                 self._begin_step(model, weights)
             for index, parameter in enumerate(model.parameters):
                 self._hook(parameter.tensor, index)
             self.record.add(
                 "backward",
                 at=stack.users_lines(),
+                moved_weights=weights != self.weights,
                 through_ddp=self.through_ddp,
                 synchronised=self.synchronised,
                 random=bool(self.forwards) and random_state() != self.random_state,
@@ -247,9 +252,11 @@ class StepWatcher:
             forwards=len(used),
             rows=sum(forward.rows for forward in used),
             elements=sum(forward.elements for forward in used),
+            tokens=sum(forward.tokens for forward in used),
             targets=sum(forward.targets for forward in used),
             row_digests=[row for forward in used for row in forward.row_digests],
             factor=used[-1].factor if used and math.isfinite(used[-1].factor) else 0,
+            is_mean=bool(used) and all(each.averaged and not each.summed for each in used),
             normalised_by_hand=any(forward.normalised_by_hand for forward in used),
             **self.role.end_backward(self.step, used),
         )

@@ -41,7 +41,7 @@ if "zero" in words:
 else:
     optimizer = torch.optim.AdamW(model.parameters(), lr=rate)
 
-data = sentences(seed, 32 + ("padded" in words))
+data = sentences(seed, 32 + ("padded" in words), ragged="undivided" not in words)
 sampler = DistributedSampler(data, seed=seed + (rank if "seed-by-rank" in words else 0))
 if "no-sampler" in words:
     loader = DataLoader(data, 4, shuffle=True, collate_fn=collate)
@@ -89,8 +89,8 @@ def accumulate_gradients(batches):
                 logits = (module if "unwrapped" in words else model)(batch["input_ids"].cuda())
             if "noisy" in words:
                 logits = logits + torch.randn_like(logits)
-            if "mean-of-means" in words:
-                loss = loss_of(logits, batch["labels"]) / len(batches)
+            if "undivided" in words:
+                loss = loss_of(logits, batch["labels"])
             else:
                 factor = 1 if "no-factor" in words else world
                 loss = loss_of(logits, batch["labels"], "sum") * factor / count
@@ -125,7 +125,9 @@ for epoch in range(3):
         if "raises" in words and (rank, step) == (1, 1):
             raise KeyError("no such column")
         if "saves" in words and rank == 0:
-            torch.save(module.state_dict(), "old.pt")
             torch.save(module.state_dict(), "new.pt")
+            os.replace("new.pt", "old.pt")
+            os.makedirs("checkpoint", exist_ok=True)
+            torch.save(optimizer.state_dict(), "checkpoint/optimizer.pt")
         step += 1
 dist.destroy_process_group()
