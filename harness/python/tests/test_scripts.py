@@ -105,7 +105,8 @@ def test_the_example_fails_in_every_output_and_its_mend_passes(lockstep, tmp_pat
     assert finding["right_weights"] == pytest.approx([49 / 69, 20 / 69], rel=1e-5)
     assert "the ranks had 49, 20 targets" in finding["notes"]
     readme = (EXAMPLE.parents[1] / "README.md").read_text()
-    assert finding["text"].replace(str(EXAMPLE), "examples/train_tokens.py") in readme
+    shown, _ = finding["text"].split("  seen in")
+    assert shown.replace(str(EXAMPLE), "examples/train_tokens.py") in readme
 
     cases = {case.get("name"): case for case in ElementTree.parse(tmp_path / "junit.xml").iter()}
     assert cases["shard-weighting"].find("failure") is not None
