@@ -26,6 +26,18 @@ target_include_directories(lockstep-keeper PRIVATE ${PROJECT_SOURCE_DIR})
 lockstep_add_module_program(lockstep-worker worker/local_main.cpp)
 target_link_libraries(lockstep-worker PRIVATE lockstep_worker)
 
+# It links nothing of Python's, so it is built whether or not there is one.
+lockstep_add_module_program(lockstep-worker-python worker/python/python_main.cpp)
+lockstep_add_folders(lockstep-worker-python worker/python)
+set_source_files_properties(worker/python/python_main.cpp PROPERTIES UNITY_GROUP worker_python)
+target_link_libraries(lockstep-worker-python PRIVATE lockstep_worker)
+# The user's Python loads this. It is plain C, so that it cannot clash with that Python's libraries.
+add_library(python-signals MODULE worker/python/signals.c)
+set_target_properties(python-signals PROPERTIES
+  PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_MODULE_DIR})
+add_dependencies(lockstep-worker-python python-signals python-package)
+lockstep_install_module(python-signals)
+
 foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
   lockstep_add_module_program(lockstep-worker-${flavour} worker/mpi_main.cpp)
   target_link_libraries(lockstep-worker-${flavour} PRIVATE lockstep_worker lockstep_${flavour})

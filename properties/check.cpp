@@ -7,6 +7,7 @@
 #include "properties/cases/generators.hpp"
 #include "properties/cases/limits.hpp"
 #include "properties/cases/lossy_cases.hpp"
+#include "properties/cases/sample.hpp"
 #include "properties/cases/training_calls.hpp"
 #include "properties/findings/triage.hpp"
 #include "properties/simulated_check.hpp"
@@ -22,6 +23,10 @@ constexpr double seconds_for_a_long_run = 4;
 constexpr std::size_t cases_after_stop = 40;
 /// If this many random cases in a row are skipped, the target supports too little to go on.
 constexpr std::size_t max_skips_in_a_row = 300;
+/// In each world, a slow target gets this much `slow_work_of` for the sweep, and then for random
+/// cases.
+constexpr double work_for_a_sample = 1.6;
+constexpr double work_for_random_cases = 0.2;
 
 class Checker {
  public:
@@ -145,6 +150,14 @@ class Checker {
     planned = lossy_cases(supported);
     std::ranges::move(sweep(supported), std::back_inserter(planned));
     std::ranges::move(graph_cases(supported), std::back_inserter(planned));
+    std::ranges::move(view_cases(supported), std::back_inserter(planned));
+    const bool samples = supported.capabilities().slow && !limited;
+    if (samples) {
+      // A single rank can show few faults.
+      const double max_work = is_alone(world) ? work_for_a_sample / 16 : work_for_a_sample;
+      planned = sample_of(std::move(planned), max_work, random.next());
+      left_out_ = report_.coverage.sampled_as_slow = true;
+    }
     planned.insert(planned.end(), rest.begin(), rest.end());
     if (limited) {
       const auto long_runs =
@@ -161,10 +174,12 @@ class Checker {
     run_planned(planned, supported, limit);
 
     std::size_t idle = 0;
+    double work = 0;
     for (std::size_t drawn = 0;
          (limited || drawn < default_random_cases) && idle < max_skips_in_a_row && !reached(limit);
          ++drawn) {
       const auto tried = random_case(supported, random.next());
+      if (samples && tried && (work += slow_work_of(*tried)) > work_for_random_cases) break;
       const Stage stage = tried && tried->training ? Stage::training : Stage::random;
       idle = tried && attempt({stage, *tried}, supported, false) ? 0 : idle + 1;
     }
@@ -203,8 +218,8 @@ class Checker {
     declare_lossy(tried, supported.capabilities().lossy);
     fit_to_limits(tried, supported.capabilities());
     if (const char* reason = reason_to_skip(planned, supported)) {
-      const bool is_supported =
-          reason != unsupported && reason != cannot_train && reason != cannot_capture;
+      const bool is_supported = reason != unsupported && reason != cannot_train &&
+                                reason != cannot_capture && reason != declined_view_.c_str();
       left_out_ = left_out_ || (in_sweep && is_supported);
       report_.skip(tried, reason);
       return false;
@@ -216,6 +231,13 @@ class Checker {
       verdict = run_and_file(tried, supported);
     }
     if (planned.stage == Stage::large) case_runner_.runner().discard();  // To give its memory back.
+    if (!verdict.declined_view.empty()) {
+      if (declined_view_.empty())
+        declined_view_ = "strided views, which it does not take: " + verdict.declined_view;
+      worlds_without_views_.insert(tried.ranks);
+      report_.skip(tried, declined_view_.c_str());
+      return false;
+    }
     if (verdict.unsupported) {
       for (const Call& call : tried.calls) {
         if (call.group != Group::halves && call.count > 0) supported.decline(call);
@@ -239,6 +261,8 @@ class Checker {
     for (const Call& call : tried.calls) {
       if (!supported.offers(call)) return unsupported;
     }
+    if (tried.has_strided_view() && worlds_without_views_.contains(tried.ranks))
+      return declined_view_.c_str();
     if (tried.training && !is_within_limits(tried, supported.capabilities())) return cannot_train;
     if (tried.training && findings_.has_limited_range())
       return "training, whose gradients may lie outside the range that works";
@@ -288,6 +312,8 @@ class Checker {
   Triage triage_{case_runner_, findings_, report_.coverage.completed};
   std::map<int, SupportedCases> supported_by_world_;  ///< Of the worlds so far.
   bool left_out_ = false;  ///< Some of the sweep that the target supports has not run.
+  std::set<int> worlds_without_views_;
+  std::string declined_view_;  ///< The reason to give for skipping strided views there.
   double earlier_start_up_;
   double investigating_seconds_ = 0;
   double seconds_per_call_ = 0;

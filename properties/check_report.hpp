@@ -28,7 +28,8 @@ struct Coverage {
   std::size_t in_place_calls = 0;
   std::size_t longest_run = 0;  ///< The most calls that one case made in a row.
   std::size_t strict_cases = 0;
-  bool whole_sweep = false;  ///< Every case of the sweep that the target supports has run.
+  bool whole_sweep = false;      ///< Every case of the sweep that the target supports has run.
+  bool sampled_as_slow = false;  ///< The check chose to run a sample, because the target is slow.
   bool traffic_limit_checked = false;
   std::set<int> graph_worlds{};  ///< The worlds in which a graph with data in it was judged.
   /// What a check on simulated GPUs left out of its own accord, each in a few words.

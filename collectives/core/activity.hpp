@@ -12,8 +12,8 @@ class Activity {
   enum class Direction { none, sending, receiving };
   static constexpr int any_peer = -1;
 
-  /// Marks the rank as inside a call for as long as this object lives. `call` must be a string
-  /// literal.
+  /// Marks the rank as inside a call for as long as this object lives. `call` must last until
+  /// the process ends, as a string literal does.
   class Inside {
    public:
     /// `grace` is the number of extra seconds that a watchdog should allow this call.
@@ -32,7 +32,10 @@ class Activity {
   void poll(Direction direction, int peer, std::uint64_t bytes);
   /// Records that a transfer has started or completed, which counts as progress.
   void transfer();
+  /// Records whether the rank has been seen to use no processor time.
+  void set_asleep(bool asleep) { asleep_ = asleep; }
 
+  bool asleep() const { return asleep_; }
   const char* call() const { return call_; }
   double grace() const { return grace_; }
   std::uint64_t polls() const { return polls_; }
@@ -47,6 +50,7 @@ class Activity {
   std::atomic<Direction> direction_ = Direction::none;
   std::atomic<double> grace_ = 0;
   std::atomic<bool> blocked_ = false;
+  std::atomic<bool> asleep_ = false;
   std::atomic<int> peer_ = any_peer;
   std::atomic<std::uint64_t> bytes_ = 0;
   std::atomic<std::uint64_t> polls_ = 0;

@@ -49,6 +49,15 @@ struct Capabilities {
   bool strict_mode = false;  ///< It honours `Conditions::strict`.
   bool on_gpu = false;       ///< Its buffers are in device memory.
   bool simulated = false;    ///< Its GPUs are simulated.
+  bool reorders = true;      ///< Those other communicators may have their ranks in another order.
+  /// Its all-reduce and broadcast take a single buffer, so a check makes them only in place.
+  bool single_buffer = false;
+  bool strided_views = false;  ///< That buffer may be offered as a strided view.
+  /// It is a trainer's communication hook. It gets only gradients, perhaps in several buckets at
+  /// once, and gives their mean.
+  bool gradient_hook = false;
+  /// A call takes about a millisecond, so a check with no limit runs only a sample of the sweep.
+  bool slow = false;
 
   bool repeatable = false;  ///< It promises that the same inputs give the same bits every time.
   AllowedError allowed_error{};

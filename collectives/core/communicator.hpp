@@ -29,6 +29,16 @@ enum class GraphStep : std::uint8_t {
   replay    ///< That graph is launched again. The arguments must be the same as in its capture.
 };
 
+/// How to lay out an operation's buffers, for a backend that copies them to the memory of another
+/// process before it calls the target.
+struct Staging {
+  bool at_back = false;          ///< Each buffer lies against the guard page after it.
+  std::size_t input_offset = 0;  ///< The number of elements between the buffer and that page.
+  std::size_t output_offset = 0;
+  std::size_t stride = 1;
+  std::size_t buckets = 1;
+};
+
 /// One rank's arguments for one collective. In place, the smaller buffer is this rank's chunk of
 /// the larger one, as in NCCL. An in-place reduce-scatter may overwrite all of its input.
 struct Operation {
@@ -46,6 +56,7 @@ struct Operation {
   GraphStep graph = GraphStep::none;
   /// On a GPU, the operation is only queued on the stream. `finish_queued` waits for it.
   bool only_queue = false;
+  Staging staging{};
 };
 
 /// A rule of the transport that the target broke.

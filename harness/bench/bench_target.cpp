@@ -28,9 +28,12 @@ bool BenchTarget::accept(const Case& tried, Verdict verdict) {
   add_quality(report.quality, tried, verdict);
   ++report.nontrivial_cases;
   // A training case counts as a sum of its type, because that is how it reduces gradients.
-  const Call call = tried.training ? Call{.type = {tried.training->job.dtype}} : tried.calls[0];
+  const Call call = tried.training ? Call{.type = {tried.training->job.dtype},
+                                          .lossy = tried.training->settings.lossy}
+                                   : tried.calls[0];
   // The bound of a compressed call can be too wide to judge anything.
-  if (!call.is_lossy() || verdict.checked.contains(Property::result))
+  const Property judged = tried.training ? Property::gradient_equivalence : Property::result;
+  if (!call.is_lossy() || verdict.checked.contains(judged))
     report.coverage.judged.add(call, tried.ranks);
   for (const Symptom& symptom : verdict.symptoms) {
     if (symptom.maybe_external) throw EnvironmentError(symptom.message);

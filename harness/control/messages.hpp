@@ -42,6 +42,7 @@ struct Assignment {
   bool launched = false;
   /// Variables that the worker sets for itself, because a launcher may not forward them.
   std::vector<Setting> environment{};
+  std::string python_server{};  ///< The address of the process that forks the Python ranks.
 };
 
 /// The first message from each rank.
@@ -77,6 +78,7 @@ struct Heartbeat {
   Moment moment{};
   double grace = 0;
   bool started = false;  ///< This has the same meaning as `Observation::started`.
+  bool asleep = false;
 };
 
 /// Reports a fatal signal. A signal handler sends it, so it holds only plain bytes.
@@ -91,6 +93,9 @@ struct Crash {
   Moment moment{};
   std::array<char, 32> call{};
 };
+
+/// Returns the stop that a crash on that rank amounts to.
+Stop stop_of(int rank, const Crash& crash);
 
 /// A message of the all-gather with which a plug-in's ranks find each other. Each rank sends its
 /// own part, and the supervisor answers with all the parts.

@@ -221,6 +221,7 @@ ReplayFlags replay_flags(const Target& target, const LaunchOptions& launch, bool
   for (const auto& [name, value] : launch_variables(target, launch)) add_variable(name, value);
   for (const auto& [name, value] : target.uses_mpi() ? launch.mca : std::vector<Setting>())
     add_variable(mca_prefix + name, value);
+  if (target.traits().runs_in_python) add("--python", launch.python);
   add("--launcher", launch.launcher);
   add("--hostfile", launch.hostfile);
   add("--control-address", launch.control_address);

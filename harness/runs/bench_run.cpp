@@ -100,6 +100,13 @@ class BenchRun {
         options_.worlds = {*schedule_file_world(runner)};
     }
     if (options_.worlds.empty()) options_.worlds = {2};
+    // A hook has only the mean, and the other targets must then be timed on the same operator.
+    const auto is_hook = [](const ProcessRunner& runner) {
+      return runner.capabilities().gradient_hook;
+    };
+    if (options_.sweep.ops == std::vector{Op::sum} && options_.named.ops.empty() &&
+        std::ranges::any_of(runners_, is_hook))
+      options_.sweep.ops = {Op::avg};
     if (options_.worlds.back() > max_world)
       throw UsageError(fmt::format("no more than {} ranks can run", max_world));
     if (options_.sweep.root >= options_.worlds[0]) {
@@ -163,11 +170,18 @@ class BenchRun {
     const std::vector<Collective>& collectives = options_.sweep.collectives;
     if (std::none_of(collectives.begin(), collectives.end(), reduces)) named.ops.clear();
     if (!options_.collectives) named = {.worlds = named.worlds};
-    named.lossy = options_.launch.lossy && !options_.training;
+    named.lossy = must_judge_compression(bench_target.runner().capabilities().lossy);
     result.unjudged = result.report.coverage.judged.missing(named);
     if (options_.collectives && !timed && result.unjudged.empty())
       result.unjudged.emplace_back("any collective that was asked for");
     if (options_.training && !trained) result.unjudged.emplace_back("the trainer suite");
+  }
+
+  /// Whether the declaration covers any call that was asked for. The trainer suite sums in f32.
+  bool must_judge_compression(const std::optional<Lossy>& lossy) const {
+    const SweepPlan& sweep = options_.sweep;
+    return lossy &&
+           (options_.training || covers_any(*lossy, sweep.collectives, sweep.dtypes, sweep.ops));
   }
 
   void print(const std::vector<TargetResult>& results) {

@@ -117,6 +117,9 @@ class CheckRun {
     // The check must judge an all-reduce by default, but a schedule file is judged in its own
     // collective.
     if (scope.named.collectives.empty() && !own) scope.named.collectives = {Collective::all_reduce};
+    // A plug-in's own declaration must be judged too, unless the user has ruled out all its calls.
+    const std::optional<Lossy>& lossy = runner.capabilities().lossy;
+    scope.named.lossy = lossy && covers_any(*lossy, scope.collectives, scope.dtypes, scope.ops);
     if (options_.targets.empty() && !scope.cases && !scope.seconds && !scope.large)
       scope.cases = default_check_cases / targets_;
     return scope;
@@ -225,7 +228,6 @@ int run_check(CheckOptions options) {
   if (!scope.named.ops.empty() && !options.collectives_given)
     std::erase_if(scope.collectives, std::not_fn(reduces));
   require_lossy_call(options.launch, scope.collectives, scope.dtypes, scope.ops);
-  scope.named.lossy = options.launch.lossy.has_value();
   // A codec usually hands integers to a library, whose own faults are not what the user asks about.
   // One integer type is enough to show that they are left exact.
   if (options.launch.lossy && !options.dtypes_given)

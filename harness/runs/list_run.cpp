@@ -19,7 +19,8 @@ int run_list(const ListOptions& options) {
     std::string detail = summary;
     bool available = true;
     try {
-      const ProcessRunner runner(parse_target(spelling, mpi), {.mpi = mpi});
+      const ProcessRunner runner(parse_target(spelling, mpi),
+                                 {.mpi = mpi, .python = options.python});
       if (runner.target().kind == Target::Kind::library) detail += ": " + runner.library();
       if (runner.target().traits().runs_on_gpus) detail += ", " + describe_gpus(runner.gpus(), 1);
     } catch (const EnvironmentError& error) {

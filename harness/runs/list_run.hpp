@@ -8,6 +8,7 @@ namespace lockstep {
 struct ListOptions {
   std::string mpi{};
   std::string json{};
+  std::string python{};
 };
 
 /// Loads every built-in target, and prints which of them can run here. Returns the exit code.

@@ -60,15 +60,20 @@ std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
   return runners;
 }
 
-void require_lossy_call(const LaunchOptions& launch, const std::vector<Collective>& collectives,
-                        const std::vector<DType>& dtypes, const std::vector<Op>& ops) {
-  if (!launch.lossy) return;
+bool covers_any(const Lossy& lossy, const std::vector<Collective>& collectives,
+                const std::vector<DType>& dtypes, const std::vector<Op>& ops) {
   for (const Collective collective : collectives) {
     for (const DType dtype : dtypes) {
-      const auto is_covered = [&](Op op) { return launch.lossy->covers(collective, dtype, op); };
-      if (std::ranges::any_of(ops, is_covered)) return;
+      if (std::ranges::any_of(ops, [&](Op op) { return lossy.covers(collective, dtype, op); }))
+        return true;
     }
   }
+  return false;
+}
+
+void require_lossy_call(const LaunchOptions& launch, const std::vector<Collective>& collectives,
+                        const std::vector<DType>& dtypes, const std::vector<Op>& ops) {
+  if (!launch.lossy || covers_any(*launch.lossy, collectives, dtypes, ops)) return;
   throw UsageError(fmt::format(
       "--lossy {} covers none of the calls that were asked for. It is for sums and averages of "
       "f64, f32, bf16 and f16, other than the format on the wire",

@@ -18,6 +18,10 @@ std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
 /// Lockstep, only the first returns from it.
 void prepare_to_launch(const LaunchOptions& launch);
 
+/// Whether the declaration covers a call of any of these collectives, types and operators.
+bool covers_any(const Lossy& lossy, const std::vector<Collective>& collectives,
+                const std::vector<DType>& dtypes, const std::vector<Op>& ops);
+
 /// Throws UsageError if the user gave --lossy, and it covers no combination of these.
 void require_lossy_call(const LaunchOptions& launch, const std::vector<Collective>& collectives,
                         const std::vector<DType>& dtypes, const std::vector<Op>& ops);

@@ -1,7 +1,5 @@
 #include "harness/supervisor/process_runner.hpp"
 
-#include <csignal>
-#include <cstring>
 #include <fstream>
 #include <map>
 #include <sstream>
@@ -19,41 +17,6 @@ namespace {
 double seconds_to_move(std::size_t bytes, int ranks) {
   constexpr double min_bytes_per_second = 100e6;
   return static_cast<double>(bytes) * ranks / min_bytes_per_second;
-}
-
-std::string signal_name(int signal) {
-  static const std::map<int, std::string> names{{SIGSEGV, "SIGSEGV"}, {SIGBUS, "SIGBUS"},
-                                                {SIGFPE, "SIGFPE"},   {SIGILL, "SIGILL"},
-                                                {SIGABRT, "SIGABRT"}, {SIGTRAP, "SIGTRAP"}};
-  const auto found = names.find(signal);
-  return fmt::format("{} ({})", found != names.end() ? found->second : std::to_string(signal),
-                     ::strsignal(signal));
-}
-
-Stop stop_of(int rank, const Crash& crash) {
-  const std::string call(crash.call.data(), ::strnlen(crash.call.data(), crash.call.size()));
-  const std::string where = call.empty() ? "" : " in " + printable(call);
-  Stop stop{.kind = crash.sent_by_another ? Stop::Kind::vanished : Stop::Kind::crash,
-            .rank = rank,
-            .moment = crash.moment};
-  if (crash.in_guard) {
-    // Inside a buffer, only a read-only input can fault.
-    const bool is_inside = crash.hit.offset >= 0 && std::cmp_less(crash.hit.offset, crash.hit.size);
-    stop.kind = is_inside ? Stop::Kind::wrote_input : Stop::Kind::guard;
-    stop.detail = fmt::format(
-        "{} {}{}",
-        crash.access == 'w'   ? "wrote"
-        : crash.access == 'r' ? "read"
-                              : "touched",
-        describe_place(crash.hit.offset, crash.hit.size, crash.hit.input ? "input" : "output"),
-        where);
-    return stop;
-  }
-  stop.error_kind = signal_name(crash.signal);
-  stop.detail = fmt::format("was the first to die, of {}{}", signal_name(crash.signal), where);
-  if (crash.signal == SIGSEGV && crash.address != 0)
-    stop.detail += fmt::format(", at address {:#x}", crash.address);
-  return stop;
 }
 
 /// Reads what one rank sent from Open MPI's monitoring file. Each line has a kind, the sender, the
@@ -79,6 +42,7 @@ std::optional<Traffic> read_monitoring(const std::string& path, int ranks) {
 
 ProcessRunner::ProcessRunner(Target target, LaunchOptions options)
     : target_(std::move(target)), options_(std::move(options)) {
+  if (target_.traits().runs_in_python) python_ = std::make_unique<PythonServer>(target_, options_);
   describe();
   // Only loading a plug-in shows what it holds, and that decides which backend it needs.
   if (target_.kind != Target::Kind::plugin) return;
@@ -154,7 +118,8 @@ Assignment ProcessRunner::assignment(int ranks) const {
           .mca = mca,
           .timeout = options_.timeout,
           .one_process =
-              target_.traits().start == BackendTraits::Start::threads || is_cooperative(ranks)};
+              target_.traits().start == BackendTraits::Start::threads || is_cooperative(ranks),
+          .python_server = python_ ? python_->address() : ""};
 }
 
 bool ProcessRunner::monitors() const {
@@ -351,8 +316,8 @@ Outcome ProcessRunner::supervise(const Message& request, double allowance,
     started_ = true;
     longest_first_calls_[ranks] = std::max(longest_first_calls_[ranks], first_call_seconds);
   }
-  if (outcome.stop && outcome.stop->in_start_up &&
-      outcome.stop->waited_seconds >= options_.launch_timeout)
+  const double whole_wait = options_.launch_timeout * (python_ ? start_up_share_if_asleep : 1);
+  if (outcome.stop && outcome.stop->in_start_up && outcome.stop->waited_seconds >= whole_wait)
     waited_out_first_call_ = true;
 
   if (!outcome.stop) {

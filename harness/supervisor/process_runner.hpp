@@ -2,6 +2,7 @@
 
 #include "harness/results/results.hpp"
 #include "harness/supervisor/launch.hpp"
+#include "harness/supervisor/python_server.hpp"
 #include "harness/supervisor/watchdog.hpp"
 #include "properties/observe/runner.hpp"
 
@@ -15,7 +16,7 @@ class ProcessRunner final : public Runner {
   ~ProcessRunner() override;
 
   const Target& target() const { return target_; }
-  /// The version of MPI or NCCL; empty if the target uses neither.
+  /// The version of MPI, NCCL or PyTorch; empty if the target uses none.
   const std::string& library() const { return description_.library; }
 
   /// The GPUs that the target runs on. Their count is 0 for a target on the host.
@@ -81,6 +82,7 @@ class ProcessRunner final : public Runner {
 
   Target target_;
   LaunchOptions options_;
+  std::unique_ptr<PythonServer> python_;  ///< Only for a target that runs in Python.
   Description description_;
   std::map<int, Spread> spreads_;
   std::unique_ptr<Launch> launch_;

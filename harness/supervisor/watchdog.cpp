@@ -37,6 +37,7 @@ void Watchdog::record_heartbeat(int rank, const Heartbeat& heartbeat) {
   if (heartbeat.progress != last.progress || heartbeat.grace < last.grace) progressed();
   if (heartbeat.transfers != last.transfers) transfer_at_ = unblocked_at_ = now_;
   if (!heartbeat.blocked || heartbeat.polls == last.polls) unblocked_at_ = now_;
+  if (!heartbeat.asleep) awake_at_ = now_;
   known.last = heartbeat;
   known.heard_at = now_;
   note_start();
@@ -45,6 +46,10 @@ void Watchdog::record_heartbeat(int rank, const Heartbeat& heartbeat) {
 std::optional<Stop> Watchdog::advance(double seconds) {
   now_ += std::min(seconds, longest_tick);
   double grace = starting_ ? *limits_.start_up_seconds : 0;
+  const bool all_asleep = std::ranges::all_of(
+      ranks_, [](const Rank& rank) { return rank.finished || (rank.last && rank.last->asleep); });
+  if (all_asleep && now_ - awake_at_ > limits_.quiet_seconds + grace * start_up_share_if_asleep)
+    grace = 0;
   for (const Rank& rank : ranks_) {
     if (!rank.finished && rank.last) grace = std::max(grace, rank.last->grace);
     if (!rank.finished && (!rank.last || now_ - rank.heard_at > stale_heartbeat))

@@ -4,6 +4,10 @@
 
 namespace lockstep {
 
+/// Ranks that are all asleep are not compiling or loading anything, so their first call gets only
+/// this share of its extra time. Only Python ranks say whether they are asleep.
+inline constexpr double start_up_share_if_asleep = 1.0 / 6;
+
 /// How long a case may make no progress before it counts as a hang.
 struct HangLimits {
   double quiet_seconds;  ///< The limit while no rank finishes a call or a step.
@@ -51,6 +55,7 @@ class Watchdog {
   double transfer_at_ = 0;
   /// The last time at which some rank may have been doing more than poll without success.
   double unblocked_at_ = 0;
+  double awake_at_ = 0;  ///< The last time at which some rank was not asleep.
   double longest_pause_ = 0;
 };
 

@@ -79,6 +79,17 @@ std::optional<BackendTraits> backend_row(Backend backend) {
                            .runs_on_gpus = true,
                            .simulated = true,
                            .allows_short_timeout = false};
+
+    case Backend::torch:
+      return BackendTraits{
+          .spellings = {BackendPrefix{"torch", false, "torch.distributed's own collectives"},
+                        BackendPrefix{"py", true, "", "py:FILE.py:NAME",
+                                      "your Python function that all-reduces a tensor"},
+                        BackendPrefix{"hook", true, "", "hook:FILE.py:NAME",
+                                      "your DDP communication hook", TargetKind::hook}},
+          .worker = "lockstep-worker-python",
+          .runs_in_python = true,
+          .reads_nccl_settings = true};
   }
   return std::nullopt;
 }

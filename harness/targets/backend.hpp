@@ -9,11 +9,11 @@
 // supervisor and the commands read that row instead of asking which backend they have.
 namespace lockstep {
 
-enum class Backend { threads, processes, mpi, nccl, cuda, sim };
+enum class Backend { threads, processes, mpi, nccl, cuda, sim, torch };
 
 /// What a target's code is. Every plug-in has the kind `plugin`, a black box, until a worker has
 /// loaded it and found that it holds a schedule or a kernel.
-enum class TargetKind { schedule, kernel, library, function, plugin, injected_fault };
+enum class TargetKind { schedule, kernel, library, function, plugin, injected_fault, hook };
 
 /// A suffix that moves a target onto the backend, as "@mpi" does in "ring@mpi".
 struct BackendSuffix {
@@ -33,11 +33,13 @@ struct BackendPrefix {
   std::string text;
   /// Whether the name of a function must follow the file.
   bool needs_symbol;
-  /// What `lockstep list` says about the prefix alone.
+  /// What `lockstep list` says about the prefix alone. Empty if it needs a file.
   std::string summary;
-  /// How `lockstep list` shows the prefix with a file, and what it says about that.
-  std::string file_pattern;
-  std::string file_summary;
+  /// How `lockstep list` shows the prefix with a file, and what it says about that. They are empty
+  /// if it takes no file.
+  std::string file_pattern{};
+  std::string file_summary{};
+  TargetKind symbol_kind = TargetKind::function;  ///< What the name after the file stands for.
 };
 
 /// One row of the table of backends. The defaults describe ranks that work on host memory.
@@ -70,6 +72,8 @@ struct BackendTraits {
   bool runs_on_gpus = false;
   /// Whether those GPUs are simulated. Such a target is never timed.
   bool simulated = false;
+  /// Whether each rank's code runs in a process of the user's Python, which its worker drives.
+  bool runs_in_python = false;
   /// Whether NCCL's environment variables affect the run, so that a saved case must record them.
   bool reads_nccl_settings = false;
 

@@ -85,13 +85,22 @@ std::vector<std::pair<Backend, Form>> backend_spellings() {
 
 Target parse_prefixed(const std::string& spelling, Backend backend, const BackendPrefix& prefix) {
   const std::size_t colon = spelling.find(':');
-  if (colon == std::string::npos) return {spelling, Kind::library, backend};
-  const auto [library, symbol] = library_and_name(spelling.substr(colon + 1));
-  if (library.empty() || (symbol.empty() && prefix.needs_symbol)) {
-    throw UsageError(fmt::format("'{}' lacks {}; write {}:LIB.so:SYMBOL", spelling,
-                                 library.empty() ? "a library" : "a function's name", prefix.text));
+  const bool is_alone = colon == std::string::npos;
+  if (is_alone && !prefix.summary.empty()) return {spelling, Kind::library, backend};
+  if (prefix.file_pattern.empty()) {
+    throw UsageError(
+        fmt::format("'{}' takes no file; `lockstep list` shows the targets that do", prefix.text));
   }
-  return {spelling, symbol.empty() ? Kind::library : Kind::function, backend, symbol, library};
+  const auto [library, symbol] = library_and_name(is_alone ? "" : spelling.substr(colon + 1));
+  if (library.empty() || (symbol.empty() && prefix.needs_symbol)) {
+    const bool is_python = traits_of(backend).runs_in_python;
+    throw UsageError(fmt::format("'{}' lacks {}; write {}", spelling,
+                                 !library.empty() ? "a function's name"
+                                 : is_python      ? "a file"
+                                                  : "a library",
+                                 is_python ? prefix.file_pattern : prefix.text + ":LIB.so:SYMBOL"));
+  }
+  return {spelling, symbol.empty() ? Kind::library : prefix.symbol_kind, backend, symbol, library};
 }
 
 Target gloo(const std::string& spelling) {
@@ -151,7 +160,7 @@ std::optional<Target> parse_suffixed(const std::string& spelling) {
 void list_targets_of(Backend backend, std::vector<ListedTarget>& targets) {
   for (const auto& spelling : traits_of(backend).spellings) {
     if (const auto* prefix = std::get_if<BackendPrefix>(&spelling)) {
-      targets.push_back({prefix->text, prefix->summary});
+      if (!prefix->summary.empty()) targets.push_back({prefix->text, prefix->summary});
       continue;
     }
     const auto& suffix = std::get<BackendSuffix>(spelling);
@@ -173,6 +182,12 @@ Target parse_bare(const std::string& spelling, const std::string& mpi) {
   if (spelling.starts_with("planted:")) return planted(spelling, spelling.substr(8), mpi);
   for (const ListedTarget& listed : gloo_targets) {
     if (spelling == listed.spelling) return gloo(spelling);
+  }
+  if (library_and_name(spelling).first.ends_with(".py")) {
+    throw UsageError(fmt::format(
+        "'{0}' is Python code; write py:{0}{1} for a function, or hook:{0}{1} for a DDP "
+        "communication hook",
+        spelling, library_and_name(spelling).second.empty() ? ":NAME" : ""));
   }
   if (const auto target = parse_suffixed(spelling)) return *target;
   std::vector<std::string> spellings;
@@ -242,8 +257,10 @@ std::vector<ListedTarget> listed_targets() {
 
 std::vector<ListedTarget> listed_target_patterns() {
   std::vector<ListedTarget> patterns;
-  for (const auto& [backend, prefix] : backend_spellings<BackendPrefix>())
-    patterns.push_back({prefix.file_pattern, prefix.file_summary});
+  for (const auto& [backend, prefix] : backend_spellings<BackendPrefix>()) {
+    if (!prefix.file_pattern.empty())
+      patterns.push_back({prefix.file_pattern, prefix.file_summary});
+  }
   patterns.push_back({"PLUGIN.so[:NAME]", "your black box, schedule or kernel"});
   patterns.push_back({"PLUGIN.so[:NAME]@sim", "your CUDA plug-in or kernel, on simulated GPUs"});
   patterns.push_back({"FILE.xml", "an MSCCL schedule"});

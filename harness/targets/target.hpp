@@ -30,7 +30,7 @@ struct Target {
   Backend backend = Backend::threads;
   /// The name of the algorithm, kernel, function, plug-in target or injected fault.
   std::string name{};
-  std::string library{};  ///< The path of a library, or of a schedule file.
+  std::string library{};  ///< The path of a library, a schedule file or a Python file.
   std::string mistake{};  ///< The name of a fault to plant in the trainers, or empty.
   /// The environment variables that the spelling sets with "+NAME=VALUE".
   std::vector<Setting> settings{};
@@ -41,7 +41,8 @@ struct Target {
   bool uses_gpu() const { return traits().reads_nccl_settings; }
   /// Whether it is code from outside that Lockstep can only call, and cannot prove.
   bool is_black_box() const {
-    return kind == Kind::library || kind == Kind::function || kind == Kind::plugin;
+    return kind == Kind::library || kind == Kind::function || kind == Kind::plugin ||
+           kind == Kind::hook;
   }
   /// Whether its ranks are processes that a launcher may place on different machines.
   bool can_spread() const;

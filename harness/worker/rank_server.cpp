@@ -109,7 +109,7 @@ void RankServer::send_heartbeats() {
     if (!busy_ || (timed_ && request != requests_)) continue;
     send(Heartbeat{observer_.progress(), activity_.transfers(), activity_.polls(),
                    activity_.blocked(), activity_.describe(), observer_.moment(), activity_.grace(),
-                   observer_.started()});
+                   observer_.started(), activity_.asleep()});
   }
 }
 

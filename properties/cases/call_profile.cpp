@@ -28,6 +28,8 @@ bool holds(Condition condition, const Case& tried, const Call& call) {
     case Condition::several_calls: return tried.calls.size() > 1 || call.repeat > 1;
     // What a graph leaves behind may break only an ordinary call after it.
     case Condition::cuda_graph: return tried.has_graph();
+    case Condition::strided_view: return layout.stride > 1;
+    case Condition::several_buckets: return layout.buckets > 1;
   }
   return false;
 }
@@ -35,10 +37,11 @@ bool holds(Condition condition, const Case& tried, const Call& call) {
 }  // namespace
 
 const Spellings& spellings(Condition) {
-  static const Spellings known{"condition",
-                               {"in-place", "inexact-inputs", "special-inputs", "uneven-count",
-                                "other-communicator", "offset-buffers", "end-of-page",
-                                "read-only-input", "strict-mpi", "several-calls", "cuda-graph"}};
+  static const Spellings known{
+      "condition",
+      {"in-place", "inexact-inputs", "special-inputs", "uneven-count", "other-communicator",
+       "offset-buffers", "end-of-page", "read-only-input", "strict-mpi", "several-calls",
+       "cuda-graph", "strided-view", "several-buckets"}};
   return known;
 }
 

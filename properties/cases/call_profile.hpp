@@ -20,7 +20,9 @@ enum class Condition : std::uint8_t {
   read_only_input,
   strict_mpi,
   several_calls,
-  cuda_graph
+  cuda_graph,
+  strided_view,
+  several_buckets
 };
 const Spellings& spellings(Condition);
 

@@ -100,6 +100,10 @@ bool Case::has_graph() const {
   return std::any_of(calls.begin(), calls.end(), [](const Call& call) { return call.graph; });
 }
 
+bool Case::has_strided_view() const {
+  return std::ranges::any_of(calls, [](const Call& call) { return call.layout.stride > 1; });
+}
+
 sim::Assumption Case::dropped() const {
   for (const Call& call : calls) {
     if (call.dropped != sim::Assumption::none) return call.dropped;
@@ -119,7 +123,9 @@ bool make_valid(Case& tried) {
   for (Call& call : tried.calls) {
     call.root = is_rooted(call.collective) ? call.root % tried.ranks : 0;
     call.late_rank = call.late_microseconds > 0 ? std::min(call.late_rank, tried.ranks - 1) : 0;
-    if (call.in_place) call.layout = {call.layout.edge, 0, call.layout.output_offset};
+    if (call.in_place) call.layout.input_offset = 0;
+    if (call.in_place) call.layout.read_only_input = false;
+    call.layout.buckets = std::min(call.layout.buckets, std::max<std::size_t>(call.count, 1));
     call.family = call.suitable_family();
     if (!call.is_lossy()) call.exponent.reset();
     if (call.repeat == 1) call.graph = false;
@@ -172,6 +178,8 @@ std::string describe(const Call& call, int ranks) {
   }
   if (layout.edge == Edge::back) parts.emplace_back("at the end of a page");
   if (layout.read_only_input) parts.emplace_back("read-only input");
+  if (layout.stride > 1) parts.push_back(fmt::format("a view with stride {}", layout.stride));
+  if (layout.buckets > 1) parts.push_back("in " + counted(layout.buckets, "bucket"));
   if (call.late_microseconds > 0) {
     parts.push_back(fmt::format("rank {} late by {} us", call.late_rank, call.late_microseconds));
   }

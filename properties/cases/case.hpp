@@ -49,6 +49,10 @@ struct Layout {
   std::size_t input_offset = 0;  ///< The number of elements between the buffer and its guard page.
   std::size_t output_offset = 0;
   bool read_only_input = false;
+  /// Above 1, the target gets a view whose elements lie this far apart.
+  std::size_t stride = 1;
+  /// A gradient hook gets the elements in this many buckets, which are under way at the same time.
+  std::size_t buckets = 1;
 
   auto operator<=>(const Layout&) const = default;
 };
@@ -116,6 +120,7 @@ struct Case {
   /// The size of the largest buffer of any call, in bytes.
   std::size_t bytes() const;
   bool has_graph() const;
+  bool has_strided_view() const;
   /// Returns the first assumption of simulated GPUs that any call drops.
   sim::Assumption dropped() const;
   bool is_large() const { return bytes() >= 1U << 30; }

@@ -17,6 +17,8 @@ constexpr std::size_t max_case_calls = 100'000;
 constexpr std::size_t max_case_executions = 10'000'000;
 constexpr std::size_t max_call_bytes = std::size_t{64} << 30;
 constexpr std::size_t max_buffer_offset = CallLimits::max_alignment;
+constexpr std::size_t max_stride = 64;
+constexpr std::size_t max_buckets = 64;
 
 void add_lossy(Json& json, const std::optional<Lossy>& lossy) {
   if (lossy) json["lossy"] = spelling_of(*lossy);
@@ -57,6 +59,8 @@ Json call_to_json(const Call& call) {
   unless_zero("input_offset", call.layout.input_offset);
   unless_zero("output_offset", call.layout.output_offset);
   unless_zero("read_only_input", call.layout.read_only_input);
+  if (call.layout.stride > 1) json["stride"] = call.layout.stride;
+  if (call.layout.buckets > 1) json["buckets"] = call.layout.buckets;
   if (call.repeat > 1) json["repeat"] = call.repeat;
   unless_zero("late_rank", call.late_rank);
   unless_zero("late_microseconds", call.late_microseconds);
@@ -76,7 +80,8 @@ Call call_from_json(const JsonField& field, int ranks) {
                     "input_offset", "output_offset", "read_only_input",
                     "repeat",       "late_rank",     "late_microseconds",
                     "graph",        "machine_seed",  "dropped_assumption",
-                    "lossy",        "roundings",     "exponent"});
+                    "lossy",        "roundings",     "exponent",
+                    "stride",       "buckets"});
   Call call{.type = {field["dtype"].choice<DType>()},
             .count = field["count"].whole(0, max_call_bytes)};
   Layout& layout = call.layout;
@@ -95,6 +100,11 @@ Call call_from_json(const JsonField& field, int ranks) {
   if (const auto f = field.find("output_offset"))
     layout.output_offset = f->whole(0, max_buffer_offset);
   if (const auto f = field.find("read_only_input")) layout.read_only_input = f->boolean();
+  if (const auto f = field.find("stride")) layout.stride = f->whole(1, max_stride);
+  if (const auto f = field.find("buckets"))
+    layout.buckets = f->whole(1, std::clamp<std::size_t>(call.count, 1, max_buckets));
+  if (layout.stride > 1 && (!call.in_place || larger_buffer_chunks(call.collective, 2) > 1))
+    field["stride"].fail("is only for an all-reduce or a broadcast in place");
   if (const auto f = field.find("repeat")) call.repeat = f->whole(1, max_case_executions);
   if (const auto f = field.find("late_rank")) call.late_rank = f->integer(0, ranks - 1);
   if (const auto f = field.find("late_microseconds"))

@@ -30,10 +30,24 @@ void align_buffers(Call& call, int ranks, const CallLimits& limits) {
   const std::size_t input = input_count(call.collective, call.count, world);
   const std::size_t output = output_count(call.collective, call.count, world);
   Layout& layout = call.layout;
+  // The sums below take a buffer to be as long as its elements, which a view is not.
+  if (layout.stride > 1) layout.edge = Edge::front;
   layout.output_offset = aligned_offset(
       layout.output_offset, call.in_place ? std::max(input, output) : output, layout.edge, step);
   if (!call.in_place)
     layout.input_offset = aligned_offset(layout.input_offset, input, layout.edge, step);
+}
+
+void fit_counts_and_addresses(Case& tried, const Capabilities& capabilities) {
+  for (Call& call : tried.calls) {
+    const std::size_t count = fitted_count(call, capabilities);
+    if (std::exchange(call.count, count) < count) {
+      call.repeat = std::min(
+          call.repeat,
+          std::max(max_bytes_in_a_grown_run / call.bytes(tried.ranks), min_repeat_of_a_grown_run));
+    }
+    align_buffers(call, tried.ranks, capabilities.limits);
+  }
 }
 
 }  // namespace
@@ -59,21 +73,23 @@ std::size_t fitted_count(const Call& call, const Capabilities& capabilities) {
 
 void fit_to_limits(Case& tried, const Capabilities& capabilities) {
   for (Call& call : tried.calls) {
-    const std::size_t count = fitted_count(call, capabilities);
-    if (std::exchange(call.count, count) < count) {
-      call.repeat = std::min(
-          call.repeat,
-          std::max(max_bytes_in_a_grown_run / call.bytes(tried.ranks), min_repeat_of_a_grown_run));
-    }
-    align_buffers(call, tried.ranks, capabilities.limits);
+    if (!capabilities.single_buffer || has_chunks(call)) continue;
+    call.in_place = true;
+    call.layout.input_offset = 0;
+    call.layout.read_only_input = false;
   }
+  fit_counts_and_addresses(tried, capabilities);
 }
 
 bool is_within_limits(const Case& tried, const Capabilities& capabilities) {
+  for (const Call& call : tried.calls) {
+    if (call.layout.stride > 1 && (!capabilities.strided_views || has_chunks(call))) return false;
+    if (call.layout.buckets > 1 && !capabilities.gradient_hook) return false;
+  }
   if (capabilities.limits == CallLimits{}) return true;
   if (tried.training) return capabilities.limits.allow_training(tried.training->job.dtype);
   Case fitted = tried;
-  fit_to_limits(fitted, capabilities);
+  fit_counts_and_addresses(fitted, capabilities);
   return fitted == tried;
 }
 

@@ -13,8 +13,8 @@ std::size_t count_step(const Call& call, const CallLimits& limits);
 /// more than the target takes and the call's own count is not, it rounds down instead.
 std::size_t fitted_count(const Call& call, const Capabilities& capabilities);
 
-/// Rounds each call's count, and moves its buffers to aligned addresses. A case that is within the
-/// limits already is left as it is.
+/// Rounds each call's count, and moves its buffers to aligned addresses. For a target that takes a
+/// single buffer, it also puts the calls in place.
 void fit_to_limits(Case& tried, const Capabilities& capabilities);
 
 /// Whether the case keeps to the limits. Fitting cannot make a training run do so.

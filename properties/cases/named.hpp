@@ -16,7 +16,7 @@ struct NamedByUser {
   /// If any collectives are named, a world, a type or an operator counts as judged only in a call
   /// of one of them.
   std::vector<Collective> collectives{};
-  bool lossy = false;  ///< The user gave --lossy.
+  bool lossy = false;  ///< The user or the target has declared compression.
 };
 
 /// Records the kinds of call that have been judged. Calls that move no data do not count.

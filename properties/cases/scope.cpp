@@ -55,7 +55,8 @@ void SupportedCases::decline(const Call& call) {
 
 bool SupportedCases::offers(Group group) const {
   if (group == Group::world) return true;
-  if (!capabilities_->splits) return false;
+  if (!capabilities_->splits || (group == Group::reversed && !capabilities_->reorders))
+    return false;
   return group != Group::halves ||
          (contains(scope_->worlds, world_ / 2) && contains(scope_->worlds, (world_ + 1) / 2));
 }
@@ -67,8 +68,9 @@ bool SupportedCases::offers(const Call& call) const {
 }
 
 bool SupportedCases::trains(DType dtype) const {
+  const Op op = capabilities_->gradient_hook ? Op::avg : Op::sum;
   return scope_->training && is_training_type(dtype) &&
-         contains(choices(Collective::all_reduce), Reduction{{dtype}, Op::sum}) &&
+         contains(choices(Collective::all_reduce), Reduction{{dtype}, op}) &&
          contains(capabilities_->types, NamedType{compute_dtype_for(dtype)});
 }
 

@@ -82,6 +82,13 @@ class Simplifier {
     change_calls(
         [](Call& call) { call.layout = {.read_only_input = call.layout.read_only_input}; });
     change_calls([](Call& call) { call.layout.read_only_input = false; });
+    change_calls([](Call& call) {
+      call.layout = {.stride = std::min<std::size_t>(call.layout.stride, 2),
+                     .buckets = std::min<std::size_t>(call.layout.buckets, 2)};
+    });
+    change_calls([](Call& call) {
+      call.layout = {.stride = call.layout.stride, .buckets = call.layout.buckets};
+    });
     change_calls([](Call& call) { call.in_place = false; });
     change_calls([](Call& call) { call.root = 0; });
   }

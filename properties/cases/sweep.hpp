@@ -22,7 +22,9 @@ enum class Stage : std::uint8_t {
   races,
   assumptions,
   compression,
-  range
+  range,
+  views,
+  buckets
 };
 const Spellings& spellings(Stage);
 
@@ -40,5 +42,8 @@ std::vector<PlannedCase> sweep(const SupportedCases& supported);
 
 /// Returns the cases that `Scope::graphs` adds to the sweep.
 std::vector<PlannedCase> graph_cases(const SupportedCases& supported);
+
+/// Returns the cases for a target that may take strided views, or several buckets at once.
+std::vector<PlannedCase> view_cases(const SupportedCases& supported);
 
 }  // namespace lockstep

@@ -14,6 +14,7 @@ Call in_place(Collective collective, DType dtype, std::size_t count) {
 
 /// The trainer builds a collective that the target lacks from all-reduce.
 Call as_the_target_gets_it(Call call, int world, const Capabilities& capabilities) {
+  if (capabilities.gradient_hook) call.op = Op::avg;
   if (contains(capabilities.collectives, call.collective)) return call;
   call.count = call.bytes(world) / size_of(call.type.dtype);
   call.collective = Collective::all_reduce;
@@ -45,8 +46,8 @@ Case plain_calls_of_training(const Case& training, const Capabilities& capabilit
   std::vector<Call> used = payload_calls(job, settings, training.ranks);
   for (const BucketLayout& bucket : lay_out_buckets(job, model, settings, training.ranks))
     used.push_back(in_place(Collective::broadcast, job.compute_dtype(), bucket.count));
-  if (settings.lossy) {
-    // The trainer does not let a compressed target sum anything but gradients.
+  if (settings.lossy || capabilities.gradient_hook) {
+    // The trainer does not let such a target sum anything but gradients.
     std::erase_if(used, [&](const Call& call) {
       return !reduces(call.collective) && !contains(capabilities.collectives, call.collective);
     });

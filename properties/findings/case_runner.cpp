@@ -3,6 +3,7 @@
 #include <climits>
 
 #include "properties/cases/limits.hpp"
+#include "properties/cases/sample.hpp"
 #include "properties/judges/diagnosis.hpp"
 #include "properties/judges/training_judge.hpp"
 
@@ -128,7 +129,8 @@ Verdict CaseRunner::run_once(const Case& tried, const Trial& trial) {
   }
   effort_.work += contract_.capabilities.simulated
                       ? simulated_work_of(tried, verdict.simulation, on_fresh_workers)
-                      : work_of(tried);
+                  : contract_.capabilities.slow ? slow_work_of(tried, on_fresh_workers)
+                                                : work_of(tried);
   if (verdict.needs_restart() || tried.monitored) {
     runner_.discard();
     ranks_ = 0;

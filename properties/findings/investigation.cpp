@@ -156,7 +156,9 @@ class Investigation {
                    .unusual_layout = has_unusual_layout(profile),
                    .other_communicator = profile.has(Condition::other_communicator),
                    .earlier_calls = profile.has(Condition::several_calls),
-                   .cuda_graph = profile.has(Condition::cuda_graph)};
+                   .cuda_graph = profile.has(Condition::cuda_graph),
+                   .strided_view = profile.has(Condition::strided_view),
+                   .several_buckets = profile.has(Condition::several_buckets)};
     const std::vector<Reduction>& choices = supported_.choices(call.collective);
     if (choices.empty()) return needs;
     // The plainest type or operator is left both when any will do and when only that one does.

@@ -19,6 +19,8 @@ struct Features {
   bool other_communicator = false;
   bool earlier_calls = false;
   bool cuda_graph = false;
+  bool strided_view = false;
+  bool several_buckets = false;
 };
 
 /// A read-only input does not count. It changes how a write to the input shows, and not whether the

@@ -11,9 +11,11 @@ Triage::Triage(CaseRunner& runner, FindingSet& findings, CompletedCalls& complet
       support_(runner.runner().capabilities()) {}
 
 /// Once the check has failed and one hang has been waited out in this world, further hangs of that
-/// finding are given less time.
+/// finding are given less time. For a slow target, a hang in any world is enough.
 Verdict Triage::run(const Case& tried, const SupportedCases& supported) {
-  const bool short_timeout = findings_.has_failed() && worlds_with_hangs_.contains(tried.ranks);
+  const bool has_hung = supported.capabilities().slow ? !worlds_with_hangs_.empty()
+                                                      : worlds_with_hangs_.contains(tried.ranks);
+  const bool short_timeout = findings_.has_failed() && has_hung;
   Verdict verdict = runner_.run(tried, {.short_timeout = short_timeout});
   if (short_timeout && verdict.hang() != nullptr &&
       !findings_.explains_hang(tried, *verdict.hang(), supported))

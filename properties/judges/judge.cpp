@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "properties/cases/call_profile.hpp"
 #include "properties/judges/hypotheses.hpp"
 #include "properties/judges/lossy_judge.hpp"
 #include "properties/judges/simulation_judge.hpp"
@@ -33,13 +34,19 @@ std::string inputs_note(const Call& call, const OutputCheck& check, std::size_t 
 }
 
 /// Says why a value that the oracle only tolerates is dangerous.
-Diagnosis explain_tolerated(const Call& call, const Expectation& expected) {
+Diagnosis explain_tolerated(const Call& call, const Expectation& expected, Bits got) {
   if (!is_float(call.type.dtype))
     return {Cause::overflow, "the integer overflowed, and did not wrap"};
   if (call.is_lossy() && !std::isfinite(expected.ideal())) {
     return {
         Cause::lost_nan,
         "a NaN or an infinity became an ordinary number, so a diverging run would go unnoticed"};
+  }
+  if (call.is_lossy() && !std::isfinite(FloatFormat(call.type.dtype).value(got))) {
+    return {Cause::overflow,
+            fmt::format("it overflowed, though the mean fits in {}; dividing each input before it "
+                        "is cast or added keeps it finite",
+                        name_of(call.lossy->format))};
   }
   return {Cause::flushed_subnormal, "a subnormal was flushed to zero"};
 }
@@ -62,7 +69,9 @@ class Judge {
     const bool has_wrong_value = symptom && symptom->severity == Severity::violation;
     // An overflow that does not wrap may also leave the ranks with different values. Its warning
     // covers that.
-    if (!has_wrong_value && (!symptom || symptom->cause != Cause::overflow)) {
+    const bool has_overflow =
+        symptom && symptom->cause == Cause::overflow && !call_at(case_, *symptom).is_lossy();
+    if (!has_wrong_value && !has_overflow) {
       if (auto differing = compare_ranks()) symptom = std::move(differing);
     } else if (std::any_of(case_.calls.begin(), case_.calls.end(),
                            [&](const Call& call) { return is_replicated(call); })) {
@@ -119,7 +128,7 @@ class Judge {
     const OutputCheck check(call, first->moment.repetition, who, capabilities_.allowed_error);
     const auto [element, bits] = first->samples[0];
     const Diagnosis diagnosis =
-        kind == &Observation::tolerated ? explain_tolerated(call, check.expectation(element))
+        kind == &Observation::tolerated ? explain_tolerated(call, check.expectation(element), bits)
         : call.is_lossy()
             ? judge_magnitude(call, who.size, FloatFormat(call.type.dtype).value(bits),
                               check.expectation(element).ideal())
@@ -255,8 +264,7 @@ bool ranks_agree(const Outcome& outcome, std::size_t call, Group group) {
 }  // namespace
 
 bool Verdict::needs_restart() const {
-  return std::any_of(symptoms.begin(), symptoms.end(),
-                     [](const Symptom& s) { return s.needs_restart; });
+  return !declined_view.empty() || std::ranges::any_of(symptoms, &Symptom::needs_restart);
 }
 
 const Symptom* Verdict::find(const Symptom& kind) const {
@@ -312,6 +320,8 @@ Verdict judge_ending(const Outcome& outcome, const std::vector<Call>& calls) {
 }
 
 Verdict judge(const Case& tried, const Outcome& outcome, const Contract& contract) {
+  if (outcome.stop && outcome.stop->kind == Stop::Kind::declined_view)
+    return {.unsupported = true, .declined_view = outcome.stop->detail};
   Verdict verdict = judge_ending(outcome, tried.calls);
   for (Symptom& symptom : verdict.symptoms) {
     symptom.moment.call = std::min(symptom.moment.call, tried.calls.size() - 1);

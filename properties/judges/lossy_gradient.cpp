@@ -10,7 +10,8 @@ namespace lockstep {
 std::vector<LossyRange> compressed_gradient_ranges(const TrainingRun& run, SingleProcess& reference,
                                                    const std::vector<StepReport>& reports,
                                                    double loss_scale,
-                                                   const std::vector<double>& slack) {
+                                                   const std::vector<double>& slack,
+                                                   std::size_t divisor) {
   const Settings& settings = run.settings;
   const std::size_t ranks = reports.size();
   const auto world = static_cast<int>(ranks);
@@ -35,12 +36,13 @@ std::vector<LossyRange> compressed_gradient_ranges(const TrainingRun& run, Singl
           *settings.lossy, std::span(sizes).subspan(bucket.offset * ranks, bucket.count * ranks),
           ranks, false);
       for (std::size_t i = 0; i < bucket.count; ++i) {
-        const LossyRange one =
-            bound.range(std::span(sent).subspan((bucket.offset + i) * ranks, ranks), around[i], 1);
+        const LossyRange one = bound.range(
+            std::span(sent).subspan((bucket.offset + i) * ranks, ranks), around[i], divisor);
         LossyRange& all = ranges[bucket.offset + i];
-        all.ideal += one.ideal;
-        all.low += one.low - one.flush;
-        all.high += one.high + one.flush;
+        const auto factor = static_cast<double>(divisor);
+        all.ideal += factor * one.ideal;
+        all.low += factor * (one.low - one.flush);
+        all.high += factor * (one.high + one.flush);
         all.may_overflow = all.may_overflow || one.may_overflow;
       }
     }

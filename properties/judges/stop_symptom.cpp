@@ -67,6 +67,9 @@ Cause cause_of(const Stop& stop) {
     case Stop::Kind::exit: return Cause::exit;
     case Stop::Kind::vanished: return Cause::vanished;
     case Stop::Kind::incident: return cause_of_incident(stop.incident);
+    case Stop::Kind::raised:
+    case Stop::Kind::declined_view: return Cause::error_returned;
+    case Stop::Kind::left_running: return Cause::request_left_open;
   }
   throw std::invalid_argument("unknown kind of stop");
 }
@@ -77,6 +80,7 @@ Symptom symptom_of(const Stop& stop) {
   Symptom symptom{.cause = cause_of(stop),
                   .message = fmt::format("rank {} {}", stop.rank, stop.detail),
                   .moment = stop.moment,
+                  .notes = stop.notes,
                   .error_kind = stop.error_kind,
                   .maybe_external = stop.kind == Stop::Kind::vanished,
                   .needs_restart = true};

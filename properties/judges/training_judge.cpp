@@ -164,12 +164,17 @@ void TrainingJudge::judge_rows(const std::vector<StepReport>& reports) {
                                 used.size() + missing.size() - batch.size(), why.explanation));
 }
 
+std::size_t TrainingJudge::divisor() const {
+  return contract_.capabilities.gradient_hook ? static_cast<std::size_t>(world_) : 1;
+}
+
 double TrainingJudge::underflow_error() const {
   const FloatFormat wire(job_.dtype);
   const std::size_t positions = plan_.batch(state_.step).size() * job_.data.positions;
   const std::size_t parts = run_.settings.accumulate * static_cast<std::size_t>(world_);
+  // What a hook's mean loses is multiplied with it, when the trainer turns it into a sum.
   return static_cast<double>(positions) * FloatFormat(job_.compute_dtype()).smallest() +
-         2 * static_cast<double>(parts) *
+         2 * static_cast<double>(parts * divisor()) *
              (contract_.capabilities.allowed_error.exact_arithmetic ? wire.smallest()
                                                                     : wire.smallest_normal());
 }
@@ -188,7 +193,9 @@ std::vector<LossyRange> TrainingJudge::gradient_ranges(const std::vector<StepRep
   const Rows batch = plan_.batch(state_.step);
   const std::size_t parts = run_.settings.accumulate * static_cast<std::size_t>(world_);
   const double relative = 2 * compute.growth(batch.size() * job_.data.positions + parts + 2) +
-                          (job_.dtype == compute.dtype ? 0 : wire.growth(contributors));
+                          (job_.dtype == compute.dtype ? 0 : wire.growth(contributors)) +
+                          // A mean rounds 1 / W and the product with it, and its sum rounds again.
+                          (divisor() > 1 ? wire.growth(3) : 0);
   const double absolute = underflow_error();
   std::vector<double> slack(model_.count);
   for (std::size_t i = 0; i < slack.size(); ++i)
@@ -197,7 +204,7 @@ std::vector<LossyRange> TrainingJudge::gradient_ranges(const std::vector<StepRep
   std::vector<LossyRange> ranges(model_.count);
   if (run_.compresses_gradients()) {
     const double scale = mean_scale(static_cast<double>(job_.terms(batch)));
-    ranges = compressed_gradient_ranges(run_, reference_, reports, scale, slack);
+    ranges = compressed_gradient_ranges(run_, reference_, reports, scale, slack, divisor());
   }
   for (std::size_t i = 0; i < ranges.size(); ++i) {
     LossyRange& range = ranges[i];
@@ -223,9 +230,11 @@ void TrainingJudge::judge_gradient(const std::vector<StepReport>& reports, const
   std::size_t at = 0;
   bool bounded = false;
   for (std::size_t i = 0; i < gradient.size(); ++i) {
-    const auto [ideal, low, high, flush, may_overflow] = ranges[i];
+    const double ideal = ranges[i].ideal;
+    const double low = ranges[i].low;
+    const double high = ranges[i].high;
     // A job that overflows by itself says nothing about the ranks.
-    if (may_overflow) continue;
+    if (ranges[i].may_overflow) continue;
     bounded = bounded || low > 0 || high < 0;
     if (run_.compresses_gradients() && norm > 0)
       gradient_errors.add(gradient[i], ideal, low, high, 1 / norm);

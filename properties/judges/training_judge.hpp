@@ -55,6 +55,8 @@ class TrainingJudge {
   std::vector<LossyRange> gradient_ranges(const std::vector<StepReport>& reports,
                                           const Gradient& wanted);
   void judge_loss(const std::vector<StepReport>& reports, const Gradient& wanted);
+  /// The number by which the target divides the gradients' sum.
+  std::size_t divisor() const;
   double underflow_error() const;
   void judge_update(const std::vector<StepReport>& reports, const Gradient& wanted,
                     const std::vector<double>& gradient);

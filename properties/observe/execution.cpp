@@ -122,6 +122,7 @@ Operation Observer::Execution::prepare() {
   }
   write_input();
 
+  const Layout& layout = call_.layout;
   const bool delays = case_.delays && moment_.repetition < max_delayed_repetitions;
   return {call_.collective,
           call_.type,
@@ -133,7 +134,10 @@ Operation Observer::Execution::prepare() {
           output_,
           {case_.strict, delays, Random(call_.seed, seen_.digests.size()).next()},
           {},
-          graph_step()};
+          graph_step(),
+          false,
+          {layout.edge == Edge::back, layout.input_offset, layout.output_offset, layout.stride,
+           layout.buckets}};
 }
 
 Bytes Observer::Execution::place(bool is_input, std::size_t bytes) {

@@ -14,7 +14,6 @@
 namespace lockstep {
 namespace {
 
-constexpr std::size_t guard_bytes = 64 << 20;  // Address space only, so it may be generous.
 constexpr std::size_t min_usable_bytes = 32 << 20;
 constexpr std::size_t huge_page_bytes = 2 << 20;
 constexpr std::size_t canary_bytes = 4096;
@@ -27,6 +26,14 @@ constexpr auto canary = [] {
 }();
 
 std::size_t page_bytes() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+
+/// With a file, the pages become its contents.
+bool make_usable(Bytes pages, int file) {
+  constexpr int access = PROT_READ | PROT_WRITE;
+  if (file < 0) return ::mprotect(pages.data(), pages.size(), access) == 0;
+  return ::ftruncate(file, std::ssize(pages)) == 0 &&
+         ::mmap(pages.data(), pages.size(), access, MAP_SHARED | MAP_FIXED, file, 0) != MAP_FAILED;
+}
 
 }  // namespace
 
@@ -47,8 +54,7 @@ void GuardedBuffer::reserve(std::size_t bytes) {
   const std::size_t whole = usable + 2 * guard_bytes;
   void* start = ::mmap(nullptr, whole, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start != MAP_FAILED) mapping_ = {static_cast<std::byte*>(start), whole};
-  if (start == MAP_FAILED ||
-      ::mprotect(&mapping_[guard_bytes], usable, PROT_READ | PROT_WRITE) != 0) {
+  if (start == MAP_FAILED || !make_usable(mapping_.subspan(guard_bytes, usable), file_)) {
     throw EnvironmentError(fmt::format("cannot allocate {}: {}", byte_size(bytes), last_error()));
   }
   usable_ = mapping_.subspan(guard_bytes, usable);
@@ -74,9 +80,8 @@ Bytes GuardedBuffer::place(std::size_t bytes, Edge edge, std::size_t gap, Memory
 
 Bytes GuardedBuffer::pages() const {
   const std::size_t page = page_bytes();
-  const auto start = static_cast<std::size_t>(buffer_.data() - usable_.data());
-  const std::size_t first = start / page * page;
-  return usable_.subspan(first, (start + buffer_.size() + page - 1) / page * page - first);
+  const std::size_t first = start() / page * page;
+  return usable_.subspan(first, (start() + buffer_.size() + page - 1) / page * page - first);
 }
 
 void GuardedBuffer::set_read_only(bool read_only) {

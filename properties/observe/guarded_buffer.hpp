@@ -12,7 +12,12 @@ namespace lockstep {
 /// Device memory has only those bytes.
 class GuardedBuffer {
  public:
+  /// A guard is only address space, so it may be generous.
+  static constexpr std::size_t guard_bytes = 64 << 20;
+
   GuardedBuffer() = default;
+  /// Keeps the memory in the file, which grows to `capacity`, so that another process can map it.
+  explicit GuardedBuffer(int file) : file_(file) {}
   GuardedBuffer(const GuardedBuffer&) = delete;
   GuardedBuffer& operator=(const GuardedBuffer&) = delete;
   ~GuardedBuffer();
@@ -28,11 +33,17 @@ class GuardedBuffer {
   std::optional<std::ptrdiff_t> locate(const void* address) const;
 
   std::size_t size() const { return buffer_.size(); }
+  /// The bytes between the two guards, and how many of those lie before the buffer.
+  std::size_t capacity() const { return usable_.size(); }
+  std::size_t start() const { return static_cast<std::size_t>(buffer_.data() - usable_.data()); }
+  /// The number of known bytes after the buffer.
+  std::size_t margin() const { return after_.size(); }
 
  private:
   void reserve(std::size_t bytes);
   Bytes pages() const;
 
+  int file_ = -1;
   Memory* memory_ = &host_memory();
   std::shared_ptr<std::byte[]> on_device_;
   Bytes mapping_;

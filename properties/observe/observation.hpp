@@ -33,8 +33,21 @@ struct Observation {
 /// Why a case ended before every rank had answered.
 struct Stop {
   /// `guard` is a touch of a guard page, and `wrote_input` a write to an input that is read-only.
-  /// With `incident`, simulated GPUs have stopped.
-  enum class Kind { hang, crash, guard, wrote_input, error, exit, vanished, incident };
+  /// With `incident`, simulated GPUs have stopped. The rest come from Python code, which has raised
+  /// an exception, has returned with a collective still under way, or does not take a strided view.
+  enum class Kind {
+    hang,
+    crash,
+    guard,
+    wrote_input,
+    error,
+    exit,
+    vanished,
+    incident,
+    raised,
+    left_running,
+    declined_view
+  };
 
   struct Rank {
     enum class State { finished, blocked, busy, silent };
@@ -53,7 +66,8 @@ struct Stop {
   std::string error_kind{};    ///< As `Symptom::error_kind`.
   bool in_start_up = false;    ///< It hung in a first call, which is allowed more time.
   sim::Incident incident{};
-  sim::Report simulation{};  ///< What simulated GPUs saw before that incident.
+  sim::Report simulation{};          ///< What simulated GPUs saw before that incident.
+  std::vector<std::string> notes{};  ///< Such as the lines of a traceback.
 };
 
 /// What all ranks saw of a case. A rank that never answered has no observation.

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "properties/observe/execution.hpp"
+#include "properties/observe/sums_from_means.hpp"
 
 namespace lockstep {
 namespace {
@@ -115,23 +116,25 @@ Observation Observer::train(const TrainingRun& run, Communicator& world, Device&
   call_ = repetition_ = 0;
   Observation seen;
   if (simulated_ != nullptr) simulated_->restart({.seed = run.machine_seed});
+  const bool is_hook = world.capabilities().gradient_hook;
+  SumsFromMeans sums(world);
   try {
-    const auto replica = make_replica_(run.job, run.settings, world, device);
+    const auto replica = make_replica_(run.job, run.settings, is_hook ? sums : world, device);
     TrainingState state = run.start;
     // Each rank starts from its own random weights, as in a real job, so that only the initial
     // broadcast can make the replicas equal.
     if (world.rank() != 0)
       state.weights = random_weights(run.job.model, ~static_cast<std::uint64_t>(world.rank()));
-    const bool compresses = run.settings.lossy.has_value();
-    if (compresses) replica->bypass_compression(side_channel_);
+    const bool only_gradients = is_hook || run.settings.lossy.has_value();
+    if (only_gradients) replica->bypass_compression(side_channel_);
     replica->load(state);
-    // A compressed target may not be called until the first step.
-    if (!compresses) started_ = true;
+    // Such a target may not be called until the first step.
+    if (!only_gradients) started_ = true;
     std::vector<StepReport> held_back;
     while (!replica->finished()) {
       repetition_ = replica->next_step();
       // The channel is busy while the last step is judged, and that wait must not be timed.
-      if (compresses) side_channel_("step");
+      if (only_gradients) side_channel_("step");
       if (run.timed) {
         held_back.push_back(replica->step(Detail::figures));
       } else {

@@ -43,7 +43,7 @@ class Observer {
   Observation train(const TrainingRun& run, Communicator& world, Device& device,
                     const std::function<void(StepReport)>& on_step);
 
-  /// Training over a compressed target needs such a channel, for all but its gradients.
+  /// Training over a compressed target or a hook needs such a channel, for all but its gradients.
   void set_side_channel(SideChannel channel) { side_channel_ = std::move(channel); }
   /// From now on, all work runs on this GPU, which must outlive that work.
   void simulate_on(SimulatedGpu& gpu);

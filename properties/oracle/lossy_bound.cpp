@@ -144,9 +144,14 @@ LossyRange LossyBound::range(std::span<const double> values, const Neighbourhood
     high = std::min(high, -std::min(-total, largest_) * lone_shrink_);
   // A target may divide before it rounds, so this error is not divided.
   const double underflow = (roundings_ + 2) * std::max(terms, 1) * smallest_;
-  return {total / parts, low / parts - underflow, high / parts + underflow,
+  // Rounding takes no value beyond the largest one, so a single term needs no room to grow.
+  const double largest_mean = std::max(above, below) / parts * (terms == 1 ? 1 : grow_);
+  return {total / parts,
+          low / parts - underflow,
+          high / parts + underflow,
           subnormals > 0 ? terms * smallest_normal_ : 0,
-          std::max(above, below) * grow_ + steps > largest_};
+          std::max(above, below) * grow_ + steps > largest_,
+          divisor > 1 && step_ == 0 && largest_mean <= largest_};
 }
 
 }  // namespace lockstep

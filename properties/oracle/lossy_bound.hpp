@@ -27,6 +27,8 @@ struct LossyRange {
   double high = 0;
   double flush = 0;  ///< The extra error that flushing subnormals to zero can cause.
   bool may_overflow = false;
+  /// It is an average that cannot overflow if each input is divided before it is rounded or added.
+  bool fits_if_divided_first = false;
 };
 
 class LossyBound {

@@ -56,6 +56,7 @@ Expectation Expectation::of_compressed(DType dtype, const LossyRange& range) {
   expected.high_ = range.high;
   expected.flush_ = range.flush;
   expected.may_be_nan_ = expected.may_be_infinite_ = range.may_overflow;
+  expected.overflows_ = range.may_overflow && range.fits_if_divided_first;
   return expected;
 }
 
@@ -282,6 +283,7 @@ Match Expectation::match(Bits got) const {
   const double value = FloatFormat(dtype_).value(got);
   if (compressed_ && !std::isfinite(ideal_))
     return std::isfinite(value) ? Match::tolerated : Match::right;
+  if (overflows_ && !std::isfinite(value)) return Match::tolerated;
   if (std::isnan(value) ? may_be_nan_ : value >= low_ && value <= high_) return Match::right;
   if (std::isinf(value) && may_be_infinite_) return Match::right;
   const bool flushed = flush_ == infinity ? value == 0 || (std::isnan(value) && std::isinf(ideal_))

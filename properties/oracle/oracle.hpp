@@ -12,8 +12,8 @@ namespace lockstep {
 
 enum class Match {
   right,
-  /// Legal but dangerous: an overflow that does not wrap, a flushed subnormal, or a NaN that a
-  /// codec has lost.
+  /// Legal but dangerous: an overflow that does not wrap, a flushed subnormal, a NaN that a codec
+  /// has lost, or a compressed average that overflows only because it is divided late.
   tolerated,
   wrong
 };
@@ -59,7 +59,8 @@ class Expectation {
   bool by_bits_ = false;
   bool compressed_ = false;
   Bits bits_ = 0;
-  bool overflows_ = false;  ///< Whether an integer reduction overflows in some order.
+  /// Whether an integer reduction overflows in some order, or a compressed average in only some.
+  bool overflows_ = false;
   double ideal_ = 0;
   double low_ = 1;  ///< Results from `low_` to `high_` are allowed. The range starts out empty.
   double high_ = 0;

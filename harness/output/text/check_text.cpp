@@ -64,6 +64,9 @@ std::vector<std::string> coverage_lines(const Coverage& coverage) {
   std::vector<std::string> lines{
       fmt::format("cases: {}{}", joined(stages),
                   coverage.whole_sweep ? "" : " (a sample of the sweep, not all of it)")};
+  if (coverage.sampled_as_slow)
+    lines.emplace_back(
+        "sampled because Python calls are slow; --time 10m or another --seed tries more");
   if (coverage.calls == 0) return lines;
 
   std::set<DType> dtypes;

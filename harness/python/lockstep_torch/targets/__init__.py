@@ -1,0 +1,1 @@
+"""Runs the targets `torch`, `py:` and `hook:` for the workers in harness/worker/python."""
