@@ -27,6 +27,8 @@ constexpr std::size_t max_skips_in_a_row = 300;
 /// cases.
 constexpr double work_for_a_sample = 1.6;
 constexpr double work_for_random_cases = 0.2;
+/// Each hang must be waited for, so a sample that has failed ends once this many cases have hung.
+constexpr std::size_t max_hangs_in_a_sample = 12;
 
 class Checker {
  public:
@@ -89,11 +91,19 @@ class Checker {
 
   bool is_stopping() const { return scope_.stop_at && findings_.has_finding(*scope_.stop_at); }
 
+  bool is_sample() {
+    return case_runner_.runner().capabilities().slow && !scope_.cases && !scope_.seconds;
+  }
+  bool has_hung_enough() {
+    return is_sample() && findings_.has_failed() && hung_cases_ >= max_hangs_in_a_sample;
+  }
+
   /// A single rank only copies, so it counts for nothing if a larger world was asked for.
   bool is_alone(int world) const { return world == 1 && scope_.worlds.back() > 1; }
 
   bool reached(const Limit& limit) {
-    return report_.cases >= limit.cases || seconds_spent() >= limit.seconds || is_stopping();
+    return report_.cases >= limit.cases || seconds_spent() >= limit.seconds || is_stopping() ||
+           has_hung_enough();
   }
 
   /// Returns what must be judged by the end of this world. Under `--time` that includes the world
@@ -126,7 +136,7 @@ class Checker {
 
   void check_world(int world, double share) {
     left_out_ = left_out_ || is_stopping();
-    if (is_stopping()) return;
+    if (is_stopping() || has_hung_enough()) return;
     SupportedCases& supported =
         supported_by_world_.try_emplace(world, scope_, case_runner_.runner().capabilities(), world)
             .first->second;
@@ -151,8 +161,7 @@ class Checker {
     std::ranges::move(sweep(supported), std::back_inserter(planned));
     std::ranges::move(graph_cases(supported), std::back_inserter(planned));
     std::ranges::move(view_cases(supported), std::back_inserter(planned));
-    const bool samples = supported.capabilities().slow && !limited;
-    if (samples) {
+    if (is_sample()) {
       // A single rank can show few faults.
       const double max_work = is_alone(world) ? work_for_a_sample / 16 : work_for_a_sample;
       planned = sample_of(std::move(planned), max_work, random.next());
@@ -179,7 +188,7 @@ class Checker {
          (limited || drawn < default_random_cases) && idle < max_skips_in_a_row && !reached(limit);
          ++drawn) {
       const auto tried = random_case(supported, random.next());
-      if (samples && tried && (work += slow_work_of(*tried)) > work_for_random_cases) break;
+      if (is_sample() && tried && (work += slow_work_of(*tried)) > work_for_random_cases) break;
       const Stage stage = tried && tried->training ? Stage::training : Stage::random;
       idle = tried && attempt({stage, *tried}, supported, false) ? 0 : idle + 1;
     }
@@ -294,6 +303,7 @@ class Checker {
     const double began = working_seconds();
     Verdict verdict = triage_.run(tried, supported);
     const double ended = working_seconds();
+    if (verdict.hang() != nullptr) ++hung_cases_;
     if (tried.executions() >= 100)
       seconds_per_call_ = (ended - began) / static_cast<double>(tried.executions());
 
@@ -314,6 +324,7 @@ class Checker {
   bool left_out_ = false;  ///< Some of the sweep that the target supports has not run.
   std::set<int> worlds_without_views_;
   std::string declined_view_;  ///< The reason to give for skipping strided views there.
+  std::size_t hung_cases_ = 0;
   double earlier_start_up_;
   double investigating_seconds_ = 0;
   double seconds_per_call_ = 0;

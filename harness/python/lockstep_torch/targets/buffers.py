@@ -68,8 +68,14 @@ class Storage:
     def tensor(self, first: int, count: int, stride: int = 1) -> torch.Tensor:
         """Returns a tensor that is not a view to autograd, so the target may do anything to it."""
         whole = self._on_device
-        storage = whole.untyped_storage() if hasattr(whole, "untyped_storage") else whole.storage()
+        storage = whole.untyped_storage()
         return whole.new_empty(0).set_(storage, self._before + first, (count,), (stride,))
+
+    def tensor_at_start(self, first: int, count: int) -> torch.Tensor:
+        """Does the same, but gives the tensor a storage that begins with it."""
+        whole = self._on_device
+        storage = whole.untyped_storage()[(self._before + first) * whole.element_size() :]
+        return whole.new_empty(0).set_(storage, 0, (count,), (1,))
 
     def hand_back(self) -> None:
         if self._on_device is not self._on_host:

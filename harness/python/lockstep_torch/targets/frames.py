@@ -19,7 +19,9 @@ _MAX_MESSAGE_LINES = 8
 
 # A future turns an exception of its callback into a RuntimeError with this text.
 _FROM_CALLBACK = re.compile(
-    r"(?:Got the following error when running the callback: )+(\w+): (.*?)\n\nAt:\n(.*)", re.DOTALL
+    r"(?:(?:RuntimeError: )?Got the following error when running the callback: )+"
+    r"(\w+): (.*?)\n\nAt:\n(.*?)(?:\n\n|$)",
+    re.DOTALL,
 )
 # PyTorch says in these ways that it lacks a type, an operator or a collective.
 _LACKING = re.compile(

@@ -98,10 +98,10 @@ class Hook:
         sizes = [end - first for first, end in zip(ends, ends[1:])]
         futures = []
         for index, size in enumerate(sizes):
-            bucket = Bucket(index, index == buckets - 1, call.storage.tensor(ends[index], size))
+            buffer = call.storage.tensor_at_start(ends[index], size)
             # DDP calls its hook from the backward pass.
             with torch.no_grad():
-                future = self._hook(self._state, bucket)
+                future = self._hook(self._state, Bucket(index, index == buckets - 1, buffer))
             if not isinstance(future, torch._C.Future):
                 raise BadResult(
                     f"returned {_kind_of(future)}, but DDP needs a torch.futures.Future"

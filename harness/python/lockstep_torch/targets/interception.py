@@ -7,7 +7,6 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator
-from types import FrameType
 from typing import Any, Callable, NamedTuple, Optional
 
 import torch
@@ -19,12 +18,14 @@ from .link import Link
 _COLLECTIVE = re.compile("reduce|broadcast|gather|scatter|all_?to_?all")
 _TRANSFER = re.compile("send|recv")
 
+_Stack = list[tuple[str, int]]  # Files and lines, the innermost first.
+
 
 class _Started(NamedTuple):
     name: str
     work: Any
     tensors: list[torch.Tensor]
-    stack: list[tuple[FrameType, int]]
+    stack: _Stack
 
 
 class Interception:
@@ -46,7 +47,10 @@ class Interception:
         The values would be wrong only by a race, and might turn up in a later call's buffer.
         """
         for started in self._started:
-            if any(_overlap(a, b) for a in started.tensors for b in results) and _runs(
+            # A single rank's collective changes nothing, and ends too soon to be caught every time.
+            if dist.get_world_size() == 1:
+                started.work.wait()
+            elif any(_overlap(a, b) for a in started.tensors for b in results) and _runs(
                 started.work
             ):
                 self._link.stop(
@@ -62,7 +66,7 @@ class Interception:
 
         def intercepted(*arguments: Any, **keywords: Any) -> Any:
             tensors = list(_tensors_in([arguments, list(keywords.values())]))
-            stack = list(traceback.walk_stack(sys._getframe()))
+            stack = [(f.f_code.co_filename, n) for f, n in traceback.walk_stack(sys._getframe())]
             # Gloo would treat the view as contiguous. That is a fault of `torch`, and not of the
             # function, which only asks of its caller what PyTorch asks of it.
             if self._is_view and not all(tensor.is_contiguous() for tensor in tensors):
@@ -87,8 +91,8 @@ def _tensors_in(value: Any) -> Iterator[torch.Tensor]:
             yield from _tensors_in(item)
 
 
-def _place(stack: list[tuple[FrameType, int]]) -> str:
-    frame = frames.users_frame(traceback.StackSummary.extract(iter(stack[::-1])))
+def _place(stack: _Stack) -> str:
+    frame = frames.users_frame([traceback.FrameSummary(*line, "") for line in stack[::-1]])
     return f" in {frames.describe(frame)}" if frame else ""
 
 

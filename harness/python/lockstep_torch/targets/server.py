@@ -31,6 +31,8 @@ def main() -> None:
         import torch.distributed
     except Exception as error:
         sys.exit(f"{type(error).__name__}: {error}")
+    if not hasattr(torch.Tensor, "untyped_storage"):
+        sys.exit(f"PyTorch {torch.__version__} is too old; the targets need 2.0 or later")
     if not torch.distributed.is_available():
         sys.exit(f"PyTorch {torch.__version__} was built without torch.distributed")
 
