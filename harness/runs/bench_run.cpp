@@ -100,13 +100,7 @@ class BenchRun {
         options_.worlds = {*schedule_file_world(runner)};
     }
     if (options_.worlds.empty()) options_.worlds = {2};
-    // A hook has only the mean, and the other targets must then be timed on the same operator.
-    const auto is_hook = [](const ProcessRunner& runner) {
-      return runner.capabilities().gradient_hook;
-    };
-    if (options_.sweep.ops == std::vector{Op::sum} && options_.named.ops.empty() &&
-        std::ranges::any_of(runners_, is_hook))
-      options_.sweep.ops = {Op::avg};
+    if (options_.sweep.ops == std::vector{Op::sum} && options_.named.ops.empty()) choose_ops();
     if (options_.worlds.back() > max_world)
       throw UsageError(fmt::format("no more than {} ranks can run", max_world));
     if (options_.sweep.root >= options_.worlds[0]) {
@@ -117,6 +111,17 @@ class BenchRun {
       speed_.warnings.emplace_back(
           "-c 0 has no effect: results are checked, outside the timed region");
     prepare_to_launch(options_.launch);
+  }
+
+  /// A hook has only the mean, so the targets beside it are timed on that too, if they have it.
+  void choose_ops() {
+    std::set<Op> ops;
+    bool has_hook = false;
+    for (const ProcessRunner& runner : runners_) {
+      has_hook = has_hook || runner.capabilities().gradient_hook;
+      ops.insert(contains(runner.capabilities().ops, Op::avg) ? Op::avg : Op::sum);
+    }
+    if (has_hook) options_.sweep.ops.assign(ops.begin(), ops.end());
   }
 
   /// Proves a schedule file before it is timed, because one that fails its proof may have no valid
@@ -170,8 +175,14 @@ class BenchRun {
     const std::vector<Collective>& collectives = options_.sweep.collectives;
     if (std::none_of(collectives.begin(), collectives.end(), reduces)) named.ops.clear();
     if (!options_.collectives) named = {.worlds = named.worlds};
-    named.lossy = must_judge_compression(bench_target.runner().capabilities().lossy);
-    result.unjudged = result.report.coverage.judged.missing(named);
+    const JudgedCalls& judged = result.report.coverage.judged;
+    result.unjudged = judged.missing(named);
+    // This is asked apart, since the trainers' all-reduce counts whichever collectives are named.
+    if (must_judge_compression(bench_target.runner().capabilities().lossy)) {
+      for (const std::string& gap : judged.missing({.worlds = named.worlds, .lossy = true})) {
+        if (!contains(result.unjudged, gap)) result.unjudged.push_back(gap);
+      }
+    }
     if (options_.collectives && !timed && result.unjudged.empty())
       result.unjudged.emplace_back("any collective that was asked for");
     if (options_.training && !trained) result.unjudged.emplace_back("the trainer suite");

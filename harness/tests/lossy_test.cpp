@@ -94,6 +94,32 @@ TEST_F(Compression, ADeclarationThatNoCallUsedIsNotAPass) {
   EXPECT_THAT(ended.out, HasSubstr("a call that --lossy covers"));
 }
 
+TEST_F(Compression, APluginsOwnDeclarationThatNoCallUsedIsNotAPass) {
+  const Ended checked = check(plugin("unused"));
+  EXPECT_EQ(checked.code, 3);
+  EXPECT_THAT(checked.out, HasSubstr("a call that --lossy covers"));
+  EXPECT_EQ(check(plugin("unused"), {"--dtype", "i32"}).code, 0) << "no such call was asked for";
+}
+
+TEST_F(Compression, BenchMustJudgeACompressedCallWhoeverDeclaresItAndInEitherSuite) {
+  const auto bench = [&](Words arguments) {
+    arguments.insert(arguments.begin(), {"bench", "-b", "4K", "-e", "4K", "-N", "1"});
+    return run(arguments);
+  };
+  EXPECT_EQ(bench({plugin("declared")}).code, 0);
+  // With so many roundings, the bound allows zero everywhere.
+  for (const Words& vacuous :
+       {Words{plugin("declared"), "--roundings", "1024"},
+        {"ring", "--lossy", "int4", "--roundings", "1024", "--suite", "train"}}) {
+    const Ended ended = bench(vacuous);
+    EXPECT_EQ(ended.code, 3) << ended.out;
+    EXPECT_THAT(ended.out, HasSubstr("a call that --lossy covers"));
+  }
+  const Ended trained = bench(
+      {"ring", "--lossy", "bf16", "--suite", "collectives,train", "--collective", "all_gather"});
+  EXPECT_EQ(trained.code, 0) << trained.out;
+}
+
 TEST_F(Compression, AScaleInF16IsWarnedOfWithTheRangeThatWorks) {
   const Ended ended = check("planted:codec-scale-in-f16");
   EXPECT_EQ(ended.code, 0);

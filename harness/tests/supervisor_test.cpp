@@ -83,6 +83,19 @@ TEST(Watchdog, GivesTheStartUpsAllowanceOnlyToAFirstCall) {
   }
 }
 
+TEST(Watchdog, CutsTheStartUpsAllowanceOnlyIfAllRanksAreAsleep) {
+  for (const bool all_asleep : {false, true}) {
+    Watchdog watchdog(2, {.quiet_seconds = 5, .deadlock_seconds = 1, .start_up_seconds = 60});
+    std::optional<Stop> stop;
+    for (int tick = 0; tick < 10'000 && !stop; ++tick) {
+      watchdog.record_heartbeat(0, {.asleep = true});
+      watchdog.record_heartbeat(1, {.asleep = all_asleep});
+      stop = watchdog.advance(0.01);
+    }
+    EXPECT_NEAR(stop.value().waited_seconds, all_asleep ? 15 : 65, 0.05);
+  }
+}
+
 TEST(Watchdog, BlamesNobodyForAPauseOfTheMachine) {
   EXPECT_FALSE(Watchdog(2, {5, 1}).advance(3600));
 }

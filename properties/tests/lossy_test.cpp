@@ -190,5 +190,19 @@ TEST(LossyInputs, NeverChange) {
   EXPECT_EQ(digest, 3372463407922668125U);
 }
 
+TEST(LossyOverflow, IsAWarningOnlyWhereDividingFirstWouldAvoidIt) {
+  const auto infinity_for = [](const Numbers& values, std::size_t divisor) {
+    const LossyBound bound({WireFormat::f16}, DType::f32, 2);
+    const LossyRange range =
+        bound.range(values, {std::abs(values[0]) + std::abs(values[1])}, divisor);
+    return Expectation::of_compressed(DType::f32, range)
+        .match(FloatFormat(DType::f32).exponent_mask());
+  };
+  EXPECT_EQ(infinity_for({70'000, 0}, 2), Match::tolerated);
+  EXPECT_EQ(infinity_for({70'000, 0}, 1), Match::right);
+  EXPECT_EQ(infinity_for({140'000, 0}, 2), Match::right);
+  EXPECT_EQ(infinity_for({60'000, 0}, 2), Match::wrong);
+}
+
 }  // namespace
 }  // namespace lockstep

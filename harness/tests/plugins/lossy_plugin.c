@@ -55,6 +55,8 @@ const lockstep_target* const* lockstep_plugin_targets(void) {
   TARGET(undeclared, LOCKSTEP_F32, NULL);
   TARGET(malformed, LOCKSTEP_F32, "bf61");
   TARGET(integers, LOCKSTEP_I32, NULL);
-  static const lockstep_target* const all[] = {&declared, &undeclared, &malformed, &integers, NULL};
+  TARGET(unused, LOCKSTEP_I32, "bf16");
+  static const lockstep_target* const all[] = {&declared, &undeclared, &malformed,
+                                               &integers, &unused,     NULL};
   return all;
 }

@@ -38,8 +38,8 @@ def run(connection: socket.socket, folder: Path) -> NoReturn:
     setup = link.receive()
     ctypes.CDLL(str(_SIGNALS_LIBRARY)).lockstep_report_signals(connection.fileno())
     if not setup["timed"]:
-        # Gloo's thread spins on a lock that the caller holds. If waking it could preempt the caller,
-        # a check with more ranks than cores would take three times as long.
+        # Gloo's thread spins on a lock that the caller holds. If waking it could preempt the
+        # caller, a check with more ranks than cores would take three times as long.
         with contextlib.suppress(OSError):
             os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     buffers = [SharedBuffer(file, setup["guard_bytes"]) for file in files]

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import subprocess
-import sys
 import time
 
 import torch
@@ -34,13 +33,8 @@ def raises_on_one_rank(tensor):
     dist.all_reduce(tensor)
 
 
-def skips_a_call(tensor):
-    if dist.get_rank() == 0 or tensor.numel() % 2 == 0:
-        dist.all_reduce(tensor)
-
-
-def sleeps_for_ever(tensor):
-    if dist.get_rank() == 1:
+def sleeps_at_length_3(tensor):
+    if dist.get_rank() == 1 and tensor.numel() == 3:
         time.sleep(1e6)
     dist.all_reduce(tensor)
 
@@ -50,10 +44,6 @@ def leaves_a_child_and_ends(tensor):
         subprocess.Popen(["sleep", "1000"], start_new_session=True)
         os._exit(7)
     dist.all_reduce(tensor)
-
-
-def calls_exit(tensor):
-    sys.exit(0)
 
 
 def ignores_the_op(tensor, op, group):
@@ -72,23 +62,9 @@ def reduces_a_copy(tensor):
     dist.all_reduce(tensor.contiguous())
 
 
-def returns_the_padding(tensor):
-    padded = torch.nn.functional.pad(tensor, (0, -tensor.numel() % 4))
-    dist.all_reduce(padded)
-    return padded
-
-
-scratch = {}
-
-
-def keeps_old_sums(tensor):
-    total = scratch.setdefault((tensor.dtype, tensor.numel()), torch.zeros_like(tensor))
-    total += tensor
-    tensor.copy_(total)
-    dist.all_reduce(tensor)
-
-
 def rounds_at_random(tensor):
+    if tensor.dtype != torch.float32:
+        raise NotImplementedError
     dist.all_reduce(tensor)
     tensor *= 1 + torch.rand(tensor.shape) / 1024
 
@@ -108,6 +84,9 @@ def raising_callback_hook(state, bucket):
         return done.value()[1]
 
     return dist.all_reduce(bucket.buffer(), async_op=True).get_future().then(finish)
+
+
+scratch = {}
 
 
 def shared_scratch_hook(state, bucket):

@@ -1,7 +1,5 @@
 """Right functions and hooks, in each of the forms that a target may take."""
 
-import time
-
 import torch
 import torch.distributed as dist
 from rings import ring
@@ -55,29 +53,6 @@ def only_f32(tensor):
     if tensor.dtype != torch.float32:
         raise NotImplementedError("only f32")
     assert tensor.is_contiguous()
-    dist.all_reduce(tensor)
-
-
-def declines_everything(tensor):
-    raise NotImplementedError
-
-
-def in_bf16(tensor):
-    if not tensor.is_floating_point():
-        raise NotImplementedError
-    small = tensor.to(torch.bfloat16).contiguous()
-    dist.all_reduce(small)
-    tensor.copy_(small)
-
-
-started = False
-
-
-def starts_slowly(tensor):
-    global started
-    if not started:
-        time.sleep(1.5)
-    started = True
     dist.all_reduce(tensor)
 
 
