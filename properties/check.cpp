@@ -288,8 +288,9 @@ class Checker {
       return "too long a run for this --time";
     }
     if (planned.stage == Stage::large) {
-      // One more buffer is allowed for the target's own scratch.
-      const std::size_t buffers = tried.calls[0].in_place ? 2 : 3;
+      // One more buffer is allowed for the target's own scratch. Python gets a copy of each.
+      const std::size_t own = tried.calls[0].in_place ? 1 : 2;
+      const std::size_t buffers = (supported.capabilities().slow ? 2 * own : own) + 1;
       if (buffers * tried.bytes() * static_cast<std::size_t>(tried.ranks) >
           case_runner_.runner().free_memory()) {
         return "too large for the free memory";

@@ -238,7 +238,8 @@ double ProcessRunner::first_call_allowance(int ranks) const {
 HangLimits ProcessRunner::hang_limits_for(int ranks, const RunOptions& options,
                                           double allowance) const {
   HangLimits limits{options_.timeout, 1};
-  if (options.short_timeout && target_.traits().allows_short_timeout && !is_spread())
+  const bool is_steady = target_.traits().allows_short_timeout && gpus().count == 0 && !is_spread();
+  if (options.short_timeout && is_steady)
     limits = {std::min(options_.timeout, std::max(0.3, 4 * longest_pause_)), 0.06};
   // A stalled transfer proves a deadlock only on this machine's shared memory. A user's launcher
   // may have put a network between the ranks.

@@ -103,13 +103,14 @@ TEST_F(Compression, APluginsOwnDeclarationThatNoCallUsedIsNotAPass) {
 
 TEST_F(Compression, BenchMustJudgeACompressedCallWhoeverDeclaresItAndInEitherSuite) {
   const auto bench = [&](Words arguments) {
-    arguments.insert(arguments.begin(), {"bench", "-b", "4K", "-e", "4K", "-N", "1"});
+    arguments.insert(arguments.begin(), {"bench", "-b", "4K", "-e", "4K", "-N", "1", "--ranks", "1",
+                                         "--micro-batch", "1"});
     return run(arguments);
   };
   EXPECT_EQ(bench({plugin("declared")}).code, 0);
   // With so many roundings, the bound allows zero everywhere.
   for (const Words& vacuous :
-       {Words{plugin("declared"), "--roundings", "1024"},
+       {Words{"planted:sound-int4-stochastic", "--roundings", "1024"},
         {"ring", "--lossy", "int4", "--roundings", "1024", "--suite", "train"}}) {
     const Ended ended = bench(vacuous);
     EXPECT_EQ(ended.code, 3) << ended.out;

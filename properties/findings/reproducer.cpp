@@ -87,8 +87,16 @@ std::optional<Symptom> Reproducer::run(const Case& tried) const {
   return run(tried, {.fresh = fresh_workers, .short_timeout = short_timeout});
 }
 
+/// In Python, ranks that disagree on a size crash at some counts and hang at others. Such a hang is
+/// not the symptom that is looked for, so it is not worth waiting out.
+bool Reproducer::gives_up_early() const {
+  return short_timeout ||
+         (runner_.runner().capabilities().slow && !symptom_.is_hang() && symptom_.needs_restart);
+}
+
 std::optional<Symptom> Reproducer::run_until_sure(const Case& tried) const {
-  std::optional<Symptom> symptom = run(tried);
+  std::optional<Symptom> symptom =
+      run(tried, {.fresh = fresh_workers, .short_timeout = gives_up_early()});
   for (std::size_t tries = 1; symptom && is_cheap() && tries < tries_for_a_race; ++tries) {
     if (!run(tried)) return std::nullopt;
   }
@@ -123,7 +131,7 @@ Reproducer::Result Reproducer::run_with_many_inputs(Case tried) const {
   const std::size_t sets = input_sets_for(tried);
   for (std::size_t set = 0; set < sets; ++set, change_inputs(tried)) {
     const Verdict verdict =
-        runner_.run(tried, {.fresh = fresh_workers && set == 0, .short_timeout = short_timeout});
+        runner_.run(tried, {.fresh = fresh_workers && set == 0, .short_timeout = gives_up_early()});
     if (const Symptom* symptom = verdict.find(symptom_)) return {.failure = {{tried, *symptom}}};
     // An empty call has no values to judge, and passes by returning.
     const bool is_empty = !tried.training && tried.bytes() == 0;

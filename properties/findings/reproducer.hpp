@@ -53,6 +53,7 @@ class Reproducer {
   bool short_timeout = false;
 
  private:
+  bool gives_up_early() const;
   bool is_cheap() const { return !is_costly_ && !fresh_workers; }
   std::optional<Symptom> run(const Case& tried, const CaseRunner::Trial& trial) const;
 

@@ -10,6 +10,9 @@ namespace {
 
 using Json = nlohmann::json;
 
+/// NCCL connects the ranks of a process group during its first call.
+constexpr double seconds_to_set_up_nccl = 60;
+
 const char* kind_of(const Target& target) {
   return target.kind == Target::Kind::library ? "torch"
          : target.kind == Target::Kind::hook  ? "hook"
@@ -110,6 +113,7 @@ class PythonRank::ProcessGroup final : public Communicator {
 PythonRank::PythonRank(const Assignment& assignment, RankServer& server, int rank,
                        Activity& activity)
     : server_(server),
+      activity_(activity),
       rank_(rank),
       world_(assignment.ranks),
       input_(rank),
@@ -148,6 +152,9 @@ Completion PythonRank::call(const Operation& operation, int rank, const Partitio
   Json request = stage(operation, rank);
   request["groups"] = groups;
   if (loop != nullptr) request["loop"] = {{"calls", loop->calls}, {"laps", loop->laps != nullptr}};
+  std::optional<Activity::Inside> setting_up;
+  if (description_.gpus.count > 0 && used_partitions_.insert(groups).second)
+    setting_up.emplace(activity_, "the start of a process group", seconds_to_set_up_nccl);
   Json reply = process_.ask(request);
   // Python maps a buffer anew when it has grown, and says where before it calls the target.
   while (reply.at("kind") == "mapped") {

@@ -32,12 +32,14 @@ class PythonRank {
   Stop stop_for_signal(const nlohmann::json& reply);
 
   RankServer& server_;
+  Activity& activity_;
   int rank_;
   int world_;
   StagedBuffer input_;
   StagedBuffer output_;
   PythonProcess process_;
   Description description_;
+  std::set<Partition> used_partitions_;
   /// The addresses at which Python has mapped the input and the output.
   std::array<std::uintptr_t, 2> mapped_at_{};
 };

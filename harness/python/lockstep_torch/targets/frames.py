@@ -77,6 +77,9 @@ class Raised:
     def means_unsupported(self) -> bool:
         return self._is_not_implemented or bool(_LACKING.search(self.message))
 
+    def is_lack_of_memory(self) -> bool:
+        return self.type.endswith("MemoryError") or "can't allocate memory" in self.message
+
     def follows_a_death(self) -> bool:
         """Whether Gloo raised it because another rank's process had ended."""
         return bool(re.search("Connection (closed|reset) by peer|Broken pipe", self.message))
@@ -90,6 +93,8 @@ class Raised:
         if self.stack:
             notes.append("Traceback (most recent call last):")
         for index, shown in enumerate(self.stack):
+            if index > 0 and shown == self.stack[index - 1]:
+                continue  # It is a recursion.
             if index >= len(self.stack) - _MAX_FRAMES or index == 0 or shown is frame:
                 notes.append(
                     f'  File "{_short(shown.filename)}", line {shown.lineno}, in {shown.name}'

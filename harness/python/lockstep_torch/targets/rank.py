@@ -190,6 +190,8 @@ class Rank:
         report = raised.report()
         if isinstance(error, SystemExit):
             self._link.stop("exit", **report)
+        if raised.is_lack_of_memory():
+            self._link.stop("unusable", "a Python rank ran out of memory: it " + report["text"])
         if raised.follows_a_death():
             time.sleep(_SECONDS_TO_REPORT_A_DEATH)
         elif is_view:
