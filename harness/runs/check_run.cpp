@@ -167,16 +167,20 @@ class CheckRun {
     check(runner, scope, result.report, show_progress,
           {.accepts = is_known, .are_being_recorded = !options_.write_known.empty()});
     result.unjudged = result.report.unjudged(scope);
-    if (runner.target().kind == Target::Kind::function && runner.target().uses_mpi())
-      note_inherited_faults(result);
+    const Target& target = runner.target();
+    if (target.kind != Target::Kind::function) return;
+    if (target.uses_mpi()) note_inherited_faults("mpi", result);
+    if (target.traits().runs_in_python) note_inherited_faults("torch", result);
   }
 
-  /// Adds a note to each wrong result that the MPI library gets wrong too. A function that reduces
-  /// with MPI_Reduce_local inherits the library's faults in arithmetic.
-  void note_inherited_faults(TargetResult& result) const {
+  /// Adds a note to each wrong result that the library gets wrong too. A function that reduces
+  /// with MPI_Reduce_local or dist.all_reduce inherits the library's faults in arithmetic.
+  void note_inherited_faults(const std::string& spelling, TargetResult& result) const {
     for (Finding& finding : result.report.findings) {
       if (finding.symptom.property != Property::result || !finding.needs_type) continue;
-      ProcessRunner library(parse_target("mpi", ""), options_.launch);
+      // A function that hands a view to the library is not judged on views at all.
+      if (finding.tried.has_strided_view()) continue;
+      ProcessRunner library(parse_target(spelling, ""), options_.launch);
       for (const Symptom& symptom :
            CaseRunner(library, "").run(finding.tried, {.explain = true}).symptoms) {
         if (!alike(symptom, finding.symptom) || symptom.cause != finding.symptom.cause) continue;

@@ -46,7 +46,7 @@ def test_the_example_passes_a_sample_that_has_views_and_training(lockstep):
 
 
 def test_a_function_is_not_blamed_for_what_gloo_does_to_a_view(lockstep):
-    ended = lockstep("check", sound("with_op_and_group"), "--ranks", "2,4", "--dtype", "f32,i32")
+    ended = lockstep("check", sound("with_op_and_group"), "--ranks", "1,2", "--dtype", "f32,i32")
     assert (ended.code, findings_of(ended)) == (0, [])
     assert "strided views, which it does not take: it passes them to torch.distributed" in ended.out
     assert "communicators" in ended.out
@@ -67,7 +67,10 @@ def test_what_a_function_declines_is_skipped_but_cannot_pass_alone(lockstep):
 
 
 def test_gloos_fault_with_views_is_found_and_nothing_else(lockstep):
-    ended = lockstep("check", "torch", "--ranks", 2)
+    ended = lockstep(
+        "check", "torch", "--ranks", 3, "--dtype", "f32,i32", "--op", "sum", "--collective", "all"
+    )
+    assert "all_reduce, reduce_scatter, all_gather, broadcast" in ended.out
     assert ended.code == 1
     assert {finding["property"] for finding in findings_of(ended)} == {"result", "memory"}
     assert all("a view with stride 2" in finding["text"] for finding in findings_of(ended))

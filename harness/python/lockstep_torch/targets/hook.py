@@ -25,8 +25,8 @@ class Bucket:
         self._buffer = buffer
         self._count = buffer.numel()
 
-    @property
-    def __class__(self) -> type:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
         """Makes `isinstance(bucket, dist.GradBucket)` hold."""
         return torch._C._distributed_c10d.GradBucket
 

@@ -99,8 +99,10 @@ class Rank:
             self._link.stop("raised", **Raised(error).report())
 
     def serve(self, request: Message) -> None:
-        # Only the backend defines how an average of integers rounds.
-        is_lacking = request["op"] not in self._reductions[request["dtype"]]
+        is_given_op = len(self._target.ops) > 1
+        is_lacking = is_given_op and request["op"] not in self._reductions[request["dtype"]]
+        # A function may make up for what the backend lacks, but only the backend could define how
+        # an average of integers rounds.
         if is_lacking and not DTYPES[request["dtype"]].is_floating_point:
             self._link.reply("unsupported")
             return
