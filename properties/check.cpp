@@ -188,7 +188,8 @@ class Checker {
          (limited || drawn < default_random_cases) && idle < max_skips_in_a_row && !reached(limit);
          ++drawn) {
       const auto tried = random_case(supported, random.next());
-      if (is_sample() && tried && (work += slow_work_of(*tried)) > work_for_random_cases) break;
+      if (is_sample() && tried) work += slow_work_of(*tried);
+      if (work > work_for_random_cases) break;
       const Stage stage = tried && tried->training ? Stage::training : Stage::random;
       idle = tried && attempt({stage, *tried}, supported, false) ? 0 : idle + 1;
     }

@@ -66,7 +66,7 @@ PythonProcess::PythonProcess(const std::string& server_address, const std::vecto
 }
 
 std::optional<nlohmann::json> PythonProcess::Lines::next(int milliseconds) {
-  const nlohmann::json died{{"kind", "died"}};
+  static const nlohmann::json died{{"kind", "died"}};
   std::size_t end = arrived.find('\n');
   while (end == std::string::npos) {
     pollfd source{socket.get(), POLLIN, 0};
