@@ -229,7 +229,7 @@ class Checker {
     fit_to_limits(tried, supported.capabilities());
     if (const char* reason = reason_to_skip(planned, supported)) {
       const bool is_supported = reason != unsupported && reason != cannot_train &&
-                                reason != cannot_capture && reason != declined_view_.c_str();
+                                reason != cannot_capture && reason != views_reason_.c_str();
       left_out_ = left_out_ || (in_sweep && is_supported);
       report_.skip(tried, reason);
       return false;
@@ -241,11 +241,15 @@ class Checker {
       verdict = run_and_file(tried, supported);
     }
     if (planned.stage == Stage::large) case_runner_.runner().discard();  // To give its memory back.
-    if (!verdict.declined_view.empty()) {
-      if (declined_view_.empty())
-        declined_view_ = "strided views, which it does not take: " + verdict.declined_view;
+    if (!verdict.declined_form.empty() && !tried.has_strided_view()) {
+      report_.skip(tried, "other communicators, which it does not take");
+      return false;
+    }
+    if (!verdict.declined_form.empty()) {
+      if (views_reason_.empty())
+        views_reason_ = "strided views, which it does not take: " + verdict.declined_form;
       worlds_without_views_.insert(tried.ranks);
-      report_.skip(tried, declined_view_.c_str());
+      report_.skip(tried, views_reason_.c_str());
       return false;
     }
     if (verdict.unsupported) {
@@ -272,7 +276,7 @@ class Checker {
       if (!supported.offers(call)) return unsupported;
     }
     if (tried.has_strided_view() && worlds_without_views_.contains(tried.ranks))
-      return declined_view_.c_str();
+      return views_reason_.c_str();
     if (tried.training && !is_within_limits(tried, supported.capabilities())) return cannot_train;
     if (tried.training && findings_.has_limited_range())
       return "training, whose gradients may lie outside the range that works";
@@ -325,7 +329,7 @@ class Checker {
   std::map<int, SupportedCases> supported_by_world_;  ///< Of the worlds so far.
   bool left_out_ = false;  ///< Some of the sweep that the target supports has not run.
   std::set<int> worlds_without_views_;
-  std::string declined_view_;  ///< The reason to give for skipping strided views there.
+  std::string views_reason_;  ///< The reason to give for skipping strided views there.
   std::size_t hung_cases_ = 0;
   double earlier_start_up_;
   double investigating_seconds_ = 0;

@@ -264,7 +264,7 @@ bool ranks_agree(const Outcome& outcome, std::size_t call, Group group) {
 }  // namespace
 
 bool Verdict::needs_restart() const {
-  return !declined_view.empty() || std::ranges::any_of(symptoms, &Symptom::needs_restart);
+  return !declined_form.empty() || std::ranges::any_of(symptoms, &Symptom::needs_restart);
 }
 
 const Symptom* Verdict::find(const Symptom& kind) const {
@@ -320,8 +320,8 @@ Verdict judge_ending(const Outcome& outcome, const std::vector<Call>& calls) {
 }
 
 Verdict judge(const Case& tried, const Outcome& outcome, const Contract& contract) {
-  if (outcome.stop && outcome.stop->kind == Stop::Kind::declined_view)
-    return {.unsupported = true, .declined_view = outcome.stop->detail};
+  if (outcome.stop && outcome.stop->kind == Stop::Kind::declined_form)
+    return {.unsupported = true, .declined_form = outcome.stop->detail};
   Verdict verdict = judge_ending(outcome, tried.calls);
   for (Symptom& symptom : verdict.symptoms) {
     symptom.moment.call = std::min(symptom.moment.call, tried.calls.size() - 1);

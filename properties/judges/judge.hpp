@@ -37,9 +37,9 @@ struct Verdict {
   std::optional<WrongOutput> wrong{};
   sim::Report simulation{};         ///< What simulated GPUs saw, if the case ran on them.
   std::vector<ErrorSums> errors{};  ///< Of each call, if any of them is compressed.
-  /// Says how the target showed that it takes no strided view. The case is then unsupported, and
-  /// its workers have been stopped.
-  std::string declined_view{};
+  /// Says how the target showed that it takes no strided view, or no other communicator. The case
+  /// is then unsupported, and its workers have been stopped.
+  std::string declined_form{};
 
   bool needs_restart() const;
   /// Returns the symptom that is `alike` to this one, or null if there is none.

@@ -68,7 +68,7 @@ Cause cause_of(const Stop& stop) {
     case Stop::Kind::vanished: return Cause::vanished;
     case Stop::Kind::incident: return cause_of_incident(stop.incident);
     case Stop::Kind::raised:
-    case Stop::Kind::declined_view: return Cause::error_returned;
+    case Stop::Kind::declined_form: return Cause::error_returned;
     case Stop::Kind::left_running: return Cause::request_left_open;
   }
   throw std::invalid_argument("unknown kind of stop");

@@ -34,7 +34,8 @@ struct Observation {
 struct Stop {
   /// `guard` is a touch of a guard page, and `wrote_input` a write to an input that is read-only.
   /// With `incident`, simulated GPUs have stopped. The rest come from Python code, which has raised
-  /// an exception, has returned with a collective still under way, or does not take a strided view.
+  /// an exception, has returned with a collective still under way, or has declined a strided view
+  /// or a communicator.
   enum class Kind {
     hang,
     crash,
@@ -46,7 +47,7 @@ struct Stop {
     incident,
     raised,
     left_running,
-    declined_view
+    declined_form
   };
 
   struct Rank {

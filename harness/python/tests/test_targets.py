@@ -60,7 +60,10 @@ def test_each_way_of_giving_a_result_passes(lockstep, name):
 
 
 def test_what_a_function_declines_is_skipped_but_cannot_pass_alone(lockstep):
-    assert lockstep("check", sound("only_f32"), *FEW_CASES).code == 0
+    ended = lockstep("check", sound("only_f32"), "--ranks", 4)
+    assert ended.code == 0
+    assert "other communicators, which it does not take" in ended.out
+    assert "strided views, which it does not take: it raised AssertionError" in ended.out
     ended = lockstep("check", sound("only_f32"), *FEW_CASES, "--dtype", "f64")
     assert ended.code == 3
     assert "not judged" in ended.out

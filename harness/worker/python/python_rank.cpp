@@ -212,7 +212,7 @@ Stop PythonRank::stop_for(const Json& reply) {
   static const std::map<std::string, Stop::Kind> kinds{{"raised", raised},
                                                        {"exit", exit},
                                                        {"left_running", left_running},
-                                                       {"declined_view", declined_view}};
+                                                       {"declined_form", declined_form}};
   const auto kind = reply.at("kind").get<std::string>();
   if (kind == "signal") return stop_for_signal(reply);
   return {.kind = kinds.contains(kind) ? kinds.at(kind) : vanished,

@@ -71,7 +71,7 @@ class Interception:
             # function, which only asks of its caller what PyTorch asks of it.
             if self._is_view and not all(tensor.is_contiguous() for tensor in tensors):
                 self._link.stop(
-                    "declined_view",
+                    "declined_form",
                     f"it passes them to torch.distributed{_place(stack)}, "
                     "which is safe only for contiguous tensors",
                 )

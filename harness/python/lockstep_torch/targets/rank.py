@@ -117,7 +117,7 @@ class Rank:
             else:
                 self._run(call)
         except BaseException as error:
-            self._report(error, request["stride"] > 1, is_lacking)
+            self._report(error, request, is_lacking)
             return
         for storage in storages:
             storage.hand_back()
@@ -185,7 +185,7 @@ class Rank:
             "laps": [end - start for start, end in zip(moments, moments[1:])],
         }
 
-    def _report(self, error: BaseException, is_view: bool, is_lacking: bool) -> None:
+    def _report(self, error: BaseException, request: Message, is_lacking: bool) -> None:
         if isinstance(error, BadResult):
             self._link.stop("raised", str(error), error_kind="bad result")
         raised = Raised(error)
@@ -196,8 +196,9 @@ class Rank:
             self._link.stop("unusable", "a Python rank ran out of memory: it " + report["text"])
         if raised.follows_a_death():
             time.sleep(_SECONDS_TO_REPORT_A_DEATH)
-        elif is_view:
-            self._link.stop("declined_view", "it " + report["text"])
+        elif request["stride"] > 1 or (request["groups"] and raised.means_unsupported()):
+            # This says nothing about the type and the operator, which it may well support.
+            self._link.stop("declined_form", "it " + report["text"])
         if not is_lacking and not raised.means_unsupported():
             self._link.stop("raised", **report)
         print(f"unsupported: it {report['text']}")

@@ -49,9 +49,9 @@ class Reducer:
 reducer = Reducer()
 
 
-def only_f32(tensor):
-    if tensor.dtype != torch.float32:
-        raise NotImplementedError("only f32")
+def only_f32(tensor, group):
+    if tensor.dtype != torch.float32 or group is not dist.group.WORLD:
+        raise NotImplementedError("only f32, and only on the default group")
     assert tensor.is_contiguous()
     dist.all_reduce(tensor)
 
