@@ -7,6 +7,7 @@
 #include "properties/cases/generators.hpp"
 #include "properties/cases/limits.hpp"
 #include "properties/cases/lossy_cases.hpp"
+#include "properties/cases/sample.hpp"
 #include "properties/cases/training_calls.hpp"
 #include "properties/findings/triage.hpp"
 #include "properties/simulated_check.hpp"
@@ -22,6 +23,12 @@ constexpr double seconds_for_a_long_run = 4;
 constexpr std::size_t cases_after_stop = 40;
 /// If this many random cases in a row are skipped, the target supports too little to go on.
 constexpr std::size_t max_skips_in_a_row = 300;
+/// In each world, a slow target gets this much `slow_work_of` for the sweep, and then for random
+/// cases.
+constexpr double work_for_a_sample = 1.6;
+constexpr double work_for_random_cases = 0.2;
+/// Each hang must be waited for, so a sample that has failed ends once this many cases have hung.
+constexpr std::size_t max_hangs_in_a_sample = 12;
 
 class Checker {
  public:
@@ -84,11 +91,19 @@ class Checker {
 
   bool is_stopping() const { return scope_.stop_at && findings_.has_finding(*scope_.stop_at); }
 
+  bool is_sample() {
+    return case_runner_.runner().capabilities().slow && !scope_.cases && !scope_.seconds;
+  }
+  bool has_hung_enough() {
+    return is_sample() && findings_.has_failed() && hung_cases_ >= max_hangs_in_a_sample;
+  }
+
   /// A single rank only copies, so it counts for nothing if a larger world was asked for.
   bool is_alone(int world) const { return world == 1 && scope_.worlds.back() > 1; }
 
   bool reached(const Limit& limit) {
-    return report_.cases >= limit.cases || seconds_spent() >= limit.seconds || is_stopping();
+    return report_.cases >= limit.cases || seconds_spent() >= limit.seconds || is_stopping() ||
+           has_hung_enough();
   }
 
   /// Returns what must be judged by the end of this world. Under `--time` that includes the world
@@ -121,7 +136,7 @@ class Checker {
 
   void check_world(int world, double share) {
     left_out_ = left_out_ || is_stopping();
-    if (is_stopping()) return;
+    if (is_stopping() || has_hung_enough()) return;
     SupportedCases& supported =
         supported_by_world_.try_emplace(world, scope_, case_runner_.runner().capabilities(), world)
             .first->second;
@@ -145,6 +160,13 @@ class Checker {
     planned = lossy_cases(supported);
     std::ranges::move(sweep(supported), std::back_inserter(planned));
     std::ranges::move(graph_cases(supported), std::back_inserter(planned));
+    std::ranges::move(view_cases(supported), std::back_inserter(planned));
+    if (is_sample()) {
+      // A single rank can show few faults.
+      const double max_work = is_alone(world) ? work_for_a_sample / 16 : work_for_a_sample;
+      planned = sample_of(std::move(planned), max_work, random.next());
+      left_out_ = report_.coverage.sampled_as_slow = true;
+    }
     planned.insert(planned.end(), rest.begin(), rest.end());
     if (limited) {
       const auto long_runs =
@@ -161,10 +183,13 @@ class Checker {
     run_planned(planned, supported, limit);
 
     std::size_t idle = 0;
+    double work = 0;
     for (std::size_t drawn = 0;
          (limited || drawn < default_random_cases) && idle < max_skips_in_a_row && !reached(limit);
          ++drawn) {
       const auto tried = random_case(supported, random.next());
+      if (is_sample() && tried) work += slow_work_of(*tried);
+      if (work > work_for_random_cases) break;
       const Stage stage = tried && tried->training ? Stage::training : Stage::random;
       idle = tried && attempt({stage, *tried}, supported, false) ? 0 : idle + 1;
     }
@@ -203,8 +228,8 @@ class Checker {
     declare_lossy(tried, supported.capabilities().lossy);
     fit_to_limits(tried, supported.capabilities());
     if (const char* reason = reason_to_skip(planned, supported)) {
-      const bool is_supported =
-          reason != unsupported && reason != cannot_train && reason != cannot_capture;
+      const bool is_supported = reason != unsupported && reason != cannot_train &&
+                                reason != cannot_capture && reason != views_reason_.c_str();
       left_out_ = left_out_ || (in_sweep && is_supported);
       report_.skip(tried, reason);
       return false;
@@ -216,6 +241,17 @@ class Checker {
       verdict = run_and_file(tried, supported);
     }
     if (planned.stage == Stage::large) case_runner_.runner().discard();  // To give its memory back.
+    if (!verdict.declined_form.empty() && !tried.has_strided_view()) {
+      report_.skip(tried, "other communicators, which it does not take");
+      return false;
+    }
+    if (!verdict.declined_form.empty()) {
+      if (views_reason_.empty())
+        views_reason_ = "strided views, which it does not take: " + verdict.declined_form;
+      worlds_without_views_.insert(tried.ranks);
+      report_.skip(tried, views_reason_.c_str());
+      return false;
+    }
     if (verdict.unsupported) {
       for (const Call& call : tried.calls) {
         if (call.group != Group::halves && call.count > 0) supported.decline(call);
@@ -239,6 +275,8 @@ class Checker {
     for (const Call& call : tried.calls) {
       if (!supported.offers(call)) return unsupported;
     }
+    if (tried.has_strided_view() && worlds_without_views_.contains(tried.ranks))
+      return views_reason_.c_str();
     if (tried.training && !is_within_limits(tried, supported.capabilities())) return cannot_train;
     if (tried.training && findings_.has_limited_range())
       return "training, whose gradients may lie outside the range that works";
@@ -255,8 +293,9 @@ class Checker {
       return "too long a run for this --time";
     }
     if (planned.stage == Stage::large) {
-      // One more buffer is allowed for the target's own scratch.
-      const std::size_t buffers = tried.calls[0].in_place ? 2 : 3;
+      // One more buffer is allowed for the target's own scratch. Python gets a copy of each.
+      const std::size_t own = tried.calls[0].in_place ? 1 : 2;
+      const std::size_t buffers = (supported.capabilities().slow ? 2 * own : own) + 1;
       if (buffers * tried.bytes() * static_cast<std::size_t>(tried.ranks) >
           case_runner_.runner().free_memory()) {
         return "too large for the free memory";
@@ -270,6 +309,7 @@ class Checker {
     const double began = working_seconds();
     Verdict verdict = triage_.run(tried, supported);
     const double ended = working_seconds();
+    if (verdict.hang() != nullptr) ++hung_cases_;
     if (tried.executions() >= 100)
       seconds_per_call_ = (ended - began) / static_cast<double>(tried.executions());
 
@@ -288,6 +328,9 @@ class Checker {
   Triage triage_{case_runner_, findings_, report_.coverage.completed};
   std::map<int, SupportedCases> supported_by_world_;  ///< Of the worlds so far.
   bool left_out_ = false;  ///< Some of the sweep that the target supports has not run.
+  std::set<int> worlds_without_views_;
+  std::string views_reason_;  ///< The reason to give for skipping strided views there.
+  std::size_t hung_cases_ = 0;
   double earlier_start_up_;
   double investigating_seconds_ = 0;
   double seconds_per_call_ = 0;
