@@ -16,6 +16,11 @@ Flag mpi_flag(std::string& flavour) {
                [&flavour](Text given) { flavour = parse_mpi(given); });
 }
 
+Flag python_flag(std::string& python) {
+  return text("--python", "PATH", "The interpreter that has your PyTorch (default python3)",
+              python);
+}
+
 Flag seed_flag(std::uint64_t& seed) {
   return value("--seed", "N", "A number, or random (default 1)",
                [&seed](Text given) { seed = parse_seed(given); });
@@ -76,8 +81,7 @@ Flags lossy_flags(LaunchOptions& launch) {
 Flags launch_flags(LaunchOptions& launch) {
   return {timeout_flag(launch),
           mpi_flag(launch.mpi),
-          text("--python", "PATH", "The interpreter that has your PyTorch (default python3)",
-               launch.python),
+          python_flag(launch.python),
           {Flag::Kind::pair, "--mca", "KEY VALUE", "Set an Open MPI parameter",
            [&launch](const std::vector<std::string>& values) {
              for (std::size_t i = 0; i + 1 < values.size(); i += 2)

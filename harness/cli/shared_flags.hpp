@@ -12,6 +12,7 @@ namespace lockstep {
 
 Flag json_flag(std::string& path);
 Flag mpi_flag(std::string& flavour);
+Flag python_flag(std::string& python);
 Flag seed_flag(std::uint64_t& seed);
 Flag ranks_per_node_flag(std::optional<int>& ranks);
 Flag timeout_flag(LaunchOptions& launch);

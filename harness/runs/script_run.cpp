@@ -6,6 +6,7 @@
 #include "harness/output/junit.hpp"
 #include "harness/output/text/script_text.hpp"
 #include "harness/results/script_file.hpp"
+#include "harness/supervisor/interrupt.hpp"
 #include "harness/supervisor/outer_launcher.hpp"
 
 namespace lockstep {
@@ -50,8 +51,15 @@ int run_script(const ScriptOptions& options) {
   Console console(outputs.takes_stdout());
   console.print(fmt::format("train  {}   on {}", options.job.script,
                             counted(static_cast<std::size_t>(options.job.ranks), "rank")));
-  const ScriptResult result = run_and_judge(options, console);
-  console.print(format_script_result(result, options.allow_skips));
+  ScriptResult result{.script = options.job.script, .ranks = options.job.ranks};
+  std::optional<int> signal;
+  try {
+    result = run_and_judge(options, console);
+    console.print(format_script_result(result, options.allow_skips));
+  } catch (const Interrupted& interrupted) {
+    signal = interrupted.signal;
+    result.verdict.failure = "interrupted";
+  }
 
   Json document = new_results("train", options.job.seed, options.launch);
   add_to(document, result,
@@ -61,6 +69,7 @@ int run_script(const ScriptOptions& options) {
     try_output(code,
                [&] { write_output(outputs.junit, format_junit(result, options.allow_skips)); });
   }
+  if (signal) throw Interrupted(*signal);
   return code;
 }
 

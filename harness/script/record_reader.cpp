@@ -15,7 +15,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Parameter, name, elements, sketc
                                                 shard, in_module, trained)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(CollectiveCall, name, op, group, members, root,
                                                 elements, dtype, sparse, at, by_user, in_backward,
-                                                gradient_of)
+                                                gradient_of, variables)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Draw, indices, contents, random_samples,
                                                 random_collator)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Epoch, key, at, size, batches, shuffles, repeats,

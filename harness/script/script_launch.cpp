@@ -1,6 +1,7 @@
 #include "harness/script/script_launch.hpp"
 
 #include <filesystem>
+#include <thread>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -46,7 +47,12 @@ ScriptLaunch::ScriptLaunch(const Job& job, const LaunchOptions& options, Progres
   keeper_.start(plan);
 }
 
-ScriptLaunch::~ScriptLaunch() { put_checkpoints_back(); }
+ScriptLaunch::~ScriptLaunch() {
+  // A run that was broken off must stop saving before its checkpoints are put back.
+  for (const std::string& path : running_) std::ofstream(path + ".end").close();
+  if (!running_.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  put_checkpoints_back();
+}
 
 /// Each folder saved-* holds a link to a file that `torch.save` wrote, or to a folder that was made
 /// for one, and a copy of the file that was there before.
@@ -111,6 +117,7 @@ RanksRun ScriptLaunch::watch(Readers& readers,
   using State = Record::State;
   RanksRun run{Ranks(readers.size())};
   Ranks& records = run.ranks;
+  for (const RecordReader& reader : readers) running_.push_back(reader.path());
   Stopwatch quiet;
   std::optional<Stopwatch> since_failure;
   std::optional<double> limit;
@@ -141,6 +148,7 @@ RanksRun ScriptLaunch::watch(Readers& readers,
   }
   std::ranges::for_each(readers, &RecordReader::expect_end);
   ask(readers, records, ".end", options_.launch_timeout, [](std::size_t) { return false; });
+  running_.clear();
   put_checkpoints_back();
   return run;
 }

@@ -47,6 +47,7 @@ class ScriptLaunch {
   LaunchOptions options_;
   Progress progress_;
   Keeper keeper_;
+  std::vector<std::string> running_;  ///< The paths of the records of the present run.
   int orders_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -9,7 +10,24 @@ namespace lockstep::script {
 namespace {
 
 using State = Record::State;
-using Sequence = std::vector<const CollectiveCall*>;
+
+std::string texts_of(const Lines& lines) {
+  std::string texts;
+  for (const SourceLine& line : lines) texts += line.text + "\n";
+  return texts;
+}
+
+/// One rank's calls in one group.
+struct Sequence : std::vector<const CollectiveCall*> {
+  void add(const CollectiveCall& call) {
+    push_back(&call);
+    ways.insert(texts_of(call.at));
+    variables.insert(call.variables.begin(), call.variables.end());
+  }
+
+  std::set<std::string> ways{};  ///< The stacks from which it made them.
+  std::set<std::string> variables{};
+};
 
 std::string describe_call(const CollectiveCall& call) {
   if (call.name == "barrier") return call.name;
@@ -28,8 +46,11 @@ std::optional<std::size_t> step_of(const CollectiveCall& call) {
   return call.steps_begun == 0 ? std::nullopt : std::optional(call.steps_begun - 1);
 }
 
-bool same_texts(const Lines& a, const Lines& b) {
-  return std::ranges::equal(a, b, {}, &SourceLine::text, &SourceLine::text);
+/// Whether `a` has a variable that the other rank passes too, but not in its call `b`.
+bool is_out_of_turn(const CollectiveCall& a, const CollectiveCall& b, const Sequence& of_b) {
+  return std::ranges::any_of(a.variables, [&](const std::string& name) {
+    return !contains(b.variables, name) && of_b.variables.contains(name);
+  });
 }
 
 struct Difference {
@@ -48,13 +69,13 @@ Difference compare_lines(const CollectiveCall& a, const CollectiveCall& b, const
   if (!a.gradient_of.empty() && a.gradient_of == b.gradient_of) return {};
   if (a.at[0].text != b.at[0].text) return {lines};
   if (a.at[0] != b.at[0]) return {.what = lines, .is_harmless = true};
-  if (same_texts(a.at, b.at)) return {};
+  const std::string way_a = texts_of(a.at);
+  const std::string way_b = texts_of(b.at);
   // They share a helper function. Its callers may be two branches that do the same, unless one rank
   // also takes the other's way at another time.
-  const auto takes = [](const Sequence& calls, const Lines& way) {
-    return std::ranges::any_of(calls, [&](auto* call) { return same_texts(call->at, way); });
-  };
-  return takes(of_a, b.at) || takes(of_b, a.at) ? Difference{lines} : Difference{};
+  const bool is_crossed =
+      way_a != way_b && (of_a.ways.contains(way_b) || of_b.ways.contains(way_a));
+  return is_crossed ? Difference{lines} : Difference{};
 }
 
 Difference compare_calls(const CollectiveCall& a, const CollectiveCall& b, const Sequence& of_a,
@@ -68,6 +89,9 @@ Difference compare_calls(const CollectiveCall& a, const CollectiveCall& b, const
   if (!a.op.empty() && !a.gradient_of.empty() && !b.gradient_of.empty() &&
       a.gradient_of != b.gradient_of)
     return {"the ranks reduce the gradients in different orders"};
+  if (!a.op.empty() && a.gradient_of.empty() && is_out_of_turn(a, b, of_b) &&
+      is_out_of_turn(b, a, of_a))
+    return {"the ranks reduce their variables in different orders"};
   return compare_lines(a, b, of_a, of_b);
 }
 
@@ -79,6 +103,8 @@ Mistake describe_mismatch(const char* what, int rank_a, const CollectiveCall& a,
                   .at = b.at};
   for (const auto& [rank, call] : {std::pair{rank_a, &a}, {rank_b, &b}}) {
     mistake.symptom.notes.push_back(fmt::format("rank {}: {}", rank, describe_call(*call)));
+    if (!call->variables.empty() && call->gradient_of.empty())
+      mistake.symptom.notes.back() += ", held in " + joined(call->variables);
     for (const SourceLine& line : call->at)
       mistake.symptom.notes.push_back("  from " + describe_line({line}));
   }
@@ -129,7 +155,7 @@ Pairing pair_calls(const Ranks& ranks) {
   for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
     for (const CollectiveCall& call : ranks[rank].calls) {
       if (!call.is_transfer() && call.members.size() > 1)
-        groups[{call.group, call.members}][static_cast<int>(rank)].push_back(&call);
+        groups[{call.group, call.members}][static_cast<int>(rank)].add(call);
     }
   }
   Pairing pairing;

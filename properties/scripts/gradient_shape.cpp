@@ -33,7 +33,8 @@ class Diagnosis {
         world_(static_cast<double>(view_.world())) {}
 
   std::optional<Mistake> explain() const {
-    if (const auto scale = fit_scale(); scale && !clipped_early()) return scaled(*scale);
+    if (const auto scale = fit_scale(); scale && !clipped_early() && !has_empty_rank())
+      return scaled(*scale);
     if (const auto shards = fit_shards()) return clipped_by_shard(*shards);
     const std::optional<Vector> raw = fit_parts(seen_.raw);
     if (!seen_.agreed_before && (!raw || misses_a_part(*raw))) return std::nullopt;
@@ -44,13 +45,22 @@ class Diagnosis {
                      .at = clip->at};
     }
     const std::optional<Vector> got = fit_parts(seen_.got);
-    const std::optional<Vector> wanted = fit_parts(seen_.wanted);
+    std::optional<Vector> wanted = fit_parts(seen_.wanted);
+    for (std::size_t i = 0; wanted && i < wanted->size(); ++i) {
+      if (length(view_.parts()[i].gradient) == 0) (*wanted)[i] = 0;
+    }
     if (got && wanted) return reweighted(*got, *wanted);
     return seen_.may_be_noisy ? std::nullopt : std::optional(wrongly_reduced());
   }
 
  private:
   const Clip* clipped_early() const { return view_.early_clip(0); }
+
+  /// Giving such a rank a share looks like a scale, but is a wrong weighting.
+  bool has_empty_rank() const {
+    return std::ranges::any_of(view_.local_sums(),
+                               [](const Vector& sum) { return length(sum) == 0; });
+  }
 
   const CollectiveCall* first_reduction(bool by_user) const {
     const Step& step = view_.step(0);

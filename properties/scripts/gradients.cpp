@@ -221,7 +221,8 @@ class StepJudge {
                                 "the gradient is not finite, although that of one process is"}};
     for (const StepView::Part& part : view_.parts()) {
       if (std::isfinite(length(part.gradient))) continue;
-      const bool is_empty = part.micro_batch->rows == 0 || part.micro_batch->targets == 0;
+      const bool is_empty = part.micro_batch->rows == 0 ||
+                            (part.micro_batch->targets == 0 && own_.micro_batches[0].targets > 0);
       mistake.symptom.message += fmt::format(": rank {}'s own gradient spoils it", part.rank);
       if (is_empty) {
         mistake.symptom.cause = Cause::empty_rank_nan;

@@ -48,6 +48,7 @@ struct CollectiveCall {
   bool by_user = false;  ///< The script made the call itself, and not DDP or a framework.
   bool in_backward = false;
   std::string gradient_of{};  ///< The parameter whose gradient it was given, if that is known.
+  std::vector<std::string> variables{};  ///< Those of the script that hold its tensor.
   std::size_t steps_begun = 0;
 
   bool is_transfer() const { return name == "send" || name == "receive"; }

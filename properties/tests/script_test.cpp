@@ -173,6 +173,32 @@ TEST_F(Script, OnlyReductionsAreHeldToOneLine) {
   EXPECT_THAT(causes(), ElementsAre(Cause::collectives_differ));
 }
 
+TEST_F(Script, VariablesThatAreReducedInAnotherOrderAreFound) {
+  train(0.75, 0.25);
+  const auto reduce = [&](std::size_t rank, const char* variable) {
+    run.ranks[rank].calls.push_back(
+        {.name = "all_reduce", .op = "SUM", .members = {0, 1}, .variables = {"t", variable}});
+  };
+  reduce(0, "loss");
+  reduce(1, "count");
+  EXPECT_THAT(causes(), IsEmpty()) << "so far they may be two names for one thing";
+  reduce(0, "count");
+  reduce(1, "loss");
+  EXPECT_THAT(causes(), ElementsAre(Cause::collectives_differ));
+}
+
+TEST_F(Script, ARankWithNothingToLearnFromShowsAMeanOfMeansAndNoScale) {
+  train(0.5, 0.5);
+  for (std::size_t step = 0; step < made_up_steps; ++step) {
+    const Gradient first = run.ranks[0].steps[step].micro_batches[0].local;
+    run.ranks[1].steps[step].micro_batches[0].local = mix(first, 0, first, 0);
+    for (Record& rank : run.ranks) rank.steps[step].update->gradient = mix(first, 0.5, first, 0);
+    one.steps[step].update->gradient = one.steps[step].micro_batches[0].local = first;
+  }
+  ASSERT_THAT(causes(), ElementsAre(Cause::plain_mean));
+  EXPECT_THAT(mistakes()[0].right_weights, ElementsAre(DoubleNear(1, 1e-6), 0));
+}
+
 TEST_F(Script, PaddingIsNoDuplicate) {
   const auto draw = [&](std::size_t size, std::int64_t last) {
     train(0.75, 0.25);

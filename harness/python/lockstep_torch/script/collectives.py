@@ -93,11 +93,13 @@ def record_collectives(
     def kernel(collective: str, operator: Any, keys: Any, *args: Any) -> Any:
         names = (argument.name for argument in operator._schema.arguments)
         tensors, call = _describe(dict(zip(names, args)))
+        by_user = stack.called_by_user(*_PYTHON_INTERFACE)
         record.add(
             "collective",
             name=collective,
             at=stack.users_lines(),
-            by_user=stack.called_by_user(*_PYTHON_INTERFACE),
+            by_user=by_user,
+            variables=stack.names_of(tensors) if by_user else [],
             **call,
             **context(tensors),
         )

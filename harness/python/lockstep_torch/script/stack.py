@@ -55,6 +55,20 @@ def users_lines() -> list[Line]:
     return [line_of(frame) for frame in frames() if is_users(frame.f_code.co_filename)]
 
 
+def names_of(values: list[Any]) -> list[str]:
+    """The variables of the user's code that hold one of the values."""
+    wanted = set(map(id, values))
+    own = (frame for frame in frames() if is_users(frame.f_code.co_filename))
+    return sorted(
+        {
+            name
+            for frame in own
+            for name, value in list(frame.f_locals.items())
+            if id(value) in wanted
+        }
+    )
+
+
 def whole_stack() -> list[Line]:
     """The user's lines, after the one line of a library at which the thread stands."""
     innermost = next(frames(), None)
