@@ -70,8 +70,8 @@ TEST_F(Metrics, EveryMetricIsExportedDocumentedAndCleanForPromtool) {
       run({"train", "--ranks", "2", "--allreduce", "planted:sound-int8", "--json", "train.json"})
           .code,
       0);
-  const Ended ended =
-      run({"export", "check.json", "train.json", sample("bench-1.json"), sample("import-1.json")});
+  const Ended ended = run({"export", "check.json", "train.json", sample("bench-1.json"),
+                           sample("import-1.json"), sample("script-1.json")});
   ASSERT_EQ(ended.code, 0) << ended.err;
   const std::string manual = read_file(LOCKSTEP_SOURCE_DIR "/docs/metrics.md", 1 << 20);
   for (const auto& [name, help] : metric_catalogue()) {

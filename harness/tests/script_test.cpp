@@ -1,4 +1,4 @@
-// What `train SCRIPT.py` does before it needs a Python.
+// What can be tested of `train SCRIPT.py` with no Python: its usage, and its stored results.
 
 #include <gmock/gmock.h>
 
@@ -32,6 +32,16 @@ TEST_F(ScriptUsage, WithNoPythonItCannotRunAndWordsAfterTheDashesAreLeftAlone) {
   const Ended ended = run({"train", "a.py", "--", "--help", "--ranks", "many"});
   EXPECT_EQ(ended.code, 3);
   EXPECT_THAT(ended.err, testing::HasSubstr("no python3 on the PATH"));
+}
+
+using ScriptResults = Program;
+
+TEST_F(ScriptResults, AStoredFileIsExportedAndReported) {
+  EXPECT_THAT(run({"export", sample("script-1.json")}).out,
+              testing::ContainsRegex("lockstep_training_gradient_error_ratio[^ ]* 0[.]4858"));
+  const std::string page = run({"report", sample("script-1.json"), "--html", "-"}).out;
+  EXPECT_THAT(page, testing::HasSubstr("the ranks had 49, 20 targets"));
+  EXPECT_THAT(page, testing::HasSubstr("<td>new-shuffle</td><td>not judged</td>"));
 }
 
 }  // namespace

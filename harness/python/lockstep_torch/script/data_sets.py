@@ -42,7 +42,7 @@ def _shuffles(sampler: Any) -> bool:
 
 def describe_sampler(loader: data.DataLoader[Any]) -> dict[str, Any]:
     samplers = _samplers(loader)
-    facts = {
+    facts: dict[str, object] = {
         "size": length_of(loader.dataset) or 0,
         "batches": length_of(loader) or 0,
         "shuffles": any(map(_shuffles, samplers)),
