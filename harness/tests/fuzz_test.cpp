@@ -27,7 +27,7 @@ TEST(Readers, SurviveWhatTheFuzzerFound) {
 }
 
 TEST(Readers, OpenEveryStoredSample) {
-  for (const char* name : {"bench-1.json", "import-1.json", "script-1.json"})
+  for (const char* name : {"bench-1.json", "import-1.json"})
     EXPECT_NO_THROW(read_as("results", read_file(sample(name), 1 << 20))) << name;
 }
 

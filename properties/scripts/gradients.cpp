@@ -71,7 +71,7 @@ class StepJudge {
     StepVerdict before = has_clip ? compare(unclipped[0], wanted_unclipped, false) : StepVerdict();
     if (before.is_unexplained) return before;
     if (before.mistake) {
-      before.mistake->symptom.notes.push_back(
+      before.mistake->symptom.notes.emplace_back(
           agrees(updates[0], wanted) ? "this is before clipping; at the update the gradients agree"
                                      : "this is before clipping");
       return before;
