@@ -30,7 +30,7 @@ if(LOCKSTEP_WITH_CUDA OR CMAKE_BUILD_TYPE STREQUAL Sanitize)
 endif()
 add_subdirectory(collectives)
 add_subdirectory(trainers)
-# The quick run of scripts/test-sanitizers sets this for the two folders that take longest to compile.
+# The quick run of scripts/test-sanitizers sets this for the folders below, which take longest to compile.
 if(LOCKSTEP_NO_SANITIZE)
   add_compile_options(-fno-sanitize=${LOCKSTEP_NO_SANITIZE})
 endif()
