@@ -29,6 +29,7 @@ constexpr CauseInfo cause_row(Cause cause) {
       return {.name = "ranks-differ", .property = replica_identity, .generic = true};
     case Cause::varies: return {.name = "varies", .property = repeatability, .generic = true};
 
+    case Cause::wrong_gain: return {"wrong-gain", result};
     case Cause::wrong_scale: return {"wrong-scale", result};
     case Cause::stale_scale: return {"stale-scale", result};
     case Cause::clipped_outlier: return {"clipped-outlier", result};

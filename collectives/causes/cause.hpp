@@ -24,6 +24,7 @@ enum class Cause : std::uint8_t {
   ranks_differ,
   varies,
   // Mistakes of a codec. The last four are warnings.
+  wrong_gain,
   wrong_scale,
   stale_scale,
   clipped_outlier,

@@ -52,6 +52,13 @@ TEST_F(Compression, ATargetThatLosesDataIsOfferedNoFormat) {
   }
 }
 
+TEST_F(Compression, AWrongGainIsMeasuredAndIsNotTakenForAnAverage) {
+  const Ended ended = check("planted:codec-wrong-gain");
+  EXPECT_EQ(findings().at(0)["cause"].text(), "wrong-gain");
+  EXPECT_THAT(ended.out, testing::ContainsRegex("about 0\\.(39.?|4|40.) times the right result"));
+  EXPECT_THAT(ended.out, Not(HasSubstr("errors fit")));
+}
+
 TEST_F(Compression, APluginDeclaresItsFormatAndTheFlagOverridesIt) {
   EXPECT_EQ(check(plugin("declared"), {"--strict"}).code, 0);
   EXPECT_EQ(results()["targets"].at(0)["lossy"]["format"].text(), "bf16");

@@ -6,6 +6,7 @@
 
 #include "properties/cases/lossy_cases.hpp"
 #include "properties/judges/codec_experiments.hpp"
+#include "properties/judges/codec_gain.hpp"
 #include "properties/oracle/output_check.hpp"
 
 namespace lockstep {
@@ -114,15 +115,9 @@ class CodecDiagnosis {
       rotated.graph = false;
       rotated.rotation = rotation;
       const auto result = experiments_.run({rotated});
-      is_right_for_some = is_right_for_some || result.passes;
-      if (!result.wrong || result.wrong->world_rank != wrong_.world_rank) continue;
-      const Mismatch& mismatch = result.wrong->mismatch;
-      const auto same = std::ranges::find(mismatch.samples, place.element, &Sample::element);
-      if (same == mismatch.samples.end()) {
-        is_right_for_some = is_right_for_some || mismatch.count == mismatch.samples.size() ||
-                            mismatch.samples.back().element > place.element;
-        continue;
-      }
+      is_right_for_some = is_right_for_some || result.is_right_at(wrong_.world_rank, place.element);
+      const Sample* same = result.wrong_sample(wrong_.world_rank, place.element);
+      if (same == nullptr) continue;
       const WrongElement element(result.tried, *result.wrong, *same);
       // The element may be wrong only because it lacks one of the small inputs.
       if (std::abs(element.times_leader() - 1) < 0.25) {
@@ -165,12 +160,9 @@ class CodecDiagnosis {
       }
       const bool must_fail = std::abs(predicted - right.ideal()) > 1.5 * right.width();
       if (must_fail && !result.fails) return false;
-      if (!result.wrong || result.wrong->world_rank != wrong_.world_rank) continue;
-      for (const Sample& sample : result.wrong->mismatch.samples) {
-        if (sample.element == element &&
-            !(std::abs(format.value(sample.bits) - predicted) <= right.width()))
-          return false;
-      }
+      const Sample* sample = result.wrong_sample(wrong_.world_rank, element);
+      if (sample != nullptr && !(std::abs(format.value(sample->bits) - predicted) <= right.width()))
+        return false;
     }
     return true;
   }
@@ -262,6 +254,7 @@ int last_passing_exponent(const CodecExperiments& experiments, int passing, int 
 
 std::optional<Diagnosis> diagnose_codec(const Case& tried, const WrongOutput& wrong,
                                         const Probe& probe) {
+  if (Finds found = diagnose_gain(tried, wrong, probe)) return found;
   return CodecDiagnosis(tried, wrong, probe).run();
 }
 

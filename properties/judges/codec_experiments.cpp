@@ -10,6 +10,19 @@ constexpr int runs_to_be_sure = 3;
 
 }  // namespace
 
+const Sample* CodecExperiments::Result::wrong_sample(int world_rank, std::size_t element) const {
+  if (!wrong || wrong->world_rank != world_rank) return nullptr;
+  const auto found = std::ranges::find(wrong->mismatch.samples, element, &Sample::element);
+  return found == wrong->mismatch.samples.end() ? nullptr : &*found;
+}
+
+bool CodecExperiments::Result::is_right_at(int world_rank, std::size_t element) const {
+  if (!wrong || wrong->world_rank != world_rank) return passes;
+  const Mismatch& mismatch = wrong->mismatch;
+  return wrong_sample(world_rank, element) == nullptr &&
+         (mismatch.count == mismatch.samples.size() || mismatch.samples.back().element > element);
+}
+
 CodecExperiments::CodecExperiments(int ranks, const Call& call, const Probe& probe)
     : ranks_(ranks),
       base_{.collective = call.collective,

@@ -14,6 +14,10 @@ class CodecExperiments {
     bool fails = false;
     double worst_share = 0;
     Case tried{};
+
+    /// Only the first few wrong elements of one rank are known, so an element may be neither.
+    const Sample* wrong_sample(int world_rank, std::size_t element) const;
+    bool is_right_at(int world_rank, std::size_t element) const;
   };
 
   /// Keeps the call's collective, type, operator, placement and declaration. `probe` must outlive

@@ -100,7 +100,9 @@ void explain_wrong_value(const Case& tried, Verdict& verdict, const Rerun& rerun
   std::optional<Lossy> fit;
   if (probe && info_of(diagnosis.cause).generic && call.is_lossy())
     diagnosis = diagnose_codec(tried, wrong, probe).value_or(diagnosis);
-  if (probe && !is_unwritten(tried, wrong)) fit = fitting_format(tried.ranks, call, probe);
+  // A coarser format would only hide a wrong gain.
+  if (probe && !is_unwritten(tried, wrong) && diagnosis.cause != Cause::wrong_gain)
+    fit = fitting_format(tried.ranks, call, probe);
   if (fit && call.is_lossy() && info_of(diagnosis.cause).generic)
     diagnosis = {Cause::lost_precision,
                  fmt::format("it loses more than {} allows", describe(*call.lossy))};

@@ -230,6 +230,8 @@ class HypothesisSearch {
       consider(
           same, call_.op, world_, 1, [&] { return wrong_comparison(); }, opposite_signedness());
     for (const Op op : every<Op>()) {
+      // Any nearby factor would fit these within a codec's bound, so codec_gain.cpp measures it.
+      if (call_.is_lossy() && (op == Op::sum || op == Op::avg)) continue;
       // With only two inputs, every wrong min looks like a max, so that would prove nothing.
       if (op == call_.op || ((op == Op::min || op == Op::max) && world_ <= (compares() ? 2U : 1U)))
         continue;
@@ -238,7 +240,7 @@ class HypothesisSearch {
                          fmt::format("that is the {} of the inputs", name_of(op))};
       });
     }
-    if (call_.op == Op::avg) {
+    if (call_.op == Op::avg && !call_.is_lossy()) {
       consider(same, Op::avg, world_ * world_, 1, [] {
         return Diagnosis{Cause::wrong_operator, "the sum was divided by the number of ranks twice"};
       });

@@ -132,6 +132,17 @@ struct AddsRankOneTwice : CodecRing {
   float weight_of(int rank) override { return rank == 1 ? 2 : 1; }
 };
 
+/// On two ranks, that lies within the bound of an average.
+struct DecodesTooSmall : CodecRing {
+  using CodecRing::CodecRing;
+  float weight_of(int /*rank*/) override { return 0.4F; }
+};
+
+struct Averages : CodecRing {
+  using CodecRing::CodecRing;
+  float weight_of(int /*rank*/) override { return 1 / static_cast<float>(injector_.ranks()); }
+};
+
 struct SwapsNibbles : CodecRing {
   using CodecRing::CodecRing;
   Floats send(Floats chunk) override {
@@ -218,6 +229,13 @@ std::vector<InjectedFault> codec_faults() {
       {{"codec-doubles-rank", "adds one rank twice, in 4 bits", result, "doubled-input",
         "rank 1 is counted twice"},
        run_codec<AddsRankOneTwice>,
+       int4_blocks},
+      {{"codec-wrong-gain", "makes all values 0.4 times as large", result, "wrong-gain",
+        "times the right result"},
+       run_codec<DecodesTooSmall>,
+       Lossy{WireFormat::f8e4m3, 32}},
+      {{"codec-averages", "gives the mean for a sum, in 4 bits", result, "wrong-operator", "avg"},
+       run_codec<Averages>,
        int4_blocks},
       {Planted{"codec-swaps-nibbles", "swaps the two values in each byte", result}
            .with_other_causes({"misplaced-data"}),
