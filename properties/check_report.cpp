@@ -16,10 +16,15 @@ bool was_judged(const Verdict& verdict, std::size_t call) {
 void CheckReport::count(const Verdict& verdict) {
   ++cases;
   std::set<Property> failed;
-  for (const Symptom& symptom : verdict.symptoms) failed.insert(symptom.property);
+  std::set<Property> violated;
+  for (const Symptom& symptom : verdict.symptoms) {
+    failed.insert(symptom.property);
+    if (symptom.is_violation()) violated.insert(symptom.property);
+  }
   for (const Property property : every<Property>()) {
     Tally& tally = properties[property];
     if (failed.contains(property)) ++tally.failed;
+    if (failed.contains(property) && !violated.contains(property)) ++tally.only_warned;
     if (failed.contains(property) || verdict.checked.contains(property)) {
       ++tally.cases;
     } else if (verdict.unchecked.contains(property)) {

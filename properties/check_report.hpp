@@ -13,6 +13,7 @@ struct Tally {
   std::size_t cases = 0;
   std::size_t skipped = 0;
   std::size_t failed = 0;
+  std::size_t only_warned = 0;  ///< Those of the failed cases that showed no violation of it.
 };
 
 /// What the cases that really ran had in them.

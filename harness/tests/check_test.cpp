@@ -2,6 +2,7 @@
 
 #include <pugixml.hpp>
 
+#include "harness/output/text/check_text.hpp"
 #include "harness/tests/program.hpp"
 #include "properties/selftest/planted.hpp"
 
@@ -207,6 +208,20 @@ TEST_F(Check, FindsGloosFaults) {
   EXPECT_EQ(first_finding({"check", "gloo-legacy-bcube", "--dtype", "i32", "--op", "sum", "--ranks",
                            "6", "--cases", "30"}),
             "result");
+}
+
+TEST(PropertyTable, CasesThatOnlyWarnedAreNotCountedAsFailed) {
+  const Symptom wrong{};
+  const Symptom warning{.severity = Severity::warning};
+  TargetResult result;
+  result.report.findings = {{.symptom = warning}};
+  for (int i = 0; i < 3; ++i) result.report.count({.symptoms = {warning}});
+  result.report.count({.checked = {Property::result}});
+  EXPECT_THAT(format_properties({result}), HasSubstr("3 of 4 warn"));
+
+  result.report.findings.push_back({.symptom = wrong});
+  result.report.count({.symptoms = {wrong, warning}});
+  EXPECT_THAT(format_properties({result}), HasSubstr("1 of 5 FAIL, 3 warn"));
 }
 
 }  // namespace

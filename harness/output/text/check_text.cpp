@@ -113,7 +113,10 @@ std::string property_cell(const TargetResult& result, Property property) {
       word = finding.accepted ? "known" : "FAIL";
       if (!finding.accepted) break;
     }
-    text = fmt::format("{} of {} {}", with_commas(tally.failed), with_commas(tally.cases), word);
+    const std::size_t warned = tally.only_warned < tally.failed ? tally.only_warned : 0;
+    text = fmt::format("{} of {} {}", with_commas(tally.failed - warned), with_commas(tally.cases),
+                       word);
+    if (warned > 0) text += fmt::format(", {} warn", with_commas(warned));
   }
   return tally.skipped == 0 ? text
                             : fmt::format("{}, {} skipped", text, with_commas(tally.skipped));
