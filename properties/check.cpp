@@ -5,10 +5,12 @@
 #include "collectives/support/random.hpp"
 #include "collectives/support/stopwatch.hpp"
 #include "properties/cases/generators.hpp"
+#include "properties/cases/graph_cases.hpp"
 #include "properties/cases/limits.hpp"
 #include "properties/cases/lossy_cases.hpp"
 #include "properties/cases/sample.hpp"
 #include "properties/cases/training_calls.hpp"
+#include "properties/cases/view_cases.hpp"
 #include "properties/findings/triage.hpp"
 #include "properties/simulated_check.hpp"
 

@@ -5,25 +5,16 @@
 #include <set>
 #include <utility>
 
-#include "collectives/support/random.hpp"
+#include "properties/cases/case_builder.hpp"
 #include "properties/cases/generators.hpp"
 #include "properties/cases/limits.hpp"
 
 namespace lockstep {
 namespace {
 
-constexpr std::size_t kib = 1 << 10;
-constexpr std::size_t mib = 1 << 20;
-
-class Sweeper {
+class Sweeper : public CaseBuilder {
  public:
-  Sweeper(const SupportedCases& supported, std::uint64_t stream)
-      : supported_(supported),
-        world_(static_cast<std::size_t>(supported.world())),
-        random_(supported.scope().seed, stream << 32 | world_),
-        turn_(random_.up_to(1000)) {}
-
-  std::vector<PlannedCase> take() { return std::move(cases_); }
+  using CaseBuilder::CaseBuilder;
 
   void add_probes() {
     const Scope& scope = supported_.scope();
@@ -47,11 +38,10 @@ class Sweeper {
 
   void add_sweep() {
     for (const Collective collective : supported_.collectives()) {
-      collective_ = collective;
+      turn_to(collective);
       // Only the first collective, which is all-reduce if the target has it, gets the full sweep.
       // The others get a lighter one.
       thorough_ = collective == supported_.collectives()[0];
-      choices_ = supported_.choices(collective);
       add_types();
       add_sizes();
       add_layouts();
@@ -72,132 +62,10 @@ class Sweeper {
     }
   }
 
-  /// A graph freezes whatever the host passed to a kernel, such as an epoch or the choice between
-  /// two buffers. Whether a later call notices may depend on the parity of the replays, and on
-  /// whether it is an ordinary call or another graph.
-  void add_graphs() {
-    for (const Collective collective : supported_.collectives()) {
-      collective_ = collective;
-      choices_ = supported_.choices(collective);
-      for (const std::size_t count : {4 * world_, std::size_t{1031}, std::size_t{20'000}}) {
-        for (const bool in_place : {false, true}) add_graphs_of(count, in_place);
-        if (collective != supported_.collectives()[0]) break;
-      }
-    }
-    if (supported_.collectives().empty()) return;
-    collective_ = supported_.collectives()[0];
-    choices_ = supported_.choices(collective_);
-    for (const std::size_t count : {std::size_t{0}, count_for(simplest(), mib) + 1})
-      add(Stage::graphs, {graph_call(simplest(), count, coin_flip(), 2)}, false);
-  }
-
-  /// A view has other data between its elements, as a column of a matrix has.
-  void add_views() {
-    for (const Collective collective : supported_.collectives()) {
-      if (larger_buffer_chunks(collective, 2) > 1) continue;
-      collective_ = collective;
-      choices_ = supported_.choices(collective);
-      bool is_first = true;
-      for (const std::size_t count : {3 * world_ + 8, 4 * world_, std::size_t{1031}}) {
-        Call view = call(std::exchange(is_first, false) ? simplest() : next(), count, true);
-        view.layout.stride = 2 + random_.up_to(3);
-        view.layout.output_offset = random_.up_to(1);
-        add(Stage::views, {view}, false);
-      }
-    }
-  }
-
-  /// A trainer hands over the next bucket while the one before is still under way. Buckets of equal
-  /// size expose scratch memory that is shared between them, and a late rank keeps them all
-  /// waiting.
-  void add_buckets() {
-    if (!contains(supported_.collectives(), Collective::all_reduce)) return;
-    choices_ = supported_.choices(Collective::all_reduce);
-    for (const std::size_t buckets : {2U, 3U, 5U}) {
-      for (const std::size_t count : {buckets * 4 * world_, buckets * 300 + 1}) {
-        Call bucketed = call(count % buckets == 0 ? simplest() : next(), count, true);
-        bucketed.layout.buckets = buckets;
-        bucketed.late_microseconds = coin_flip() ? 2000 : 0;
-        bucketed.repeat = 2;
-        add(Stage::buckets, {bucketed}, false);
-      }
-    }
-  }
-
  private:
-  Call graph_call(const Reduction& reduction, std::size_t count, bool in_place,
-                  std::size_t replays) {
-    Call captured = call(reduction, count, in_place);
-    captured.graph = true;
-    captured.repeat = 2 + replays;  // The warm-up and the capture come first.
-    return captured;
-  }
-
-  void add_graphs_of(std::size_t count, bool in_place) {
-    const std::size_t replays = in_place ? 3 : 2;
-    add(Stage::graphs, {graph_call(next(), count, in_place, replays)}, false);
-    // A late rank lets the others run on, if a stale flag tells them that it has arrived.
-    Call first = graph_call(simplest(), count, in_place, replays + 1);
-    first.late_rank = random_.between(0, supported_.world() - 1);
-    first.late_microseconds = 300;
-    add(Stage::graphs,
-        {first, call(simplest(), count, in_place), call(simplest(), count / 2, coin_flip()),
-         graph_call(simplest(), 2 * count, !in_place, replays),
-         graph_call(next_sum(), count, in_place, 1), call(simplest(), count, coin_flip())},
-        false);
-  }
-
-  Call call(Collective collective, const Reduction& reduction, std::size_t count, bool in_place,
-            Family family = Family::exact) {
-    return {.collective = collective,
-            .type = reduction.first,
-            .op = reduction.second,
-            .count = count,
-            .in_place = in_place,
-            .root = is_rooted(collective) ? random_.between(0, supported_.world() - 1) : 0,
-            .family = family == Family::rounding && !is_float(reduction.first.dtype) ? Family::exact
-                                                                                     : family,
-            .seed = random_.up_to(UINT32_MAX),
-            .layout = {.edge = random_.one_in(2) ? Edge::back : Edge::front}};
-  }
-
-  Call call(const Reduction& reduction, std::size_t count, bool in_place,
-            Family family = Family::exact) {
-    return call(collective_, reduction, count, in_place, family);
-  }
-
-  /// Returns the smallest count that gives the larger buffer at least `bytes` bytes.
-  std::size_t count_for(const Reduction& reduction, std::size_t bytes) const {
-    const std::size_t each =
-        Call{.collective = collective_, .type = reduction.first}.bytes(supported_.world());
-    return (bytes + each - 1) / each;
-  }
-
-  void add(Stage stage, std::vector<Call> calls, bool strict, bool delays = false) {
-    const bool has_strict_mode = supported_.capabilities().strict_mode;
-    cases_.push_back({stage,
-                      {supported_.world(), std::move(calls), has_strict_mode && strict,
-                       has_strict_mode && delays}});
-  }
-
-  void add(Stage stage, const Call& only) { add(stage, {only}, coin_flip(), random_.one_in(4)); }
-
   void add_in_both_modes(Stage stage, const Call& only) {
     add(stage, {only}, false);
     if (supported_.capabilities().strict_mode) add(stage, {only}, true, random_.one_in(4));
-  }
-
-  bool coin_flip() { return random_.one_in(2); }
-  const Reduction& simplest() const { return choices_[0]; }
-  /// Returns the next pair of type and operator, cycling through them all.
-  const Reduction& next() { return choices_[turn_++ % choices_.size()]; }
-  /// Like `next`, but keeps to sums if there are any, because a sum shows every lost or doubled
-  /// input.
-  const Reduction& next_sum() {
-    const auto sums = std::count_if(choices_.begin(), choices_.end(), [&](const Reduction& r) {
-      return r.second == simplest().second;
-    });
-    return choices_[turn_++ % static_cast<std::size_t>(sums)];
   }
 
   /// Covers every type and operator, in place and out of place and with every family of inputs. The
@@ -445,14 +313,7 @@ class Sweeper {
     }
   }
 
-  const SupportedCases& supported_;
-  std::size_t world_;
-  Random random_;
-  std::size_t turn_;
-  Collective collective_ = Collective::all_reduce;
   bool thorough_ = true;
-  std::vector<Reduction> choices_;
-  std::vector<PlannedCase> cases_;
 };
 
 }  // namespace
@@ -475,19 +336,6 @@ std::vector<PlannedCase> probes(const SupportedCases& supported) {
 std::vector<PlannedCase> sweep(const SupportedCases& supported) {
   Sweeper sweeper(supported, 2);
   sweeper.add_sweep();
-  return sweeper.take();
-}
-
-std::vector<PlannedCase> graph_cases(const SupportedCases& supported) {
-  Sweeper sweeper(supported, 3);
-  if (supported.scope().graphs) sweeper.add_graphs();
-  return sweeper.take();
-}
-
-std::vector<PlannedCase> view_cases(const SupportedCases& supported) {
-  Sweeper sweeper(supported, 6);
-  if (supported.capabilities().strided_views) sweeper.add_views();
-  if (supported.capabilities().gradient_hook) sweeper.add_buckets();
   return sweeper.take();
 }
 

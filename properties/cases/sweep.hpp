@@ -40,10 +40,4 @@ std::vector<PlannedCase> probes(const SupportedCases& supported);
 /// Returns the sweep. Small cases come first, so that a first failure needs little shrinking.
 std::vector<PlannedCase> sweep(const SupportedCases& supported);
 
-/// Returns the cases that `Scope::graphs` adds to the sweep.
-std::vector<PlannedCase> graph_cases(const SupportedCases& supported);
-
-/// Returns the cases for a target that may take strided views, or several buckets at once.
-std::vector<PlannedCase> view_cases(const SupportedCases& supported);
-
 }  // namespace lockstep

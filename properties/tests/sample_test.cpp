@@ -5,6 +5,7 @@
 
 #include "properties/cases/case_file.hpp"
 #include "properties/cases/limits.hpp"
+#include "properties/cases/view_cases.hpp"
 
 namespace lockstep {
 namespace {
@@ -47,6 +48,7 @@ TEST(ViewCases, GoOnlyToTargetsThatTakeThemAndSurviveTheirFile) {
   for (const auto& [stage, tried] : cases) {
     EXPECT_TRUE(is_within_limits(tried, both));
     EXPECT_FALSE(is_within_limits(tried, plain));
+    EXPECT_TRUE(stage != Stage::buckets || tried.calls[0].collective == Collective::all_reduce);
     EXPECT_EQ(case_from_json(JsonField::parse(case_to_json(tried).dump(), "case")), tried);
   }
 }
