@@ -81,12 +81,8 @@ class CodecDiagnosis {
     if (!call_.lossy->may_have_scale()) return std::nullopt;
     const auto [min, max] = ordinary_exponents(*call_.lossy, ranks_);
     const auto in_turn = [&](int first, int second) {
-      std::vector<Call> calls{experiments_.call(Family::positive),
-                              experiments_.call(Family::negative)};
-      for (Call& call : calls) {
-        call.count = call_.count;
-        call.repeat = 1;
-      }
+      std::vector<Call> calls{experiments_.single_call(Family::positive, call_.count),
+                              experiments_.single_call(Family::negative, call_.count)};
       calls[0].exponent = first;
       calls[1].exponent = second;
       experiments_.run(calls);  // The first time, it follows a call of some other magnitude.
@@ -144,9 +140,7 @@ class CodecDiagnosis {
   bool holds_for_equal_ranks(const std::vector<int>& ranks, double extra) const {
     constexpr int tries = 24;
     const std::size_t element = wrong_.mismatch.samples[0].element;
-    Call dense = experiments_.call(Family::dense);
-    dense.count = call_.count;
-    dense.repeat = 1;
+    Call dense = experiments_.single_call(Family::dense, call_.count);
     for (int i = 0; i < tries; ++i, ++dense.seed) {
       const auto result = experiments_.run({dense});
       const OutputCheck check(dense, 0, {Group::world, ranks_, wrong_.world_rank});

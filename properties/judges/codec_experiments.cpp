@@ -46,6 +46,13 @@ Call CodecExperiments::call(Family family, double blocks) const {
   return made;
 }
 
+Call CodecExperiments::single_call(Family family, std::size_t count) const {
+  Call made = call(family);
+  made.count = count;
+  made.repeat = 1;
+  return made;
+}
+
 CodecExperiments::Result CodecExperiments::run(std::vector<Call> calls) const {
   Result result{.tried = {ranks_, std::move(calls)}};
   const std::optional<Verdict> verdict = probe_(result.tried);

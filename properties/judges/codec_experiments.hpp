@@ -15,7 +15,8 @@ class CodecExperiments {
     double worst_share = 0;
     Case tried{};
 
-    /// Only the first few wrong elements of one rank are known, so an element may be neither.
+    // Only the first few wrong elements of one rank are kept. So an element for which
+    // `wrong_sample` returns null may still be wrong, unless `is_right_at` says otherwise.
     const Sample* wrong_sample(int world_rank, std::size_t element) const;
     bool is_right_at(int world_rank, std::size_t element) const;
   };
@@ -26,6 +27,8 @@ class CodecExperiments {
 
   /// Returns a call that gives each rank a chunk of this many blocks.
   Call call(Family family, double blocks = 2) const;
+  /// Returns a call of this many elements that is made only once.
+  Call single_call(Family family, std::size_t count) const;
   Result run(std::vector<Call> calls) const;
   Result run(Family family, double blocks = 2) const { return run({call(family, blocks)}); }
 

@@ -27,9 +27,7 @@ GainReadings read_gains(const Case& tried, const WrongOutput& wrong, const Probe
   const Call& failed = tried.calls[wrong.mismatch.moment.call];
   const std::size_t element = wrong.mismatch.samples[0].element;
   const CodecExperiments experiments(tried.ranks, failed, probe);
-  Call call = experiments.call(Family::dominant);
-  call.count = failed.count;
-  call.repeat = 1;
+  Call call = experiments.single_call(Family::dominant, failed.count);
   GainReadings readings;
   // Each new seed lets the next rank dominate.
   for (int i = 0; i < calls_for_a_gain; ++i, ++call.seed) {

@@ -132,8 +132,8 @@ struct AddsRankOneTwice : CodecRing {
   float weight_of(int rank) override { return rank == 1 ? 2 : 1; }
 };
 
-/// On two ranks, that lies within the bound of an average.
-struct DecodesTooSmall : CodecRing {
+/// On two ranks, a gain of 0.4 is close enough to a half to be mistaken for an average.
+struct HasWrongGain : CodecRing {
   using CodecRing::CodecRing;
   float weight_of(int /*rank*/) override { return 0.4F; }
 };
@@ -232,7 +232,7 @@ std::vector<InjectedFault> codec_faults() {
        int4_blocks},
       {{"codec-wrong-gain", "makes all values 0.4 times as large", result, "wrong-gain",
         "times the right result"},
-       run_codec<DecodesTooSmall>,
+       run_codec<HasWrongGain>,
        Lossy{WireFormat::f8e4m3, 32}},
       {{"codec-averages", "gives the mean for a sum, in 4 bits", result, "wrong-operator", "avg"},
        run_codec<Averages>,
