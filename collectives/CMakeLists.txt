@@ -5,7 +5,8 @@ lockstep_add_folders(lockstep_collectives schedules schedules/algorithms prover 
 target_include_directories(lockstep_collectives PUBLIC ${PROJECT_SOURCE_DIR} include)
 target_link_libraries(lockstep_collectives
   PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS}
-  PRIVATE hwy::hwy pugixml $<IF:$<TARGET_EXISTS:utf8cpp::utf8cpp>,utf8cpp::utf8cpp,utf8cpp>)
+  PRIVATE ${DW_LIBRARY} hwy::hwy pugixml
+    $<IF:$<TARGET_EXISTS:utf8cpp::utf8cpp>,utf8cpp::utf8cpp,utf8cpp>)
 # An element type or a collective that a switch leaves out is an error in every build.
 target_compile_options(lockstep_collectives PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-Werror=switch>)
 set_source_files_properties(reduce/reduce.cpp kernels/ordering.cpp PROPERTIES

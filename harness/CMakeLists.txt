@@ -38,6 +38,11 @@ set_target_properties(python-signals PROPERTIES
 add_dependencies(lockstep-worker-python python-signals python-package)
 lockstep_install_module(python-signals)
 
+configure_file(supervisor/lockstep-node-agent ${LOCKSTEP_MODULE_DIR}/lockstep-node-agent COPYONLY)
+if(PROJECT_IS_TOP_LEVEL)
+  install(PROGRAMS supervisor/lockstep-node-agent DESTINATION lib/lockstep)
+endif()
+
 foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
   lockstep_add_module_program(lockstep-worker-${flavour} worker/mpi_main.cpp)
   target_link_libraries(lockstep-worker-${flavour} PRIVATE lockstep_worker lockstep_${flavour})

@@ -9,17 +9,27 @@ lockstep_add_folders(lockstep_script_judges scripts)
 target_compile_options(lockstep_script_judges PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(lockstep_script_judges PUBLIC lockstep_collectives PRIVATE Eigen3::Eigen)
 
-foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
-  add_library(planted-${flavour} MODULE selftest/targets/mpi_faults.c selftest/targets/mpi_sound.c)
-  target_include_directories(planted-${flavour} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(planted-${flavour} PRIVATE mpi::${flavour})
+function(lockstep_add_planted_mpi name flavour)
+  add_library(${name} MODULE ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE mpi::${flavour})
   # GCC takes MPICH's MPI_STATUSES_IGNORE for an array with no room.
-  target_compile_options(planted-${flavour} PRIVATE
+  target_compile_options(${name} PRIVATE -g
     $<$<AND:$<C_COMPILER_ID:GNU>,$<STREQUAL:${flavour},mpich>>:-Wno-stringop-overflow>)
-  set_target_properties(planted-${flavour} PROPERTIES
-    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_MODULE_DIR})
-  add_dependencies(product planted-${flavour})
-  lockstep_install_module(planted-${flavour})
+  set_target_properties(${name} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${LOCKSTEP_MODULE_DIR})
+  add_dependencies(product ${name})
+  lockstep_install_module(${name})
+endfunction()
+
+file(GLOB planted_mpi_sources CONFIGURE_DEPENDS selftest/targets/mpi_*.c)
+foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
+  lockstep_add_planted_mpi(planted-${flavour} ${flavour} ${planted_mpi_sources})
+  # Only GCC links a library with the sanitizer's runtime by itself.
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    lockstep_add_planted_mpi(planted-sanitized-${flavour} ${flavour} selftest/targets/sanitized.c)
+    target_compile_options(planted-sanitized-${flavour} PRIVATE -O0 -fsanitize=address)
+    target_link_options(planted-sanitized-${flavour} PRIVATE -fsanitize=address)
+  endif()
 endforeach()
 
 if(LOCKSTEP_WITH_CUDA)

@@ -3,34 +3,47 @@
 #include <cmath>
 
 #include "collectives/support/random.hpp"
-#include "collectives/support/stopwatch.hpp"
 #include "properties/cases/generators.hpp"
 #include "properties/cases/graph_cases.hpp"
-#include "properties/cases/limits.hpp"
 #include "properties/cases/lossy_cases.hpp"
+#include "properties/cases/mpi_cases.hpp"
 #include "properties/cases/sample.hpp"
-#include "properties/cases/training_calls.hpp"
 #include "properties/cases/view_cases.hpp"
-#include "properties/findings/triage.hpp"
 #include "properties/simulated_check.hpp"
+#include "properties/threshold_check.hpp"
 
 namespace lockstep {
 namespace {
 
 constexpr std::size_t default_random_cases = 120;
-/// Under `--time`, one long run of calls may take this, or a tenth of the limit if that is more.
-constexpr double seconds_for_a_long_run = 4;
+constexpr std::size_t random_cases_in_a_light_pass = 15;
 /// With `Scope::stop_at`, about this many cases still run after the first finding, so that the
 /// fault's other symptoms are seen.
 constexpr std::size_t cases_after_stop = 40;
 /// If this many random cases in a row are skipped, the target supports too little to go on.
 constexpr std::size_t max_skips_in_a_row = 300;
-/// In each world, a slow target gets this much `slow_work_of` for the sweep, and then for random
+/// In each world, a Python target gets this much `slow_work_of` for the sweep, and then for random
 /// cases.
 constexpr double work_for_a_sample = 1.6;
 constexpr double work_for_random_cases = 0.2;
 /// Each hang must be waited for, so a sample that has failed ends once this many cases have hung.
 constexpr std::size_t max_hangs_in_a_sample = 12;
+
+// These apply to a check with `Scope::seconds_before_sampling`.
+/// A pass may take this many times its share, since most passes of most targets need less.
+constexpr double overdraft = 1.6;
+/// It may also take an eighth of what is left, within these limits.
+constexpr double least_seconds_for_a_pass = 0.3;
+constexpr double usual_seconds_for_a_pass = 2;
+/// The sweep leaves the rest of a pass's time to thresholds, MPI's other reductions and random
+/// cases.
+constexpr double share_for_the_sweep = 0.7;
+/// A launch counts for no more than this, so that a slow launcher or a slow first call does not
+/// take all the time.
+constexpr double max_seconds_for_a_launch = 0.6;
+constexpr double usual_seconds_for_a_launch = 0.3;
+/// A check that has failed takes its short cuts this much sooner, to leave time for its findings.
+constexpr double share_after_failing = 0.8;
 
 class Checker {
  public:
@@ -38,31 +51,20 @@ class Checker {
           const KnownFaults& known)
       : scope_(scope),
         report_(report),
-        progress_(progress),
-        case_runner_(runner, scope.traffic_limit),
-        findings_(case_runner_, known, report.coverage.completed),
-        earlier_start_up_(runner.start_up_seconds()) {}
-
-  Checker(const Checker&) = delete;
-  Checker& operator=(const Checker&) = delete;
-
-  ~Checker() {
-    for (Finding& finding : findings_.findings()) report_.findings.push_back(std::move(finding));
-    report_.seconds = watch_.seconds();
-  }
+        capabilities_(runner.capabilities()),
+        trials_(runner, scope, report, progress, known) {}
 
   void run() {
-    // A world of one rank can show few faults, so it gets a smaller share of any limit.
-    const auto weight = [](int world) { return world == 1 ? 1.0 : 4.0; };
-    double weight_left = 0;
-    for (const int world : scope_.worlds) weight_left += weight(world);
-    for (const int world : scope_.worlds) {
-      check_world(world, weight(world) / weight_left);
-      weight_left -= weight(world);
+    for (std::vector<CheckPass> left; !(left = passes_left()).empty();
+         passes_done_.push_back(left[0])) {
+      if (is_stopping() || has_hung_enough() || lacks_time_for(left[0])) {
+        leave_out();
+      } else {
+        check_pass(left[0]);
+      }
     }
-    report_.coverage.whole_sweep = !left_out_;
-    findings_.survey(supported_by_world_);
-    findings_.file_incidental_failures(supported_by_world_);
+    report_.coverage.whole_sweep = !left_out_ && !trials_.has_skipped();
+    trials_.finish();
   }
 
  private:
@@ -72,270 +74,317 @@ class Checker {
     double seconds = HUGE_VAL;
   };
 
-  Limit share_of_limit(double share) {
+  /// The list grows once the target asks for its node, which it may do in any call.
+  std::vector<CheckPass> passes_left() const {
+    std::vector<CheckPass> passes =
+        passes_of(scope_, capabilities_, report_.coverage.behaviour.asks_for_nodes);
+    std::erase_if(passes, [&](const CheckPass& pass) { return contains(passes_done_, pass); });
+    return passes;
+  }
+
+  bool has_users_limit() const { return scope_.cases || scope_.seconds; }
+
+  /// Returns the limit for this part of the present pass's share of what is left.
+  Limit share_of_limit(const CheckPass& pass, double part) {
+    double weight_left = 0;
+    for (const CheckPass& left : passes_left()) weight_left += left.weight();
+    const double share = part * pass.weight() / weight_left;
+    const double spent = trials_.seconds_spent();
     Limit limit;
     if (scope_.cases) {
-      limit.cases = report_.cases + static_cast<std::size_t>(
-                                        share * static_cast<double>(*scope_.cases - report_.cases));
+      const auto cases_left =
+          static_cast<double>(*scope_.cases - std::min(report_.cases, *scope_.cases));
+      limit.cases = report_.cases + static_cast<std::size_t>(share * cases_left);
     }
-    if (scope_.seconds)
-      limit.seconds = seconds_spent() + share * (*scope_.seconds - seconds_spent());
+    if (scope_.seconds) limit.seconds = spent + share * (*scope_.seconds - spent);
+    if (scope_.seconds_before_sampling) {
+      const double left = is_out_of_time() ? 0 : seconds_left();
+      const double least = std::clamp(left / 8, least_seconds_for_a_pass, usual_seconds_for_a_pass);
+      limit.seconds = spent + std::max(std::min(overdraft * share, part) * left, part * least);
+    }
     return limit;
   }
 
-  /// Start-up is left out, since one slow launch could use up the limit and leave a world
-  /// unchecked.
-  double working_seconds() {
-    return watch_.seconds() - (case_runner_.runner().start_up_seconds() - earlier_start_up_);
+  bool is_stopping() const {
+    return scope_.stop_at && trials_.findings().has_finding(*scope_.stop_at);
   }
-  /// Investigating is left out too, so that one failure does not cut short the search for others.
-  double seconds_spent() { return working_seconds() - investigating_seconds_; }
-
-  bool is_stopping() const { return scope_.stop_at && findings_.has_finding(*scope_.stop_at); }
-
-  bool is_sample() {
-    return case_runner_.runner().capabilities().slow && !scope_.cases && !scope_.seconds;
+  bool is_sample() const { return capabilities_.slow && !has_users_limit() && !scope_.whole_sweep; }
+  bool has_hung_enough() const {
+    return is_sample() && trials_.findings().has_failed() &&
+           trials_.hung_cases() >= max_hangs_in_a_sample;
   }
-  bool has_hung_enough() {
-    return is_sample() && findings_.has_failed() && hung_cases_ >= max_hangs_in_a_sample;
+  bool is_out_of_time() const {
+    return scope_.seconds_before_sampling && trials_.findings().has_failed() &&
+           trials_.wall_seconds() > share_after_failing * *scope_.seconds_before_sampling;
   }
 
-  /// A single rank only copies, so it counts for nothing if a larger world was asked for.
-  bool is_alone(int world) const { return world == 1 && scope_.worlds.back() > 1; }
+  /// Returns what is left for the cases of a check that samples a slow target.
+  double seconds_left() {
+    const double working = trials_.working_seconds();
+    const double launches =
+        std::min(trials_.wall_seconds() - working,
+                 max_seconds_for_a_launch * static_cast<double>(trials_.launches()));
+    const double to_come = usual_seconds_for_a_launch * static_cast<double>(passes_left().size());
+    return *scope_.seconds_before_sampling - working - launches - to_come;
+  }
+
+  /// When time is short, each world keeps its first layout of nodes, unless the check has failed.
+  bool lacks_time_for(const CheckPass& pass) {
+    if (!pass.light || !scope_.seconds_before_sampling) return false;
+    const auto is_layout_there = [&](const CheckPass& done) {
+      return done.world == pass.world && !done.nodes.empty();
+    };
+    return is_out_of_time() ||
+           (seconds_left() < least_seconds_for_a_pass * static_cast<double>(passes_left().size()) &&
+            std::ranges::any_of(passes_done_, is_layout_there));
+  }
 
   bool reached(const Limit& limit) {
-    return report_.cases >= limit.cases || seconds_spent() >= limit.seconds || is_stopping() ||
-           has_hung_enough();
+    // Each hang or crash costs a launch, so a light pass of a check that has failed ends at its
+    // first.
+    const bool has_shown_enough =
+        trials_.has_stopped_in_pass() &&
+        ((is_light_ && trials_.findings().has_failed()) || is_out_of_time());
+    return report_.cases >= limit.cases || trials_.seconds_spent() >= limit.seconds ||
+           is_stopping() || has_hung_enough() || has_shown_enough;
   }
 
-  /// Returns what must be judged by the end of this world. Under `--time` that includes the world
-  /// itself, however short the limit is.
+  /// Does the same, and notes that the sweep is incomplete if so.
+  bool must_leave_out(const Limit& limit) {
+    const bool is_reached = reached(limit);
+    if (is_reached) leave_out();
+    return is_reached;
+  }
+
+  void leave_out() {
+    left_out_ = true;
+    if (scope_.seconds_before_sampling && !trials_.findings().has_failed())
+      report_.coverage.sampled_as_slow = true;
+  }
+
+  /// Returns what must be judged by the end of this world. Under a limit of time that includes the
+  /// world itself, however short the limit is.
   NamedByUser named_in(int world) const {
     NamedByUser named = scope_.named;
-    if (scope_.seconds && !contains(named.worlds, world)) named.worlds.push_back(world);
+    if ((scope_.seconds || scope_.seconds_before_sampling) && !contains(named.worlds, world))
+      named.worlds.push_back(world);
     return named;
   }
 
   /// Whether the case must run even if its world has used up its share of the limit. `all_judged`
   /// says that every world, type, operator and collective that the user named has been judged.
-  bool is_needed(const PlannedCase& planned, const NamedByUser& named, bool all_judged) const {
-    const int world = planned.tried.ranks;
+  bool is_needed(const PlannedCase& planned, const CheckPass& pass, const NamedByUser& named,
+                 bool all_judged) const {
+    const int world = pass.world;
     const Coverage& coverage = report_.coverage;
     const auto later_worlds = static_cast<std::size_t>(
         std::count_if(named.worlds.begin(), named.worlds.end(), [&](int w) { return w > world; }));
     if (is_stopping() || (scope_.cases && report_.cases + later_worlds >= *scope_.cases))
       return false;
     if (planned.stage == Stage::large) return !coverage.stages.contains(Stage::large);
-    if (planned.stage == Stage::graphs && planned.tried.bytes() > 0 && !is_alone(world) &&
+    if (planned.stage == Stage::graphs && planned.tried.bytes() > 0 && !trials_.is_alone(world) &&
         !coverage.graph_worlds.contains(world))
       return true;
     if (planned.stage == Stage::traffic && !scope_.traffic_limit.empty() &&
         !coverage.traffic_limit_checked)
       return true;
-    return !all_judged && planned.stage != Stage::long_runs &&
-           coverage.judged.needs(planned.tried, named);
+    if (planned.stage == Stage::long_runs) return false;
+    return (contains(scope_.nodes, pass.nodes) && !coverage.layouts.contains(pass.nodes)) ||
+           (!all_judged && coverage.judged.needs(planned.tried, named));
   }
 
-  void check_world(int world, double share) {
-    left_out_ = left_out_ || is_stopping();
-    if (is_stopping() || has_hung_enough()) return;
-    SupportedCases& supported =
-        supported_by_world_.try_emplace(world, scope_, case_runner_.runner().capabilities(), world)
-            .first->second;
-    Random random(scope_.seed, static_cast<std::uint64_t>(world));
-    const bool limited = scope_.cases || scope_.seconds;
-    const Limit limit = share_of_limit(share);
-    const Limit probe_limit = share_of_limit(share / 4);
-    seconds_per_call_ = 0;
+  void check_pass(const CheckPass& pass) {
+    SupportedCases& supported = trials_.begin(pass);
+    is_light_ = pass.light;
+    const std::uint64_t variant = pass.light ? passes_done_.size() : 0;
+    Random random(scope_.seed, variant << 32 | static_cast<std::uint64_t>(pass.world));
+    std::vector<PlannedCase> unprobed;
+    if (!pass.light) unprobed = run_probes(pass, supported, random);
 
-    // Under a limit the order is shuffled, so that what does run is an even sample of the sweep.
-    std::vector<PlannedCase> rest;
+    Limit limit = share_of_limit(pass, 1);
+    const bool shuts_down =
+        trials_.runner().watches_shutdown() && limit.cases > report_.cases + cases_after_stop;
+    if (shuts_down) --limit.cases;
+    std::vector<PlannedCase> planned = plan(pass, supported, variant, random);
+    planned.insert(planned.end(), unprobed.begin(), unprobed.end());
+    const std::vector<PlannedCase> long_runs = take_long_runs(planned);
+    run_planned(planned, pass,
+                scope_.seconds_before_sampling ? share_of_limit(pass, share_for_the_sweep) : limit,
+                random);
+
+    std::vector<std::size_t> thresholds;
+    if (sees_patterns_)
+      thresholds = check_thresholds(trials_, supported, pass, report_.coverage,
+                                    [&] { return must_leave_out(limit); });
+    for (const PlannedCase& lenient : lenient_cases(supported, !pass.light, thresholds)) {
+      // Once the target has declined a type and an operator, their other cases are no skips.
+      if (supported.offers(lenient.tried.calls[0]) && !must_leave_out(limit))
+        trials_.attempt(lenient);
+    }
+    trials_.end_lenient_cases();
+    run_random_cases(pass, supported, limit, random);
+    run_long_runs(long_runs);
+    if (shuts_down) shut_down(supported);
+    trials_.run_monitored_case();
+  }
+
+  /// Returns the probes that there was no time for.
+  std::vector<PlannedCase> run_probes(const CheckPass& pass, const SupportedCases& supported,
+                                      Random& random) {
+    const Limit limit = share_of_limit(pass, 0.25);
     std::vector<PlannedCase> planned = probes(supported);
-    if (limited) random.shuffle(planned);
+    if (has_users_limit()) random.shuffle(planned);
+    std::vector<PlannedCase> rest;
     for (PlannedCase& probe : planned) {
-      if (reached(probe_limit)) {
-        rest.push_back(std::move(probe));
-      } else {
-        attempt(probe, supported);
+      reached(limit) ? rest.push_back(std::move(probe)) : attempt(probe);
+    }
+    return rest;
+  }
+
+  std::vector<PlannedCase> plan(const CheckPass& pass, const SupportedCases& supported,
+                                std::uint64_t variant, Random& random) {
+    std::vector<PlannedCase> planned;
+    const auto add = [&](std::vector<PlannedCase> more) {
+      std::ranges::move(more, std::back_inserter(planned));
+    };
+    if (pass.light) {
+      add(light_sweep(supported, variant));
+    } else {
+      add(lossy_cases(supported));
+      add(sweep(supported));
+      add(graph_cases(supported));
+      add(view_cases(supported));
+    }
+    if (report_.coverage.behaviour.nonblocking) add(in_flight_cases(supported));
+    if (!is_sample()) return planned;
+    left_out_ = report_.coverage.sampled_as_slow = true;
+    // A single rank can show few faults.
+    const double max_work =
+        trials_.is_alone(pass.world) ? work_for_a_sample / 16 : work_for_a_sample;
+    return sample_of(std::move(planned), max_work, random.next());
+  }
+
+  /// One long run of a slow target could use up the time of its pass. So in a check that samples,
+  /// they come last, and take from the time of the whole check.
+  std::vector<PlannedCase> take_long_runs(std::vector<PlannedCase>& planned) const {
+    const auto is_taken = [&](const PlannedCase& one) {
+      return scope_.seconds_before_sampling && one.stage == Stage::long_runs;
+    };
+    std::vector<PlannedCase> taken;
+    std::ranges::copy_if(planned, std::back_inserter(taken), is_taken);
+    std::erase_if(planned, is_taken);
+    return taken;
+  }
+
+  void run_long_runs(const std::vector<PlannedCase>& long_runs) {
+    for (const PlannedCase& one : long_runs) {
+      const double reserve =
+          report_.coverage.sampled_as_slow ? *scope_.seconds_before_sampling / 3 : 0;
+      is_out_of_time() || seconds_left() < reserve ? leave_out() : attempt(one);
+    }
+  }
+
+  /// Shuffles the cases, so that those which run before a limit are an even sample of the sweep.
+  void shuffle(std::span<PlannedCase> planned, Random& random) const {
+    const bool takes_far_buffer = !scope_.cases;
+    const auto long_runs =
+        std::stable_partition(planned.begin(), planned.end(),
+                              [](const PlannedCase& p) { return p.stage != Stage::long_runs; });
+    std::span others(planned.begin(), long_runs);
+    random.shuffle(others);
+    // Reports and metrics depend on the one case that measures traffic, and training on those that
+    // try a codec's range. No other case is like the far buffer. So these go first.
+    std::stable_partition(others.begin(), others.end(), [&](const PlannedCase& p) {
+      return p.stage == Stage::traffic || p.stage == Stage::range ||
+             (takes_far_buffer && p.stage == Stage::sizes && p.tried.bytes() >= far_buffer_bytes);
+    });
+  }
+
+  /// Runs and removes the cases without which something that the user named would not be judged.
+  void run_needed(std::vector<PlannedCase>& planned, const CheckPass& pass) {
+    const NamedByUser named = named_in(pass.world);
+    const auto is_all_judged = [&] { return report_.coverage.judged.missing(named).empty(); };
+    bool all_judged = is_all_judged();
+    std::vector<PlannedCase> rest;
+    for (PlannedCase& one : planned) {
+      declare_lossy(one.tried, capabilities_.lossy);
+      if (!is_needed(one, pass, named, all_judged)) {
+        rest.push_back(std::move(one));
+      } else if (trials_.attempt(one)) {
+        all_judged = is_all_judged();
       }
     }
-    planned = lossy_cases(supported);
-    std::ranges::move(sweep(supported), std::back_inserter(planned));
-    std::ranges::move(graph_cases(supported), std::back_inserter(planned));
-    std::ranges::move(view_cases(supported), std::back_inserter(planned));
-    if (is_sample()) {
-      // A single rank can show few faults.
-      const double max_work = is_alone(world) ? work_for_a_sample / 16 : work_for_a_sample;
-      planned = sample_of(std::move(planned), max_work, random.next());
-      left_out_ = report_.coverage.sampled_as_slow = true;
-    }
-    planned.insert(planned.end(), rest.begin(), rest.end());
-    if (limited) {
-      const auto long_runs =
-          std::stable_partition(planned.begin(), planned.end(),
-                                [](const PlannedCase& p) { return p.stage != Stage::long_runs; });
-      std::span others(planned.begin(), long_runs);
-      random.shuffle(others);
-      // Reports and metrics depend on the one case that measures traffic, and training on those
-      // that try a codec's range. So they go first.
-      std::stable_partition(others.begin(), others.end(), [](const PlannedCase& p) {
-        return p.stage == Stage::traffic || p.stage == Stage::range;
-      });
-    }
-    run_planned(planned, supported, limit);
+    planned = std::move(rest);
+  }
 
+  void run_planned(std::vector<PlannedCase>& planned, const CheckPass& pass, const Limit& limit,
+                   Random& random) {
+    // What the user named comes first, so that the rest cannot use up a small number of cases.
+    if (has_users_limit()) shuffle(planned, random);
+    if (has_users_limit() && !pass.light) run_needed(planned, pass);
+    // Otherwise small cases come first, until it seems that the time will not be enough for all.
+    const double shuffle_at = report_.coverage.sampled_as_slow
+                                  ? 0
+                                  : std::lerp(trials_.seconds_spent(), limit.seconds, 0.4);
+    bool may_shuffle = scope_.seconds_before_sampling.has_value();
+    const std::size_t stride = planned.size() / cases_after_stop + 1;
+    std::vector<PlannedCase> rest;
+    for (std::size_t i = 0; i < planned.size(); ++i) {
+      if (may_shuffle && trials_.seconds_spent() >= shuffle_at) {
+        shuffle(std::span(planned).subspan(i), random);
+        may_shuffle = false;
+      }
+      const Stage stage = planned[i].stage;
+      const bool in_last_sample = is_stopping() && stage != Stage::long_runs &&
+                                  (i % stride == 0 || stage == Stage::training);
+      in_last_sample || !must_leave_out(limit) ? attempt(planned[i])
+                                               : rest.push_back(std::move(planned[i]));
+    }
+    if (scope_.seconds_before_sampling && !pass.light) run_needed(rest, pass);
+  }
+
+  void attempt(const PlannedCase& planned) {
+    const std::optional<Verdict> verdict = trials_.attempt(planned);
+    sees_patterns_ = sees_patterns_ || (verdict && verdict->pattern);
+  }
+
+  void run_random_cases(const CheckPass& pass, const SupportedCases& supported, const Limit& limit,
+                        Random& random) {
+    const std::size_t most = has_users_limit() ? SIZE_MAX
+                             : pass.light      ? random_cases_in_a_light_pass
+                                               : default_random_cases;
     std::size_t idle = 0;
     double work = 0;
-    for (std::size_t drawn = 0;
-         (limited || drawn < default_random_cases) && idle < max_skips_in_a_row && !reached(limit);
+    for (std::size_t drawn = 0; drawn < most && idle < max_skips_in_a_row && !reached(limit);
          ++drawn) {
       const auto tried = random_case(supported, random.next());
       if (is_sample() && tried) work += slow_work_of(*tried);
       if (work > work_for_random_cases) break;
       const Stage stage = tried && tried->training ? Stage::training : Stage::random;
-      idle = tried && attempt({stage, *tried}, supported, false) ? 0 : idle + 1;
+      idle = tried && trials_.attempt({stage, *tried}, false) ? 0 : idle + 1;
     }
   }
 
-  void run_planned(std::vector<PlannedCase>& planned, SupportedCases& supported,
-                   const Limit& limit) {
-    // What the user named comes first, so that the rest cannot use up a small number of cases.
-    std::vector<bool> done(planned.size());
-    for (PlannedCase& one : planned) declare_lossy(one.tried, supported.capabilities().lossy);
-    const NamedByUser named = named_in(supported.world());
-    const auto is_all_judged = [&] { return report_.coverage.judged.missing(named).empty(); };
-    bool all_judged = is_all_judged();
-    for (std::size_t i = 0; (scope_.cases || scope_.seconds) && i < planned.size(); ++i) {
-      if (!is_needed(planned[i], named, all_judged)) continue;
-      done[i] = true;
-      if (attempt(planned[i], supported)) all_judged = is_all_judged();
-    }
-    const std::size_t stride = planned.size() / cases_after_stop + 1;
-    for (std::size_t i = 0; i < planned.size(); ++i) {
-      if (done[i]) continue;
-      const Stage stage = planned[i].stage;
-      const bool in_last_sample = is_stopping() && stage != Stage::long_runs &&
-                                  (i % stride == 0 || stage == Stage::training);
-      if (!reached(limit) || in_last_sample) {
-        attempt(planned[i], supported);
-      } else {
-        left_out_ = true;
-      }
-    }
-  }
-
-  /// Runs and files the case. Returns false if it was skipped.
-  bool attempt(PlannedCase planned, SupportedCases& supported, bool in_sweep = true) {
-    Case& tried = planned.tried;
-    declare_lossy(tried, supported.capabilities().lossy);
-    fit_to_limits(tried, supported.capabilities());
-    if (const char* reason = reason_to_skip(planned, supported)) {
-      const bool is_supported = reason != unsupported && reason != cannot_train &&
-                                reason != cannot_capture && reason != views_reason_.c_str();
-      left_out_ = left_out_ || (in_sweep && is_supported);
-      report_.skip(tried, reason);
-      return false;
-    }
-    Verdict verdict = run_and_file(tried, supported);
-    if (planned.stage == Stage::traffic && verdict.sent_bytes.empty() && verdict.symptoms.empty() &&
-        !verdict.unsupported && case_runner_.runner().monitors()) {
-      tried.monitored = true;
-      verdict = run_and_file(tried, supported);
-    }
-    if (planned.stage == Stage::large) case_runner_.runner().discard();  // To give its memory back.
-    if (!verdict.declined_form.empty() && !tried.has_strided_view()) {
-      report_.skip(tried, "other communicators, which it does not take");
-      return false;
-    }
-    if (!verdict.declined_form.empty()) {
-      if (views_reason_.empty())
-        views_reason_ = "strided views, which it does not take: " + verdict.declined_form;
-      worlds_without_views_.insert(tried.ranks);
-      report_.skip(tried, views_reason_.c_str());
-      return false;
-    }
-    if (verdict.unsupported) {
-      for (const Call& call : tried.calls) {
-        if (call.group != Group::halves && call.count > 0) supported.decline(call);
-      }
-      report_.skip(tried, unsupported);
-      return false;
-    }
-    report_.add(planned.stage, tried, verdict, is_alone(tried.ranks));
-    findings_.file_incidental_failures(supported_by_world_);
-    return true;
-  }
-
-  static constexpr const char* unsupported = "unsupported by the target";
-  static constexpr const char* cannot_train =
-      "training, which was not judged because its calls cannot keep to the target's limits";
-  static constexpr const char* cannot_capture =
-      "CUDA graphs, which are unsupported where ranks share one GPU in a cooperative launch";
-
-  const char* reason_to_skip(const PlannedCase& planned, const SupportedCases& supported) {
-    const Case& tried = planned.tried;
-    for (const Call& call : tried.calls) {
-      if (!supported.offers(call)) return unsupported;
-    }
-    if (tried.has_strided_view() && worlds_without_views_.contains(tried.ranks))
-      return views_reason_.c_str();
-    if (tried.training && !is_within_limits(tried, supported.capabilities())) return cannot_train;
-    if (tried.training && findings_.has_limited_range())
-      return "training, whose gradients may lie outside the range that works";
-    if (tried.has_graph() && !case_runner_.runner().captures_graphs(tried.ranks))
-      return cannot_capture;
-    if (findings_.avoids(tried) ||
-        (tried.training && findings_.has_finding(Severity::violation) &&
-         findings_.avoids(plain_calls_of_training(tried, supported.capabilities())))) {
-      return "set aside, as they would repeat a hang, crash or error";
-    }
-    if (planned.stage == Stage::long_runs && scope_.seconds &&
-        seconds_per_call_ * static_cast<double>(tried.executions()) >
-            std::max(seconds_for_a_long_run, *scope_.seconds / 10)) {
-      return "too long a run for this --time";
-    }
-    if (planned.stage == Stage::large) {
-      // One more buffer is allowed for the target's own scratch. Python gets a copy of each.
-      const std::size_t own = tried.calls[0].in_place ? 1 : 2;
-      const std::size_t buffers = (supported.capabilities().slow ? 2 * own : own) + 1;
-      if (buffers * tried.bytes() * static_cast<std::size_t>(tried.ranks) >
-          case_runner_.runner().free_memory()) {
-        return "too large for the free memory";
-      }
-    }
-    return nullptr;
-  }
-
-  Verdict run_and_file(const Case& tried, const SupportedCases& supported) {
-    if (progress_) progress_(report_, tried.ranks, false);
-    const double began = working_seconds();
-    Verdict verdict = triage_.run(tried, supported);
-    const double ended = working_seconds();
-    if (verdict.hang() != nullptr) ++hung_cases_;
-    if (tried.executions() >= 100)
-      seconds_per_call_ = (ended - began) / static_cast<double>(tried.executions());
-
-    if (progress_ && !verdict.symptoms.empty()) progress_(report_, tried.ranks, true);
-    triage_.file(tried, verdict, supported);
-    if (!verdict.symptoms.empty()) investigating_seconds_ += working_seconds() - ended;
-    return verdict;
+  /// The workers that have run the pass make one more call, and are then watched as they end.
+  void shut_down(const SupportedCases& supported) {
+    if (!trials_.shutdown_is_worth_trying() || trials_.has_stopped_in_pass() || is_stopping() ||
+        supported.collectives().empty())
+      return;
+    Call call{.collective = supported.collectives()[0],
+              .count = 3 * static_cast<std::size_t>(supported.world())};
+    std::tie(call.type, call.op) = supported.choices(call.collective)[0];
+    trials_.attempt(
+        {Stage::shutdown, {.ranks = supported.world(), .calls = {call}, .shuts_down = true}});
   }
 
   const Scope& scope_;
   CheckReport& report_;
-  const CheckProgress& progress_;
-  Stopwatch watch_;
-  CaseRunner case_runner_;
-  FindingSet findings_;
-  Triage triage_{case_runner_, findings_, report_.coverage.completed};
-  std::map<int, SupportedCases> supported_by_world_;  ///< Of the worlds so far.
-  bool left_out_ = false;  ///< Some of the sweep that the target supports has not run.
-  std::set<int> worlds_without_views_;
-  std::string views_reason_;  ///< The reason to give for skipping strided views there.
-  std::size_t hung_cases_ = 0;
-  double earlier_start_up_;
-  double investigating_seconds_ = 0;
-  double seconds_per_call_ = 0;
+  const Capabilities& capabilities_;
+  Trials trials_;
+  std::vector<CheckPass> passes_done_;
+  bool is_light_ = false;  ///< Whether the present pass is.
+  bool sees_patterns_ = false;
+  bool left_out_ = false;  ///< A limit has kept some of the sweep from running.
 };
 
 }  // namespace

@@ -1,12 +1,10 @@
 #pragma once
 
+#include "properties/check_progress.hpp"
 #include "properties/check_report.hpp"
 #include "properties/observe/runner.hpp"
 
 namespace lockstep {
-
-/// Gets the report so far, the present world size, and whether a failure is being investigated.
-using CheckProgress = std::function<void(const CheckReport&, int world, bool investigating)>;
 
 /// Runs the sweep and then random cases at each world size, and adds what it finds to the report.
 /// If this throws, `report` holds all that was found until then.

@@ -13,6 +13,16 @@ bool was_judged(const Verdict& verdict, std::size_t call) {
 
 }  // namespace
 
+std::pair<std::uint64_t, std::uint64_t> TrafficSample::within_and_between_nodes() const {
+  const std::vector<int> node_of = nodes.of_ranks();
+  std::pair<std::uint64_t, std::uint64_t> totals{};
+  for (std::size_t from = 0; from < sent.size(); ++from) {
+    for (std::size_t to = 0; to < sent[from].size(); ++to)
+      (node_of.at(from) == node_of.at(to) ? totals.first : totals.second) += sent[from][to].bytes;
+  }
+  return totals;
+}
+
 void CheckReport::count(const Verdict& verdict) {
   ++cases;
   std::set<Property> failed;
@@ -33,12 +43,14 @@ void CheckReport::count(const Verdict& verdict) {
   }
 }
 
-void CheckReport::add(Stage stage, const Case& tried, const Verdict& verdict, bool alone) {
+void CheckReport::add(Stage stage, const Case& tried, const Verdict& verdict, bool alone,
+                      bool lenient) {
   count(verdict);
   add_quality(quality, tried, verdict);
-  if (!alone && (tried.training || tried.bytes() > 0)) ++nontrivial_cases;
+  if (!alone && !lenient && (tried.training || tried.bytes() > 0)) ++nontrivial_cases;
   if (stage == Stage::traffic && !verdict.sent_bytes.empty()) {
-    traffic.push_back({tried.bytes(), verdict.sent_bytes, tried.monitored, verdict.sent});
+    (tried.nodes.empty() ? traffic : node_traffic)
+        .push_back({tried.bytes(), verdict.sent_bytes, tried.monitored, verdict.sent, tried.nodes});
   }
 
   ++coverage.stages[stage];
@@ -50,7 +62,8 @@ void CheckReport::add(Stage stage, const Case& tried, const Verdict& verdict, bo
   for (std::size_t index = 0; index < tried.calls.size(); ++index) {
     const Call& call = tried.calls[index];
     if (verdict.declined.contains(index)) continue;
-    if (was_judged(verdict, index)) {
+    if (was_judged(verdict, index) && !lenient) {
+      if (!tried.nodes.empty() && call.count > 0) coverage.layouts.insert(tried.nodes);
       coverage.judged.add(call, tried.ranks);
       if (call.graph && call.count > 0 && !alone) coverage.graph_worlds.insert(tried.ranks);
     }
@@ -73,6 +86,9 @@ std::vector<std::string> CheckReport::unjudged(const Scope& scope) const {
   if (missing.empty() && nontrivial_cases == 0) missing.emplace_back("anything that was asked for");
   if (!scope.traffic_limit.empty() && !coverage.traffic_limit_checked)
     missing.emplace_back("--expect-traffic (no all-reduce's traffic was observed)");
+  for (const Nodes& nodes : scope.nodes) {
+    if (!coverage.layouts.contains(nodes)) missing.push_back("--nodes " + spelling_of(nodes));
+  }
   if (scope.large && !coverage.stages.contains(Stage::large)) missing.emplace_back("--large");
   if (scope.graphs && coverage.graph_worlds.empty()) missing.emplace_back("--graphs");
   return missing;

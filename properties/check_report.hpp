@@ -16,6 +16,14 @@ struct Tally {
   std::size_t only_warned = 0;  ///< Those of the failed cases that showed no violation of it.
 };
 
+/// The first count at which the target's pattern of messages or of kernel launches is another.
+struct Threshold {
+  int world = 1;
+  Nodes nodes{};
+  NamedType type{};
+  std::size_t count = 0;
+};
+
 /// What the cases that really ran had in them.
 struct Coverage {
   std::map<Stage, std::size_t> stages{};
@@ -37,6 +45,11 @@ struct Coverage {
   std::vector<std::string> not_simulated{};
   JudgedCalls judged{};
   CompletedCalls completed{};
+  std::set<Nodes> layouts{};     ///< Those in which a call with data in it was judged.
+  std::set<int> light_worlds{};  ///< The worlds that got only a light pass.
+  std::vector<Threshold> thresholds{};
+  std::size_t searched_bytes = 0;  ///< The largest size at which thresholds were looked for.
+  Behaviour behaviour{};
 };
 
 /// What the ranks sent in one all-reduce.
@@ -45,6 +58,10 @@ struct TrafficSample {
   std::vector<std::uint64_t> sent_bytes{};  ///< Each rank's total.
   bool monitored = false;                   ///< It was read from the MPI library's monitoring.
   std::vector<Traffic> sent{};              ///< What each rank sent to each peer.
+  Nodes nodes{};
+
+  /// Returns the bytes that all ranks sent within their nodes, and those that they sent to others.
+  std::pair<std::uint64_t, std::uint64_t> within_and_between_nodes() const;
 };
 
 struct CheckReport {
@@ -56,14 +73,17 @@ struct CheckReport {
   std::map<Property, Tally> properties{};
   Coverage coverage{};
   std::vector<TrafficSample> traffic{};
-  Qualities quality{};  ///< Empty unless the target compresses.
+  std::vector<TrafficSample> node_traffic{};  ///< The same, on pretended nodes.
+  Qualities quality{};                        ///< Empty unless the target compresses.
   std::vector<Finding> findings{};
   double seconds = 0;
 
   /// Adds a case that ran to the tallies.
   void count(const Verdict& verdict);
   /// Adds it to the coverage too. `alone` says that it had one rank, though more were asked for.
-  void add(Stage stage, const Case& tried, const Verdict& verdict, bool alone);
+  /// A `lenient` case could only warn, so nothing counts as judged by it.
+  void add(Stage stage, const Case& tried, const Verdict& verdict, bool alone,
+           bool lenient = false);
   void skip(const Case& tried, const char* reason);
   /// Returns what the user asked for and no case has judged, each in a few words.
   std::vector<std::string> unjudged(const Scope& scope) const;

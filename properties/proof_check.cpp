@@ -229,7 +229,7 @@ class ProofChecker {
     });
     if (finding == findings.end()) {
       const std::vector<NamedType> types = Capabilities::all_types();
-      const std::vector<Op> ops = every<Op>();
+      const std::vector<Op> ops = arithmetic_ops();
       finding = findings.insert(finding, {.symptom = symptom,
                                           .tried = case_of(shape),
                                           .types = {types.begin(), types.end()},

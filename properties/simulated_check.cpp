@@ -7,9 +7,11 @@
 
 #include <fmt/core.h>
 
+#include "properties/cases/limits.hpp"
 #include "properties/cases/lossy_cases.hpp"
 #include "properties/cases/simulated_cases.hpp"
 #include "properties/cases/size_ladder.hpp"
+#include "properties/cases/thresholds.hpp"
 #include "properties/simulated_trials.hpp"
 
 namespace lockstep {
@@ -25,6 +27,7 @@ constexpr double share_for_early_sequences = 0.12;
 constexpr double share_for_large_sizes = 0.25;
 constexpr double share_for_middling_sizes = 0.15;
 constexpr double share_for_changes = 0.2;
+constexpr double share_for_thresholds = 0.1;
 constexpr double share_for_assumptions = 0.06;
 /// The work of a random sequence is drawn between these shares, most often near the lower.
 constexpr double least_share_for_a_sequence = 0.0003;
@@ -66,6 +69,7 @@ class SimulatedChecker {
     run_sequences(trials_.share_used() + share_for_early_sequences);
     run_large_sizes();
     run_changes();
+    run_thresholds();
     const double for_one_probe_each =
         scope_.cases ? sim::assumption_count / static_cast<double>(*scope_.cases) : 0;
     run_sequences(1 - std::max(share_for_assumptions, for_one_probe_each));
@@ -287,6 +291,40 @@ class SimulatedChecker {
         if (can_run(world) && trials_.work() + change.work() <= last_work)
           attempt(world, Stage::sequences, world.cases.around(change.bytes));
       }
+    }
+  }
+
+  /// Bisects between the rungs at which the kernels change, the cheapest first, and makes calls on
+  /// both sides of the count that it finds.
+  void run_thresholds() {
+    std::multimap<double, std::pair<World*, SizeLadder::Rung>> by_work;
+    for (World& world : worlds_) {
+      for (const SizeLadder::Rung& rung : world.ladder.kernel_changes())
+        by_work.insert({rung.work, {&world, rung}});
+    }
+    const double last_work = trials_.work() + work_in(share_for_thresholds);
+    std::vector<std::size_t> guesses;
+    for (const auto& [work, change] : by_work) {
+      World& world = *change.first;
+      if (!can_run(world)) continue;
+      const SizeLadder::Rung& below = world.ladder.below(change.second);
+      Call call = world.cases.of_counts({1}).calls[0];
+      const std::size_t unit = count_step(call, world.supported.capabilities().limits);
+      call.count = 1;
+      const std::size_t each = call.bytes(world.supported.world());
+      const auto has_changed = [&, rung_work = work](std::size_t count) -> std::optional<bool> {
+        if (trials_.work() + rung_work > last_work) return std::nullopt;
+        const auto result = attempt(world, Stage::thresholds, world.cases.of_counts({count}));
+        if (!result.ran || result.launches.empty()) return std::nullopt;
+        return SizeLadder::kernels_of(result.launches) != below.kernels;
+      };
+      const auto count =
+          bisect(below.bytes / each, change.second.bytes / each, unit, guesses, has_changed);
+      if (!count) continue;
+      guesses.push_back(*count);
+      report_.coverage.thresholds.push_back({world.supported.world(), {}, call.type, *count});
+      attempt(world, Stage::thresholds,
+              world.cases.of_counts({*count - unit, *count, *count + unit}));
     }
   }
 

@@ -37,7 +37,7 @@ SimulatedTrials::SimulatedTrials(Runner& runner, const Scope& scope, CheckReport
       report_(report),
       progress_(progress),
       runner_(runner, scope.traffic_limit),
-      findings_(runner_, known, report.coverage.completed),
+      findings_(runner_, scope, known, report.coverage.completed, progress.on_finding),
       budget_(budget_for(scope)) {
   for (const int world : scope.worlds)
     supported_.try_emplace(world, scope, runner.capabilities(), world);
@@ -101,7 +101,7 @@ SimulatedTrials::Tried SimulatedTrials::attempt(Stage stage, const Case& tried, 
 }
 
 Verdict SimulatedTrials::run(Stage stage, const Case& tried, bool fresh) {
-  if (progress_) progress_(report_, tried.ranks, false);
+  if (progress_.on_case) progress_.on_case(report_, tried.ranks, false);
   Verdict verdict = runner_.run(tried, {.fresh = fresh});
   if (!verdict.unsupported) {
     report_.add(stage, tried, verdict, tried.ranks == 1 && scope_.worlds.back() > 1);
@@ -120,7 +120,7 @@ void SimulatedTrials::file(const Case& tried, Verdict verdict) {
     if (is_harmless_incident(symptom)) harmless_.push_back({tried, symptom, runner_.history()});
   }
   std::erase_if(verdict.symptoms, is_harmless_incident);
-  if (progress_ && !verdict.symptoms.empty()) progress_(report_, tried.ranks, true);
+  if (progress_.on_case && !verdict.symptoms.empty()) progress_.on_case(report_, tried.ranks, true);
   triage_.file(tried, verdict, supported_.at(tried.ranks));
   findings_.file_incidental_failures(supported_);
 }

@@ -43,9 +43,9 @@ install_without_services() {
 
 install_build_packages() {
   local packages=(g++ cmake ninja-build libbenchmark-dev libboost-dev libcereal-dev libcli11-dev
-    libcurl4-openssl-dev libeigen3-dev libfmt-dev libgloo-dev libgmock-dev libgtest-dev libhwy-dev
-    liblz4-dev libpugixml-dev librapidcheck-dev libre2-dev libutfcpp-dev libxxhash-dev libzstd-dev
-    nlohmann-json3-dev prometheus-cpp-dev)
+    libcurl4-openssl-dev libdw-dev libeigen3-dev libfmt-dev libgloo-dev libgmock-dev libgtest-dev
+    libhwy-dev liblz4-dev libpugixml-dev librapidcheck-dev libre2-dev libutfcpp-dev libxxhash-dev
+    libzstd-dev nlohmann-json3-dev prometheus-cpp-dev)
   # An MPI that the user already has is the one they want checked.
   if ! command -v mpicc >/dev/null || ! command -v mpiexec >/dev/null; then
     packages+=(libopenmpi-dev openmpi-bin)

@@ -29,6 +29,8 @@ constexpr CauseInfo cause_row(Cause cause) {
       return {.name = "ranks-differ", .property = replica_identity, .generic = true};
     case Cause::varies: return {.name = "varies", .property = repeatability, .generic = true};
 
+    case Cause::wrong_tie: return {"wrong-tie", result};
+    case Cause::wrong_order: return {"wrong-order", result};
     case Cause::wrong_gain: return {"wrong-gain", result};
     case Cause::wrong_scale: return {"wrong-scale", result};
     case Cause::stale_scale: return {"stale-scale", result};
@@ -51,6 +53,14 @@ constexpr CauseInfo cause_row(Cause cause) {
       return {
           .name = "illegal-access", .property = memory, .needs_restart = true, .no_output = true};
 
+    case Cause::wrote_gap: return {"wrote-gap", memory};
+    case Cause::heap_overrun:
+      return {.name = "heap-overrun", .property = memory, .corrupts_memory = true};
+    case Cause::use_after_free:
+      return {.name = "use-after-free", .property = memory, .corrupts_memory = true};
+    case Cause::bad_free: return {"bad-free", memory};
+    case Cause::sanitizer_report: return {"sanitizer-report", memory};
+    case Cause::resource_leak: return {"resource-leak", memory};
     case Cause::misaligned_access:
       return {.name = "misaligned-access",
               .property = memory,
@@ -90,6 +100,7 @@ constexpr CauseInfo cause_row(Cause cause) {
     case Cause::buffer_in_flight:
       return {.name = "buffer-in-flight", .property = protocol, .affects_transfers = true};
 
+    case Cause::request_not_set: return {"request-not-set", protocol};
     case Cause::undefined_data: return {"undefined-data", result};
     case Cause::race: return {"race", memory};
     case Cause::flag_lowered: return {"flag-lowered", memory};

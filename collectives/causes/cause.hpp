@@ -23,6 +23,8 @@ enum class Cause : std::uint8_t {
   flushed_subnormal,
   ranks_differ,
   varies,
+  wrong_tie,
+  wrong_order,
   // Mistakes of a codec. The last four are warnings.
   wrong_gain,
   wrong_scale,
@@ -42,6 +44,13 @@ enum class Cause : std::uint8_t {
   input_changed,
   out_of_bounds,
   illegal_access,
+  wrote_gap,
+  // The target's own memory.
+  heap_overrun,
+  use_after_free,
+  bad_free,
+  sanitizer_report,
+  resource_leak,
   // Only simulated GPUs show these.
   misaligned_access,
   uninitialised_read,
@@ -61,6 +70,7 @@ enum class Cause : std::uint8_t {
   request_left_open,
   freed_receive,
   buffer_in_flight,
+  request_not_set,
   // The prover finds these. Simulated GPUs show `race` and `deadlock` too.
   undefined_data,
   race,

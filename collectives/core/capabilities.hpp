@@ -38,7 +38,7 @@ struct AllowedError {
 struct Capabilities {
   std::vector<Collective> collectives = every<Collective>();
   std::vector<NamedType> types = all_types();
-  std::vector<Op> ops = every<Op>();
+  std::vector<Op> ops = arithmetic_ops();
   int min_ranks = 1;
   int max_ranks = max_world;
   std::size_t max_count = SIZE_MAX;
@@ -49,7 +49,9 @@ struct Capabilities {
   bool strict_mode = false;  ///< It honours `Conditions::strict`.
   bool on_gpu = false;       ///< Its buffers are in device memory.
   bool simulated = false;    ///< Its GPUs are simulated.
-  bool reorders = true;      ///< Those other communicators may have their ranks in another order.
+  /// Its all-reduce has MPI's interface, and so can be given MPI's other operators and types.
+  bool mpi_interface = false;
+  bool reorders = true;  ///< Those other communicators may have their ranks in another order.
   /// Its all-reduce and broadcast take a single buffer, so a check makes them only in place.
   bool single_buffer = false;
   bool strided_views = false;  ///< That buffer may be offered as a strided view.
@@ -67,6 +69,8 @@ struct Capabilities {
 
   static std::vector<NamedType> all_types();
   bool has_world(int world) const;
+  /// Whether it has the type, and the operator too if the collective reduces.
+  bool takes(Collective collective, const NamedType& type, Op op) const;
   /// Lists what `worlds` and `limits` keep a run from trying, in phrases such as "counts below 8".
   std::vector<std::string> left_out() const;
   /// Returns the first limit that the call exceeds, such as "it has no bf16", or an empty string if

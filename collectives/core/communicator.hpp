@@ -8,6 +8,7 @@
 #include "collectives/causes/cause.hpp"
 #include "collectives/core/capabilities.hpp"
 #include "collectives/core/memory.hpp"
+#include "collectives/core/pattern.hpp"
 #include "collectives/core/traffic.hpp"
 #include "collectives/support/stopwatch.hpp"
 
@@ -20,6 +21,9 @@ struct Conditions {
   /// Asks for pauses between transfers, and for wildcard receives to match in unlikely orders.
   bool delays = false;
   std::uint64_t seed = 0;  ///< Seeds the random choices of `strict` and `delays`.
+  /// Asks the backend to guard the target's heap, and to report its pattern and its growth. That is
+  /// too slow for every call of a long run.
+  bool watch_closely = true;
 };
 
 /// The part that an operation plays in a CUDA graph. Only targets on a GPU stream look at it.
@@ -57,14 +61,42 @@ struct Operation {
   /// On a GPU, the operation is only queued on the stream. `finish_queued` waits for it.
   bool only_queue = false;
   Staging staging{};
+  /// A non-blocking MPI function gets the elements in this many calls, which are all started before
+  /// the first is waited for.
+  std::size_t in_flight = 1;
 };
 
-/// A rule of the transport that the target broke.
+/// A rule of the transport, or of the heap, that the target broke.
 struct ProtocolError {
   Cause cause;
   std::string message;
   bool needs_restart = false;  ///< Later calls on these ranks cannot be trusted.
   bool warning = false;        ///< What the target did is legal, but often a mistake.
+  std::vector<std::string> notes{};
+};
+
+/// Something of which the target holds more after a call than before it.
+struct Growth {
+  std::string resource{};  ///< Such as "communicator", or "byte" for memory.
+  std::uint64_t amount = 0;
+  const void* made_at = nullptr;  ///< The target's call that made the newest of them.
+};
+
+/// What a target has shown of itself by running, and what further cases are therefore worth making.
+struct Behaviour {
+  bool asks_for_nodes = false;
+  bool nonblocking = false;  ///< It has handed back a request, as MPI_Iallreduce does.
+  bool heap_guarded = false;
+  /// It has leaked so much that its process may soon run out, and should be replaced.
+  bool worn_out = false;
+
+  Behaviour& operator|=(const Behaviour& other) {
+    asks_for_nodes |= other.asks_for_nodes;
+    nonblocking |= other.nonblocking;
+    heap_guarded |= other.heap_guarded;
+    worn_out |= other.worn_out;
+    return *this;
+  }
 };
 
 struct Completion {
@@ -86,6 +118,9 @@ struct Completion {
   std::vector<std::pair<std::uint64_t, std::uint64_t>> message_counts{};
   /// The time that a loop took by the GPU's own clock, if it ran on a GPU.
   std::optional<double> seconds{};
+  std::optional<Pattern> pattern{};
+  std::vector<Growth> growth{};
+  Behaviour behaviour{};
 
   bool broke() const { return status >= Status::failed; }
   /// Whether the target itself answered that it does not support the call.

@@ -17,6 +17,7 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
 #include "collectives/support/files.hpp"
 #include "collectives/support/names.hpp"
 
@@ -50,17 +51,14 @@ std::vector<T> read_array(std::ifstream& file, std::uint64_t offset, std::uint64
   return file ? items : std::vector<T>{};
 }
 
-/// Lists the functions that a library defines. The loader cannot list symbols, so this reads the
-/// ELF file.
-std::vector<std::string> exported_functions(void* handle) {
-  link_map* loaded = nullptr;
-  if (dlinfo(handle, RTLD_DI_LINKMAP, &loaded) != 0) return {};
-  std::ifstream file(loaded->l_name, std::ios::binary);
+}  // namespace
+
+DynamicSymbols::DynamicSymbols(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
   const auto header = read_array<ElfW(Ehdr)>(file, 0, sizeof(ElfW(Ehdr)));
-  if (header.empty()) return {};
+  if (header.empty() || std::memcmp(header[0].e_ident, ELFMAG, SELFMAG) != 0) return;
   const auto sections =
       read_array<ElfW(Shdr)>(file, header[0].e_shoff, header[0].e_shnum * sizeof(ElfW(Shdr)));
-  std::vector<std::string> functions;
   for (const auto& section : sections) {
     if (section.sh_type != SHT_DYNSYM || section.sh_link >= sections.size()) continue;
     const auto& strings = sections[section.sh_link];
@@ -68,27 +66,26 @@ std::vector<std::string> exported_functions(void* handle) {
     names.push_back('\0');
     for (const auto& symbol : read_array<ElfW(Sym)>(file, section.sh_offset, section.sh_size)) {
       const int type = ELF64_ST_TYPE(symbol.st_info);
-      if ((type == STT_FUNC || type == STT_GNU_IFUNC) && symbol.st_shndx != SHN_UNDEF &&
-          symbol.st_name < names.size()) {
-        functions.emplace_back(&names[symbol.st_name]);
+      if (symbol.st_name >= names.size()) continue;
+      if (symbol.st_shndx == SHN_UNDEF) {
+        imported.emplace_back(&names[symbol.st_name]);
+      } else if (type == STT_FUNC || type == STT_GNU_IFUNC) {
+        defined.emplace_back(&names[symbol.st_name]);
       }
     }
   }
-  return functions;
 }
 
-/// Demangles a symbol and drops its parameters: the symbol of "ns::f(int)" gives "ns::f". A C name
-/// is returned unchanged.
 std::string demangled_name(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
   const std::unique_ptr<char, decltype(&std::free)> demangled(
       abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
   if (!demangled) return symbol;
   const std::string signature = demangled.get();
-  return signature.substr(0, signature.find('('));
+  constexpr std::string_view unnamed = "(anonymous namespace)::";
+  const std::size_t start = signature.starts_with(unnamed) ? unnamed.size() : 0;
+  return signature.substr(start, signature.find('(', start) - start);
 }
-
-}  // namespace
 
 SharedLibrary::SharedLibrary(const std::string& path) : path_(path) {
   std::error_code ignored;
@@ -101,6 +98,15 @@ SharedLibrary::SharedLibrary(const std::string& path) : path_(path) {
   if (!here && reason.starts_with(path + ": cannot open")) {
     throw UsageError(missing_file_message(path));
   }
+  if (contains(DynamicSymbols(located).imported, "__asan_init") &&
+      dlsym(RTLD_DEFAULT, "__asan_init") == nullptr) {
+    throw UsageError(
+        fmt::format("'{}' was built with AddressSanitizer, but the loader finds no runtime for it. "
+                    "Link it with "
+                    "-fsanitize=address too. With Clang, also add -shared-libasan and a -Wl,-rpath "
+                    "to that runtime",
+                    path));
+  }
   throw UsageError(fmt::format(
       "cannot load '{}': {}. It must be a shared library (-shared -fPIC), linked with all it uses",
       path, reason));
@@ -108,19 +114,22 @@ SharedLibrary::SharedLibrary(const std::string& path) : path_(path) {
 
 void* SharedLibrary::find(const char* symbol) const { return dlsym(handle_, symbol); }
 
-std::map<std::string, std::string> SharedLibrary::dependencies_alone() const {
+std::string SharedLibrary::file() const {
   link_map* loaded = nullptr;
+  return dlinfo(handle_, RTLD_DI_LINKMAP, &loaded) == 0 ? loaded->l_name : path_;
+}
+
+std::map<std::string, std::string> dependencies_alone(const std::string& path) {
   Dl_info loader{};
   std::array<int, 2> ends{};
-  if (dlinfo(handle_, RTLD_DI_LINKMAP, &loaded) != 0 ||
-      dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) == 0 ||
+  if (dladdr(reinterpret_cast<void*>(getauxval(AT_BASE)), &loader) == 0 ||
       pipe2(ends.data(), O_CLOEXEC) != 0) {
-    throw EnvironmentError("cannot ask the loader about " + path_);
+    throw EnvironmentError("cannot ask the loader about " + path);
   }
   // This works as ldd does. With --list, the loader prints lines of the form "NAME => FILE
   // (ADDRESS)", and runs none of the library's code.
   const Descriptor listing(ends[0]);
-  std::array<std::string, 3> words{loader.dli_fname, "--list", loaded->l_name};
+  std::array<std::string, 3> words{loader.dli_fname, "--list", fs::absolute(path)};
   const std::array<char*, 4> arguments{words[0].data(), words[1].data(), words[2].data(), nullptr};
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
@@ -148,7 +157,7 @@ void* SharedLibrary::function(const std::string& name) const {
   // Lockstep could then check MPI's all-reduce instead of the user's.
   std::vector<std::string> names;
   std::vector<std::string> matches;
-  for (const std::string& symbol : exported_functions(handle_)) {
+  for (const std::string& symbol : DynamicSymbols(file()).defined) {
     if (symbol == name) return find(name.c_str());
     const std::string plain = demangled_name(symbol);
     if (plain == name) matches.push_back(symbol);

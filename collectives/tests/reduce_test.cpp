@@ -106,7 +106,7 @@ TEST(VectorReduce, VectorsAndStreamingGiveTheBitsOfSingleElements) {
   std::vector<std::uint64_t> data(3 * 400);
   for (std::uint64_t& word : data) word = random.one_in(4) ? random.next() << 63 : random.next();
   for (const DType dtype : every<DType>()) {
-    for (const Op op : every<Op>()) {
+    for (const Op op : arithmetic_ops()) {
       const std::size_t size = size_of(dtype);
       const std::size_t count = 3192 / size;
       const int divisor = op == Op::avg ? 3 : 1;

@@ -61,8 +61,17 @@ const Spellings& spellings(DType) {
 }
 
 const Spellings& spellings(Op) {
-  static const Spellings known{"operator", {"sum", "prod", "min", "max", "avg"}};
+  static const Spellings known{
+      "operator",
+      {"sum", "prod", "min", "max", "avg", "land", "lor", "lxor", "band", "bor", "bxor", "minloc",
+       "maxloc", "user-commutative", "user-noncommutative"}};
   return known;
+}
+
+std::vector<Op> arithmetic_ops() {
+  std::vector<Op> ops = every<Op>();
+  std::erase_if(ops, [](Op op) { return !is_arithmetic(op); });
+  return ops;
 }
 
 const Spellings& spellings(Collective) {

@@ -16,6 +16,9 @@ const Spellings& spellings(DType);
 const Spellings& spellings(Op);
 const Spellings& spellings(Collective);
 
+/// Returns the operators that every kind of target may have, from `sum` to `avg`.
+std::vector<Op> arithmetic_ops();
+
 using Bytes = std::span<std::byte>;
 using ConstBytes = std::span<const std::byte>;
 

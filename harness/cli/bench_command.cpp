@@ -17,7 +17,13 @@ Flags sweep_flags(BenchOptions& o) {
                 [&o](Text given) { o.range.step = parse_bytes(given); }),
           enum_list("-d,--datatype,--dtype", "Types, or all (default float)", o.sweep.dtypes,
                     o.named.dtypes),
-          enum_list("-o,--op", "Operators, or all (default sum)", o.sweep.ops, o.named.ops),
+          list("-o,--op", "LIST", "Operators, or all (default sum)",
+               [&o](Text given) {
+                 o.sweep.ops = given == "all" ? arithmetic_ops() : parse_list<Op>(given);
+                 o.named.ops = given == "all" ? std::vector<Op>() : o.sweep.ops;
+                 if (!std::ranges::all_of(o.sweep.ops, is_arithmetic))
+                   throw UsageError("only " + joined(names_of(arithmetic_ops())) + " are timed");
+               }),
           enum_list("--collective", "Collectives, or all (default all_reduce)", o.sweep.collectives,
                     o.named.collectives),
           value("-r,--root", "RANK", "The root of a broadcast (default 0)",

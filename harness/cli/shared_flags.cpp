@@ -121,6 +121,10 @@ Flags launch_flags(LaunchOptions& launch) {
           value("--launch-timeout", "TIME",
                 "The time for all ranks to start, and again for their first call (default 60s)",
                 [&launch](Text given) { launch.launch_timeout = parse_seconds(given); }),
+          text("--init", "NAME",
+               "Call this function of the MPI function's library once MPI has started",
+               launch.function.initialiser),
+          text("--fini", "NAME", "Call this one before MPI ends", launch.function.finaliser),
           verbose_flag(launch)};
 }
 

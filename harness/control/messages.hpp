@@ -4,6 +4,8 @@
 #include <variant>
 
 #include "collectives/backends/gpu/gpus.hpp"
+#include "collectives/core/function_options.hpp"
+#include "collectives/core/heap_fault.hpp"
 #include "harness/control/spread.hpp"
 #include "harness/control/timing.hpp"
 #include "harness/targets/target.hpp"
@@ -28,7 +30,7 @@ struct Assignment {
   Target target{};
   int ranks = 1;
   Role role = Role::run;
-  bool wide_count = false;
+  FunctionOptions function{};
   /// Set for a benchmark. Ranks then send heartbeats only if a request takes long, so as not to
   /// disturb the timing.
   bool timed = false;
@@ -43,6 +45,11 @@ struct Assignment {
   /// Variables that the worker sets for itself, because a launcher may not forward them.
   std::vector<Setting> environment{};
   std::string python_server{};  ///< The address of the process that forks the Python ranks.
+  Nodes nodes{};
+
+  /// Whether the MPI library itself must take the pretended nodes for real ones. For a user's
+  /// function it is enough, and far quicker, to change MPI's answers.
+  bool launches_nodes() const { return !nodes.empty() && target.kind != Target::Kind::function; }
 };
 
 /// The first message from each rank.
@@ -92,6 +99,11 @@ struct Crash {
   Observer::GuardHit hit{};
   Moment moment{};
   std::array<char, 32> call{};
+  std::optional<HeapFault> heap_fault{};
+  /// If the address was reached from MPI_IN_PLACE, this is its distance from that.
+  std::optional<std::size_t> past_in_place{};
+  /// The calls that led to the fault, the innermost first, without Lockstep's own.
+  std::array<CodeAddress, 24> frames{};
 };
 
 /// Returns the stop that a crash on that rank amounts to.
@@ -108,7 +120,10 @@ struct RunCase {
   bool capture = false;
 };
 
-struct Quit {};
+struct Quit {
+  /// The rank goes on sending heartbeats, and sends an Observation as the last thing that it does.
+  bool watched = false;
+};
 
 using Message = std::variant<Quit, Hello, Description, Refusal, Heartbeat, Observation, StepReport,
                              Stop, Crash, Gather, RunCase, TrainingRun, ProofOrder, ProofAnswer,

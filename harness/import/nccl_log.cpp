@@ -35,7 +35,7 @@ bool is_identifier(std::string_view word) {
 }
 
 bool is_operator(std::string_view word) {
-  return word == "none" || word == "mulsum" || contains(spellings(Op{}).names, word);
+  return word == "none" || word == "mulsum" || contains(names_of(arithmetic_ops()), word);
 }
 
 /// Removes the date and time that the flag -S of nccl-tests adds to the end of a row.

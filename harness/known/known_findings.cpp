@@ -56,8 +56,11 @@ void KnownFindings::write(const std::string& path, const std::vector<TargetResul
 
 const KnownEntry* KnownFindings::entry_for(const std::string& target, const Finding& finding,
                                            const Occurrence& seen) const {
+  Occurrence in_own_world = seen;
+  if (is_in_light_pass && is_in_light_pass(seen.where))
+    in_own_world.where.world = finding.tried.ranks;
   const auto found = std::find_if(entries_.begin(), entries_.end(), [&](const KnownEntry& entry) {
-    return entry.target == target && entry.accepts(finding, seen);
+    return entry.target == target && entry.accepts(finding, in_own_world);
   });
   return found == entries_.end() ? nullptr : &*found;
 }

@@ -49,6 +49,8 @@ Json finding_to_json(const Finding& finding) {
 Json coverage_to_json(const Coverage& coverage) {
   Json stages = Json::object();
   for (const auto& [stage, cases] : coverage.stages) stages[name_of(stage)] = cases;
+  std::vector<std::string> layouts;
+  for (const Nodes& nodes : coverage.layouts) layouts.push_back(spelling_of(nodes));
   return {{"stages", stages},
           {"whole_sweep", coverage.whole_sweep},
           {"ranks", coverage.worlds},
@@ -61,7 +63,31 @@ Json coverage_to_json(const Coverage& coverage) {
           {"calls", coverage.calls},
           {"in_place_calls", coverage.in_place_calls},
           {"longest_run", coverage.longest_run},
-          {"strict_cases", coverage.strict_cases}};
+          {"strict_cases", coverage.strict_cases},
+          {"sampled_as_slow", coverage.sampled_as_slow},
+          {"light_ranks", coverage.light_worlds},
+          {"nodes", layouts},
+          {"heap_guarded", coverage.behaviour.heap_guarded},
+          {"nonblocking", coverage.behaviour.nonblocking}};
+}
+
+Json threshold_to_json(const Threshold& threshold) {
+  Json json{{"ranks", threshold.world},
+            {"dtype", name_of(threshold.type.dtype)},
+            {"count", threshold.count},
+            {"bytes", threshold.count * size_of(threshold.type.dtype)}};
+  if (!threshold.nodes.empty()) json["nodes"] = spelling_of(threshold.nodes);
+  return json;
+}
+
+Json node_traffic_to_json(const TrafficSample& sample) {
+  const auto [within, between] = sample.within_and_between_nodes();
+  return {{"ranks", sample.sent_bytes.size()},
+          {"nodes", spelling_of(sample.nodes)},
+          {"bytes", sample.bytes},
+          {"within_nodes_bytes", within},
+          {"between_nodes_bytes", between},
+          {"source", sample.monitored ? "monitoring" : "counters"}};
 }
 
 Json proof_to_json(const ProofReport& proof) {
@@ -104,6 +130,11 @@ Json target_to_json(const TargetResult& result, bool strict) {
             {"traffic", Json::array()},
             {"stale_known_findings", result.stale_known_findings}};
   json["not_judged"] = result.unjudged;
+  json["thresholds"] = json["node_traffic"] = Json::array();
+  std::ranges::transform(report.coverage.thresholds, std::back_inserter(json["thresholds"]),
+                         threshold_to_json);
+  std::ranges::transform(report.node_traffic, std::back_inserter(json["node_traffic"]),
+                         node_traffic_to_json);
   if (result.gpus.simulated) {
     json["simulated"] = true;
     json["not_simulated"] = report.coverage.not_simulated;

@@ -70,7 +70,7 @@ SavedCase SavedCase::of_check(const Target& target, const LaunchOptions& launch)
   SavedCase saved{.target = target.spelling,
                   .mpi = target.uses_mpi() ? find_mpi(launch.mpi).flavour : "",
                   .needs_launcher = launch.has_launcher(),
-                  .wide_count = launch.wide_count,
+                  .function = launch.function,
                   .limits = launch.limits};
   std::error_code ignored;
   if (!target.library.empty() && fs::path(target.library).is_relative())
@@ -95,16 +95,37 @@ SavedCase SavedCase::of_check(const Target& target, const LaunchOptions& launch)
 
 SavedCase SavedCase::read(const std::string& path) {
   const JsonField document = read_document(path, "case");
-  document.allow_only({"format", "kind", "target", "directory", "mpi", "mca", "env", "wide_count",
-                       "expect_traffic", "intermittent", "from_proof", "case", "finding",
-                       "needs_env", "needs_launcher", "timeout", "count_multiple", "min_count",
-                       "align"});
+  document.allow_only({"format",
+                       "kind",
+                       "target",
+                       "directory",
+                       "mpi",
+                       "mca",
+                       "env",
+                       "wide_count",
+                       "expect_traffic",
+                       "intermittent",
+                       "from_proof",
+                       "case",
+                       "finding",
+                       "needs_env",
+                       "needs_launcher",
+                       "timeout",
+                       "count_multiple",
+                       "min_count",
+                       "align",
+                       "world_only",
+                       "init",
+                       "fini"});
   SavedCase saved{.target = document["target"].text()};
   if (const auto field = document.find("from_proof")) saved.from_proof = field->boolean();
   saved.tried = (saved.from_proof ? proved_case_from_json : case_from_json)(document["case"]);
   if (const auto field = document.find("directory")) saved.directory = field->text();
   if (const auto field = document.find("mpi")) saved.mpi = field->text();
-  if (const auto field = document.find("wide_count")) saved.wide_count = field->boolean();
+  if (const auto field = document.find("wide_count")) saved.function.wide_count = field->boolean();
+  if (const auto field = document.find("world_only")) saved.function.world_only = field->boolean();
+  if (const auto field = document.find("init")) saved.function.initialiser = field->text();
+  if (const auto field = document.find("fini")) saved.function.finaliser = field->text();
   if (const auto field = document.find("count_multiple"))
     saved.limits.count_multiple = field->whole(1, CallLimits::max_multiple);
   if (const auto field = document.find("min_count"))
@@ -141,6 +162,8 @@ SavedCase SavedCase::read(const std::string& path) {
   read_settings("env", "", saved.environment);
   if (const auto finding = document.find("finding")) {
     if (const auto field = finding->find("property")) saved.property = field->choice<Property>();
+    if (const auto field = finding->find("severity"))
+      saved.only_warned = field->text() == name_of(Severity::warning);
   }
   return saved;
 }
@@ -156,7 +179,10 @@ std::string SavedCase::write(const std::string& folder, const std::string& stem,
   if (!needed_variables.empty()) document["needs_env"] = needed_variables;
   if (needs_launcher) document["needs_launcher"] = true;
   if (timeout) document["timeout"] = *timeout;
-  if (wide_count) document["wide_count"] = true;
+  if (function.wide_count) document["wide_count"] = true;
+  if (function.world_only) document["world_only"] = true;
+  if (!function.initialiser.empty()) document["init"] = function.initialiser;
+  if (!function.finaliser.empty()) document["fini"] = function.finaliser;
   if (limits.count_multiple > 1) document["count_multiple"] = limits.count_multiple;
   if (limits.min_count > 0) document["min_count"] = limits.min_count;
   if (limits.alignment > 1) document["align"] = limits.alignment;
@@ -181,7 +207,10 @@ void SavedCase::add_settings_to(LaunchOptions& launch) const {
   if (launch.mpi.empty()) launch.mpi = mpi;
   launch.mca.insert(launch.mca.begin(), mca.begin(), mca.end());
   launch.environment.insert(launch.environment.begin(), environment.begin(), environment.end());
-  launch.wide_count = launch.wide_count || wide_count;
+  launch.function.wide_count |= function.wide_count;
+  launch.function.world_only |= function.world_only;
+  if (launch.function.initialiser.empty()) launch.function.initialiser = function.initialiser;
+  if (launch.function.finaliser.empty()) launch.function.finaliser = function.finaliser;
   launch.limits.add(limits);
   if (timeout && !launch.timeout_given) launch.timeout = *timeout;
 }

@@ -19,7 +19,7 @@ struct SavedCase {
   std::set<std::string> needed_variables{};
   bool needs_launcher = false;
   std::optional<double> timeout{};
-  bool wide_count = false;
+  FunctionOptions function{};
   CallLimits limits{};          ///< The limits that the user stated with flags.
   std::string traffic_limit{};  ///< The algorithm named by --expect-traffic, if any.
   Case tried{};
@@ -27,6 +27,7 @@ struct SavedCase {
   /// Whether a replay proves the case's shape again instead of running it.
   bool from_proof = false;
   std::optional<Property> property{};  ///< The property that the case broke.
+  bool only_warned = false;            ///< Its finding was a warning.
 
   /// Records the target and the launch settings. The caller fills in the fields that come from the
   /// finding.

@@ -7,6 +7,7 @@
 #include "harness/output/text/check_text.hpp"
 #include "harness/output/text/console.hpp"
 #include "harness/results/saved_case.hpp"
+#include "harness/runs/mpi_components.hpp"
 #include "harness/runs/target_loading.hpp"
 #include "harness/runs/target_proof.hpp"
 #include "harness/runs/target_results.hpp"
@@ -20,6 +21,35 @@ namespace {
 /// A check with no named target divides this many cases among the built-in targets, so that a first
 /// run stays short however many there are.
 constexpr std::size_t default_check_cases = 15'000;
+
+/// A default check of a slow target then ends within 45 s.
+constexpr double seconds_before_sampling = 36;
+/// A check of fewer cases than this is meant to be short, and leaves out the far worlds.
+constexpr std::size_t min_cases_for_far_worlds = 10'000;
+
+void require_pretendable_nodes(const ProcessRunner& runner) {
+  const std::string& spelling = runner.target().spelling;
+  if (!runner.target().uses_mpi())
+    throw UsageError(
+        fmt::format("--nodes is for targets that run on MPI, and '{}' does not", spelling));
+  if (runner.is_spread() ||
+      (runner.is_launched() && runner.target().kind != Target::Kind::function))
+    throw UsageError(
+        "--nodes cannot pretend nodes where --launcher or --hostfile places the ranks");
+}
+
+/// Makes the worlds those of the named layouts.
+void apply_nodes(Scope& scope) {
+  if (scope.nodes.empty()) return;
+  if (!scope.pretends_nodes) throw UsageError("give --nodes real or layouts of nodes, not both");
+  std::set<int> sizes;
+  for (const Nodes& nodes : scope.nodes) sizes.insert(nodes.ranks());
+  const std::vector<int> worlds(sizes.begin(), sizes.end());
+  if (!scope.named.worlds.empty() && scope.named.worlds != worlds)
+    throw UsageError(fmt::format("--nodes makes worlds of {} ranks, but --ranks names others",
+                                 number_ranges(worlds)));
+  scope.worlds = scope.named.worlds = worlds;
+}
 
 void require_device_memory(const ProcessRunner& runner) {
   if (runner.capabilities().on_gpu) return;
@@ -44,6 +74,10 @@ class CheckRun {
     std::list<ProcessRunner> runners =
         load_targets(spellings, options_.launch, options_.allow_skips ? &results_ : nullptr);
     if (options_.scope.graphs) std::ranges::for_each(runners, require_device_memory);
+    if (!options_.scope.nodes.empty()) std::ranges::for_each(runners, require_pretendable_nodes);
+    known_.is_in_light_pass = [this](const CallProfile& call) {
+      return present_scope_.is_in_light_pass(call);
+    };
     prepare_to_launch(options_.launch);
     for (const TargetResult& result : results_)
       print_result(console_, result, options_.outputs.strict);
@@ -120,15 +154,24 @@ class CheckRun {
     // A plug-in's own declaration must be judged too, unless the user has ruled out all its calls.
     const std::optional<Lossy>& lossy = runner.capabilities().lossy;
     scope.named.lossy = lossy && covers_any(*lossy, scope.collectives, scope.dtypes, scope.ops);
-    if (options_.targets.empty() && !scope.cases && !scope.seconds && !scope.large)
+    if (options_.targets.empty() && !scope.cases && !scope.seconds && !scope.large &&
+        !scope.whole_sweep)
       scope.cases = default_check_cases / targets_;
+    scope.far_worlds = !worlds_given && scope.cases.value_or(SIZE_MAX) >= min_cases_for_far_worlds;
+    // Real nodes are better than pretended ones, and a user's launcher may start no others.
+    if (runner.is_spread() ||
+        (runner.is_launched() && runner.target().kind != Target::Kind::function))
+      scope.pretends_nodes = false;
+    const bool has_own_pace = runner.capabilities().on_gpu || runner.capabilities().slow;
+    if (!scope.cases && !scope.seconds && !scope.large && !scope.whole_sweep && !has_own_pace)
+      scope.seconds_before_sampling = seconds_before_sampling;
     return scope;
   }
 
   /// Proves the target if it has a schedule, and then runs cases on it. After a failed proof no
   /// cases are run, because they could only find the same fault again.
   void check_target(ProcessRunner& runner, TargetResult& result, std::size_t targets_left) {
-    Scope scope = scope_for(runner);
+    Scope& scope = present_scope_ = scope_for(runner);
     const Stopwatch watch;
     if (runner.schedule() && !runner.trainer_under_test()) {
       prove_target(runner, {scope.worlds, {}, scope.collectives, runner.capabilities().limits},
@@ -164,12 +207,20 @@ class CheckRun {
     const auto is_known = [&](const Finding& finding, const Occurrence& seen) {
       return known_.accepts(result.target, finding, seen);
     };
-    check(runner, scope, result.report, show_progress,
+    const auto show_finding = [&](const Finding& finding) {
+      const auto is_listed = [&](const Occurrence& seen) { return is_known(finding, seen); };
+      if (!std::ranges::all_of(finding.occurrences, is_listed))
+        console_.announce(format_first_sight(result, finding, watch.seconds()));
+    };
+    const std::vector<std::string> unused = unused_components(runner, options_.launch, scope);
+    check(runner, scope, result.report, {show_progress, show_finding},
           {.accepts = is_known, .are_being_recorded = !options_.write_known.empty()});
     result.unjudged = result.report.unjudged(scope);
+    result.unjudged.insert(result.unjudged.end(), unused.begin(), unused.end());
     const Target& target = runner.target();
     if (target.kind != Target::Kind::function) return;
     if (target.uses_mpi()) note_inherited_faults("mpi", result);
+    if (target.uses_mpi()) note_flags_that_may_apply(result);
     if (target.traits().runs_in_python) note_inherited_faults("torch", result);
   }
 
@@ -179,15 +230,27 @@ class CheckRun {
     for (Finding& finding : result.report.findings) {
       if (finding.symptom.property != Property::result || !finding.needs_type) continue;
       // A function that hands a view to the library is not judged on views at all.
-      if (finding.tried.has_strided_view()) continue;
+      if (finding.tried.has_strided_view() || !finding.tried.nodes.empty()) continue;
       ProcessRunner library(parse_target(spelling, ""), options_.launch);
       for (const Symptom& symptom :
            CaseRunner(library, "").run(finding.tried, {.explain = true}).symptoms) {
-        if (!alike(symptom, finding.symptom) || symptom.cause != finding.symptom.cause) continue;
+        if (symptom.cause != finding.symptom.cause) continue;
         finding.symptom.notes.push_back(
             result.library +
             " fails this case too: the function may inherit the fault from its reductions");
       }
+    }
+  }
+
+  /// A function may never have been meant for the case that it fails in.
+  void note_flags_that_may_apply(TargetResult& result) const {
+    for (Finding& finding : result.report.findings) {
+      if (!finding.minimal || finding.tried.training) continue;
+      const auto is_on_world = [](const Call& call) { return call.group == Group::world; };
+      if (!options_.launch.function.initialiser.empty() &&
+          !std::ranges::all_of(finding.tried.calls, is_on_world))
+        finding.symptom.notes.emplace_back(
+            "if it is meant only for MPI_COMM_WORLD, say so with --world-only");
     }
   }
 
@@ -215,6 +278,7 @@ class CheckRun {
   Console console_;
   Stopwatch watch_;
   KnownFindings known_;
+  Scope present_scope_;  ///< That of the target which is being checked.
   std::size_t targets_ = 0;
   std::vector<std::string> left_out_;
   std::vector<TargetResult> results_;
@@ -227,6 +291,9 @@ class CheckRun {
 int run_check(CheckOptions options) {
   Scope& scope = options.scope;
   if (scope.cases && scope.seconds) throw UsageError("give --cases or --time, not both");
+  if (scope.whole_sweep && (scope.cases || scope.seconds))
+    throw UsageError("--whole-sweep sets no limit, so give neither --cases nor --time with it");
+  apply_nodes(scope);
   scope.training = !options.no_training && !options.collectives_given;
   // Otherwise a pass of all-gather alone could stand for an operator that never ran.
   if (!scope.named.ops.empty() && !options.collectives_given)
@@ -237,6 +304,9 @@ int run_check(CheckOptions options) {
   if (options.launch.lossy && !options.dtypes_given)
     std::erase_if(scope.dtypes,
                   [](DType dtype) { return !is_float(dtype) && dtype != DType::i32; });
+  // The same goes for MPI's other operators.
+  if (options.launch.lossy && scope.named.ops.empty() && scope.named.mpi_types.empty())
+    scope.ops = arithmetic_ops();
   return CheckRun(options).run();
 }
 

@@ -42,7 +42,13 @@ int run_list(const ListOptions& options) {
   add("collectives", names_of(every<Collective>()));
   add("types", names_of(every<DType>()));
   add("formats", names_of(every<WireFormat>()));
-  add("operators", names_of(every<Op>()));
+  add("operators", names_of(arithmetic_ops()));
+  std::vector<std::string> mpi_words;
+  for (const MpiType& type : mpi_types()) mpi_words.emplace_back(type.word);
+  add("mpi_types", mpi_words);
+  std::vector<Op> mpi_ops = every<Op>();
+  std::erase_if(mpi_ops, is_arithmetic);
+  add("mpi_operators", names_of(mpi_ops));
   add("strategies", names_of(every<Strategy>()));
   add("properties", names_of(every<Property>()));
 

@@ -37,14 +37,15 @@ Target replay_target(SavedCase& saved, const ReplayOptions& options, const std::
 
 /// Removes from the case the conditions that this target does not have. Returns false if the target
 /// cannot run the case.
-bool adapt_case_to(Case& tried, const Runner& runner) {
+bool adapt_case_to(Case& tried, const ProcessRunner& runner) {
   const Capabilities& capabilities = runner.capabilities();
   if (!capabilities.strict_mode) tried.strict = tried.delays = false;
   if (!runner.monitors()) tried.monitored = false;
+  if (!runner.target().uses_mpi() || runner.is_spread()) tried.nodes = {};
   const bool named_types = std::any_of(capabilities.types.begin(), capabilities.types.end(),
                                        [](const NamedType& type) { return !type.name.empty(); });
   return std::all_of(tried.calls.begin(), tried.calls.end(), [&](Call& call) {
-    if (!named_types) call.type.name.clear();
+    if (!named_types && !call.is_mpi_only()) call.type.name.clear();
     if (!capabilities.simulated) call.dropped = sim::Assumption::none;
     call.machine_seed = capabilities.simulated ? std::max<std::uint64_t>(call.machine_seed, 1) : 0;
     return call.group == Group::world || capabilities.splits;
@@ -204,6 +205,11 @@ int run_replay(const ReplayOptions& options) {
                                               : run_again(case_runner, saved, report, seen);
   }
   report.seconds = watch.seconds();
+  // The check took such a failure as a warning, because the user had not named its operator.
+  if (saved.only_warned && std::ranges::any_of(saved.tried.calls, &Call::is_mpi_only)) {
+    make_warnings(verdict.symptoms);
+    std::ranges::for_each(seen, make_warnings);
+  }
   if (!shows_violation(verdict)) {
     result.incomplete_reason =
         incomplete_reason_of(verdict, saved, saved.missing_flags(runner.target(), launch));

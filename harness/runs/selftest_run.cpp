@@ -15,6 +15,7 @@
 #include "properties/selftest/audit.hpp"
 #include "properties/selftest/cuda_faults.hpp"
 #include "properties/selftest/fault_injector.hpp"
+#include "properties/selftest/mpi_faults.hpp"
 #include "properties/selftest/mutation_test.hpp"
 #include "properties/selftest/seed_trial.hpp"
 
@@ -108,9 +109,9 @@ class SelftestRun {
       if (proves) prove_target(runner, {scope.worlds}, result, console_);
       if (!proves || (result.status(false) == Status::pass && !scope.stop_at)) {
         result.report = {};
-        check(runner, scope, result.report, [&](const CheckReport&, int, bool) {
-          if (console_.wants_progress() && console_.is_live()) console_.progress(spelling);
-        });
+        check(runner, scope, result.report, {[&](const CheckReport&, int, bool) {
+                if (console_.wants_progress() && console_.is_live()) console_.progress(spelling);
+              }});
       }
       if (audit) audit(runner, result);
     };
@@ -129,7 +130,9 @@ class SelftestRun {
     };
     Scope scope{.graphs = fault.needs_graphs,
                 .stop_at = fault.severity,
-                .traffic_limit = fault.traffic_limit};
+                .traffic_limit = fault.traffic_limit,
+                .far_worlds = true};
+    if (fault.only_world) scope.worlds = {*fault.only_world};
     // `check` does the same on simulated GPUs.
     if (fault.kind == Planted::Kind::in_cuda) std::erase(scope.worlds, 1);
     const TargetResult result = run_check_of("planted:" + fault.name, scope, audit);

@@ -36,6 +36,15 @@ std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
       std::any_of(targets.begin(), targets.end(), [](const Target& t) { return t.uses_mpi(); });
   if (!any_mpi && !launch.mca.empty())
     throw UsageError("--mca applies to targets that run on MPI, and none is named");
+  const auto is_mpi_function = [](const Target& t) {
+    return t.uses_mpi() && t.kind == Target::Kind::function;
+  };
+  const FunctionOptions& function = launch.function;
+  if (std::ranges::none_of(targets, is_mpi_function) &&
+      (function.world_only || !function.initialiser.empty() || !function.finaliser.empty()))
+    throw UsageError(
+        "--init, --fini and --world-only are for a target of the form mpi:LIB.so:SYMBOL, and none "
+        "is named");
   if (!launch.launcher.empty() && !launch.hostfile.empty())
     throw UsageError("give --launcher or --hostfile, not both");
   if (!launch.hostfile.empty() && launch.control_address.empty())

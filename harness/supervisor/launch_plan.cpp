@@ -4,6 +4,8 @@
 
 #include <cstdlib>
 
+#include <fmt/core.h>
+#include <filesystem>
 #include "harness/control/cores.hpp"
 #include "harness/targets/installation.hpp"
 
@@ -47,16 +49,20 @@ class OpenMpiSettings {
   std::vector<Setting>& environment_;
 };
 
-void configure_open_mpi(LaunchPlan& plan, const LaunchOptions& options, const std::string& folder,
-                        bool monitored, bool spins) {
+void configure_open_mpi(LaunchPlan& plan, const LaunchOptions& options,
+                        const Assignment& assignment, bool monitored, bool spins) {
   OpenMpiSettings settings(options.mca, plan.environment);
   settings.set_default("mpi_yield_when_idle", spins ? "0" : "1");
   // The settings below use the launch's folder, which other machines do not have.
   if (!options.control_address.empty()) return;
   // A killed launch cannot remove its own files, so they go in the folder that the keeper removes.
-  for (const char* name : {"orte_tmpdir_base", "btl_vader_backing_directory",
-                           "osc_sm_backing_directory", "osc_rdma_backing_directory"}) {
-    settings.set_default(name, folder);
+  const std::string& folder = assignment.folder;
+  if (assignment.launches_nodes()) {
+    plan.environment.emplace_back("TMPDIR", folder);  // lockstep-node-agent shares it out.
+  } else {
+    for (const char* name : {"orte_tmpdir_base", "btl_vader_backing_directory",
+                             "osc_sm_backing_directory", "osc_rdma_backing_directory"})
+      settings.set_default(name, folder);
   }
   if (!options.has_launcher()) {
     // On one machine only shared memory is needed, and probing for other transports doubles the
@@ -66,6 +72,10 @@ void configure_open_mpi(LaunchPlan& plan, const LaunchOptions& options, const st
       settings.set_default("btl", "self,vader");
     }
     settings.set_default("oob_tcp_if_include", "lo");
+    // These plug-ins load X11 and ICU into every process, which takes a fifth of a launch.
+    if (std::getenv("HWLOC_PLUGINS_BLACKLIST") == nullptr)
+      plan.environment.emplace(plan.environment.begin(), "HWLOC_PLUGINS_BLACKLIST",
+                               "hwloc_gl,hwloc_opencl,hwloc_xml_libxml");
   }
   if (!monitored) return;
   if (const auto pml = settings.get("pml"); pml && !pml->starts_with('^'))
@@ -77,6 +87,36 @@ void configure_open_mpi(LaunchPlan& plan, const LaunchOptions& options, const st
   settings.set("pml_monitoring_enable", "2");
   settings.set("pml_monitoring_enable_output", "3");
   settings.set("pml_monitoring_filename", folder + "/traffic");
+}
+
+/// Returns the flags with which mpiexec starts a daemon for each pretended node, all on this
+/// machine. MPI then sends between those nodes as it would between real ones.
+std::vector<std::string> node_flags(const Nodes& nodes, bool open_mpi, LaunchPlan& plan,
+                                    const LaunchOptions& options) {
+  std::vector<std::string> hosts;
+  if (!open_mpi) {
+    // Hydra looks up every name, so these are addresses on the loopback interface.
+    for (const int size : nodes.sizes)
+      hosts.push_back(fmt::format("127.0.{}.{}:{}", hosts.size() / 250, hosts.size() % 250 + 1,
+                                  nodes.cyclic ? 1 : size));
+    return {"-launcher", "fork", "-localhost", "127.0.0.1", "-hosts", joined(hosts, ",")};
+  }
+  for (const int size : nodes.sizes)
+    hosts.push_back(fmt::format("{}:{}", node_name(static_cast<int>(hosts.size())), size));
+  OpenMpiSettings settings(options.mca, plan.environment);
+  if (!settings.get("pml") && !settings.get("mtl")) settings.set_default("btl", "self,vader,tcp");
+  settings.set_default("btl_tcp_if_include", "lo");
+  settings.set("if_base_do_not_resolve", "1");
+  settings.set("plm_rsh_no_tree_spawn", "1");
+  // The daemons of one machine would fight over the file in which each shares its hardware's map.
+  settings.set("rtc", "^hwloc");
+  // Open MPI cuts the agent's name at spaces, so its folder goes on the PATH.
+  const std::filesystem::path agent = module_path("lockstep-node-agent");
+  const char* path = std::getenv("PATH");
+  settings.set("plm_rsh_agent", agent.filename());
+  plan.environment.emplace_back(
+      "PATH", agent.parent_path().string() + ":" + (path != nullptr ? path : "/usr/bin:/bin"));
+  return {"--host", joined(hosts, ","), "--map-by", nodes.cyclic ? "node" : "slot"};
 }
 
 std::vector<std::string> user_launcher_command(const std::string& launcher, int ranks) {
@@ -161,16 +201,19 @@ LaunchPlan plan_launch(Assignment assignment, const LaunchOptions& options, bool
   } else if (!assignment.one_process) {
     plan.copies = assignment.ranks;
   }
+  const bool open_mpi = target.uses_mpi() && find_mpi(options.mpi).flavour == "openmpi";
+  if (on_mpi && assignment.launches_nodes())
+    std::ranges::move(node_flags(assignment.nodes, open_mpi, plan, options),
+                      std::back_inserter(plan.command));
   plan.command.push_back(worker_for(assignment, options));
   plan.grace_milliseconds = assignment.launched ? 3000 : 0;
   plan.hides_allocation = !assignment.launched;
 
-  const bool open_mpi = target.uses_mpi() && find_mpi(options.mpi).flavour == "openmpi";
   if (target.uses_mpi() && !open_mpi && !options.mca.empty())
     throw UsageError("--mca sets Open MPI's parameters, but this check runs on MPICH");
   const bool spins =
       options.timed && (assignment.ranks <= usable_cores() || !options.control_address.empty());
-  if (on_mpi && open_mpi) configure_open_mpi(plan, options, assignment.folder, monitored, spins);
+  if (on_mpi && open_mpi) configure_open_mpi(plan, options, assignment, monitored, spins);
   if (on_mpi && !open_mpi && spins) plan.environment.emplace_back("LOCKSTEP_SPIN", "1");
   if (on_mpi && !open_mpi && !assignment.launched && std::getenv("UCX_TLS") == nullptr)
     plan.environment.emplace_back("UCX_TLS", "self,sm");

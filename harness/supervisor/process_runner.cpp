@@ -112,7 +112,7 @@ Assignment ProcessRunner::assignment(int ranks) const {
   }
   return {.target = target_,
           .ranks = ranks,
-          .wide_count = options_.wide_count,
+          .function = options_.function,
           .timed = options_.timed,
           .pinned = options_.pinned && ranks <= usable_cores() && !is_launched(),
           .mca = mca,
@@ -151,12 +151,39 @@ void ProcessRunner::discard() {
   start_up_seconds_ += watch.seconds();
 }
 
-void ProcessRunner::prepare(int ranks, bool monitored, Assignment::Role role) {
-  if (launch_ && launch_->ranks() == ranks && role_ == role && !monitored) return;
+/// No shutdown on a real GPU has ever been seen, so nothing is known of what is normal in one.
+bool ProcessRunner::watches_shutdown() const {
+  return target_.is_black_box() && !target_.traits().runs_on_gpus && !python_;
+}
+
+std::optional<Stop> ProcessRunner::watch_shutdown(const RunOptions& options) {
+  const Stopwatch watch;
+  const double earlier = start_up_seconds_;
+  // MPI_Finalize does not poll in a way that Lockstep can see, and may wait for a launcher.
+  std::optional<Stop> stop =
+      supervise(Quit{true}, is_launched() ? options_.timeout : 0.5, options).stop;
+  if (stop) stop->in_shutdown = true;
+  // The launcher gets a moment to end by itself, and to remove its files.
+  if (launch_) std::exchange(launch_, nullptr)->quit(0.5);
+  start_up_seconds_ = earlier + watch.seconds();
+  return stop;
+}
+
+std::string ProcessRunner::start_up_output(int ranks, const Nodes& nodes) {
+  prepare(ranks, nodes);
+  const auto launch = std::move(launch_);
+  launch->quit(options_.timeout);
+  return launch->kept_output();
+}
+
+void ProcessRunner::prepare(int ranks, const Nodes& nodes, bool monitored, Assignment::Role role) {
+  if (launch_ && launch_->ranks() == ranks && nodes_ == nodes && role_ == role && !monitored)
+    return;
   const Stopwatch watch;
   shut_down_workers();
   Assignment assigned = assignment(ranks);
   assigned.role = role_ = role;
+  assigned.nodes = nodes_ = nodes;
   assigned.launched = is_launched() && role == Assignment::Role::run;
   launch_ = std::make_unique<Launch>(assigned, options_, monitored);
   if (assigned.launched) spreads_[ranks] = launch_->spread();
@@ -165,9 +192,10 @@ void ProcessRunner::prepare(int ranks, bool monitored, Assignment::Role role) {
 }
 
 Outcome ProcessRunner::run(const Case& tried, const RunOptions& options) {
-  prepare(tried.ranks, tried.monitored);
+  prepare(tried.ranks, tried.nodes, tried.monitored);
   Outcome outcome = supervise(RunCase{tried, options.capture},
                               seconds_to_move(tried.bytes(), tried.ranks), options);
+  if (tried.shuts_down && launch_) outcome.stop = watch_shutdown(options);
   if (tried.monitored && launch_) {
     // Open MPI writes its totals when it shuts down. These workers have run only this case, so the
     // totals are the case's.
@@ -186,7 +214,7 @@ Outcome ProcessRunner::run(const Case& tried, const RunOptions& options) {
 
 Outcome ProcessRunner::train(int ranks, const TrainingRun& run, const StepListener& listener,
                              const RunOptions& options) {
-  prepare(ranks, false);
+  prepare(ranks, options.nodes);
   StepCollector steps(ranks, listener);
   return supervise(
       run, seconds_to_move(run.job.weights.size() * sizeof(double), ranks), options,
@@ -195,7 +223,7 @@ Outcome ProcessRunner::train(int ranks, const TrainingRun& run, const StepListen
 
 Outcome ProcessRunner::time(const Message& request, int ranks, std::size_t bytes,
                             double expected_seconds, Timing& slowest) {
-  prepare(ranks, false);
+  prepare(ranks);
   const auto merge = [](std::vector<double>& ours, const std::vector<double>& theirs) {
     ours.resize(std::max(ours.size(), theirs.size()));
     for (std::size_t i = 0; i < theirs.size(); ++i) ours[i] = std::max(ours[i], theirs[i]);
@@ -210,7 +238,7 @@ Outcome ProcessRunner::time(const Message& request, int ranks, std::size_t bytes
 }
 
 ProofAnswer ProcessRunner::prove(const ProofOrder& request) {
-  prepare(1, false, Assignment::Role::prove);
+  prepare(1, {}, false, Assignment::Role::prove);
   // The prover reports no progress within one shape, and a shape takes longer in a larger world.
   const double world = request.shapes.at(0).world;
   const double allowance = 10 + world * world * 3e-5;
@@ -263,7 +291,9 @@ Outcome ProcessRunner::supervise(const Message& request, double allowance,
   std::map<int, std::string> gathering;
   int unfinished = ranks;
   const auto handle = [&](int rank, std::optional<Message> message) {
-    if (outcome.stop) return;
+    const bool has_quit =
+        std::holds_alternative<Quit>(request) && outcome.ranks[static_cast<std::size_t>(rank)];
+    if (outcome.stop || has_quit) return;
     if (!message) {
       outcome.stop = {.kind = Stop::Kind::vanished,
                       .rank = rank,
@@ -326,7 +356,8 @@ Outcome ProcessRunner::supervise(const Message& request, double allowance,
     launch_ = std::move(launch);
   } else if (is_spread() && outcome.stop->kind == Stop::Kind::hang) {
     outcome.stop->maybe_network = true;
-  } else if (outcome.stop->kind != Stop::Kind::hang) {
+  } else if (outcome.stop->kind != Stop::Kind::hang &&
+             outcome.stop->kind != Stop::Kind::own_memory) {
     outcome.stop->output = launch->recent_output();
   }
   launch.reset();

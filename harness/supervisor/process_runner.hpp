@@ -50,6 +50,8 @@ class ProcessRunner final : public Runner {
   /// Runs a TimedCall or a LinkProbe. Each time in `slowest` is the largest that any rank measured.
   Outcome time(const Message& request, int ranks, std::size_t bytes, double expected_seconds,
                Timing& slowest);
+  /// Starts and ends a world without calling the target, and returns the end of what it printed.
+  std::string start_up_output(int ranks, const Nodes& nodes);
   /// Shuts the workers down cleanly, so that the target can release what it holds.
   void shut_down_workers();
 
@@ -59,6 +61,7 @@ class ProcessRunner final : public Runner {
   bool captures_graphs(int ranks) const override {
     return capabilities().on_gpu && !is_cooperative(ranks);
   }
+  bool watches_shutdown() const override;
   std::size_t free_memory() const override;
   Outcome run(const Case& tried, const RunOptions& options) override;
   Outcome train(int ranks, const TrainingRun& run, const StepListener& listener,
@@ -70,7 +73,9 @@ class ProcessRunner final : public Runner {
   void describe();
   bool is_cooperative(int ranks) const;
   Assignment assignment(int ranks) const;
-  void prepare(int ranks, bool monitored, Assignment::Role role = Assignment::Role::run);
+  void prepare(int ranks, const Nodes& nodes = {}, bool monitored = false,
+               Assignment::Role role = Assignment::Role::run);
+  std::optional<Stop> watch_shutdown(const RunOptions& options);
   HangLimits hang_limits_for(int ranks, const RunOptions& options, double allowance) const;
   double first_call_allowance(int ranks) const;
   /// Receives the reports that a rank sends before its final Observation.
@@ -87,6 +92,7 @@ class ProcessRunner final : public Runner {
   std::map<int, Spread> spreads_;
   std::unique_ptr<Launch> launch_;
   Assignment::Role role_ = Assignment::Role::run;  ///< The role of the workers in `launch_`.
+  Nodes nodes_;                                    ///< Where they are pretended to be.
   /// The longest pause in any case that finished, less the allowance for its size.
   double longest_pause_ = 0;
   bool started_ = false;  ///< The current workers have done their first call.

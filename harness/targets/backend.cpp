@@ -27,9 +27,11 @@ std::optional<BackendTraits> backend_row(Backend backend) {
       return BackendTraits{
           .spellings = {BackendSuffix{"@mpi", TargetKind::schedule, TargetKind::schedule,
                                       "the same schedule, over MPI point-to-point"},
-                        BackendPrefix{"mpi", true, "the MPI library's own collectives",
-                                      "mpi:LIB.so:SYMBOL",
-                                      "your function with MPI_Allreduce's signature"}},
+                        BackendPrefix{
+                            "mpi", true, "the MPI library's own collectives", "mpi:LIB.so:SYMBOL",
+                            "your function with the signature of MPI_Allreduce or MPI_Iallreduce",
+                            TargetKind::function, "MPI_Iallreduce",
+                            "the MPI library's non-blocking all-reduce"}},
           .worker = "lockstep-worker-",
           .start = Start::mpiexec,
           .multi_node = MultiNode::always,

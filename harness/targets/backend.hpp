@@ -40,6 +40,9 @@ struct BackendPrefix {
   std::string file_pattern{};
   std::string file_summary{};
   TargetKind symbol_kind = TargetKind::function;  ///< What the name after the file stands for.
+  /// Another of the library's own functions, which may follow the prefix in place of a file.
+  std::string other_function{};
+  std::string other_summary{};
 };
 
 /// One row of the table of backends. The defaults describe ranks that work on host memory.

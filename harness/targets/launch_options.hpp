@@ -1,6 +1,7 @@
 #pragma once
 
 #include "collectives/core/call_limits.hpp"
+#include "collectives/core/function_options.hpp"
 #include "collectives/types/lossy.hpp"
 #include "harness/targets/target.hpp"
 
@@ -22,8 +23,7 @@ struct LaunchOptions {
   /// A case hangs if no rank finishes a call or a step for this many seconds.
   double timeout = 5;
   bool timeout_given = false;
-  /// The user's MPI function takes its count as a size_t.
-  bool wide_count = false;
+  FunctionOptions function{};
   /// What the user says that the target requires, besides what it declares itself.
   CallLimits limits{};
   /// These two take the place of what the target itself declares about its compression.

@@ -10,6 +10,7 @@
 #include "harness/targets/installation.hpp"
 #include "properties/selftest/cuda_faults.hpp"
 #include "properties/selftest/fault_injector.hpp"
+#include "properties/selftest/mpi_faults.hpp"
 
 namespace lockstep {
 namespace {
@@ -22,9 +23,12 @@ const std::vector<ListedTarget> gloo_targets{
     {"gloo-legacy-bcube", "Gloo's AllreduceBcube class"}};
 
 Target planted(const std::string& spelling, const std::string& name, const std::string& mpi) {
-  const auto function = [&] {
-    return Target{spelling, Kind::function, Backend::mpi, symbol_of(name),
-                  module_path("planted-" + find_mpi(mpi).flavour + ".so")};
+  const auto function = [&](bool is_sanitized = false) {
+    const std::string library = module_path((is_sanitized ? "planted-sanitized-" : "planted-") +
+                                            find_mpi(mpi).flavour + ".so");
+    if (is_sanitized && !std::filesystem::exists(library))
+      throw EnvironmentError("this Lockstep was not built by GCC, and so has no sanitized fault");
+    return Target{spelling, Kind::function, Backend::mpi, symbol_of(name), library};
   };
   const auto cuda_plugin = [&] {
     return Target{spelling, Kind::plugin, Backend::sim, name, module_path("planted-cuda.so")};
@@ -35,7 +39,7 @@ Target planted(const std::string& spelling, const std::string& name, const std::
     if (codec.planted.name == name) return {spelling, Kind::injected_fault, Backend::threads, name};
   }
   switch (find_planted(name).kind) {
-    case Planted::Kind::in_mpi: return function();
+    case Planted::Kind::in_mpi: return function(find_planted(name).is_sanitized);
     case Planted::Kind::in_cuda: return cuda_plugin();
     case Planted::Kind::in_trainer: return {.spelling = spelling, .name = "ring", .mistake = name};
     case Planted::Kind::in_schedule: return {.spelling = spelling, .name = spelling};
@@ -87,6 +91,8 @@ Target parse_prefixed(const std::string& spelling, Backend backend, const Backen
   const std::size_t colon = spelling.find(':');
   const bool is_alone = colon == std::string::npos;
   if (is_alone && !prefix.summary.empty()) return {spelling, Kind::library, backend};
+  if (!prefix.other_function.empty() && spelling == prefix.text + ":" + prefix.other_function)
+    return {spelling, Kind::library, backend, prefix.other_function};
   if (prefix.file_pattern.empty()) {
     throw UsageError(
         fmt::format("'{}' takes no file; `lockstep list` shows the targets that do", prefix.text));
@@ -161,6 +167,8 @@ void list_targets_of(Backend backend, std::vector<ListedTarget>& targets) {
   for (const auto& spelling : traits_of(backend).spellings) {
     if (const auto* prefix = std::get_if<BackendPrefix>(&spelling)) {
       if (!prefix->summary.empty()) targets.push_back({prefix->text, prefix->summary});
+      if (!prefix->other_function.empty())
+        targets.push_back({prefix->text + ":" + prefix->other_function, prefix->other_summary});
       continue;
     }
     const auto& suffix = std::get<BackendSuffix>(spelling);

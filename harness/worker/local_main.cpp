@@ -68,14 +68,17 @@ void work(const Assignment& assignment) {
   const Target& target = assignment.target;
   if (assignment.role == Assignment::Role::run && target.kind != Kind::plugin)
     return target.kind == Kind::kernel ? run_kernel(assignment) : run_schedule(assignment);
-  serve_ranks(assignment, [&](RankServer& server, int rank, Activity&) {
+  serve_ranks(assignment, [&](RankServer& server, int rank, Activity& activity) {
     if (assignment.role == Assignment::Role::describe) return server.send(description_of(target));
     if (assignment.role == Assignment::Role::prove) {
       if (const auto kernel = load_kernel(target)) return server.serve(KernelSource(*kernel));
       return server.serve(*load_schedule(target));
     }
     const auto gather = [&](std::string mine) { return server.gather(std::move(mine)); };
-    server.serve(*Plugin(target.library, target.name).connect(rank, assignment.ranks, gather));
+    auto plugin = Plugin(target.library, target.name).connect(rank, assignment.ranks, gather);
+    server.serve(*plugin);
+    const Activity::Inside inside(activity, "destroy");
+    plugin.reset();
   });
 }
 

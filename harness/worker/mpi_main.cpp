@@ -3,6 +3,7 @@
 #include "collectives/backends/mpi/session.hpp"
 #include "collectives/schedules/executor.hpp"
 #include "collectives/support/shared_library.hpp"
+#include "harness/worker/crash_handler.hpp"
 #include "harness/worker/load_schedule.hpp"
 #include "harness/worker/rank_server.hpp"
 
@@ -12,7 +13,19 @@ namespace {
 using Kind = Target::Kind;
 
 mpi::Function load_function(const Assignment& assignment) {
-  return {assignment.target.library, assignment.target.name, assignment.wide_count};
+  if (assignment.target.kind == Kind::library) return mpi::Function("MPI_Iallreduce");
+  mpi::Function function(assignment.target.library, assignment.target.name, assignment.function);
+  if (assignment.timed) function.guards_heap = false;
+  return function;
+}
+
+/// MPI_IN_PLACE is an odd address, so the elements that follow it are at odd addresses too. That
+/// tells them from those that follow a null pointer.
+void explain_address(Crash& crash) {
+  crash.heap_fault = mpi::explain_heap_fault(reinterpret_cast<const void*>(crash.address));
+  const std::size_t offset = crash.address - mpi::in_place_address();
+  if (offset == 0 || (offset % 2 == 0 && offset < mpi::bytes_in_place()))
+    crash.past_in_place = offset;
 }
 
 Description description_of(const Assignment& assignment) {
@@ -20,10 +33,14 @@ Description description_of(const Assignment& assignment) {
   if (assignment.target.is_black_box()) {
     for (const std::string& path : preloaded_libraries()) mpi::require_same_mpi(path);
   }
-  if (assignment.target.kind == Kind::library) return {mpi::library_capabilities(), library};
+  if (assignment.target.kind == Kind::library) {
+    return {assignment.target.name.empty() ? mpi::library_capabilities()
+                                           : load_function(assignment).capabilities,
+            library};
+  }
   if (assignment.target.kind == Kind::function) {
     mpi::require_same_mpi(assignment.target.library);
-    return {load_function(assignment).capabilities(), library};
+    return {load_function(assignment).capabilities, library};
   }
   const auto source = load_schedule(assignment.target);
   return {schedule_capabilities(source->algorithm(), true), library, source->extent()};
@@ -31,7 +48,9 @@ Description description_of(const Assignment& assignment) {
 
 std::unique_ptr<Communicator> connect(const Assignment& assignment, mpi::Session& session) {
   switch (assignment.target.kind) {
-    case Kind::library: return session.library();
+    case Kind::library:
+      return assignment.target.name.empty() ? session.library()
+                                            : session.function(load_function(assignment));
     case Kind::function: return session.function(load_function(assignment));
     default:
       return std::make_unique<Executor>(load_schedule(assignment.target)->algorithm(),
@@ -50,17 +69,26 @@ void work(const Assignment& assignment) {
   }
   // The server starts after MPI, so that its signal handlers replace the library's.
   RankServer* server = nullptr;
-  mpi::Session session(activity, [&](const std::string& reason, const std::string& kind) {
+  const auto give_up = [&](const std::string& reason, const std::string& kind) {
     if (server != nullptr) server->report_stop(Stop::Kind::error, reason, kind);
     std::fprintf(stderr, "lockstep-worker: a rank %s\n", reason.c_str());
     std::_Exit(3);
-  });
-  if (assignment.launched) session.try_all_links();
+  };
+  mpi::Session session(activity, give_up, assignment.nodes,
+                       mpi::has_progress_threads(assignment.target.library));
+  explain_addresses_with(explain_address);
+  if (assignment.launched || assignment.launches_nodes()) session.try_all_links();
+  if (assignment.launches_nodes()) mpi::require_launched_nodes();
   server = &RankServer::start(assignment, session.rank(), session.world(), activity);
   server->run_reporting_errors([&] {
     const std::unique_ptr<Transport> link = assignment.timed ? session.transport() : nullptr;
-    const std::unique_ptr<Communicator> target = connect(assignment, session);
-    server->serve(RankResources{.target = [&]() -> Communicator& { return *target; },
+    // It is made during the first request, so that the watchdog covers an initialiser.
+    std::unique_ptr<Communicator> target;
+    const auto connected = [&]() -> Communicator& {
+      if (!target) target = connect(assignment, session);
+      return *target;
+    };
+    server->serve(RankResources{.target = connected,
                                 .link = [&] { return link.get(); },
                                 .bare_all_reduce = mpi::time_bare_all_reduce});
   });

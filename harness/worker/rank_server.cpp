@@ -13,6 +13,7 @@
 #include "harness/control/cores.hpp"
 #include "harness/targets/launchers.hpp"
 #include "harness/worker/crash_handler.hpp"
+#include "harness/worker/preload.hpp"
 #include "properties/selftest/trainer_faults.hpp"
 
 namespace lockstep {
@@ -57,7 +58,10 @@ int worker_main(void (*work)(const Assignment&)) {
   ::prctl(PR_SET_TIMERSLACK, 1000);
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   try {
-    work(read_assignment());
+    const Assignment assignment = read_assignment();
+    preload_for(assignment.target);
+    work(assignment);
+    expect_exit();
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "lockstep-worker: %s\n", error.what());
@@ -137,7 +141,10 @@ void RankServer::run_reporting_errors(const std::function<void()>& work) {
 
 void RankServer::serve_requests(const std::function<Observation(const Message&)>& carry_out) {
   while (const auto request = channel_.receive()) {
-    if (std::holds_alternative<Quit>(*request)) return;
+    if (const auto* quit = std::get_if<Quit>(&*request)) {
+      busy_ = quit->watched;
+      return;
+    }
     ++requests_;
     busy_ = true;
     Observation seen = carry_out(*request);
@@ -207,7 +214,7 @@ void RankServer::report_stop(Stop stop) {
   wait_to_be_killed();
 }
 
-void RankServer::report_crash(Crash crash) {
+void RankServer::report_crash(Crash& crash) {
   crash.moment = observer_.moment();
   if (const auto hit = observer_.locate(reinterpret_cast<const void*>(crash.address))) {
     crash.in_guard = true;

@@ -49,7 +49,7 @@ class RankServer {
   /// The stop's rank and moment are filled in here.
   [[noreturn]] void report_stop(Stop stop);
   /// Does the same for a fatal signal. It is safe to call from a signal handler.
-  [[noreturn]] void report_crash(Crash crash);
+  [[noreturn]] void report_crash(Crash& crash);
 
   Observer& observer() { return observer_; }
   bool busy() const { return busy_; }

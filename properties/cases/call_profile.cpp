@@ -30,6 +30,10 @@ bool holds(Condition condition, const Case& tried, const Call& call) {
     case Condition::cuda_graph: return tried.has_graph();
     case Condition::strided_view: return layout.stride > 1;
     case Condition::several_buckets: return layout.buckets > 1;
+    case Condition::several_in_flight: return layout.in_flight > 1;
+    case Condition::pretended_nodes: return !tried.nodes.empty();
+    case Condition::shutdown: return tried.shuts_down;
+    case Condition::mpi_only: return call.is_mpi_only();
   }
   return false;
 }
@@ -41,13 +45,15 @@ const Spellings& spellings(Condition) {
       "condition",
       {"in-place", "inexact-inputs", "special-inputs", "uneven-count", "other-communicator",
        "offset-buffers", "end-of-page", "read-only-input", "strict-mpi", "several-calls",
-       "cuda-graph", "strided-view", "several-buckets"}};
+       "cuda-graph", "strided-view", "several-buckets", "several-in-flight", "pretended-nodes",
+       "shutdown", "mpi-only"}};
   return known;
 }
 
 CallProfile::CallProfile(const Case& tried, const Call& call)
-    : training(tried.training.has_value()), world(tried.ranks) {
+    : training(tried.training.has_value()), world(tried.ranks), nodes(tried.nodes) {
   if (training) {
+    conditions = nodes.empty() ? 0 : bit_of(Condition::pretended_nodes);
     type = {tried.training->job.dtype};
     return;
   }
@@ -57,7 +63,7 @@ CallProfile::CallProfile(const Case& tried, const Call& call)
   count = call.count;
   static const std::vector<Condition> all = every<Condition>();
   for (const Condition condition : all) {
-    if (holds(condition, tried, call)) conditions |= 1U << static_cast<int>(condition);
+    if (holds(condition, tried, call)) conditions |= bit_of(condition);
   }
 }
 

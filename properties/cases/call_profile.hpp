@@ -22,8 +22,14 @@ enum class Condition : std::uint8_t {
   several_calls,
   cuda_graph,
   strided_view,
-  several_buckets
+  several_buckets,
+  several_in_flight,
+  pretended_nodes,
+  shutdown,
+  mpi_only
 };
+
+constexpr unsigned bit_of(Condition condition) { return 1U << static_cast<int>(condition); }
 const Spellings& spellings(Condition);
 
 /// The features of one call that a fault is likely to depend on, apart from values and timing.
@@ -34,13 +40,11 @@ struct CallProfile {
   /// Returns a profile for each call of the case, or a single one for a training run.
   static std::vector<CallProfile> all_of(const Case& tried);
 
-  bool has(Condition condition) const {
-    return (conditions >> static_cast<int>(condition) & 1) != 0;
-  }
+  bool has(Condition condition) const { return (conditions & bit_of(condition)) != 0; }
   std::size_t bytes() const { return count * size_of(type.dtype); }
   auto operator<=>(const CallProfile&) const = default;
 
-  /// A training run has only a world and a type, since its calls are of many kinds.
+  /// A training run has only a world, its nodes and a type, since its calls are of many kinds.
   bool training = false;
   int world = 1;
   Collective collective = Collective::all_reduce;
@@ -48,6 +52,7 @@ struct CallProfile {
   Op op = Op::sum;
   std::size_t count = 0;
   unsigned conditions = 0;  ///< It has one bit for each `Condition`.
+  Nodes nodes{};
 };
 
 /// Returns text such as "all_reduce f32 sum, 3 ranks, 7 elements, in-place".

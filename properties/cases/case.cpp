@@ -67,6 +67,7 @@ const Spellings& spellings(Edge) {
 }
 
 Family Call::suitable_family() const {
+  if (is_mpi_only()) return Family::exact;
   if (!is_lossy()) {
     const bool suits =
         family == Family::rounding ? is_float(type.dtype) : family <= Family::special;
@@ -120,12 +121,14 @@ Case with_other_machine_seeds(Case tried, std::uint64_t salt) {
 }
 
 bool make_valid(Case& tried) {
+  if (!tried.nodes.empty() && tried.nodes.ranks() != tried.ranks) return false;
   for (Call& call : tried.calls) {
     call.root = is_rooted(call.collective) ? call.root % tried.ranks : 0;
     call.late_rank = call.late_microseconds > 0 ? std::min(call.late_rank, tried.ranks - 1) : 0;
     if (call.in_place) call.layout.input_offset = 0;
     if (call.in_place) call.layout.read_only_input = false;
     call.layout.buckets = std::min(call.layout.buckets, std::max<std::size_t>(call.count, 1));
+    call.layout.in_flight = std::min(call.layout.in_flight, std::max<std::size_t>(call.count, 1));
     call.family = call.suitable_family();
     if (!call.is_lossy()) call.exponent.reset();
     if (call.repeat == 1) call.graph = false;
@@ -180,6 +183,7 @@ std::string describe(const Call& call, int ranks) {
   if (layout.read_only_input) parts.emplace_back("read-only input");
   if (layout.stride > 1) parts.push_back(fmt::format("a view with stride {}", layout.stride));
   if (layout.buckets > 1) parts.push_back("in " + counted(layout.buckets, "bucket"));
+  if (layout.in_flight > 1) parts.push_back(fmt::format("as {} calls in flight", layout.in_flight));
   if (call.late_microseconds > 0) {
     parts.push_back(fmt::format("rank {} late by {} us", call.late_rank, call.late_microseconds));
   }
@@ -189,15 +193,19 @@ std::string describe(const Call& call, int ranks) {
 }
 
 std::vector<std::string> describe(const Case& tried) {
-  if (tried.training) return {describe(*tried.training, tried.ranks)};
   constexpr std::size_t max_call_lines = 6;
   std::vector<std::string> lines;
+  if (tried.training) lines.push_back(describe(*tried.training, tried.ranks));
   const std::size_t hidden = tried.calls.size() - std::min(tried.calls.size(), max_call_lines);
   if (hidden > 0) lines.push_back(fmt::format("after {}:", counted(hidden, "earlier call")));
   for (std::size_t i = hidden; i < tried.calls.size(); ++i) {
     lines.push_back((tried.calls.size() > 1 ? fmt::format("call {}: ", i + 1) : "") +
                     describe(tried.calls[i], tried.ranks));
   }
+  if (tried.shuts_down) lines.emplace_back("and then the ranks shut down");
+  if (!tried.nodes.empty())
+    lines.push_back(
+        fmt::format("on {} (--nodes {})", describe(tried.nodes), spelling_of(tried.nodes)));
   if (tried.strict) {
     lines.emplace_back(
         "under strict MPI: no send is buffered, and a receive lands only when completed");

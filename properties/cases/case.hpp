@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "collectives/core/capabilities.hpp"
+#include "collectives/core/nodes.hpp"
 #include "simulator/values/conditions.hpp"
 #include "trainers/job/settings.hpp"
 #include "trainers/model/synthetic.hpp"
@@ -53,6 +54,9 @@ struct Layout {
   std::size_t stride = 1;
   /// A gradient hook gets the elements in this many buckets, which are under way at the same time.
   std::size_t buckets = 1;
+  /// A non-blocking MPI function gets the elements in this many calls, which are all in flight at
+  /// once.
+  std::size_t in_flight = 1;
 
   auto operator<=>(const Layout&) const = default;
 };
@@ -90,6 +94,8 @@ struct Call {
   int rotation = 0;
 
   bool is_lossy() const { return lossy && lossy->covers(collective, type.dtype, op); }
+  /// Whether its operator, and perhaps its type, is one that only MPI has.
+  bool is_mpi_only() const { return !is_arithmetic(effective_op(collective, op)); }
   /// Returns `family`, or its nearest match if it does not suit the call's type or compression.
   Family suitable_family() const;
   /// The size of the larger buffer, in bytes.
@@ -115,6 +121,8 @@ struct Case {
   bool delays = false;
   bool monitored = false;  ///< Traffic comes from the MPI library's own monitoring.
   std::optional<TrainingCase> training{};
+  Nodes nodes{};
+  bool shuts_down = false;  ///< After the last call, the target and MPI are shut down.
 
   std::size_t executions() const;
   /// The size of the largest buffer of any call, in bytes.

@@ -17,14 +17,16 @@ void CaseBuilder::turn_to(Collective collective) {
 
 Call CaseBuilder::call(Collective collective, const Reduction& reduction, std::size_t count,
                        bool in_place, Family family) {
+  const bool has_only_exact_inputs =
+      !is_arithmetic(reduction.second) ||
+      (family == Family::rounding && !is_float(reduction.first.dtype));
   return {.collective = collective,
           .type = reduction.first,
           .op = reduction.second,
           .count = count,
           .in_place = in_place,
           .root = is_rooted(collective) ? random_.between(0, supported_.world() - 1) : 0,
-          .family = family == Family::rounding && !is_float(reduction.first.dtype) ? Family::exact
-                                                                                   : family,
+          .family = has_only_exact_inputs ? Family::exact : family,
           .seed = random_.up_to(UINT32_MAX),
           .layout = {.edge = random_.one_in(2) ? Edge::back : Edge::front}};
 }

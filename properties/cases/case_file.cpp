@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "collectives/core/mpi_reductions.hpp"
 #include "collectives/prover/prover.hpp"
 #include "properties/cases/lossy_cases.hpp"
 #include "trainers/files/job_file.hpp"
@@ -41,6 +42,19 @@ std::optional<Lossy> lossy_from_json(const JsonField& field) {
   return lossy;
 }
 
+Nodes nodes_from_json(const JsonField& field, int ranks) {
+  const std::string text = field.text();
+  Nodes nodes;
+  try {
+    nodes = parse_nodes(text);
+  } catch (const UsageError& error) {
+    field.fail(error.what());
+  }
+  if (nodes.ranks() != ranks)
+    field.fail("must hold all of the case's " + counted(static_cast<std::size_t>(ranks), "rank"));
+  return nodes;
+}
+
 Json call_to_json(const Call& call) {
   Json json{{"collective", name_of(call.collective)}, {"dtype", name_of(call.type.dtype)}};
   if (!call.type.name.empty()) json["type_name"] = call.type.name;
@@ -61,6 +75,7 @@ Json call_to_json(const Call& call) {
   unless_zero("read_only_input", call.layout.read_only_input);
   if (call.layout.stride > 1) json["stride"] = call.layout.stride;
   if (call.layout.buckets > 1) json["buckets"] = call.layout.buckets;
+  if (call.layout.in_flight > 1) json["in_flight"] = call.layout.in_flight;
   if (call.repeat > 1) json["repeat"] = call.repeat;
   unless_zero("late_rank", call.late_rank);
   unless_zero("late_microseconds", call.late_microseconds);
@@ -81,7 +96,7 @@ Call call_from_json(const JsonField& field, int ranks) {
                     "repeat",       "late_rank",     "late_microseconds",
                     "graph",        "machine_seed",  "dropped_assumption",
                     "lossy",        "roundings",     "exponent",
-                    "stride",       "buckets"});
+                    "stride",       "buckets",       "in_flight"});
   Call call{.type = {field["dtype"].choice<DType>()},
             .count = field["count"].whole(0, max_call_bytes)};
   Layout& layout = call.layout;
@@ -103,6 +118,13 @@ Call call_from_json(const JsonField& field, int ranks) {
   if (const auto f = field.find("stride")) layout.stride = f->whole(1, max_stride);
   if (const auto f = field.find("buckets"))
     layout.buckets = f->whole(1, std::clamp<std::size_t>(call.count, 1, max_buckets));
+  if (const auto f = field.find("in_flight"))
+    layout.in_flight = f->whole(1, std::clamp<std::size_t>(call.count, 1, max_buckets));
+  const bool is_mpi_only = call.is_mpi_only() || find_mpi_type(call.type) != nullptr;
+  if (is_mpi_only &&
+      (call.collective != Collective::all_reduce || !is_mpi_reduction(call.type, call.op)))
+    field.fail(fmt::format("there is no {} of {} with {}", name_of(call.collective),
+                           describe(call.type), name_of(call.op)));
   if (layout.stride > 1 && (!call.in_place || larger_buffer_chunks(call.collective, 2) > 1))
     field["stride"].fail("is only for an all-reduce or a broadcast in place");
   if (const auto f = field.find("repeat")) call.repeat = f->whole(1, max_case_executions);
@@ -192,6 +214,8 @@ Json case_to_json(const Case& tried) {
   if (tried.strict) json["strict"] = true;
   if (tried.delays) json["delays"] = true;
   if (tried.monitored) json["monitored"] = true;
+  if (!tried.nodes.empty()) json["nodes"] = spelling_of(tried.nodes);
+  if (tried.shuts_down) json["shuts_down"] = true;
   if (tried.training) {
     // Tools that read only `calls` are shown the gradients, as one reduction.
     const SyntheticJob& job = tried.training->job;
@@ -222,11 +246,14 @@ void require_runnable(const Case& tried) {
 }
 
 Case case_from_json(const JsonField& field) {
-  field.allow_only({"ranks", "calls", "strict", "delays", "monitored", "training"});
+  field.allow_only(
+      {"ranks", "calls", "strict", "delays", "monitored", "training", "nodes", "shuts_down"});
   Case tried{.ranks = field["ranks"].integer(1, max_world)};
   if (const auto f = field.find("strict")) tried.strict = f->boolean();
   if (const auto f = field.find("delays")) tried.delays = f->boolean();
   if (const auto f = field.find("monitored")) tried.monitored = f->boolean();
+  if (const auto f = field.find("nodes")) tried.nodes = nodes_from_json(*f, tried.ranks);
+  if (const auto f = field.find("shuts_down")) tried.shuts_down = f->boolean();
   if (const auto training = field.find("training")) {
     tried.training = training_from_json(*training, tried.ranks);
     return tried;

@@ -59,13 +59,15 @@ std::size_t count_step(const Call& call, const CallLimits& limits) {
   // chunks of an aligned length keep every rank's buffers aligned.
   const bool needs_aligned_chunks =
       has_chunks(call) && (call.in_place || call.group == Group::halves);
-  return std::lcm(limits.count_step(dtype),
-                  needs_aligned_chunks ? limits.alignment_step(dtype) : 1);
+  // Each of several calls in flight must keep to the limits by itself.
+  const std::size_t parts = limits == CallLimits{} ? 1 : call.layout.in_flight;
+  return parts * std::lcm(limits.count_step(dtype),
+                          needs_aligned_chunks || parts > 1 ? limits.alignment_step(dtype) : 1);
 }
 
 std::size_t fitted_count(const Call& call, const Capabilities& capabilities) {
   const std::size_t step = count_step(call, capabilities.limits);
-  const std::size_t least = capabilities.limits.min_count;
+  const std::size_t least = capabilities.limits.min_count * call.layout.in_flight;
   const std::size_t above = (std::max(call.count, least) + step - 1) / step * step;
   const bool overshoots = above > capabilities.max_count && call.count <= capabilities.max_count;
   return overshoots && above > step && above - step >= least ? above - step : above;
@@ -84,6 +86,8 @@ void fit_to_limits(Case& tried, const Capabilities& capabilities) {
 bool is_within_limits(const Case& tried, const Capabilities& capabilities) {
   for (const Call& call : tried.calls) {
     if (call.layout.stride > 1 && (!capabilities.strided_views || has_chunks(call))) return false;
+    if (call.layout.in_flight > 1 && (!capabilities.mpi_interface || has_chunks(call)))
+      return false;
     if (call.layout.buckets > 1 && !capabilities.gradient_hook) return false;
   }
   if (capabilities.limits == CallLimits{}) return true;

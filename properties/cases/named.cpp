@@ -1,15 +1,19 @@
 #include "properties/cases/named.hpp"
+#include "collectives/core/mpi_reductions.hpp"
 
 namespace lockstep {
 
 void JudgedCalls::add(const Call& call, int world) {
-  if (call.moves_data(world) || (world == 1 && call.count > 0))
-    kinds_.insert({call.collective, world, call.type.dtype, call.op, call.is_lossy()});
+  if (!call.moves_data(world) && (world > 1 || call.count == 0)) return;
+  const NamedType type =
+      find_mpi_type(call.type) != nullptr ? call.type : NamedType{call.type.dtype};
+  kinds_.insert({call.collective, world, type, call.op, call.is_lossy()});
 }
 
 std::vector<std::string> JudgedCalls::missing(const NamedByUser& named) const {
   std::set<int> worlds;
   std::set<DType> dtypes;
+  std::set<NamedType> types;
   std::set<Op> ops;
   std::set<Collective> collectives;
   bool lossy = false;
@@ -20,7 +24,8 @@ std::vector<std::string> JudgedCalls::missing(const NamedByUser& named) const {
     // operator, unless the user asked for just one rank.
     if (kind.world == 1 && named.worlds != std::vector{1}) continue;
     collectives.insert(kind.collective);
-    dtypes.insert(kind.dtype);
+    types.insert(kind.type);
+    if (const std::optional<DType> dtype = value_type_of(kind.type)) dtypes.insert(*dtype);
     if (reduces(kind.collective)) ops.insert(kind.op);
     lossy = lossy || kind.lossy;
   }
@@ -35,6 +40,9 @@ std::vector<std::string> JudgedCalls::missing(const NamedByUser& named) const {
   add_missing(named.worlds, worlds,
               [](int world) { return counted(static_cast<std::size_t>(world), "rank"); });
   add_missing(named.dtypes, dtypes, [](DType dtype) { return "type " + name_of(dtype); });
+  add_missing(named.mpi_types, types, [](const NamedType& type) {
+    return std::string("type ") + find_mpi_type(type)->word;
+  });
   add_missing(named.ops, ops, [](Op op) { return "operator " + name_of(op); });
   if (named.lossy && !lossy) words.emplace_back("a call that --lossy covers");
   return words;

@@ -17,6 +17,7 @@ struct NamedByUser {
   /// of one of them.
   std::vector<Collective> collectives{};
   bool lossy = false;  ///< The user or the target has declared compression.
+  std::vector<NamedType> mpi_types{};
 };
 
 /// Records the kinds of call that have been judged. Calls that move no data do not count.
@@ -32,7 +33,7 @@ class JudgedCalls {
   struct Kind {
     Collective collective;
     int world;
-    DType dtype;
+    NamedType type;
     Op op;
     bool lossy;
 

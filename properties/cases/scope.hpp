@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collectives/core/mpi_reductions.hpp"
 #include "properties/cases/call_profile.hpp"
 #include "properties/cases/named.hpp"
 
@@ -22,6 +23,27 @@ struct Scope {
   std::string traffic_limit{};
   /// A case for each of these runs first, and runs even if the time limit has passed.
   NamedByUser named{};
+  std::vector<NamedType> mpi_types = every_mpi_type();
+  /// Whether a target on MPI also gets a light pass in a few larger worlds.
+  bool far_worlds = false;
+  /// If this is not empty, the check runs in these layouts and in no other way.
+  std::vector<Nodes> nodes{};
+  bool pretends_nodes =
+      true;  ///< A target that asks for its node also gets layouts of the check's choice.
+  bool whole_sweep = false;  ///< Even a target in Python gets all of the sweep.
+  /// If the check has no other limit and would take longer than this, it runs a sample.
+  std::optional<double> seconds_before_sampling{};
+
+  /// Whether a failure of this call is only a warning. That is so for what only MPI has, unless the
+  /// user has named it.
+  bool only_warns(const NamedType& type, Op op) const {
+    return !is_arithmetic(op) && !contains(named.ops, op) && !contains(named.mpi_types, type);
+  }
+  bool only_warns(const CallProfile& call) const { return only_warns(call.type, call.op); }
+  /// Whether the check has chosen this call's world or nodes itself, beyond the worlds above.
+  bool is_in_light_pass(const CallProfile& call) const {
+    return !contains(worlds, call.world) || (nodes.empty() && !call.nodes.empty());
+  }
 };
 
 using Reduction = std::pair<NamedType, Op>;
@@ -30,6 +52,9 @@ using Reduction = std::pair<NamedType, Op>;
 class SupportedCases {
  public:
   SupportedCases(const Scope& scope, const Capabilities& capabilities, int world);
+
+  /// Returns a copy for another world, in which the target is taken to support the same.
+  SupportedCases in_world(int world) const;
 
   /// Records that the target does not support the call's collective, type and operator.
   void decline(const Call& call);
@@ -43,6 +68,9 @@ class SupportedCases {
   const std::vector<Reduction>& choices(Collective collective) const {
     return choices_.at(collective);
   }
+  /// Returns the supported pairs of an all-reduce whose failures are only warnings. They are not
+  /// among `choices`.
+  const std::vector<Reduction>& lenient_choices() const { return lenient_choices_; }
   std::vector<NamedType> types() const;
   /// Returns the collectives in the scope that have at least one choice.
   const std::vector<Collective>& collectives() const { return collectives_; }
@@ -57,9 +85,11 @@ class SupportedCases {
   int world_;
   std::vector<Collective> collectives_;
   std::map<Collective, std::vector<Reduction>> choices_;
+  std::vector<Reduction> lenient_choices_;
 };
 
-/// Returns the scope's types, simplest first, each under all of the target's names for it.
+/// Returns the scope's types, simplest first, each under all of the target's names for it. Those
+/// that only MPI has come last.
 std::vector<NamedType> types_in(const Scope& scope, const Capabilities& capabilities);
 
 }  // namespace lockstep

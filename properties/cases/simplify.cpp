@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "properties/cases/limits.hpp"
+#include "properties/cases/passes.hpp"
 
 namespace lockstep {
 namespace {
@@ -72,6 +73,7 @@ class Simplifier {
       c.delays = false;
       std::for_each(c.calls.begin(), c.calls.end(), make_plain);
     });
+    change([](Case& c) { c.shuts_down = false; });
     change([](Case& c) { c.strict = false; });
     change([](Case& c) { c.delays = false; });
     change_calls([](Call& call) { call.graph = false; });
@@ -84,10 +86,13 @@ class Simplifier {
     change_calls([](Call& call) { call.layout.read_only_input = false; });
     change_calls([](Call& call) {
       call.layout = {.stride = std::min<std::size_t>(call.layout.stride, 2),
-                     .buckets = std::min<std::size_t>(call.layout.buckets, 2)};
+                     .buckets = std::min<std::size_t>(call.layout.buckets, 2),
+                     .in_flight = std::min<std::size_t>(call.layout.in_flight, 2)};
     });
     change_calls([](Call& call) {
-      call.layout = {.stride = call.layout.stride, .buckets = call.layout.buckets};
+      call.layout = {.stride = call.layout.stride,
+                     .buckets = call.layout.buckets,
+                     .in_flight = call.layout.in_flight};
     });
     change_calls([](Call& call) { call.in_place = false; });
     change_calls([](Call& call) { call.root = 0; });
@@ -105,6 +110,14 @@ class Simplifier {
     change_calls([&](Call& call) {
       const std::vector<Reduction>& choices = supported_.choices(call.collective);
       if (!choices.empty()) call.op = choices[0].second;
+    });
+    // Most of MPI's own types have no ordinary operator, so both must go at once.
+    change_calls([&](Call& call) {
+      const std::vector<Reduction>& choices = supported_.choices(call.collective);
+      if (call.is_mpi_only() && !choices.empty()) std::tie(call.type, call.op) = choices[0];
+    });
+    change_calls([](Call& call) {
+      if (call.op == Op::user_noncommutative) call.op = Op::user_commutative;
     });
 
     // Try the simplest type of all, then the simplest of the same kind, of the same width, and of
@@ -136,14 +149,42 @@ class Simplifier {
   }
 
   void ranks() {
-    for (const int world : supported_.scope().worlds) {
-      if (world >= case_.ranks) break;
-      change([&](Case& c) { c.ranks = world; });
+    const Scope& scope = supported_.scope();
+    const auto move_to = [&](int world, const Nodes& nodes, bool onto_world = false) {
       // A count that the smaller world happens to divide may hide the fault.
-      change([&](Case& c) {
-        c.ranks = world;
-        for (Call& call : c.calls) ++call.count;
-      });
+      for (const bool adds_one : {false, true}) {
+        if (adds_one && world == case_.ranks) continue;
+        change([&](Case& c) {
+          c.ranks = world;
+          c.nodes = nodes;
+          for (Call& call : c.calls) {
+            call.count += adds_one ? 1 : 0;
+            if (onto_world) call.group = Group::world;
+          }
+        });
+      }
+    };
+    for (const Nodes& named : scope.nodes) {
+      if (named.ranks() < case_.ranks) move_to(named.ranks(), named);
+    }
+    if (!scope.nodes.empty()) return;
+    // If the fault needs nodes, it takes only one launch to see that.
+    move_to(case_.ranks, {});
+    std::vector<int> worlds = shrinkable_worlds(scope, supported_.capabilities());
+    std::erase_if(worlds, [&](int world) { return world > case_.ranks; });
+    // Another communicator lies over the nodes in another way, which may be all that the fault
+    // needs.
+    const auto is_on_world = [](const Call& call) { return call.group == Group::world; };
+    if (!case_.nodes.empty() && !std::ranges::all_of(case_.calls, is_on_world)) {
+      for (const int world : worlds) {
+        for (const Nodes& nodes : layouts_of(world)) move_to(world, nodes, true);
+      }
+    }
+    for (const int world : worlds) {
+      for (const Nodes& nodes : case_.nodes.empty() ? std::vector(1, Nodes{}) : layouts_of(world)) {
+        if (nodes == case_.nodes && world == case_.ranks) break;
+        move_to(world, nodes);
+      }
     }
   }
 
@@ -232,7 +273,8 @@ class Simplifier {
     if (!make_valid(changed)) return;
     fit_to_limits(changed, supported_.capabilities());
     if (changed == case_ || contains(found_, changed)) return;
-    const SupportedCases smaller(supported_.scope(), supported_.capabilities(), changed.ranks);
+    if (!supported_.capabilities().has_world(changed.ranks) && !changed.training) return;
+    const SupportedCases smaller = supported_.in_world(changed.ranks);
     const auto offered = [&](const Call& call) {
       return supported_.offers(call) && smaller.offers(call);
     };

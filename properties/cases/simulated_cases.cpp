@@ -129,6 +129,12 @@ Case SimulatedCases::rung(std::size_t bytes) {
   return batch({call});
 }
 
+Case SimulatedCases::of_counts(const std::vector<std::size_t>& counts) {
+  std::vector<Call> calls;
+  for (const std::size_t count : counts) calls.emplace_back(plain_call(0)).count = count;
+  return batch(std::move(calls));
+}
+
 Case SimulatedCases::long_run() {
   Call call = plain_call(36);
   call.repeat = calls_in_a_long_run;

@@ -21,6 +21,8 @@ class SimulatedCases {
   Case of_reduction(Collective collective, const Reduction& reduction);
   /// One call that is a little larger than `bytes`, so that its count divides by nothing.
   Case rung(std::size_t bytes);
+  /// One call of the simplest type for each count, in a row.
+  Case of_counts(const std::vector<std::size_t>& counts);
   /// Enough short calls in a row to overflow a counter of 8 bits.
   Case long_run();
   /// Calls at and around `bytes`, with a smaller one between them.

@@ -2,13 +2,17 @@
 
 namespace lockstep {
 
+std::set<std::string> SizeLadder::kernels_of(const std::vector<sim::LaunchShape>& launches) {
+  std::set<std::string> kernels;
+  for (const sim::LaunchShape& launch : launches) kernels.insert(launch.kernel);
+  return kernels;
+}
+
 void SizeLadder::add(std::size_t bytes, double work,
                      const std::vector<sim::LaunchShape>& launches) {
-  Rung& rung = rungs_.emplace_back(Rung{bytes, work});
-  for (const sim::LaunchShape& launch : launches) {
-    rung.kernels.insert(launch.kernel);
+  Rung& rung = rungs_.emplace_back(Rung{bytes, work, kernels_of(launches)});
+  for (const sim::LaunchShape& launch : launches)
     rung.threads = std::max(rung.threads, launch.blocks * launch.block_threads);
-  }
 }
 
 double SizeLadder::work_for(std::size_t bytes) const {
@@ -36,6 +40,10 @@ std::vector<SizeLadder::Rung> SizeLadder::kernel_changes() const {
     if (seen.insert(rung.kernels).second && seen.size() > 1) changes.push_back(rung);
   }
   return changes;
+}
+
+const SizeLadder::Rung& SizeLadder::below(const Rung& rung) const {
+  return *std::prev(std::ranges::lower_bound(rungs_, rung.bytes, {}, &Rung::bytes));
 }
 
 std::size_t SizeLadder::bytes_beyond_grid() const {

@@ -18,6 +18,8 @@ class SizeLadder {
     std::uint64_t threads = 0;  ///< In the largest launch.
   };
 
+  static std::set<std::string> kernels_of(const std::vector<sim::LaunchShape>& launches);
+
   /// Sizes must be added in ascending order.
   void add(std::size_t bytes, double work, const std::vector<sim::LaunchShape>& launches);
 
@@ -29,6 +31,8 @@ class SizeLadder {
 
   /// Lists the first size at which each set of kernels is launched, after the first set.
   std::vector<Rung> kernel_changes() const;
+  /// Returns the rung below one of those.
+  const Rung& below(const Rung& rung) const;
   /// Returns the first size at which the largest grid has more than two vectors for each thread, so
   /// that a grid-stride loop goes round again. It is 0 if no rung is so large.
   std::size_t bytes_beyond_grid() const;

@@ -27,6 +27,10 @@ class Sweeper : public CaseBuilder {
         continue;
       for (const Op op : scope.ops) {
         for (const NamedType& type : types_in(scope, supported_.capabilities())) {
+          const bool exists = is_arithmetic(op) ? find_mpi_type(type) == nullptr
+                                                : collective == Collective::all_reduce &&
+                                                      is_mpi_reduction(type, op);
+          if (!exists || scope.only_warns(type, op)) continue;
           // Each rank gets several elements, so that a first failure has enough values to diagnose.
           Call probe = call(collective, {type, op}, 3 * world_ + 8, false);
           probe.layout = {};
@@ -50,6 +54,7 @@ class Sweeper : public CaseBuilder {
       if (!thorough_) continue;
       add_late_ranks();
       add_big_sizes();
+      add_far_buffer();
       add_long_runs();
       add_traffic();
       add_large();
@@ -60,6 +65,36 @@ class Sweeper : public CaseBuilder {
         cases_.push_back({Stage::training, *std::move(training)});
       }
     }
+  }
+
+  void add_light_sweep() {
+    if (supported_.collectives().empty()) return;
+    turn_to(supported_.collectives()[0]);
+    constexpr std::size_t max_choices = 8;
+    std::span others(choices_.begin() + 1, choices_.end());
+    random_.shuffle(others);
+    choices_.resize(std::min(choices_.size(), max_choices));
+    std::ranges::stable_partition(
+        choices_, [op = simplest().second](const Reduction& r) { return r.second == op; });
+    thorough_ = false;
+    add_types();
+    // Chunks are cut by the number of ranks, of nodes, and of ranks on a node.
+    for (std::size_t count = 0; count <= 2 * world_ + 2; ++count)
+      add(Stage::sizes, call(simplest(), count, coin_flip()));
+    for (const std::size_t count :
+         {std::size_t{1}, 12 * world_, 12 * world_ + 7, std::size_t{1031}, 840 * world_}) {
+      for (const bool in_place : {false, true})
+        add_in_both_modes(Stage::sizes, call(simplest(), count, in_place));
+      add(Stage::sizes, call(simplest(), count, coin_flip(), Family::rounding));
+    }
+    add(Stage::sizes, call(next_sum(), count_for(simplest(), 300 * kib) + 1, coin_flip()));
+    add_layouts();
+    add_sequences();
+    add_communicators();
+    Call repeated = call(simplest(), world_ + 1, coin_flip());
+    repeated.repeat = 20;
+    add(Stage::sequences, {repeated}, coin_flip(), true);
+    if (contains(supported_.scope().worlds, supported_.world())) add_traffic();
   }
 
  private:
@@ -133,13 +168,16 @@ class Sweeper : public CaseBuilder {
 
   void add_sizes() {
     for (const std::size_t count : awkward_counts_within_limits()) {
-      // A codec's bound takes far longer to work out, so there each placement gets only one mode.
+      // A case takes far longer with a codec's bound, or with more ranks than most machines have
+      // cores. There each placement gets only one mode.
       const bool compresses = supported_.capabilities().lossy.has_value();
-      const bool strict_in_place = compresses && coin_flip();
+      const bool is_costly = compresses || (world_ > 4 && supported_.capabilities().strict_mode &&
+                                            supported_.scope().worlds.size() > 3);
+      const bool strict_in_place = is_costly && coin_flip();
       for (const bool in_place : {false, true}) {
         const Call sized = call(simplest(), count, in_place);
-        compresses ? add(Stage::sizes, {sized}, in_place == strict_in_place, random_.one_in(8))
-                   : add_in_both_modes(Stage::sizes, sized);
+        is_costly ? add(Stage::sizes, {sized}, in_place == strict_in_place, random_.one_in(8))
+                  : add_in_both_modes(Stage::sizes, sized);
       }
       if (!thorough_) continue;
       if (!compresses || choices_.size() > 1)
@@ -173,6 +211,21 @@ class Sweeper : public CaseBuilder {
         call(simplest(), count_for(simplest(), largest_bytes / 2) * 3 / 2 / world_ * world_,
              in_place));
     add(Stage::sizes, call(simplest(), count_for(simplest(), largest_bytes) + 1031, !in_place));
+  }
+
+  /// Two ranks have no chunk that starts beyond the middle, so the world after them is preferred.
+  void add_far_buffer() {
+    const auto& worlds = supported_.scope().worlds;
+    const auto above_two = std::ranges::upper_bound(worlds, 2);
+    if (!supported_.capabilities().mpi_interface ||
+        supported_.world() != (above_two == worlds.end() ? worlds.back() : *above_two))
+      return;
+    const std::size_t count = count_for(simplest(), far_buffer_bytes) + 1031;
+    add(Stage::sizes, {call(simplest(), count, true)}, false);
+    // If the target's messages can be seen, the search for thresholds makes such a call out of
+    // place.
+    if (!supported_.capabilities().strict_mode)
+      add(Stage::sizes, {call(simplest(), count, false)}, false);
   }
 
   void add_layouts() {
@@ -321,9 +374,10 @@ class Sweeper : public CaseBuilder {
 const Spellings& spellings(Stage) {
   static const Spellings known{
       "stage",
-      {"types", "sizes", "layouts", "sequences", "communicators", "long runs", "traffic", "large",
-       "training", "random", "graphs", "start-ups", "races", "assumptions", "compression", "range",
-       "views", "buckets"}};
+      {"types",      "sizes",       "layouts",     "sequences", "communicators", "long runs",
+       "traffic",    "large",       "training",    "random",    "graphs",        "start-ups",
+       "races",      "assumptions", "compression", "range",     "views",         "buckets",
+       "thresholds", "in flight",   "MPI only",    "leaks",     "shutdown"}};
   return known;
 }
 
@@ -336,6 +390,12 @@ std::vector<PlannedCase> probes(const SupportedCases& supported) {
 std::vector<PlannedCase> sweep(const SupportedCases& supported) {
   Sweeper sweeper(supported, 2);
   sweeper.add_sweep();
+  return sweeper.take();
+}
+
+std::vector<PlannedCase> light_sweep(const SupportedCases& supported, std::uint64_t variant) {
+  Sweeper sweeper(supported, 7 | variant << 8);
+  sweeper.add_light_sweep();
   return sweeper.take();
 }
 

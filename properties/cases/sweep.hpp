@@ -24,7 +24,12 @@ enum class Stage : std::uint8_t {
   compression,
   range,
   views,
-  buckets
+  buckets,
+  thresholds,
+  in_flight,
+  mpi_only,
+  leaks,
+  shutdown
 };
 const Spellings& spellings(Stage);
 
@@ -39,5 +44,12 @@ std::vector<PlannedCase> probes(const SupportedCases& supported);
 
 /// Returns the sweep. Small cases come first, so that a first failure needs little shrinking.
 std::vector<PlannedCase> sweep(const SupportedCases& supported);
+
+/// Returns about a hundred cases from all over the sweep, for a far world or a layout of nodes.
+/// Each value of `variant` gives other seeds and types.
+std::vector<PlannedCase> light_sweep(const SupportedCases& supported, std::uint64_t variant);
+
+/// The size of the one large buffer that a target on MPI gets by default.
+constexpr std::size_t far_buffer_bytes = 64 << 20;
 
 }  // namespace lockstep

@@ -61,7 +61,7 @@ Case plain_calls_of_training(const Case& training, const Capabilities& capabilit
   }
 
   for (Call& call : used) call = as_the_target_gets_it(call, training.ranks, capabilities);
-  Case plain{.ranks = training.ranks};
+  Case plain{.ranks = training.ranks, .nodes = training.nodes};
   std::vector families{Family::exact, Family::rounding};
   // Gradients often have whole blocks of zeros.
   if (settings.lossy) families.insert(families.end(), {Family::zeros, Family::mixed});

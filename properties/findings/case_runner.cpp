@@ -37,6 +37,7 @@ CaseRunner::CaseRunner(Runner& runner, std::string traffic_limit)
 Verdict CaseRunner::run(const Case& tried, const Trial& trial) {
   // The workers do not know the limits that the user has stated, so they are enforced here.
   if (!is_within_limits(tried, contract_.capabilities)) return {.unsupported = true};
+  if (tried.shuts_down && !runner_.watches_shutdown()) return {.unsupported = true};
   if (tried.has_graph() && !runner_.captures_graphs(tried.ranks)) return {.unsupported = true};
   Verdict verdict = tried.monitored ? run_monitored(tried, trial) : run_once(tried, trial);
   limit_error_kinds(verdict);
@@ -55,18 +56,25 @@ Verdict CaseRunner::run(const Case& tried, const Trial& trial) {
   return verdict;
 }
 
+void CaseRunner::discard() {
+  runner_.discard();
+  ranks_ = 0;
+}
+
 std::optional<Verdict> CaseRunner::probe(Case tried) {
   const Capabilities& capabilities = contract_.capabilities;
   const std::size_t max_bytes = capabilities.simulated ? 2 << 20 : 256 << 20;
   for (Call& call : tried.calls) call.count = std::min(call.count, capabilities.max_count);
+  tried.nodes = nodes_;
+  tried.shuts_down = false;
+  if (!nodes_.empty() && nodes_.ranks() != tried.ranks) return std::nullopt;
   fit_to_limits(tried, capabilities);
   if (tried.bytes() * tried.executions() * static_cast<std::size_t>(tried.ranks) > max_bytes)
     return std::nullopt;
   const Outcome outcome = runner_.run(tried, {.short_timeout = true});
   Verdict verdict = judge(tried, outcome, contract_);
   if (!verdict.needs_restart()) return verdict;
-  runner_.discard();
-  ranks_ = 0;
+  discard();
   return std::nullopt;
 }
 
@@ -75,7 +83,7 @@ std::optional<Verdict> CaseRunner::probe(Case tried) {
 void CaseRunner::limit_error_kinds(Verdict& verdict) {
   constexpr std::size_t max_kinds = 8;
   for (Symptom& symptom : verdict.symptoms) {
-    if (symptom.error_kind.empty()) continue;
+    if (symptom.error_kind.empty() || symptom.cause == Cause::resource_leak) continue;
     if (error_kinds_.size() < max_kinds) error_kinds_.insert(symptom.error_kind);
     if (!error_kinds_.contains(symptom.error_kind)) symptom.error_kind = "other";
   }
@@ -101,7 +109,7 @@ Verdict CaseRunner::run_monitored(const Case& tried, const Trial& trial) {
 Verdict CaseRunner::run_once(const Case& tried, const Trial& trial) {
   constexpr std::size_t max_history = 20'000;
   if (trial.fresh) runner_.discard();
-  const bool on_fresh_workers = trial.fresh || ranks_ != tried.ranks;
+  const bool on_fresh_workers = trial.fresh || ranks_ != tried.ranks || nodes_ != tried.nodes;
   if (on_fresh_workers) {
     history_.clear();
     ++effort_.restarts;
@@ -112,8 +120,10 @@ Verdict CaseRunner::run_once(const Case& tried, const Trial& trial) {
     history_.erase(history_.begin(), history_.end() - max_history);
   last_calls_ = tried.calls;
   ranks_ = tried.ranks;
+  nodes_ = tried.nodes;
 
-  const RunOptions options{.capture = trial.explain, .short_timeout = trial.short_timeout};
+  const RunOptions options{
+      .capture = trial.explain, .short_timeout = trial.short_timeout, .nodes = tried.nodes};
   Outcome outcome;
   Verdict verdict;
   if (tried.training) {
@@ -131,10 +141,8 @@ Verdict CaseRunner::run_once(const Case& tried, const Trial& trial) {
                       ? simulated_work_of(tried, verdict.simulation, on_fresh_workers)
                   : contract_.capabilities.slow ? slow_work_of(tried, on_fresh_workers)
                                                 : work_of(tried);
-  if (verdict.needs_restart() || tried.monitored) {
-    runner_.discard();
-    ranks_ = 0;
-  }
+  if (verdict.needs_restart() || verdict.behaviour.worn_out || tried.monitored || tried.shuts_down)
+    discard();
   return verdict;
 }
 

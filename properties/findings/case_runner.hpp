@@ -32,6 +32,9 @@ class CaseRunner {
   /// be held to a declaration that the user has not made.
   std::optional<Verdict> probe(Case tried);
 
+  /// Ends the workers, so that the next case gets fresh ones.
+  void discard();
+
   /// Gets every verdict, whatever it was run for.
   std::function<void(const Case&, const Trial&, const Verdict&)> listener;
 
@@ -49,6 +52,7 @@ class CaseRunner {
   Contract contract_;
 
   int ranks_ = 0;  ///< The number of workers that are running, or 0 if there are none.
+  Nodes nodes_;    ///< Where they are pretended to be.
   std::vector<Call> history_;
   std::vector<Call> last_calls_;
   Effort effort_;

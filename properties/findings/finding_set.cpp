@@ -1,5 +1,6 @@
 #include "properties/findings/finding_set.hpp"
 
+#include <fmt/core.h>
 #include "properties/cases/limits.hpp"
 #include "properties/findings/reproducer.hpp"
 #include "properties/findings/simulated_investigation.hpp"
@@ -37,15 +38,20 @@ bool lists_symptom(const Finding& finding, const Symptom& kind) {
 
 }  // namespace
 
-FindingSet::FindingSet(CaseRunner& runner, const KnownFaults& known,
-                       const CompletedCalls& completed)
-    : runner_(runner), known_(known), completed_(completed) {
+FindingSet::FindingSet(CaseRunner& runner, const Scope& scope, const KnownFaults& known,
+                       const CompletedCalls& completed,
+                       std::function<void(const Finding&)> on_confirmed)
+    : runner_(runner),
+      scope_(scope),
+      known_(known),
+      completed_(completed),
+      on_confirmed_(std::move(on_confirmed)) {
   runner_.listener = [this](const Case& tried, const CaseRunner::Trial& trial,
                             const Verdict& verdict) {
     for (const Symptom& symptom : verdict.symptoms) {
       const bool unsure = symptom.maybe_external || (trial.short_timeout && symptom.is_hang());
       if (!has_failed_ && symptom.is_violation() && !unsure &&
-          violations_met_.emplace(tried, symptom).second) {
+          !scope_.only_warns({tried, symptom}) && violations_met_.emplace(tried, symptom).second) {
         incidental_.push_back({tried, symptom});
       }
     }
@@ -68,7 +74,9 @@ Finding& FindingSet::file(const Failure& failure, const SupportedCases& supporte
   add_failure(entry->finding, failure.tried, failure.symptom);
   if (failure.symptom.needs_restart)
     quarantine_.record(failure.tried, failure.symptom, completed_, has_failed_);
-  if (entry->finding.failures == 1) adopt_warnings(*entry, supported);
+  if (entry->finding.failures > 1) return entry->finding;
+  if (on_confirmed_) on_confirmed_(as_reported(entry->finding));
+  if (!is_lenient(entry->finding)) adopt_warnings(*entry, supported);
   return entry->finding;
 }
 
@@ -117,17 +125,19 @@ bool FindingSet::is_present_in(Example& example, const Case& tried, const Sympto
   const std::size_t each = one_element.bytes(tried.ranks);
   const std::size_t bytes = call.bytes(tried.ranks);
   for (const std::size_t count : {call.count, (bytes + each - 1) / each, bytes / each}) {
-    const auto [cached, is_new] = example.fails_at.try_emplace({tried.ranks, group, count}, false);
-    if (is_new) cached->second = fails_when_moved(finding, tried.ranks, group, count, supported);
+    const auto [cached, is_new] =
+        example.fails_at.try_emplace({tried.ranks, tried.nodes, group, count}, false);
+    if (is_new) cached->second = fails_when_moved(finding, tried, group, count, supported);
     if (cached->second) return true;
   }
   return false;
 }
 
-bool FindingSet::fails_when_moved(const Finding& finding, int ranks, Group group, std::size_t count,
-                                  const SupportedCases& supported) {
+bool FindingSet::fails_when_moved(const Finding& finding, const Case& where, Group group,
+                                  std::size_t count, const SupportedCases& supported) {
   Case moved = finding.tried;
-  moved.ranks = ranks;
+  moved.ranks = where.ranks;
+  moved.nodes = where.nodes;
   moved.calls[0].group = group;
   moved.calls[0].count = count;
   if (!make_valid(moved)) return false;
@@ -225,7 +235,9 @@ void FindingSet::add_failure(Finding& finding, const Case& tried, const Symptom&
 void FindingSet::note_severity(const Finding& finding, const Occurrence& occurrence) {
   const bool is_known =
       known_.are_being_recorded || (known_.accepts && known_.accepts(finding, occurrence));
-  if (occurrence.severity == Severity::violation && !is_known) has_failed_ = true;
+  if (occurrence.severity == Severity::violation && !is_known &&
+      !scope_.only_warns(occurrence.where))
+    has_failed_ = true;
 }
 
 void FindingSet::file_consequence(Finding& finding, const Case& training, const Symptom& symptom) {
@@ -262,11 +274,12 @@ void FindingSet::survey(const std::map<int, SupportedCases>& supported_by_world)
   // Worlds are the outer loop, since each one takes a launch.
   for (const auto& [world, supported] : supported_by_world) {
     for (Entry& entry : entries_) {
-      survey_world(runner_, supported, entry.finding);
+      survey_world(runner_, supported, entry.finding, has_failed_);
       if (entry.finding.tried.ranks != world) continue;
       if (known_.are_being_recorded) survey_inputs(runner_, entry.finding);
       // While a violation is accepted as known, the verdict depends on whether it has spread.
-      const bool decides_verdict = !has_failed_ && entry.finding.symptom.is_violation();
+      const bool decides_verdict =
+          !has_failed_ && entry.finding.symptom.is_violation() && !is_lenient(entry.finding);
       if (known_.are_being_recorded || decides_verdict)
         survey_arguments(runner_, supported, entry.finding, find_owner);
     }
@@ -281,8 +294,38 @@ bool FindingSet::explains_hang(const Case& tried, const Symptom& hang,
 
 bool FindingSet::has_finding(Severity at_least) const {
   return std::any_of(entries_.begin(), entries_.end(), [&](const Entry& entry) {
-    return at_least == Severity::warning || entry.finding.symptom.is_violation();
+    return at_least == Severity::warning ||
+           (entry.finding.symptom.is_violation() && !is_lenient(entry.finding));
   });
+}
+
+/// Such a finding is investigated as the violation that it is, and softened only when it is shown.
+bool FindingSet::is_lenient(const Finding& finding) const {
+  const auto is_excused = [&](const Occurrence& seen) {
+    return seen.severity == Severity::warning || scope_.only_warns(seen.where);
+  };
+  return finding.symptom.is_violation() && scope_.only_warns({finding.tried, finding.symptom}) &&
+         std::ranges::all_of(finding.occurrences, is_excused);
+}
+
+std::size_t FindingSet::lenient_findings() const {
+  return static_cast<std::size_t>(std::ranges::count_if(
+      entries_, [&](const Entry& entry) { return is_lenient(entry.finding); }));
+}
+
+Finding FindingSet::as_reported(Finding finding) const {
+  if (is_lenient(finding)) {
+    finding.symptom.severity = Severity::warning;
+    make_warnings(finding.other_symptoms);
+    finding.symptom.notes.push_back(
+        fmt::format("this breaks MPI's standard, and is a violation if you name --op {}",
+                    name_of(call_at(finding.tried, finding.symptom).op)));
+  }
+  for (Occurrence seen : std::exchange(finding.occurrences, {})) {
+    if (scope_.only_warns(seen.where)) seen.severity = Severity::warning;
+    finding.occurrences.insert(std::move(seen));
+  }
+  return finding;
 }
 
 bool FindingSet::has_limited_range() const {
@@ -293,7 +336,7 @@ bool FindingSet::has_limited_range() const {
 std::vector<Finding> FindingSet::findings() const {
   std::vector<Finding> all;
   all.reserve(entries_.size());
-  for (const Entry& entry : entries_) all.push_back(entry.finding);
+  for (const Entry& entry : entries_) all.push_back(as_reported(entry.finding));
   // A target that is wrong on ordinary values is wrong on small and large ones too, and saying that
   // its scale is to blame would be false.
   if (std::ranges::any_of(all, [](const Finding& one) { return one.symptom.is_wrong_value(); }))

@@ -14,8 +14,9 @@ namespace lockstep {
 /// world and size. Any other failure is shrunk, and `same_fault` then decides on the shrunk case.
 class FindingSet {
  public:
-  /// All three must outlive it.
-  FindingSet(CaseRunner& runner, const KnownFaults& known, const CompletedCalls& completed);
+  /// The first four must outlive it. `on_confirmed` gets each new finding once it has been shrunk.
+  FindingSet(CaseRunner& runner, const Scope& scope, const KnownFaults& known,
+             const CompletedCalls& completed, std::function<void(const Finding&)> on_confirmed);
   FindingSet(const FindingSet&) = delete;
   FindingSet& operator=(const FindingSet&) = delete;
   ~FindingSet() { runner_.listener = {}; }
@@ -35,6 +36,8 @@ class FindingSet {
   /// after that, so the check may take short cuts.
   bool has_failed() const { return has_failed_; }
   bool has_finding(Severity at_least) const;
+  /// Returns the number of findings that are warnings only because their operator was not named.
+  std::size_t lenient_findings() const;
   /// Whether the target has been found to fail on very small or very large values.
   bool has_limited_range() const;
   /// Whether this hang belongs to a finding whose own hang has been waited out in full.
@@ -50,8 +53,8 @@ class FindingSet {
     /// A failure of this very fault was once turned away because the example passed at its size.
     /// The fault needs rare values or timing, so such a pass shows nothing.
     bool passes_by_luck = false;
-    /// Whether the example fails, by world, communicator and count.
-    std::map<std::tuple<int, Group, std::size_t>, bool> fails_at{};
+    /// Whether the example fails, by world, nodes, communicator and count.
+    std::map<std::tuple<int, Nodes, Group, std::size_t>, bool> fails_at{};
   };
 
   struct Entry {
@@ -64,7 +67,7 @@ class FindingSet {
                   const SupportedCases& supported);
   bool is_present_in(Example& example, const Case& tried, const Symptom& symptom,
                      const SupportedCases& supported);
-  bool fails_when_moved(const Finding& finding, int ranks, Group group, std::size_t count,
+  bool fails_when_moved(const Finding& finding, const Case& where, Group group, std::size_t count,
                         const SupportedCases& supported);
   Entry* find_entry_of_earlier_call(const Failure& failure, const SupportedCases& supported);
   Entry& shrink_and_merge(const Failure& failure, const SupportedCases& supported);
@@ -73,9 +76,14 @@ class FindingSet {
   void note_severity(const Finding& finding, const Occurrence& occurrence);
   bool is_accounted_for(const Failure& failure) const;
 
+  bool is_lenient(const Finding& finding) const;
+  Finding as_reported(Finding finding) const;
+
   CaseRunner& runner_;
+  const Scope& scope_;
   const KnownFaults& known_;
   const CompletedCalls& completed_;
+  std::function<void(const Finding&)> on_confirmed_;
   std::list<Entry> entries_;
   Quarantine quarantine_;
   bool has_failed_ = false;

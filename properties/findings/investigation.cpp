@@ -115,7 +115,7 @@ class Investigation {
 
   void try_nearby_counts() {
     if (finding_.tried.executions() != 1 || finding_.intermittent() || finding_.tried.monitored ||
-        finding_.tried.is_large())
+        finding_.tried.is_large() || finding_.tried.shuts_down)
       return;
     const std::size_t restarts_before = runner_.effort().restarts;
     const std::size_t count = finding_.tried.calls[0].count;
@@ -156,9 +156,7 @@ class Investigation {
                    .unusual_layout = has_unusual_layout(profile),
                    .other_communicator = profile.has(Condition::other_communicator),
                    .earlier_calls = profile.has(Condition::several_calls),
-                   .cuda_graph = profile.has(Condition::cuda_graph),
-                   .strided_view = profile.has(Condition::strided_view),
-                   .several_buckets = profile.has(Condition::several_buckets)};
+                   .conditions = profile.conditions & plain_conditions};
     const std::vector<Reduction>& choices = supported_.choices(call.collective);
     if (choices.empty()) return needs;
     // The plainest type or operator is left both when any will do and when only that one does.
@@ -197,18 +195,26 @@ class Investigation {
 
   Signature signature(const Features& needs) const {
     Signature signature(finding_.tried, finding_.symptom);
+    // Such a finding may be shown as a mere warning, so no ordinary call is ever filed under it.
+    const unsigned mpi_only = signature.needs.conditions =
+        signature.call.conditions & bit_of(Condition::mpi_only);
     // A warning is one finding, whatever brings it about.
     if (!finding_.minimal || !finding_.symptom.is_violation()) return signature;
     // When a fault mixes up communicators or calls, the rest of its case is down to chance.
+    const unsigned on_nodes = needs.conditions & bit_of(Condition::pretended_nodes);
     if (needs.other_communicator) {
-      signature.needs = {.other_communicator = true};
+      // On pretended nodes, another communicator may only be another layout.
+      signature.needs = {.other_communicator = on_nodes == 0, .conditions = on_nodes};
     } else if (needs.earlier_calls) {
-      signature.needs = {.earlier_calls = true, .cuda_graph = needs.cuda_graph};
+      signature.needs = {
+          .earlier_calls = true,
+          .conditions = on_nodes | (needs.conditions & bit_of(Condition::cuda_graph))};
     } else if (fails_every_time()) {
       signature.needs = needs;
     } else {
       return signature;
     }
+    signature.needs.conditions |= mpi_only;
     signature.is_shrunk = true;
     return signature;
   }

@@ -10,8 +10,8 @@ namespace {
 constexpr int max_outliers = 6;
 
 /// Libraries switch algorithm by size, so the small and the large calls of a world are kept apart.
-std::pair<int, bool> world_and_size_of(const CallProfile& call) {
-  return {call.world, call.bytes() > (64 << 10)};
+std::tuple<int, Nodes, bool> world_and_size_of(const CallProfile& call) {
+  return {call.world, call.nodes, call.bytes() > (64 << 10)};
 }
 
 /// Returns the first and last count of the band that holds `count`. Each band is 2^bits times as
@@ -45,7 +45,7 @@ void Quarantine::Region::add(const CallProfile& failed, Reach reach) {
 
 bool Quarantine::Region::holds(const CallProfile& call) const {
   // A call that fails alone fails among others too.
-  const unsigned allowed = conditions_in_any | 1U << static_cast<int>(Condition::several_calls);
+  const unsigned allowed = conditions_in_any | bit_of(Condition::several_calls);
   const auto world = worlds.find(world_and_size_of(call));
   if (world == worlds.end() || !training.contains(call.training) ||
       !collectives.contains(call.collective) || !dtypes.contains(call.type.dtype) ||

@@ -35,8 +35,8 @@ class Quarantine {
     unsigned conditions_in_any = 0;
     std::set<std::size_t> counts;
     std::vector<std::pair<std::size_t, std::size_t>> count_ranges;
-    /// The counts that have failed, for each world and for small and large calls apart.
-    std::map<std::pair<int, bool>, std::set<std::size_t>> worlds;
+    /// The counts that have failed, for each world and layout, and for small and large calls apart.
+    std::map<std::tuple<int, Nodes, bool>, std::set<std::size_t>> worlds;
     /// After this many counts have failed in a world, those of other worlds are assumed to fail
     /// too.
     std::size_t counts_to_cover_a_world = SIZE_MAX;

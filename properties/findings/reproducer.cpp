@@ -75,7 +75,7 @@ Reproducer::Reproducer(CaseRunner& runner, const Finding& finding)
       runner_(runner),
       symptom_(finding.symptom),
       is_costly_(finding.symptom.needs_restart || finding.tried.monitored ||
-                 finding.tried.is_large()) {}
+                 finding.tried.shuts_down || finding.tried.is_large()) {}
 
 std::optional<Symptom> Reproducer::run(const Case& tried, const CaseRunner::Trial& trial) const {
   const Verdict verdict = runner_.run(tried, trial);

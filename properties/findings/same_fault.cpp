@@ -77,10 +77,9 @@ bool has_needs_of(const Signature& needy, const Signature& other, Diagnoses diag
   if (!has_needed_arithmetic(needy, other, diagnoses)) return false;
   const Features& needs = needy.needs;
   const CallProfile& call = other.call;
-  // Training makes many kinds of call, but all on the world's communicator, and none in a graph.
-  if (call.training)
-    return !needs.other_communicator && !needs.cuda_graph && !needs.strided_view &&
-           !needs.several_buckets;
+  if ((needs.conditions & ~call.conditions) != 0) return false;
+  // Training makes many kinds of call, but all on the world's communicator.
+  if (call.training) return !needs.other_communicator;
   // Until a case has been shrunk, whatever its workers ran before counts as its earlier calls.
   const bool has_earlier_calls = call.has(Condition::several_calls) || !other.is_shrunk;
   // Which inputs expose a fault is partly luck, so that does not part two shrunk cases.
@@ -90,9 +89,6 @@ bool has_needs_of(const Signature& needy, const Signature& other, Diagnoses diag
          (!needs.inexact_inputs || has_inexact_inputs) &&
          (!needs.unusual_layout || has_unusual_layout(call)) &&
          (!needs.other_communicator || call.has(Condition::other_communicator)) &&
-         (!needs.cuda_graph || call.has(Condition::cuda_graph)) &&
-         (!needs.strided_view || call.has(Condition::strided_view)) &&
-         (!needs.several_buckets || call.has(Condition::several_buckets)) &&
          (!needs.earlier_calls || has_earlier_calls);
 }
 

@@ -18,10 +18,14 @@ struct Features {
   bool unusual_layout = false;  ///< A buffer is offset, or at the end of a page.
   bool other_communicator = false;
   bool earlier_calls = false;
-  bool cuda_graph = false;
-  bool strided_view = false;
-  bool several_buckets = false;
+  unsigned conditions =
+      0;  ///< Those of `plain_conditions`, each of which a call simply has or lacks.
 };
+
+constexpr unsigned plain_conditions =
+    bit_of(Condition::cuda_graph) | bit_of(Condition::strided_view) |
+    bit_of(Condition::several_buckets) | bit_of(Condition::several_in_flight) |
+    bit_of(Condition::pretended_nodes) | bit_of(Condition::shutdown) | bit_of(Condition::mpi_only);
 
 /// A read-only input does not count. It changes how a write to the input shows, and not whether the
 /// target makes one.

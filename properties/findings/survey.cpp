@@ -25,10 +25,16 @@ class Survey {
     fit_to_limits(tried, supported_.capabilities());
     if (!std::all_of(tried.calls.begin(), tried.calls.end(), offered)) return false;
     const auto [passed, failure] = reproducer_.run_with_many_inputs(tried);
-    if (!failure) return passed;
+    if (!failure || reproducer_.short_timeout) return passed;
     Finding* owner = find_owner_ ? find_owner_(failure->tried, failure->symptom) : nullptr;
     (owner != nullptr ? *owner : finding_).record(failure->tried, failure->symptom);
     return owner != nullptr && owner != &finding_;
+  }
+
+  /// A hang that is not waited out is only a suspicion, so it is then listed neither way.
+  Survey& without_waiting(bool is_so) {
+    reproducer_.short_timeout = is_so;
+    return *this;
   }
 
   void try_types_and_operators() {
@@ -87,21 +93,25 @@ class Survey {
   FindOwner find_owner_;
 };
 
-/// A pass shows nothing about a race, and a case of gigabytes takes too long to repeat.
+/// A pass shows nothing about a race, and a case of gigabytes or a shutdown takes too long to
+/// repeat.
 bool can_survey(const Finding& finding) {
-  return !finding.intermittent() && !finding.tried.is_large();
+  return !finding.intermittent() && !finding.tried.is_large() && !finding.tried.shuts_down;
 }
 
 }  // namespace
 
-void survey_world(CaseRunner& runner, const SupportedCases& supported, Finding& finding) {
+void survey_world(CaseRunner& runner, const SupportedCases& supported, Finding& finding,
+                  bool has_failed) {
   const int world = supported.world();
   // A few machine seeds cannot show that a race is absent from a world.
   if (supported.capabilities().simulated) return;
+  // A layout of nodes belongs to one world, and the user may have allowed no other way to run.
+  if (!finding.tried.nodes.empty() || !contains(supported.scope().worlds, world)) return;
   if (can_survey(finding) && !finding.worlds.contains(world) &&
-      Survey(runner, supported, finding).is_absent_after([&](Case& tried) {
-        tried.ranks = world;
-      })) {
+      Survey(runner, supported, finding)
+          .without_waiting(has_failed && finding.symptom.is_hang())
+          .is_absent_after([&](Case& tried) { tried.ranks = world; })) {
     finding.passing_worlds.insert(world);
   }
 }

@@ -8,8 +8,10 @@
 // says where its fault is absent, these functions run the finding's own case there.
 namespace lockstep {
 
-/// Runs the case in a world where the fault has not been seen, and notes whether it passes.
-void survey_world(CaseRunner& runner, const SupportedCases& supported, Finding& finding);
+/// Runs the case in a world where the fault has not been seen, and notes whether it passes. If the
+/// check `has_failed`, a hang there cannot change its verdict, and is not waited out.
+void survey_world(CaseRunner& runner, const SupportedCases& supported, Finding& finding,
+                  bool has_failed);
 
 /// Returns the finding that a failure belongs to, or null if it belongs to none.
 using FindOwner = std::function<Finding*(const Case&, const Symptom&)>;

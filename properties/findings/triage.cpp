@@ -11,10 +11,11 @@ Triage::Triage(CaseRunner& runner, FindingSet& findings, CompletedCalls& complet
       support_(runner.runner().capabilities()) {}
 
 /// Once the check has failed and one hang has been waited out in this world, further hangs of that
-/// finding are given less time. For a slow target, a hang in any world is enough.
+/// finding are given less time. Hangs in any two worlds are enough too, and for a slow target one
+/// is.
 Verdict Triage::run(const Case& tried, const SupportedCases& supported) {
-  const bool has_hung = supported.capabilities().slow ? !worlds_with_hangs_.empty()
-                                                      : worlds_with_hangs_.contains(tried.ranks);
+  const bool has_hung = worlds_with_hangs_.contains(tried.ranks) ||
+                        worlds_with_hangs_.size() >= (supported.capabilities().slow ? 1U : 2U);
   const bool short_timeout = findings_.has_failed() && has_hung;
   Verdict verdict = runner_.run(tried, {.short_timeout = short_timeout});
   if (short_timeout && verdict.hang() != nullptr &&

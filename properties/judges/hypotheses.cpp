@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "properties/judges/mpi_hypotheses.hpp"
 #include "properties/oracle/output_check.hpp"
 
 namespace lockstep {
@@ -65,6 +66,9 @@ class HypothesisSearch {
                                                  ? "that is what the output held before the call"
                                                  : "it was never written"};
         });
+    if (call_.is_mpi_only())
+      return hypotheses_.empty() ? find_mpi_hypotheses(call_, check_, mismatch_)
+                                 : std::move(hypotheses_);
     // In the other families of a compressed call, values repeat, and so would fit by chance.
     if (call_.is_lossy() && call_.family != Family::dominant && call_.family != Family::dense)
       return std::move(hypotheses_);
@@ -84,7 +88,9 @@ class HypothesisSearch {
   bool compares() const {
     return reduces(call_.collective) && (call_.op == Op::min || call_.op == Op::max);
   }
-  bool rounds() const { return reduces(call_.collective) && is_float(dtype_) && !compares(); }
+  bool rounds() const {
+    return reduces(call_.collective) && is_float(dtype_) && !compares() && !call_.is_mpi_only();
+  }
 
   bool is_poison(const Sample& s) const {
     Bits poison = 0;
@@ -229,7 +235,7 @@ class HypothesisSearch {
     if (compares() && !is_float(dtype_))
       consider(
           same, call_.op, world_, 1, [&] { return wrong_comparison(); }, opposite_signedness());
-    for (const Op op : every<Op>()) {
+    for (const Op op : arithmetic_ops()) {
       // Any nearby factor would fit these within a codec's bound, so codec_gain.cpp measures it.
       if (call_.is_lossy() && (op == Op::sum || op == Op::avg)) continue;
       // With only two inputs, every wrong min looks like a max, so that would prove nothing.

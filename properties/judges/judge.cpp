@@ -11,6 +11,7 @@
 #include "properties/judges/simulation_judge.hpp"
 #include "properties/judges/stop_symptom.hpp"
 #include "properties/judges/traffic_judge.hpp"
+#include "properties/oracle/mpi_values.hpp"
 #include "properties/oracle/output_check.hpp"
 
 namespace lockstep {
@@ -28,7 +29,7 @@ std::string inputs_note(const Call& call, const OutputCheck& check, std::size_t 
   std::vector<std::string> values;
   for (const Bits bits : check.inputs().column(check.source_index(element))) {
     if (values.size() > max_shown) break;
-    values.push_back(values.size() < max_shown ? format_element(call.type.dtype, bits) : "...");
+    values.push_back(values.size() < max_shown ? format_value(call.type, call.op, bits) : "...");
   }
   return "inputs by rank: " + joined(values);
 }
@@ -79,6 +80,17 @@ class Judge {
     }
     if (!symptom) symptom = compare_repeated_calls();
     if (symptom) verdict_.symptoms.push_back(*std::move(symptom));
+  }
+
+  void note_pattern_and_growth() {
+    Pattern& pattern = verdict_.pattern.emplace();
+    bool is_seen = true;
+    for (std::size_t rank = 0; rank < outcome_.ranks.size(); ++rank) {
+      if (seen(rank).pattern) pattern.add(rank, *seen(rank).pattern);
+      is_seen = is_seen && seen(rank).pattern;
+      verdict_.growing.insert(seen(rank).growing.begin(), seen(rank).growing.end());
+    }
+    if (!is_seen) verdict_.pattern.reset();
   }
 
   /// Every message that one rank sent must have been received by its peer.
@@ -137,11 +149,12 @@ class Judge {
     const bool is_promised = capabilities_.allowed_error.exact_arithmetic && !call.is_lossy();
     Symptom symptom{
         .cause = diagnosis.cause,
-        .message = fmt::format("{}rank {}, element {}: got {}, expected {}{}{}",
-                               name_moment(case_, first->moment), who.rank, with_commas(element),
-                               format_element(call.type.dtype, bits),
-                               check.expectation(element).describe(),
-                               diagnosis.explanation.empty() ? "" : ": ", diagnosis.explanation),
+        .message = fmt::format(
+            "{}rank {}, element {}: got {}, expected {}{}{}", name_moment(case_, first->moment),
+            who.rank, with_commas(element), format_value(call.type, call.op, bits),
+            call.is_mpi_only() ? format_value(call.type, call.op, check.expectation(element).bits())
+                               : check.expectation(element).describe(),
+            diagnosis.explanation.empty() ? "" : ": ", diagnosis.explanation),
         .severity = is_wrong || is_promised ? Severity::violation : Severity::warning,
         .moment = first->moment,
         .notes = {inputs_note(call, check, element)},
@@ -169,11 +182,10 @@ class Judge {
     if (seen(rank).outputs.empty() || repetition + 1 != call.repeat) return;
     const auto ours = std::as_bytes(std::span(seen(rank).outputs[index]));
     const auto theirs = std::as_bytes(std::span(seen(other_rank).outputs[other_call]));
-    const DType dtype = call.type.dtype;
-    const std::size_t size = size_of(dtype);
+    const std::size_t size = size_of(call.type.dtype);
     for (std::size_t at = 0; at < std::min(ours.size(), theirs.size()); at += size) {
-      const std::string a = format_element(dtype, load(&ours[at], size));
-      const std::string b = format_element(dtype, load(&theirs[at], size));
+      const std::string a = format_value(call.type, call.op, load(&ours[at], size));
+      const std::string b = format_value(call.type, call.op, load(&theirs[at], size));
       if (a == b || (a.ends_with("nan") && b.ends_with("nan"))) continue;
       symptom.message += fmt::format(": element {} is {} against {}", with_commas(at / size), a, b);
       symptom.notes.push_back(
@@ -275,6 +287,10 @@ const Symptom* Verdict::find(const Symptom& kind) const {
 
 const Symptom* Verdict::hang() const { return find({Cause::hang}); }
 
+void make_warnings(std::vector<Symptom>& symptoms) {
+  for (Symptom& symptom : symptoms) symptom.severity = Severity::warning;
+}
+
 Verdict judge_ending(const Outcome& outcome, const std::vector<Call>& calls) {
   Verdict verdict;
   // A case that was cut short says nothing of what its ranks would have done next.
@@ -283,6 +299,7 @@ Verdict judge_ending(const Outcome& outcome, const std::vector<Call>& calls) {
   std::vector<int> declined;
   for (std::size_t rank = 0; rank < outcome.ranks.size(); ++rank) {
     if (!outcome.ranks[rank]) continue;
+    verdict.behaviour |= outcome.ranks[rank]->behaviour;
     for (const Symptom& symptom : outcome.ranks[rank]->symptoms) {
       if (verdict.find(symptom) == nullptr) verdict.symptoms.push_back(symptom);
     }
@@ -327,6 +344,8 @@ Verdict judge(const Case& tried, const Outcome& outcome, const Contract& contrac
     symptom.moment.call = std::min(symptom.moment.call, tried.calls.size() - 1);
     // When simulated GPUs stop, each rank may be in a different call of the batch.
     if (outcome.stop && outcome.stop->kind == Stop::Kind::incident) continue;
+    if ((outcome.stop && outcome.stop->in_shutdown) || symptom.cause == Cause::resource_leak)
+      continue;
     symptom.message = name_moment(tried, symptom.moment) + symptom.message;
   }
   const auto failed = [](const Symptom& symptom) { return info_of(symptom.cause).no_output; };
@@ -339,11 +358,15 @@ Verdict judge(const Case& tried, const Outcome& outcome, const Contract& contrac
   Judge judge(tried, outcome, contract, verdict);
   judge.judge_message_counts();
   judge.judge_values();
+  judge.note_pattern_and_growth();
   judge_errors(tried, outcome, verdict);
   if (verdict.declined.empty()) judge_traffic(tried, outcome, contract, verdict);
   judge_simulation(outcome, tried.dropped(), verdict);
   if (verdict.declined.size() == tried.calls.size() && verdict.symptoms.empty())
-    return {.unsupported = true, .declined = verdict.declined, .simulation = verdict.simulation};
+    return {.unsupported = true,
+            .declined = verdict.declined,
+            .simulation = verdict.simulation,
+            .behaviour = verdict.behaviour};
   return verdict;
 }
 

@@ -40,12 +40,18 @@ struct Verdict {
   /// Says how the target showed that it takes no strided view, or no other communicator. The case
   /// is then unsupported, and its workers have been stopped.
   std::string declined_form{};
+  std::optional<Pattern> pattern{};  ///< Of the last call, if every rank's could be seen.
+  std::set<std::string> growing{};   ///< As in `Observation`, for all ranks.
+  Behaviour behaviour{};
 
   bool needs_restart() const;
   /// Returns the symptom that is `alike` to this one, or null if there is none.
   const Symptom* find(const Symptom& kind) const;
   const Symptom* hang() const;
 };
+
+/// Makes every symptom a warning.
+void make_warnings(std::vector<Symptom>& symptoms);
 
 /// This is a pure function of what the ranks saw. It leaves a wrong value undiagnosed, since
 /// diagnosis.hpp may need more runs for that.

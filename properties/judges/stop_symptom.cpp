@@ -69,6 +69,7 @@ Cause cause_of(const Stop& stop) {
     case Stop::Kind::incident: return cause_of_incident(stop.incident);
     case Stop::Kind::raised:
     case Stop::Kind::declined_form: return Cause::error_returned;
+    case Stop::Kind::own_memory: return stop.cause;
     case Stop::Kind::left_running: return Cause::request_left_open;
   }
   throw std::invalid_argument("unknown kind of stop");
@@ -91,6 +92,11 @@ Symptom symptom_of(const Stop& stop) {
   if (stop.kind == Stop::Kind::incident) {
     symptom.message = stop.incident.message;
     symptom.notes = stop.incident.notes;
+  }
+  if (stop.in_shutdown) {
+    symptom.message = "while shutting down, " + symptom.message;
+    symptom.error_kind =
+        (symptom.error_kind.empty() ? name_of(symptom.cause) : symptom.error_kind) + " in shutdown";
   }
   for (const std::string& line : split(stop.output, '\n')) {
     if (!line.empty()) symptom.notes.push_back("| " + line);

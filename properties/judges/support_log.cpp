@@ -22,7 +22,9 @@ std::optional<std::pair<Case, Symptom>> SupportLog::note(const Case& tried,
       continue;
     const Op op = effective_op(call.collective, call.op);
     const Answer& first =
-        answers_.try_emplace({call.collective, call.type, op, tried.ranks}, Answer{call, declined})
+        answers_
+            .try_emplace({call.collective, call.type, op, tried.ranks, tried.nodes},
+                         Answer{call, declined})
             .first->second;
     if (first.declined == declined || reported) continue;
     Case both = tried;

@@ -24,7 +24,7 @@ class SupportLog {
   };
 
   std::size_t max_count_;
-  std::map<std::tuple<Collective, NamedType, Op, int>, Answer> answers_;
+  std::map<std::tuple<Collective, NamedType, Op, int, Nodes>, Answer> answers_;
 };
 
 }  // namespace lockstep

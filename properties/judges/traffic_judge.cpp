@@ -61,8 +61,11 @@ void judge_traffic(const Case& tried, const Outcome& outcome, const Contract& co
   const std::string& promised = contract.capabilities.algorithm;
   const bool claims = !promised.empty() || outcome.ranks[0]->claimed;
   const bool all_reduces =
-      std::all_of(tried.calls.begin(), tried.calls.end(),
-                  [](const Call& call) { return call.collective == Collective::all_reduce; });
+      std::all_of(tried.calls.begin(), tried.calls.end(), [](const Call& call) {
+        // No algorithm's formula holds for MPI's own reductions, or for a call in parts.
+        return call.collective == Collective::all_reduce && !call.is_mpi_only() &&
+               call.layout.in_flight == 1;
+      });
   for (const auto& seen : outcome.ranks) {
     if (seen->sent) verdict.sent_bytes.push_back(total(*seen->sent).bytes);
   }

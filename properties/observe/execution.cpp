@@ -33,6 +33,7 @@ std::vector<Symptom> symptoms_in(const Completion& completion) {
     symptoms.push_back({.cause = error.cause,
                         .message = printable(error.message),
                         .severity = error.warning ? Severity::warning : Severity::violation,
+                        .notes = error.notes,
                         .needs_restart = error.needs_restart});
   }
   return symptoms;
@@ -132,12 +133,14 @@ Operation Observer::Execution::prepare() {
           call_.in_place,
           input_,
           output_,
-          {case_.strict, delays, Random(call_.seed, seen_.digests.size()).next()},
+          {case_.strict, delays, Random(call_.seed, seen_.digests.size()).next(),
+           moment_.repetition < max_watched_repetitions},
           {},
           graph_step(),
           false,
           {layout.edge == Edge::back, layout.input_offset, layout.output_offset, layout.stride,
-           layout.buckets}};
+           layout.buckets},
+          layout.in_flight};
 }
 
 Bytes Observer::Execution::place(bool is_input, std::size_t bytes) {
@@ -175,6 +178,7 @@ void Observer::Execution::overwrite(Bytes buffer) {
 bool Observer::Execution::can_go_on(const Completion& completion) {
   for (Symptom& symptom : symptoms_in(completion)) report(std::move(symptom));
   note_answer(completion);
+  seen_.behaviour |= completion.behaviour;
   return !completion.broke() ||
          (completion.status == Completion::Status::failed && &memory_ == &host_memory());
 }
@@ -192,12 +196,27 @@ void Observer::Execution::note_answer(const Completion& completion) {
     report({Cause::declined_but_supported, describe_changed_answer(call_, !done)});
 }
 
+void Observer::Execution::record_pattern_and_growth(const Completion& completion) {
+  observer_.growth_.add(moment_.repetition, completion.growth);
+  if (moment_.repetition + 1 < call_.repeat) return;
+  seen_.growing = observer_.growth_.growing();
+  for (Symptom& leak : observer_.growth_.leaks()) report(std::move(leak));
+  seen_.pattern = completion.pattern;
+  if (completion.pattern || !completion.sent) return;
+  Pattern& pattern = seen_.pattern.emplace();
+  for (int peer = 0; const Flow& flow : *completion.sent) {
+    if (flow.messages > 0) pattern.add("send", peer, flow.messages);
+    ++peer;
+  }
+}
+
 void Observer::Execution::record(const Completion& completion) {
   is_done_ = completion.status == Completion::Status::done;
   if (completion.status == Completion::Status::unsupported &&
       !contains(seen_.unsupported, moment_.call)) {
     seen_.unsupported.push_back(moment_.call);
   }
+  record_pattern_and_growth(completion);
   if (!completion.sent) seen_.sent.reset();
   if (!completion.claimed) seen_.claimed.reset();
   if (seen_.claimed) *seen_.claimed += *completion.claimed;

@@ -72,6 +72,7 @@ class Observer::Execution {
   bool can_go_on(const Completion& completion);
   void note_answer(const Completion& completion);
   void record(const Completion& completion);
+  void record_pattern_and_growth(const Completion& completion);
   void report(Symptom symptom);
   void check_input(Memory& memory);
   void check_result(Memory& memory);

@@ -26,14 +26,19 @@ struct Observation {
   bool started = false;  ///< The process has finished a call, in this case or before it.
   /// In training, this says which call the target does not support, and why.
   std::string refusal{};
-  sim::Report simulation{};         ///< What simulated GPUs saw. It is the same on every rank.
-  std::vector<ErrorSums> errors{};  ///< Of each call, up to the last one that is compressed.
+  sim::Report simulation{};          ///< What simulated GPUs saw. It is the same on every rank.
+  std::vector<ErrorSums> errors{};   ///< Of each call, up to the last one that is compressed.
+  std::optional<Pattern> pattern{};  ///< Of the last execution.
+  /// The resources of which the target held more after every repetition of the last call.
+  std::vector<std::string> growing{};
+  Behaviour behaviour{};
 };
 
 /// Why a case ended before every rank had answered.
 struct Stop {
   /// `guard` is a touch of a guard page, and `wrote_input` a write to an input that is read-only.
-  /// With `incident`, simulated GPUs have stopped. The rest come from Python code, which has raised
+  /// With `incident`, simulated GPUs have stopped. With `own_memory`, the guarded heap or
+  /// AddressSanitizer has caught the target. The rest come from Python code, which has raised
   /// an exception, has returned with a collective still under way, or has declined a strided view
   /// or a communicator.
   enum class Kind {
@@ -45,6 +50,7 @@ struct Stop {
     exit,
     vanished,
     incident,
+    own_memory,
     raised,
     left_running,
     declined_form
@@ -69,6 +75,8 @@ struct Stop {
   sim::Incident incident{};
   sim::Report simulation{};          ///< What simulated GPUs saw before that incident.
   std::vector<std::string> notes{};  ///< Such as the lines of a traceback.
+  Cause cause = Cause::crash;        ///< Only for `own_memory`.
+  bool in_shutdown = false;          ///< All calls had ended.
 };
 
 /// What all ranks saw of a case. A rank that never answered has no observation.

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "properties/observe/batch_buffers.hpp"
+#include "properties/observe/growth_watch.hpp"
 #include "properties/observe/guarded_buffer.hpp"
 #include "properties/observe/observation.hpp"
 #include "properties/observe/training_run.hpp"
@@ -76,6 +77,7 @@ class Observer {
   SideChannel side_channel_;
   GuardedBuffer input_;
   GuardedBuffer output_;
+  GrowthWatch growth_;
   SimulatedGpu* simulated_ = nullptr;
   std::optional<BatchBuffers> batch_buffers_;
   /// Whether the target declined each collective, type, operator and world in the present case.

@@ -14,6 +14,7 @@ struct RunOptions {
   /// Give up on a stalled case early. Such a hang is only a suspicion, until it also hangs with the
   /// full timeout.
   bool short_timeout = false;
+  Nodes nodes{};  ///< Where a training run's ranks are pretended to be. A case says that itself.
 };
 
 /// Gets all ranks' reports of each step, in order.
@@ -44,7 +45,8 @@ class StepCollector {
 };
 
 /// A target on its ranks, wherever they run. It keeps its workers from case to case, as long as
-/// the number of ranks stays the same. Trouble with the machine is an EnvironmentError.
+/// the number of ranks and their nodes stay the same. Trouble with the machine is an
+/// EnvironmentError.
 class Runner {
  public:
   virtual ~Runner() = default;
@@ -56,6 +58,8 @@ class Runner {
   virtual bool monitors() const { return false; }
   /// Whether it can capture calls in CUDA graphs with this many ranks.
   virtual bool captures_graphs(int /*ranks*/) const { return false; }
+  /// Whether it can run a case that shuts the target down.
+  virtual bool watches_shutdown() const { return false; }
   /// The memory that its ranks can use together, in bytes.
   virtual std::size_t free_memory() const { return SIZE_MAX; }
   /// The total time spent so far on starting and ending workers, and on their first calls.

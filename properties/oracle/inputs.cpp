@@ -5,6 +5,7 @@
 
 #include "collectives/support/random.hpp"
 #include "properties/oracle/lossy_inputs.hpp"
+#include "properties/oracle/mpi_values.hpp"
 
 namespace lockstep {
 namespace {
@@ -210,7 +211,8 @@ Inputs::Inputs(const Call& call, std::size_t repetition, const Membership& membe
                                                                              : exact_column;
   fill_table([&](std::size_t index, Column column) {
     Random random(seed, index);
-    generate(dtype, op, random, column);
+    call.is_mpi_only() ? fill_mpi_column(call.type, op, random, column)
+                       : generate(dtype, op, random, column);
   });
 }
 

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include <fmt/core.h>
+#include "properties/oracle/mpi_values.hpp"
 
 namespace lockstep {
 namespace {
@@ -63,7 +64,11 @@ Expectation Expectation::of_compressed(DType dtype, const LossyRange& range) {
 Expectation Expectation::of_reduction(DType dtype, Op op, std::span<const Bits> values, bool exact,
                                       std::size_t world) {
   Expectation expected(dtype);
-  if (!is_float(dtype)) {
+  if (!is_arithmetic(op)) {
+    expected.by_bits_ = true;
+    expected.by_truth_ = is_logical(op);
+    expected.bits_ = reduce_mpi_values(dtype, op, values);
+  } else if (!is_float(dtype)) {
     expected.integer(op, values, world);
   } else if (op == Op::min || op == Op::max) {
     expected.min_or_max(op, values);
@@ -276,6 +281,7 @@ bool Expectation::is_bounded() const {
 }
 
 Match Expectation::match(Bits got) const {
+  if (by_truth_) return (got != 0) == (bits_ != 0) ? Match::right : Match::wrong;
   if (by_bits_) {
     if (got == bits_ || (may_be_nan_ && FloatFormat(dtype_).is_nan(got))) return Match::right;
     return overflows_ ? Match::tolerated : Match::wrong;

@@ -41,7 +41,7 @@ class Expectation {
   std::string describe() const;
   /// The result that a floating-point reduction would have with no rounding.
   double ideal() const { return ideal_; }
-  /// The one right result of an integer reduction.
+  /// The one right result of an integer reduction, or of one that only MPI has.
   Bits bits() const { return bits_; }
 
  private:
@@ -57,6 +57,7 @@ class Expectation {
 
   DType dtype_;
   bool by_bits_ = false;
+  bool by_truth_ = false;  ///< Any value but zero may stand for true.
   bool compressed_ = false;
   Bits bits_ = 0;
   /// Whether an integer reduction overflows in some order, or a compressed average in only some.

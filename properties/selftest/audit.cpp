@@ -27,10 +27,13 @@ bool is_true_of(const Planted& fault, const Symptom& symptom) {
 /// because a fault may show only on some inputs. It does not use Reproducer, whose work it audits.
 bool shows_symptom(CaseRunner& case_runner, const Finding& finding, Case tried) {
   make_valid(tried);
+  // A single run does not know that the check has made such a violation a warning.
+  Symptom symptom = finding.symptom;
+  if (std::ranges::any_of(tried.calls, &Call::is_mpi_only)) symptom.severity = Severity::violation;
   for (int sets = finding.needs_fresh_workers || tried.training ? 1 : 12; sets > 0; --sets) {
     const CaseRunner::Trial trial{.fresh = finding.needs_fresh_workers,
                                   .short_timeout = finding.symptom.is_hang()};
-    if (case_runner.run(tried, trial).find(finding.symptom) != nullptr) return true;
+    if (case_runner.run(tried, trial).find(symptom) != nullptr) return true;
     for (Call& call : tried.calls) ++call.seed;
   }
   return false;

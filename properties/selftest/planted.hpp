@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include "properties/symptoms/symptom.hpp"
 
 namespace lockstep {
@@ -24,6 +25,10 @@ struct Planted {
   /// Text that the finding's message or one of its notes must contain, whatever its cause.
   std::string evidence{};
   bool needs_graphs = false;  ///< Only a check with --graphs can catch it.
+  /// If this is set, the selftest saves time by sweeping only this world. The check adds its far
+  /// ones.
+  std::optional<int> only_world{};
+  bool is_sanitized = false;  ///< It is in the library that is built with AddressSanitizer.
 
   Planted with_other_causes(const std::vector<std::string>& causes) && {
     other_causes.insert(other_causes.end(), causes.begin(), causes.end());
@@ -31,6 +36,14 @@ struct Planted {
   }
   Planted in_graphs() && {
     needs_graphs = true;
+    return std::move(*this);
+  }
+  Planted in_world(int world) && {
+    only_world = world;
+    return std::move(*this);
+  }
+  Planted saying(std::string text) && {
+    evidence = std::move(text);
     return std::move(*this);
   }
   Planted as_race() && {
@@ -42,10 +55,6 @@ struct Planted {
 /// Lists every planted fault. The target `planted:NAME` runs one of them.
 const std::vector<Planted>& planted_faults();
 const Planted& find_planted(std::string_view name);
-
-/// Names the correct all-reduces in targets/mpi_sound.c. Each is written in a style that could draw
-/// a false alarm from a careless checker.
-const std::vector<std::string>& sound_mpi_functions();
 
 /// Returns the name of the C function for a fault: "lost-tail" gives "lost_tail".
 std::string symbol_of(std::string name);

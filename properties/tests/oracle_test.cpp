@@ -73,7 +73,7 @@ RC_GTEST_PROP(Oracle, AcceptsEveryOrderOfReduction, (std::uint64_t seed)) {
   Random random(seed);
   const int world = random.one_in(8) ? random.between(9, 300) : random.between(1, 8);
   for (const DType dtype : every<DType>()) {
-    for (const Op op : every<Op>()) {
+    for (const Op op : arithmetic_ops()) {
       for (const Family family : plain_families) {
         const Call call{.type = {dtype},
                         .op = op,
@@ -191,7 +191,7 @@ std::uint64_t digest_of_inputs(DType first, DType last) {
   std::uint64_t digest = 0;
   for (const DType dtype : every<DType>()) {
     if (dtype < first || dtype > last) continue;
-    for (const Op op : every<Op>()) {
+    for (const Op op : arithmetic_ops()) {
       for (const Family family : plain_families) {
         const Call call{.type = {dtype},
                         .op = op,

@@ -1,6 +1,7 @@
 #include "collectives/backends/mpi/handles.hpp"
 
 #include <array>
+#include <numeric>
 #include <stdexcept>
 #include <type_traits>
 
@@ -85,6 +86,25 @@ Comm Comm::split(int colour, int key) const {
   return part;
 }
 
+std::vector<int> ranks_within(MPI_Comm whole, MPI_Comm comm) {
+  int inter = 0;
+  int size = 0;
+  MPI_Group theirs = MPI_GROUP_NULL;
+  MPI_Group ours = MPI_GROUP_NULL;
+  PMPI_Comm_test_inter(comm, &inter);
+  (inter != 0 ? PMPI_Comm_remote_group : PMPI_Comm_group)(comm, &theirs);
+  PMPI_Comm_group(whole, &ours);
+  PMPI_Group_size(theirs, &size);
+  std::vector<int> from(static_cast<std::size_t>(size));
+  std::vector<int> to(from.size());
+  std::iota(from.begin(), from.end(), 0);
+  PMPI_Group_translate_ranks(theirs, size, from.data(), ours, to.data());
+  PMPI_Group_free(&theirs);
+  PMPI_Group_free(&ours);
+  std::replace(to.begin(), to.end(), MPI_UNDEFINED, -1);
+  return to;
+}
+
 std::vector<NamedType> named_types() {
   std::vector<NamedType> types;
   for (const DatatypeEntry& entry : table()) types.push_back(entry.type);
@@ -104,7 +124,17 @@ MPI_Op op_of(Op op) {
     case Op::prod: return MPI_PROD;
     case Op::min: return MPI_MIN;
     case Op::max: return MPI_MAX;
-    case Op::avg: break;  // MPI has no average.
+    case Op::land: return MPI_LAND;
+    case Op::lor: return MPI_LOR;
+    case Op::lxor: return MPI_LXOR;
+    case Op::band: return MPI_BAND;
+    case Op::bor: return MPI_BOR;
+    case Op::bxor: return MPI_BXOR;
+    case Op::minloc: return MPI_MINLOC;
+    case Op::maxloc: return MPI_MAXLOC;
+    case Op::avg:
+    case Op::user_commutative:
+    case Op::user_noncommutative: break;
   }
   return MPI_OP_NULL;
 }

@@ -27,9 +27,13 @@ class Comm {
   MPI_Comm comm_ = MPI_COMM_WORLD;
 };
 
+/// Returns the rank in `whole` of each peer in `comm`, or -1 for a peer that is not a member.
+std::vector<int> ranks_within(MPI_Comm whole, MPI_Comm comm);
+
 /// Returns every predefined C datatype that MPI can reduce and that matches an element type.
 std::vector<NamedType> named_types();
 MPI_Datatype datatype_of(const NamedType& type);
+/// Returns MPI_OP_NULL for an operator that MPI does not define itself.
 MPI_Op op_of(Op op);
 
 std::string error_text(int code);

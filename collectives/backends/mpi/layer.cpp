@@ -57,19 +57,20 @@ void Layer::attach(Activity& activity, GiveUp give_up) {
   give_up_ = std::move(give_up);
 }
 
-void Layer::begin(MPI_Comm comm, const Operation& operation) {
-  const Conditions& conditions = operation.conditions;
+void Layer::begin(MPI_Comm comm, const Conditions& conditions, ConstBytes input,
+                  ConstBytes output) {
   int size = 0;
   PMPI_Comm_size(comm, &size);
   PMPI_Comm_rank(comm, &rank_);
   comm_ = comm;
   conditions_ = conditions;
-  callers_buffers_ = {operation.input, operation.output};
+  callers_buffers_ = {input, output};
   random_ = Random(conditions.seed, static_cast<std::uint64_t>(rank_));
   sleeps_left_ = conditions.delays ? max_sleeps_per_call : 0;
   sent_.assign(static_cast<std::size_t>(size), {});
   ledger_.assign(static_cast<std::size_t>(size), {});
   wildcard_matches_.clear();
+  uses_.clear();
   translations_.clear();
   counted_ = watching_ = true;
   // While a request is left over from an earlier call, a message may be sent in one call and
@@ -88,6 +89,9 @@ void Layer::end(Completion& completion) {
   protocol_errors_.clear();
   if (counted_) completion.sent = sent_;
   if (balanced_) completion.message_counts = ledger_;
+  if (!conditions_.watch_closely) return;
+  Pattern& pattern = completion.pattern.emplace();
+  for (const auto& [use, times] : uses_) pattern.add(use.first, use.second, times);
 }
 
 void Layer::judge_unfinished_requests() {
@@ -149,23 +153,8 @@ void Layer::protocol_error(ProtocolError broken) {
 std::shared_ptr<const std::vector<int>> Layer::translation(MPI_Comm comm) {
   if (comm == comm_) return nullptr;
   auto& known = translations_[comm];
-  if (known) return known;
-  int inter = 0;
-  int size = 0;
-  MPI_Group theirs = MPI_GROUP_NULL;
-  MPI_Group ours = MPI_GROUP_NULL;
-  PMPI_Comm_test_inter(comm, &inter);
-  (inter != 0 ? PMPI_Comm_remote_group : PMPI_Comm_group)(comm, &theirs);
-  PMPI_Comm_group(comm_, &ours);
-  PMPI_Group_size(theirs, &size);
-  std::vector<int> from(static_cast<std::size_t>(size));
-  std::vector<int> to(from.size());
-  std::iota(from.begin(), from.end(), 0);
-  PMPI_Group_translate_ranks(theirs, size, from.data(), ours, to.data());
-  PMPI_Group_free(&theirs);
-  PMPI_Group_free(&ours);
-  std::replace(to.begin(), to.end(), MPI_UNDEFINED, -1);
-  return known = std::make_shared<const std::vector<int>>(std::move(to));
+  if (!known) known = std::make_shared<const std::vector<int>>(ranks_within(comm_, comm));
+  return known;
 }
 
 int Layer::rank_of(const Request& request, int peer) {
@@ -200,6 +189,7 @@ void Layer::open(Request& request) {
   const bool sending = request.direction == Direction::sending;
   if (sending) {
     const auto to = static_cast<std::size_t>(rank_of(request, request.peer));
+    note_use(request.call, static_cast<int>(to));
     if (to < sent_.size()) {
       if (to != static_cast<std::size_t>(rank_)) sent_[to] += {request.bytes, 1};
       ++ledger_[to].first;

@@ -55,7 +55,7 @@ class Layer {
 
   /// `begin` and `end` surround each call of the user's function. Outside such a call, the wrappers
   /// go straight to MPI.
-  void begin(MPI_Comm comm, const Operation& operation);
+  void begin(MPI_Comm comm, const Conditions& conditions, ConstBytes input, ConstBytes output);
   void end(Completion& completion);
   bool watching() const { return watching_; }
   /// Whether completions must be tracked. That is so between calls too, if a request has outlived
@@ -83,6 +83,10 @@ class Layer {
   void mark_unseen_messages() { counted_ = balanced_ = false; }
   /// Records that this call's sends are all counted, but cannot be matched with its receives.
   void stop_matching() { balanced_ = false; }
+  /// Adds one use of an MPI function to the call's pattern. `function` must be a string literal.
+  void note_use(const char* function, int peer = Activity::any_peer) {
+    if (watching_ && conditions_.watch_closely) ++uses_[{function, peer}];
+  }
   void forget(MPI_Comm comm) { translations_.erase(comm); }
 
   Request describe(const char* call, Activity::Direction direction, const Envelope& envelope);
@@ -139,6 +143,7 @@ class Layer {
   bool counted_ = true;
   bool balanced_ = true;
   Traffic sent_;
+  std::map<std::pair<std::string_view, int>, std::uint64_t> uses_;
   std::vector<std::pair<std::uint64_t, std::uint64_t>> ledger_;
   std::vector<ProtocolError> protocol_errors_;
   std::vector<int> wildcard_matches_;

@@ -35,7 +35,7 @@ void require_same_mpi(const std::string& library_path) {
   const fs::path ours = file_that_defines(::dlsym(RTLD_DEFAULT, any_mpi_function));
   fs::path theirs = file_that_defines(library.find(any_mpi_function));
   if (theirs == ours) {
-    const auto own_choice = library.dependencies_alone();
+    const auto own_choice = dependencies_alone(library.file());
     if (own_choice.contains(ours.filename())) theirs = own_choice.at(ours.filename());
   }
   std::error_code ignored;

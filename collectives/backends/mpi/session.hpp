@@ -6,6 +6,9 @@
 
 #include "collectives/core/activity.hpp"
 #include "collectives/core/communicator.hpp"
+#include "collectives/core/function_options.hpp"
+#include "collectives/core/heap_fault.hpp"
+#include "collectives/core/nodes.hpp"
 #include "collectives/core/transport.hpp"
 
 // The interface between MPI and the rest of Lockstep. It needs no MPI header.
@@ -23,25 +26,43 @@ Capabilities library_capabilities();
 /// shares no code with the timing of targets, and so serves to check that timing.
 double time_bare_all_reduce(const Operation& operation, std::size_t calls);
 
-/// A user's function with MPI_Allreduce's signature. Loading it does not start MPI.
-class Function {
- public:
-  /// `wide_count` says that its count is a size_t, so that it may be given more than INT_MAX.
-  Function(const std::string& path, const std::string& symbol, bool wide_count);
+/// A function with the signature of MPI_Allreduce or of MPI_Iallreduce, and what goes with it.
+/// Loading it does not start MPI.
+struct Function {
+  /// Loads a user's function.
+  Function(const std::string& path, const std::string& symbol, const FunctionOptions& options);
+  /// Takes one of the library's own, whose messages and memory cannot be watched.
+  explicit Function(const char* symbol);
 
-  void* address() const { return address_; }
-  const Capabilities& capabilities() const { return capabilities_; }
-
- private:
-  void* address_;
-  Capabilities capabilities_;
+  void* address = nullptr;
+  void* initialiser = nullptr;
+  void* finaliser = nullptr;
+  void* own_wait = nullptr;            ///< The MPI_Wait of the user's library, if it defines one.
+  const char* library_name = nullptr;  ///< It is null for a user's function.
+  bool guards_heap = false;  ///< It is off in a benchmark, because it moves the function's memory.
+  Capabilities capabilities = library_capabilities();
 };
+
+/// Whether a library completes requests on threads of its own, which then call MPI at any time.
+bool has_progress_threads(const std::string& library_path);
+
+/// Says what an access that faulted at this address has hit, if that is a block of the user's heap.
+/// It is safe in a signal handler.
+std::optional<HeapFault> explain_heap_fault(const void* address);
+/// Returns the address that stands for MPI_IN_PLACE.
+std::uintptr_t in_place_address();
+/// Returns the size of the buffer if the latest call was in place, and 0 if it was not.
+std::size_t bytes_in_place();
 
 /// Throws UsageError if the library is linked with a different MPI from the one that is running.
 void require_same_mpi(const std::string& library_path);
 
 /// Whether a preloaded library defines this function in front of MPI's own.
 bool is_overridden(const char* function);
+
+/// Throws EnvironmentError unless MPI itself sees the ranks on the pretended nodes. All ranks must
+/// call it.
+void require_launched_nodes();
 
 /// Is called with an error that would have aborted the job. `kind` means the same as
 /// `Completion::error_kind`. It must not return.
@@ -51,7 +72,8 @@ using GiveUp = std::function<void(const std::string& reason, const std::string& 
 /// it returns.
 class Session {
  public:
-  Session(Activity& activity, GiveUp give_up);
+  /// With `many_threads`, MPI may be called from several threads at once.
+  Session(Activity& activity, GiveUp give_up, const Nodes& pretended, bool many_threads);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -66,6 +88,7 @@ class Session {
   /// Each transport has an MPI communicator of its own.
   std::unique_ptr<Transport> transport();
   std::unique_ptr<Communicator> library();
+  /// Calls the function's initialiser. Destroying the communicator calls its finaliser.
   std::unique_ptr<Communicator> function(const Function& function);
 
  private:

@@ -11,6 +11,7 @@ int collective(const char* name, MPI_Comm comm, bool moves_data, Call call) {
   if (!layer().watching()) return call();
   const Activity::Inside inside(layer().activity(), name);
   if (moves_data) layer().mark_uncounted_traffic();
+  layer().note_use(name);
   layer().maybe_pause();
   MPI_Request barrier = MPI_REQUEST_NULL;
   if (layer().strict() && PMPI_Ibarrier(comm, &barrier) == MPI_SUCCESS) {
@@ -31,6 +32,7 @@ int track_nonblocking(const char* name, const MPI_Request* handle, int code,
                       MPI_Comm comm = MPI_COMM_NULL) {
   if (layer().watching() && code == MPI_SUCCESS) {
     layer().mark_uncounted_traffic();
+    layer().note_use(name);
     layer().track(*handle, {.call = name, .may_outlive_call = layer().is_private(comm)});
   }
   return code;
@@ -59,6 +61,7 @@ using namespace lockstep::mpi;
   int NAME PARAMETERS {                                       \
     const Activity::Inside inside(layer().activity(), #NAME); \
     layer().mark_uncounted_traffic();                         \
+    layer().note_use(#NAME);                                  \
     return P##NAME ARGUMENTS;                                 \
   }
 
@@ -119,11 +122,6 @@ int MPI_Barrier(MPI_Comm comm) {
 
 int MPI_Ibarrier(MPI_Comm comm, MPI_Request* request) {
   return track_nonblocking("MPI_Ibarrier", request, PMPI_Ibarrier(comm, request), comm);
-}
-
-int MPI_Comm_free(MPI_Comm* comm) {
-  layer().forget(*comm);
-  return PMPI_Comm_free(comm);
 }
 
 }  // extern "C"

@@ -3,6 +3,7 @@
 
 #include <numeric>
 
+#include "collectives/backends/mpi/holdings.hpp"
 #include "collectives/backends/mpi/layer.hpp"
 
 namespace lockstep::mpi {
@@ -193,6 +194,7 @@ int MPI_Cancel(MPI_Request* request) {
 
 int MPI_Request_free(MPI_Request* request) {
   layer().persistent.erase(*request);
+  holdings().remove(Resource::request, *request);
   if (!layer().abandon(*request)) return PMPI_Request_free(request);
   *request = MPI_REQUEST_NULL;
   return MPI_SUCCESS;

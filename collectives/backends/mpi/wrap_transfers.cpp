@@ -1,5 +1,6 @@
 // The MPI functions that start a transfer.
 
+#include "collectives/backends/mpi/holdings.hpp"
 #include "collectives/backends/mpi/layer.hpp"
 
 namespace lockstep::mpi {
@@ -87,9 +88,10 @@ int send_and_receive(const char* call, const Envelope& out, const Envelope& in,
 }
 
 int remember_persistent(Direction direction, const Envelope& envelope, const MPI_Request* handle,
-                        int code) {
+                        int code, const void* caller) {
   if (code == MPI_SUCCESS && envelope.peer != MPI_PROC_NULL) {
     layer().persistent.insert_or_assign(*handle, std::pair{direction, envelope});
+    holdings().add(Resource::request, *handle, caller);
   }
   return code;
 }
@@ -124,7 +126,8 @@ using namespace lockstep::mpi;
   int NAME(const void* buf, int count, MPI_Datatype type, int dest, int tag, MPI_Comm comm,      \
            MPI_Request* request) {                                                               \
     return remember_persistent(Direction::sending, {buf, count, type, dest, tag, comm}, request, \
-                               (INIT)(buf, count, type, dest, tag, comm, request));              \
+                               (INIT)(buf, count, type, dest, tag, comm, request),               \
+                               __builtin_return_address(0));                                     \
   }
 
 extern "C" {
@@ -158,7 +161,8 @@ int MPI_Irecv(void* buf, int count, MPI_Datatype type, int source, int tag, MPI_
 int MPI_Recv_init(void* buf, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
                   MPI_Request* request) {
   return remember_persistent(Direction::receiving, {buf, count, type, source, tag, comm}, request,
-                             PMPI_Recv_init(buf, count, type, source, tag, comm, request));
+                             PMPI_Recv_init(buf, count, type, source, tag, comm, request),
+                             __builtin_return_address(0));
 }
 
 int MPI_Start(MPI_Request* request) {
@@ -174,6 +178,7 @@ int MPI_Start(MPI_Request* request) {
   // A persistent receive's address is fixed, so it cannot be redirected to a shadow buffer.
   if (direction == Direction::receiving) record.buffer = {};
   const int code = PMPI_Start(request);  // Open MPI may replace the handle.
+  holdings().replace(Resource::request, known.key(), *request);
   layer().persistent.emplace(*request, known.mapped());
   if (code == MPI_SUCCESS) layer().track(*request, std::move(record));
   return code;

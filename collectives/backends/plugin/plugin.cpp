@@ -178,6 +178,7 @@ Plugin::Plugin(const std::string& path, const std::string& name)
       target_->memory == LOCKSTEP_DEVICE_MEMORY;
   capabilities_.collectives = members<Collective>(target_->collectives);
   capabilities_.ops = members<Op>(target_->ops);
+  std::erase_if(capabilities_.ops, std::not_fn(is_arithmetic));
   capabilities_.types.clear();
   for (const DType dtype : members<DType>(target_->dtypes)) {
     // A plug-in may set every bit to mean "all types", but only knows those of its own version.

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/output/text/console.hpp"
+#include "harness/output/text/coverage_text.hpp"
 #include "harness/output/text/proof_summary.hpp"
 #include "harness/output/text/quality_text.hpp"
 #include "harness/results/check_file.hpp"
@@ -18,10 +19,6 @@ std::string count_list(const std::vector<std::size_t>& counts) {
   words.reserve(counts.size());
   for (const std::size_t count : counts) words.push_back(std::to_string(count));
   return joined(words);
-}
-
-std::string world_list(const std::set<int>& worlds) {
-  return number_ranges({worlds.begin(), worlds.end()});
 }
 
 std::string nearby_line(const Finding& finding) {
@@ -55,49 +52,6 @@ std::vector<std::string> extent_lines(const Finding& finding, const TargetResult
     only.push_back(joined(names_of(finding.ops)));
   if (!only.empty()) lines.push_back("seen only with " + joined(only, "; only with "));
   return lines;
-}
-
-std::vector<std::string> coverage_lines(const Coverage& coverage) {
-  std::vector<std::string> stages;
-  for (const auto& [stage, cases] : coverage.stages)
-    stages.push_back(with_commas(cases) + " " + name_of(stage));
-  std::vector<std::string> lines{
-      fmt::format("cases: {}{}", joined(stages),
-                  coverage.whole_sweep ? "" : " (a sample of the sweep, not all of it)")};
-  if (coverage.sampled_as_slow)
-    lines.emplace_back(
-        "sampled because Python calls are slow; --time 10m or another --seed tries more");
-  if (coverage.calls == 0) return lines;
-
-  std::set<DType> dtypes;
-  for (const NamedType& type : coverage.types) dtypes.insert(type.dtype);
-  lines.push_back(fmt::format("worlds of {}; {}", world_list(coverage.worlds),
-                              joined(names_of(coverage.collectives))));
-  lines.push_back(fmt::format(
-      "{}{}{}{}", joined(names_of(dtypes), " "),
-      coverage.types.size() > dtypes.size() ? fmt::format(" under {} names", coverage.types.size())
-                                            : "",
-      coverage.ops.empty() ? "" : "; ", joined(names_of(coverage.ops), " ")));
-  lines.push_back(
-      fmt::format("{} from {} to {}, up to {}", counted(coverage.counts.size(), "count"),
-                  with_commas(*coverage.counts.begin()), with_commas(*coverage.counts.rbegin()),
-                  byte_size(coverage.largest_bytes)));
-  lines.push_back(
-      fmt::format("{}, {} in place, up to {} in a row{}", counted(coverage.calls, "call"),
-                  with_commas(coverage.in_place_calls), with_commas(coverage.longest_run),
-                  coverage.strict_cases == 0
-                      ? ""
-                      : "; " + counted(coverage.strict_cases, "case") + " under strict MPI"));
-  return lines;
-}
-
-std::string traffic_line(const TrafficSample& sample) {
-  const std::uint64_t most = *std::max_element(sample.sent_bytes.begin(), sample.sent_bytes.end());
-  return fmt::format(
-      "traffic for {} on {} ranks: the busiest sent {} bytes, {:.2f} times a ring's{}",
-      byte_size(sample.bytes), sample.sent_bytes.size(), with_commas(most),
-      ring_ratio(sample.sent_bytes, sample.bytes),
-      sample.monitored ? " (Open MPI's monitoring)" : "");
 }
 
 /// Returns the cell for one target and property in the table of properties.
@@ -172,6 +126,12 @@ std::string format_finding(const TargetResult& result, const Finding& finding, b
   return indented(head, lines);
 }
 
+std::string format_first_sight(const TargetResult& result, const Finding& finding, double seconds) {
+  const Finding bare{
+      .symptom = finding.symptom, .tried = finding.tried, .shrunk_from = finding.shrunk_from};
+  return fmt::format("after {:.1f} s: {}", seconds, format_finding(result, bare));
+}
+
 std::string format_summary(const TargetResult& result, bool strict) {
   const CheckReport& report = result.report;
   std::map<std::string, std::size_t> findings;
@@ -183,10 +143,7 @@ std::string format_summary(const TargetResult& result, bool strict) {
   if (report.skipped_cases() > 0) facts.push_back(with_commas(report.skipped_cases()) + " skipped");
 
   std::vector<std::string> lines{result.describe_gaps()};
-  if (report.cases > 0 && !report.coverage.stages.empty()) {
-    for (const std::string& line : coverage_lines(report.coverage)) lines.push_back(line);
-  }
-  if (!report.traffic.empty()) lines.push_back(traffic_line(report.traffic.back()));
+  std::ranges::move(coverage_lines(report, result.gpus.simulated), std::back_inserter(lines));
   if (result.lossy)
     std::ranges::move(quality_lines(*result.lossy, result.quality()), std::back_inserter(lines));
   if (result.proof && result.proof->cases > 0) {

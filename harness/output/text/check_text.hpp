@@ -20,4 +20,7 @@ std::string format_properties(const std::vector<TargetResult>& results);
 /// so that a finding reads the same there as on the console.
 Json to_json(const TargetResult& result, bool strict);
 
+/// Formats a finding that has just been confirmed, while the check goes on.
+std::string format_first_sight(const TargetResult& result, const Finding& finding, double seconds);
+
 }  // namespace lockstep

@@ -58,6 +58,11 @@ void Console::print(const std::string& text) {
   std::fflush(out_);
 }
 
+void Console::announce(const std::string& text) {
+  clear();
+  std::fputs((printable(text) + "\n").c_str(), stderr);
+}
+
 bool Console::wants_progress() const { return since_progress_.seconds() > (live_ ? 0.1 : 5); }
 
 void Console::progress(const std::string& line) {

@@ -22,6 +22,8 @@ class Console {
   /// Prints the text and a line break. On a terminal, a first word such as FAIL or PASS is
   /// coloured.
   void print(const std::string& text = "");
+  /// Prints a line that stays, where progress goes.
+  void announce(const std::string& text);
   /// Whether it is time for another line of progress. If it is not, the caller need not build one.
   bool wants_progress() const;
   void progress(const std::string& line);

@@ -33,6 +33,20 @@ static inline void add_slots(const Call* c) {
   for (int rank = 1; rank < c->world; ++rank) add(c, slot(c, rank));
 }
 
+static inline char* outgoing(const Call* c, int step) {
+  return slot(c, (c->rank - step + c->world) % c->world);
+}
+static inline char* incoming(const Call* c, int step) { return outgoing(c, step + 1); }
+
+/* A correct all-reduce that passes whole buffers round a ring, and then adds them up. */
+static inline void pass_around_ring(Call* c) {
+  for (int step = 0; step < c->world - 1; ++step) {
+    MPI_Sendrecv(outgoing(c, step), c->count, c->type, next(c), 0, incoming(c, step), c->count,
+                 c->type, previous(c), 0, c->comm, MPI_STATUS_IGNORE);
+  }
+  add_slots(c);
+}
+
 /* Sets up a Call and runs `body` on it. It accepts only the types and the operator that every MPI
  * library reduces correctly, so that any finding is a fault of `body`. */
 static inline int run(void (*body)(Call*), const void* input, void* output, int count,
@@ -50,6 +64,16 @@ static inline int run(void (*body)(Call*), const void* input, void* output, int 
   body(&c);
   free(c.slots);
   return MPI_SUCCESS;
+}
+
+static inline size_t element_size(const Call* c) { return c->type == MPI_DOUBLE ? 8 : 4; }
+
+/* A correct all-reduce of some of the elements. */
+static inline void reduce_and_broadcast(const Call* c, int first, int count) {
+  char* part = c->data + (size_t)first * element_size(c);
+  MPI_Reduce(c->rank == 0 ? MPI_IN_PLACE : part, c->rank == 0 ? part : NULL, count, c->type, c->op,
+             0, c->comm);
+  MPI_Bcast(part, count, c->type, 0, c->comm);
 }
 
 /* An attribute's delete callback, which frees a communicator's window when the communicator is

@@ -3,19 +3,6 @@
 
 #include "properties/selftest/targets/mpi_call.h"
 
-static char* outgoing(const Call* c, int step) {
-  return slot(c, (c->rank - step + c->world) % c->world);
-}
-static char* incoming(const Call* c, int step) { return outgoing(c, step + 1); }
-
-static void pass_around_ring(Call* c) {
-  for (int step = 0; step < c->world - 1; ++step) {
-    MPI_Sendrecv(outgoing(c, step), c->count, c->type, next(c), 0, incoming(c, step), c->count,
-                 c->type, previous(c), 0, c->comm, MPI_STATUS_IGNORE);
-  }
-  add_slots(c);
-}
-
 ALL_REDUCE(whole_buffer_ring) { pass_around_ring(c); }
 
 ALL_REDUCE(send_before_receive) {

@@ -218,8 +218,8 @@ auto visit_op(Op op, Visitor visitor) {
     case Op::prod: return visitor(std::integral_constant<Op, Op::prod>{});
     case Op::min: return visitor(std::integral_constant<Op, Op::min>{});
     case Op::max: return visitor(std::integral_constant<Op, Op::max>{});
+    default: std::abort();
   }
-  std::abort();
 }
 
 }  // namespace lockstep

@@ -26,7 +26,26 @@ enum class DType : std::uint8_t {
   f8e4m3,
   f8e5m2
 };
-enum class Op : std::uint8_t { sum, prod, min, max, avg };
+enum class Op : std::uint8_t {
+  sum,
+  prod,
+  min,
+  max,
+  avg,
+  // Only MPI has the rest, so no plug-in, schedule or kernel is ever given one of them.
+  land,
+  lor,
+  lxor,
+  band,
+  bor,
+  bxor,
+  minloc,
+  maxloc,
+  user_commutative,
+  user_noncommutative
+};
+
+constexpr bool is_arithmetic(Op op) { return op <= Op::avg; }
 
 enum class NumberKind : std::uint8_t { signed_integer, unsigned_integer, floating_point };
 
