@@ -48,7 +48,7 @@ endif()
 
 if(LOCKSTEP_MPI_FLAVOURS)
   list(GET LOCKSTEP_MPI_FLAVOURS 0 flavour)
-  foreach(example int8_ring pmpi_override ring_allreduce)
+  foreach(example int8_ring pmpi_override ring_allreduce two_level)
     add_library(${example} MODULE ${example}.c)
     target_link_libraries(${example} PRIVATE mpi::${flavour})
     add_dependencies(product ${example})

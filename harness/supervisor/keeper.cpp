@@ -21,6 +21,7 @@ namespace lockstep {
 namespace {
 
 constexpr std::size_t max_output_bytes = 16 << 10;
+constexpr std::size_t max_first_output_bytes = 1 << 20;
 
 std::vector<char*> pointers_to(std::vector<std::string>& words) {
   std::vector<char*> pointers;
@@ -139,6 +140,8 @@ void Keeper::read_output() {
     if (length <= 0) break;
     if (verbose_) std::fwrite(block.data(), 1, static_cast<std::size_t>(length), stderr);
     printed_.append(block.data(), static_cast<std::size_t>(length));
+    if (first_printed_.size() < max_first_output_bytes)
+      first_printed_.append(block.data(), static_cast<std::size_t>(length));
   }
   if (printed_.size() > max_output_bytes) printed_.erase(0, printed_.size() - max_output_bytes);
 }

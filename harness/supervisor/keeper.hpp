@@ -31,8 +31,8 @@ class Keeper {
   /// Returns the last few lines that the command has printed since `forget_output`, or with `first`
   /// the first few. It waits briefly for output that is still on its way.
   std::string recent_output(bool first = false);
-  /// Returns all that is kept of it, which is the last 16 KiB.
-  const std::string& kept_output() const { return printed_; }
+  /// Returns the first megabyte that it has printed.
+  const std::string& first_output() const { return first_printed_; }
   void forget_output() { printed_.clear(); }
 
  private:
@@ -42,6 +42,7 @@ class Keeper {
   Descriptor lifeline_;
   Descriptor output_;
   std::string printed_;
+  std::string first_printed_;
 };
 
 /// Returns 24 hexadecimal digits that nobody can guess.

@@ -34,9 +34,9 @@ class Launch {
 
   /// Returns the last few lines that the workers have printed since `forget_output`.
   std::string recent_output() { return keeper_.recent_output(); }
-  std::string kept_output() {
-    keeper_.recent_output();
-    return keeper_.kept_output();
+  std::string first_output() {
+    keeper_.recent_output();  // This waits for what is still on its way.
+    return keeper_.first_output();
   }
   void forget_output() { keeper_.forget_output(); }
 

@@ -173,7 +173,7 @@ std::string ProcessRunner::start_up_output(int ranks, const Nodes& nodes) {
   prepare(ranks, nodes);
   const auto launch = std::move(launch_);
   launch->quit(options_.timeout);
-  return launch->kept_output();
+  return launch->first_output();
 }
 
 void ProcessRunner::prepare(int ranks, const Nodes& nodes, bool monitored, Assignment::Role role) {

@@ -50,7 +50,7 @@ class ProcessRunner final : public Runner {
   /// Runs a TimedCall or a LinkProbe. Each time in `slowest` is the largest that any rank measured.
   Outcome time(const Message& request, int ranks, std::size_t bytes, double expected_seconds,
                Timing& slowest);
-  /// Starts and ends a world without calling the target, and returns the end of what it printed.
+  /// Starts and ends a world without calling the target, and returns what it printed.
   std::string start_up_output(int ranks, const Nodes& nodes);
   /// Shuts the workers down cleanly, so that the target can release what it holds.
   void shut_down_workers();

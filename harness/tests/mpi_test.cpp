@@ -23,7 +23,8 @@ TEST_F(OpenMpi, PassesOnCommonTypes) {
   EXPECT_EQ(ended.code, 0) << ended.out;
   const JsonField target = results()["targets"].at(0);
   EXPECT_GE(target["cases"].whole(0, SIZE_MAX), 500);
-  EXPECT_EQ(target["coverage"]["ranks"].size(), 8);
+  EXPECT_EQ(target["coverage"]["ranks"].size(), 8 + 4);
+  EXPECT_EQ(target["coverage"]["light_ranks"].size(), 4);
   EXPECT_EQ(target["properties"]["traffic"]["cases"].whole(0, SIZE_MAX), 0) << "it claims nothing";
 }
 

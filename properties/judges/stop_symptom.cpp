@@ -94,6 +94,8 @@ Symptom symptom_of(const Stop& stop) {
     symptom.notes = stop.incident.notes;
   }
   if (stop.in_shutdown) {
+    // MPI_Finalize waits for the launcher, which may itself have been stopped.
+    symptom.maybe_external = symptom.maybe_external || symptom.is_hang();
     symptom.message = "while shutting down, " + symptom.message;
     symptom.error_kind =
         (symptom.error_kind.empty() ? name_of(symptom.cause) : symptom.error_kind) + " in shutdown";

@@ -111,7 +111,7 @@ TEST_F(Blame, DidYouMeanIsOnlyForANearMiss) {
   for (const Words& arguments : {Words{"frobnicate"},
                                  {"check", "butterfly"},
                                  {"check", "--colour"},
-                                 {"check", "--op", "xor"},
+                                 {"check", "--op", "median"},
                                  {"check", folder / "other.so"},
                                  {"selftest", "no-such-fault"}}) {
     const Ended ended = run(arguments);

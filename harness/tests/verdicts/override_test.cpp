@@ -21,6 +21,11 @@ TEST_F(Override, IsSetUpByItsOwnMpiInit) {
   EXPECT_EQ(check_preloaded(built("liboverride_mpich.so"), {"--mpi", "mpich"}).code, 1);
 }
 
+TEST_F(Override, IsSetUpWhenItIsOnlyNamed) {
+  const std::string named = "mpi:" + built("liboverride_openmpi.so") + ":MPI_Allreduce";
+  EXPECT_EQ(run(Words{"check", named, "--ranks", "2", "--cases", "20"} + sums).code, 1);
+}
+
 TEST_F(Override, IsRefusedIfTheLoaderLeftItOut) {
   folder.write("text.so", "not a library");
   const std::string sound = built("libpmpi_override.so");

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { piece_bytes = 65536 };
 
@@ -114,6 +115,15 @@ static int chosen(void* state, const lockstep_call* call) {
   return LOCKSTEP_OK;
 }
 
+static void crash_in_destroy(void* state) {
+  (void)state;
+  abort();
+}
+
+static void hang_in_destroy(void* state) {
+  while (((const lockstep_bootstrap*)state)->rank == 1) sleep(1);
+}
+
 #define BIT LOCKSTEP_BIT
 #define TARGET(NAME, RUN)                                           \
   .version = LOCKSTEP_PLUGIN_VERSION, .name = (NAME), .run = (RUN), \
@@ -128,8 +138,12 @@ const lockstep_target* const* lockstep_plugin_targets(void) {
       {TARGET("zero-bf16", zero_bf16), SUMS(BIT(LOCKSTEP_F32) | BIT(LOCKSTEP_BF16)),
        .create = create},
       {TARGET("chosen", chosen), .ops = BIT(LOCKSTEP_SUM) | BIT(LOCKSTEP_MAX), .create = create,
-       .dtypes = BIT(LOCKSTEP_F32) | BIT(LOCKSTEP_F64) | BIT(LOCKSTEP_U64), .most_count = 5000}};
-  static const lockstep_target* const list[] = {targets,     targets + 1, targets + 2,
-                                                targets + 3, targets + 4, NULL};
+       .dtypes = BIT(LOCKSTEP_F32) | BIT(LOCKSTEP_F64) | BIT(LOCKSTEP_U64), .most_count = 5000},
+      {TARGET("crash-in-destroy", right), SUMS(BIT(LOCKSTEP_F32)), .create = create,
+       .destroy = crash_in_destroy},
+      {TARGET("hang-in-destroy", right), SUMS(BIT(LOCKSTEP_F32)), .create = create,
+       .destroy = hang_in_destroy}};
+  static const lockstep_target* const list[] = {targets,     targets + 1, targets + 2, targets + 3,
+                                                targets + 4, targets + 5, targets + 6, NULL};
   return list;
 }
