@@ -33,7 +33,9 @@ static const Levels* levels_of(MPI_Comm comm) {
   Levels* levels = NULL;
   int found = 0;
   MPI_Comm_get_attr(comm, key, &levels, &found);
-  if (found || (levels = malloc(sizeof *levels)) == NULL) return levels;
+  if (found) return levels;
+  levels = malloc(sizeof *levels);
+  if (levels == NULL) return NULL;
   int node_rank = 0;
   MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &levels->node);
   MPI_Comm_rank(levels->node, &node_rank);

@@ -315,7 +315,7 @@ class SimulatedChecker {
       const auto has_changed = [&, rung_work = work](std::size_t count) -> std::optional<bool> {
         if (trials_.work() + rung_work > last_work) return std::nullopt;
         const auto result = attempt(world, Stage::thresholds, world.cases.of_counts({count}));
-        if (!result.ran || result.launches.empty()) return std::nullopt;
+        if (!result.ran || result.failed) return std::nullopt;
         return SizeLadder::kernels_of(result.launches) != below.kernels;
       };
       const auto count =

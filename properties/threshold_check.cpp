@@ -47,8 +47,8 @@ std::vector<std::size_t> check_thresholds(Trials& trials, const SupportedCases& 
 
   std::size_t bytes_moved = 0;
   const auto pattern_at = [&](std::size_t count) -> std::optional<Pattern> {
-    if (must_stop() || (bytes_moved += count * each) > largest_buffers_in_a_search * max_bytes)
-      return std::nullopt;
+    bytes_moved += count * each;
+    if (must_stop() || bytes_moved > largest_buffers_in_a_search * max_bytes) return std::nullopt;
     call.count = count;
     ++call.seed;
     const auto verdict = trials.attempt({Stage::thresholds, {pass.world, {call}}}, false);

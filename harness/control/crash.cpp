@@ -39,7 +39,7 @@ std::vector<std::string> backtrace_of(const Crash& crash) {
 }
 
 std::string describe_address(const Crash& crash) {
-  const std::string address = fmt::format(", at address {:#x}", crash.address);
+  std::string address = fmt::format(", at address {:#x}", crash.address);
   if (!crash.past_in_place) return address;
   return fmt::format(
       "{}, which is MPI_IN_PLACE{}: that marker was used as a buffer", address,

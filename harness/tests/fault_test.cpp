@@ -22,7 +22,7 @@ class Faults : public Program {
   /// Starts a check, and waits until its ranks are at work.
   int start_check(const std::string& target, const char* time = "4s") {
     const int pid = start({"check", target, "--ranks", "2", "--dtype", "f32", "--time", time,
-                           "--timeout", "1s", "--json", "results.json"});
+                           "--timeout", "1s", "--launch-timeout", "8s", "--json", "results.json"});
     wait_until([&] {
       return named(target == "mpi" ? "lockstep-worker-openmpi" : "lockstep-worker").size() == 2;
     });

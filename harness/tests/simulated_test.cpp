@@ -55,6 +55,12 @@ TEST_F(Simulated, OurKernelsAndAUsersPassStrictly) {
   EXPECT_THAT(ended.out, HasSubstr("5 assumptions"));
 }
 
+TEST_F(Simulated, TheCountAtWhichTheKernelsChangeIsFound) {
+  const Ended ended = check_oddity("kernel-from-50-words");
+  EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
+  EXPECT_THAT(ended.out, HasSubstr("threshold: its kernels change at 50 elements of u32"));
+}
+
 TEST_F(Simulated, ARaceIsExplainedAndShrunkAndReplaysEveryTime) {
   const Ended ended = run_with_json({"check", planted("cuda-no-end-barrier")});
   ASSERT_EQ(ended.code, 1) << ended.out << ended.err;

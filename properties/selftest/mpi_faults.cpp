@@ -59,7 +59,7 @@ std::vector<Planted> size_faults() {
   return {
       {"gap-at-threshold", "has no algorithm for exactly its threshold", result, "missing-input"},
       {"drops-full-last-segment", "loses the last segment if it is full", result, "missing-input"},
-      Planted{"sixteen-ranks-at-most", "has room for 16 ranks", result, "missing-input", "rank 16"}
+      Planted{"eight-ranks-at-most", "has room for 8 ranks", result, "missing-input", "rank 8"}
           .in_world(8),
       Planted{"stops-at-48-mib", "reduces only the first 48 MiB", result, "missing-input"}.in_world(
           2)};

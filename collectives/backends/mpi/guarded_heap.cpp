@@ -76,8 +76,8 @@ void* GuardedHeap::allocate(std::size_t size, std::size_t alignment, const void*
       !std::has_single_bit(alignment) || allowance_-- <= 0)
     return nullptr;
   const std::size_t padded = (size + alignment - 1) / alignment * alignment;
-  const auto size_class = static_cast<std::size_t>(
-      std::bit_width((padded + known_bytes_before - 1) / heap_page_bytes()));
+  std::size_t size_class = 0;
+  while (room_in(size_class) < padded + known_bytes_before) ++size_class;
   const std::scoped_lock lock(mutex_);
   const std::optional<Slot> slot = take_slot(size_class);
   if (!slot) return nullptr;

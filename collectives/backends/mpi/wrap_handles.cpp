@@ -9,6 +9,7 @@ using namespace lockstep;
 using namespace lockstep::mpi;
 
 // Defines a function whose last parameter, `made`, receives a new handle. NONE is the null handle.
+// NOLINTBEGIN(bugprone-macro-parentheses): a list of arguments cannot stand in more parentheses.
 #define LOCKSTEP_MAKES(RESOURCE, NONE, NAME, PARAMETERS, ARGUMENTS)           \
   [[gnu::noinline]] int NAME PARAMETERS {                                     \
     const Activity::Inside inside(layer().activity(), #NAME);                 \
@@ -17,6 +18,7 @@ using namespace lockstep::mpi;
       holdings().add(Resource::RESOURCE, *made, __builtin_return_address(0)); \
     return code;                                                              \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 #define LOCKSTEP_MAKES_COMM(...) LOCKSTEP_MAKES(communicator, MPI_COMM_NULL, __VA_ARGS__)
 #define LOCKSTEP_MAKES_TYPE(...) LOCKSTEP_MAKES(datatype, MPI_DATATYPE_NULL, __VA_ARGS__)
 #define LOCKSTEP_MAKES_WINDOW(...) LOCKSTEP_MAKES(window, MPI_WIN_NULL, __VA_ARGS__)

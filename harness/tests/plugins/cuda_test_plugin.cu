@@ -14,7 +14,8 @@ enum class Oddity {
   endless,
   error_on_one_rank,
   converged_lanes,
-  empty_grid
+  empty_grid,
+  kernel_from_50_words
 };
 
 constexpr size_t max_count = 256;
@@ -66,6 +67,7 @@ int run(void*, const lockstep_call* call) {
   if (oddity == Oddity::unmodelled) unmodelled<<<1, 1, 0, stream>>>(output);
   if (oddity == Oddity::endless) endless<<<1, 1, 0, stream>>>();
   if (oddity == Oddity::empty_grid) race<<<0, 1, 0, stream>>>();
+  if (oddity == Oddity::kernel_from_50_words && call->count >= 50) race<<<1, 1, 0, stream>>>();
   if (oddity == Oddity::converged_lanes) swap_twice<<<1, 32, 0, stream>>>(output, call->count);
   return cudaGetLastError() == cudaSuccess ? LOCKSTEP_OK : LOCKSTEP_FAILED;
 }
@@ -94,6 +96,7 @@ const lockstep_target* const* lockstep_plugin_targets() {
       target<Oddity::error_on_one_rank>("error-on-one-rank"),
       target<Oddity::converged_lanes>("converged-lanes"),
       target<Oddity::empty_grid>("empty-grid"),
+      target<Oddity::kernel_from_50_words>("kernel-from-50-words"),
       nullptr};
   return targets;
 }

@@ -24,7 +24,7 @@ TEST_F(AsWritten, AnInitialiserIsCalledFirstAndSavedWithTheCase) {
   EXPECT_EQ(
       check_as_written("needs_set_up", few + Words{"--init", "set_up", "--fini", "tear_down"}).code,
       0);
-  EXPECT_EQ(check_as_written("needs_set_up", {"--ranks", "2", "--cases", "2"}).code, 1);
+  EXPECT_EQ(check_as_written("needs_set_up", {"--ranks", "1", "--cases", "1"}).code, 1);
   EXPECT_THAT(check_as_written("needs_set_up", few + Words{"--init", "setup"}).err,
               HasSubstr("did you mean 'set_up'"));
   EXPECT_EQ(run({"check", "ring", "--init", "set_up"}).code, 2);

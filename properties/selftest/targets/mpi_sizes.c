@@ -3,7 +3,7 @@
 
 #include "properties/selftest/targets/mpi_call.h"
 
-enum { small_bytes = 6120, segment = 23456, table_ranks = 16, max_buffer_bytes = 48 << 20 };
+enum { small_bytes = 6120, segment = 23456, table_ranks = 8, max_buffer_bytes = 48 << 20 };
 
 static void in_segments(const Call* c) {
   for (int first = 0; first < c->count; first += segment)
@@ -23,7 +23,7 @@ ALL_REDUCE(drops_full_last_segment) {
     reduce_and_broadcast(c, i * segment, i + 1 < segments ? segment : c->count % segment);
 }
 
-ALL_REDUCE(sixteen_ranks_at_most) {
+ALL_REDUCE(eight_ranks_at_most) {
   if (c->rank >= table_ranks) memset(c->data, 0, c->bytes);
   reduce_and_broadcast(c, 0, c->count);
 }
