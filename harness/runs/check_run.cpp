@@ -157,7 +157,9 @@ class CheckRun {
     if (options_.targets.empty() && !scope.cases && !scope.seconds && !scope.large &&
         !scope.whole_sweep)
       scope.cases = default_check_cases / targets_;
-    scope.far_worlds = !worlds_given && scope.cases.value_or(SIZE_MAX) >= min_cases_for_far_worlds;
+    // The user's launcher may have no room for more ranks.
+    scope.far_worlds = !worlds_given && !runner.is_launched() &&
+                       scope.cases.value_or(SIZE_MAX) >= min_cases_for_far_worlds;
     // Real nodes are better than pretended ones, and a user's launcher may start no others.
     if (runner.is_spread() ||
         (runner.is_launched() && runner.target().kind != Target::Kind::function))
