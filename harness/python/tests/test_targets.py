@@ -41,7 +41,7 @@ def line_of(text):
 def test_the_example_passes_a_sample_that_has_views_and_training(lockstep):
     ended = lockstep("check", spelling(EXAMPLE, "ring_allreduce"), "--ranks", 3, "--strict")
     assert ended.code == 0
-    for text in ["3 views", "training", "sampled because Python calls are slow"]:
+    for text in ["3 views", "training", "sampled because the target is slow"]:
         assert text in ended.out
 
 
