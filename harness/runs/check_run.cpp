@@ -27,13 +27,18 @@ constexpr double seconds_before_sampling = 36;
 /// A check of fewer cases than this is meant to be short, and leaves out the far worlds.
 constexpr std::size_t min_cases_for_far_worlds = 10'000;
 
+/// Real nodes are better than pretended ones, and a user's launcher may start no others.
+bool keeps_real_nodes(const ProcessRunner& runner) {
+  return runner.is_spread() ||
+         (runner.is_launched() && runner.target().kind != Target::Kind::function);
+}
+
 void require_pretendable_nodes(const ProcessRunner& runner) {
   const std::string& spelling = runner.target().spelling;
   if (!runner.target().uses_mpi())
     throw UsageError(
         fmt::format("--nodes is for targets that run on MPI, and '{}' does not", spelling));
-  if (runner.is_spread() ||
-      (runner.is_launched() && runner.target().kind != Target::Kind::function))
+  if (keeps_real_nodes(runner))
     throw UsageError(
         "--nodes cannot pretend nodes where --launcher or --hostfile places the ranks");
 }
@@ -160,10 +165,7 @@ class CheckRun {
     // The user's launcher may have no room for more ranks.
     scope.far_worlds = !worlds_given && !runner.is_launched() &&
                        scope.cases.value_or(SIZE_MAX) >= min_cases_for_far_worlds;
-    // Real nodes are better than pretended ones, and a user's launcher may start no others.
-    if (runner.is_spread() ||
-        (runner.is_launched() && runner.target().kind != Target::Kind::function))
-      scope.pretends_nodes = false;
+    if (keeps_real_nodes(runner)) scope.pretends_nodes = false;
     const bool has_own_pace = runner.capabilities().on_gpu || runner.capabilities().slow;
     if (!scope.cases && !scope.seconds && !scope.large && !scope.whole_sweep && !has_own_pace)
       scope.seconds_before_sampling = seconds_before_sampling;
