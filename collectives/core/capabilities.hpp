@@ -45,9 +45,12 @@ struct Capabilities {
   /// If this is not empty, the target runs only in these worlds. They are in ascending order.
   std::vector<int> worlds{};
   CallLimits limits{};
+  /// The collectives whose row says `exchanges` work in place too.
+  bool exchanges_in_place = false;
   bool splits = false;       ///< It can make other communicators from its ranks.
   bool strict_mode = false;  ///< It honours `Conditions::strict`.
   bool on_gpu = false;       ///< Its buffers are in device memory.
+  bool registers = false;    ///< Its timing loops honour `CallStyle::registration`.
   bool simulated = false;    ///< Its GPUs are simulated.
   /// Its all-reduce has MPI's interface, and so can be given MPI's other operators and types.
   bool mpi_interface = false;

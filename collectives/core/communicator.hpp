@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "collectives/causes/cause.hpp"
+#include "collectives/core/call_style.hpp"
 #include "collectives/core/capabilities.hpp"
 #include "collectives/core/memory.hpp"
 #include "collectives/core/pattern.hpp"
@@ -133,6 +134,9 @@ struct Loop {
   /// If this is set, it receives the time of each call. Reading the clock slows the shortest calls
   /// down.
   std::vector<double>* laps = nullptr;
+  /// `calls` is a multiple of the group. A blocking style comes with one call or one group, and
+  /// the caller times it. With graphs, the completion's `seconds` are those of one launch.
+  CallStyle style{};
 
   /// Ends early if `call` returns false.
   template <class Call>

@@ -18,7 +18,7 @@ enum class Chunks : std::uint8_t { one, per_rank };
 enum class OutputKind : std::uint8_t {
   replicated,  ///< All ranks get the same output, which must agree to the bit.
   distinct,    ///< Each rank gets an output of its own.
-  root_only    ///< Only the root gets an output. The buffers of the others may hold anything.
+  root_only    ///< Only the root gets an output. The others' buffers must be left alone.
 };
 
 /// One chunk of one rank's output.
@@ -45,6 +45,8 @@ struct CollectiveInfo {
   Chunks output = Chunks::one;
   bool rooted = false;
   bool reduces = false;
+  /// Every rank trades its data for others'. In place, that needs a copy, so few targets offer it.
+  bool exchanges = false;
   OutputKind outputs = OutputKind::distinct;
   ChunkSource (*source)(OutputChunk) = nullptr;
   /// The factor by which nccl-tests turns algorithm bandwidth into bus bandwidth.
@@ -81,6 +83,36 @@ constexpr CollectiveInfo collective_row(Collective collective) {
               .rooted = true, .outputs = OutputKind::replicated,
               .source = [](OutputChunk to) { return ChunkSource{to.root, 0}; },
               .bus_factor = [](double) { return 1.0; }};
+    case Collective::all_to_all:
+      return {.name = "all_to_all", .aliases = "all-to-all alltoall",
+              .input = Chunks::per_rank, .output = Chunks::per_rank,
+              .exchanges = true, .outputs = OutputKind::distinct,
+              .source = [](OutputChunk to) { return ChunkSource{to.chunk, to.rank}; },
+              .bus_factor = [](double world) { return (world - 1) / world; }};
+    case Collective::reduce:
+      return {.name = "reduce",
+              .input = Chunks::one, .output = Chunks::one,
+              .rooted = true, .reduces = true, .outputs = OutputKind::root_only,
+              .source = [](OutputChunk) { return ChunkSource{all_ranks, 0}; },
+              .bus_factor = [](double) { return 1.0; }};
+    case Collective::gather:
+      return {.name = "gather",
+              .input = Chunks::one, .output = Chunks::per_rank,
+              .rooted = true, .outputs = OutputKind::root_only,
+              .source = [](OutputChunk to) { return ChunkSource{to.chunk, 0}; },
+              .bus_factor = [](double world) { return (world - 1) / world; }};
+    case Collective::scatter:
+      return {.name = "scatter",
+              .input = Chunks::per_rank, .output = Chunks::one,
+              .rooted = true, .outputs = OutputKind::distinct,
+              .source = [](OutputChunk to) { return ChunkSource{to.root, to.rank}; },
+              .bus_factor = [](double world) { return (world - 1) / world; }};
+    case Collective::send_recv:
+      return {.name = "send_recv", .aliases = "send-recv sendrecv",
+              .input = Chunks::one, .output = Chunks::one,
+              .exchanges = true, .outputs = OutputKind::distinct,
+              .source = [](OutputChunk to) { return ChunkSource{wrapped(to.rank - 1, to.world), 0}; },
+              .bus_factor = [](double) { return 1.0; }};
   }
   // clang-format on
   return {};
@@ -105,6 +137,7 @@ constexpr const CollectiveInfo& info_of(Collective collective) {
 }
 
 constexpr bool reduces(Collective collective) { return info_of(collective).reduces; }
+constexpr bool exchanges(Collective collective) { return info_of(collective).exchanges; }
 constexpr bool is_rooted(Collective collective) { return info_of(collective).rooted; }
 
 constexpr bool is_replicated(Collective collective) {

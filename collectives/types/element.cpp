@@ -64,13 +64,13 @@ const Spellings& spellings(Op) {
   static const Spellings known{
       "operator",
       {"sum", "prod", "min", "max", "avg", "land", "lor", "lxor", "band", "bor", "bxor", "minloc",
-       "maxloc", "user-commutative", "user-noncommutative"}};
+       "maxloc", "user-commutative", "user-noncommutative", "mulsum"}};
   return known;
 }
 
 std::vector<Op> arithmetic_ops() {
   std::vector<Op> ops = every<Op>();
-  std::erase_if(ops, [](Op op) { return !is_arithmetic(op); });
+  std::erase_if(ops, [](Op op) { return op > Op::avg; });
   return ops;
 }
 

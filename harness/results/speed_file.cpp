@@ -42,7 +42,9 @@ void add_probes(Json& json, const std::vector<MachineProbe>& probes) {
 
 Json to_json(const Sweep& sweep) {
   Json json = identity_of(sweep);
-  json.update({{"verdict", name_of(sweep.verdict)}, {"complete", sweep.complete}});
+  json.update({{"verdict", name_of(sweep.verdict)},
+               {"complete", sweep.complete},
+               {"over_ranks", name_of(sweep.over_ranks)}});
   json.update(to_json(sweep.machine));
   if (!sweep.source.empty()) json.update({{"source", sweep.source}, {"time", sweep.time}});
   if (sweep.link_bandwidth)
@@ -162,8 +164,11 @@ Sweep read_identity(const JsonField& field) {
           .op = text_or(field, "op", "none")};
 }
 
-Sweep read_sweep(const JsonField& field) {
+Sweep read_sweep(const JsonField& field, bool imported) {
   Sweep sweep = read_identity(field);
+  // Files without this field hold our slowest rank's times, or the means of nccl-tests and OSU.
+  if (imported) sweep.over_ranks = OverRanks::mean;
+  if (const auto over = field.find("over_ranks")) sweep.over_ranks = over->choice<OverRanks>();
   sweep.verdict = field["verdict"].choice<Status>();
   sweep.complete = field["complete"].boolean();
   sweep.machine = read_machine(field);
@@ -243,7 +248,7 @@ SpeedResults read_speed(const JsonField& document) {
   std::map<std::tuple<std::size_t, std::string, std::string>, std::size_t> sweep_indices;
   for (const JsonField& field : listed) {
     const std::size_t place = results.sweeps.size();
-    const Sweep& sweep = results.sweeps.emplace_back(read_sweep(field));
+    const Sweep& sweep = results.sweeps.emplace_back(read_sweep(field, results.imported));
     sweep_indices[{place, sweep.target, sweep.describe()}] = place;
   }
   for (const JsonField& field : document["measurements"].items()) {

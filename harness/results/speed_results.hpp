@@ -1,6 +1,7 @@
 #pragma once
 
 #include "harness/results/machine_probe.hpp"
+#include "harness/results/over_ranks.hpp"
 #include "harness/results/results.hpp"
 #include "harness/results/statistics.hpp"
 
@@ -48,6 +49,7 @@ struct Sweep {
   int ranks = 0;
   std::string dtype{};
   std::string op{};  ///< The operator, or "none" if the collective does not reduce.
+  OverRanks over_ranks = OverRanks::slowest;  ///< Whose time each measurement gives.
   Status verdict = Status::pass;
   bool complete = true;  ///< False if the run was cut off.
   Machine machine{};

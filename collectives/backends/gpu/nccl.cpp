@@ -59,6 +59,7 @@ class NcclCalls {
       case Collective::all_gather: return all_gather_(in, out, count, type, comm, stream);
       case Collective::broadcast:
         return broadcast_(in, out, count, type, operation.root, comm, stream);
+      default: break;
     }
     throw std::logic_error("the operation names no collective");
   }

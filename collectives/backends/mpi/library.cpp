@@ -43,6 +43,9 @@ class LibraryCommunicator final : public Communicator {
     MPI_Comm comm = comm_.get();
     const void* input = arguments.send_buffer();
     std::byte* output = arguments.output().data();
+    const int root = operation.root;
+    // In a reduce or a gather, only the root may pass MPI_IN_PLACE.
+    const void* rooted_input = rank() == root ? input : operation.input.data();
     switch (operation.collective) {
       case Collective::all_reduce: {
         const auto call = LOCKSTEP_UNWRAPPED(MPI_Allreduce);
@@ -66,10 +69,48 @@ class LibraryCommunicator final : public Communicator {
       }
       case Collective::broadcast: {
         const auto call = LOCKSTEP_UNWRAPPED(MPI_Bcast);
-        const bool copies = rank() == operation.root && !operation.in_place;
+        const bool copies = rank() == root && !operation.in_place;
         return run_in(loop, "MPI_Bcast", [&] {
           if (copies) std::copy(operation.input.begin(), operation.input.end(), output);
-          return call(output, count, type, operation.root, comm);
+          return call(output, count, type, root, comm);
+        });
+      }
+      case Collective::all_to_all: {
+        const auto call = LOCKSTEP_UNWRAPPED(MPI_Alltoall);
+        return run_in(loop, "MPI_Alltoall",
+                      [&] { return call(input, count, type, output, count, type, comm); });
+      }
+      case Collective::reduce: {
+        const auto call = LOCKSTEP_UNWRAPPED(MPI_Reduce);
+        return run_in(loop, "MPI_Reduce",
+                      [&] { return call(rooted_input, output, count, type, op, root, comm); });
+      }
+      case Collective::gather: {
+        const auto call = LOCKSTEP_UNWRAPPED(MPI_Gather);
+        return run_in(loop, "MPI_Gather", [&] {
+          return call(rooted_input, count, type, output, count, type, root, comm);
+        });
+      }
+      case Collective::scatter: {
+        const auto call = LOCKSTEP_UNWRAPPED(MPI_Scatter);
+        void* result = operation.in_place && rank() == root ? MPI_IN_PLACE : output;
+        return run_in(loop, "MPI_Scatter", [&] {
+          return call(operation.input.data(), count, type, result, count, type, root, comm);
+        });
+      }
+      case Collective::send_recv: {
+        const int next = wrapped(rank() + 1, world());
+        const int previous = wrapped(rank() - 1, world());
+        if (operation.in_place) {
+          const auto call = LOCKSTEP_UNWRAPPED(MPI_Sendrecv_replace);
+          return run_in(loop, "MPI_Sendrecv_replace", [&] {
+            return call(output, count, type, next, 0, previous, 0, comm, MPI_STATUS_IGNORE);
+          });
+        }
+        const auto call = LOCKSTEP_UNWRAPPED(MPI_Sendrecv);
+        return run_in(loop, "MPI_Sendrecv", [&] {
+          return call(input, count, type, next, 0, output, count, type, previous, 0, comm,
+                      MPI_STATUS_IGNORE);
         });
       }
     }
@@ -86,6 +127,7 @@ Capabilities library_capabilities() {
   return {.types = named_types(),
           .ops = {Op::sum, Op::prod, Op::min, Op::max},
           .max_count = INT_MAX,
+          .exchanges_in_place = true,
           .splits = true,
           .mpi_interface = true};
 }

@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-#define LOCKSTEP_PLUGIN_VERSION 3
+#define LOCKSTEP_PLUGIN_VERSION 4
 
 /* Makes a set from the values of an enum: LOCKSTEP_BIT(LOCKSTEP_F32) | LOCKSTEP_BIT(LOCKSTEP_F64).
  */
@@ -24,7 +24,13 @@ enum lockstep_collective {
   LOCKSTEP_ALL_REDUCE,
   LOCKSTEP_REDUCE_SCATTER,
   LOCKSTEP_ALL_GATHER,
-  LOCKSTEP_BROADCAST
+  LOCKSTEP_BROADCAST,
+  /* The rest are since version 4. */
+  LOCKSTEP_ALL_TO_ALL, /* share j of rank i's input becomes share i of rank j's output */
+  LOCKSTEP_REDUCE,     /* here and in a gather, only the root may write its output */
+  LOCKSTEP_GATHER,
+  LOCKSTEP_SCATTER,
+  LOCKSTEP_SEND_RECV /* each rank's input becomes the output of rank (rank + 1) % world */
 };
 
 enum lockstep_dtype {
@@ -50,8 +56,10 @@ enum lockstep_memory { LOCKSTEP_HOST_MEMORY, LOCKSTEP_DEVICE_MEMORY };
 
 /* A broken promise is a violation. Without the promise, the same behaviour is a warning. */
 enum lockstep_promise {
-  LOCKSTEP_REPEATABLE,      /* the same inputs give the same bits every time */
-  LOCKSTEP_EXACT_ARITHMETIC /* integer overflow wraps, and subnormals are kept */
+  LOCKSTEP_REPEATABLE,       /* the same inputs give the same bits every time */
+  LOCKSTEP_EXACT_ARITHMETIC, /* integer overflow wraps, and subnormals are kept */
+  /* Since version 4. Without this one, all-to-all and send-recv are called only out of place. */
+  LOCKSTEP_EXCHANGES_IN_PLACE
 };
 
 enum lockstep_status {
@@ -71,13 +79,13 @@ typedef struct lockstep_bootstrap {
   void* context; /* for Lockstep's own use */
 } lockstep_bootstrap;
 
-/* `count` is one rank's share in a reduce-scatter or an all-gather. In place, `input` equals
+/* `count` is one rank's share if a buffer has a share for each rank. In place, `input` equals
  * `output`, or the smaller buffer is this rank's share of the larger. */
 typedef struct lockstep_call {
   int32_t collective;
   int32_t dtype;
-  int32_t op;   /* used only by all-reduce and reduce-scatter */
-  int32_t root; /* used only by broadcast */
+  int32_t op;   /* used only by all-reduce, reduce-scatter and reduce */
+  int32_t root; /* used only by broadcast, reduce, gather and scatter */
   int32_t in_place;
   size_t count;
   const void* input;

@@ -15,14 +15,24 @@
 
 namespace lockstep {
 
-enum class Collective : std::uint8_t { all_reduce, reduce_scatter, all_gather, broadcast };
+enum class Collective : std::uint8_t {
+  all_reduce,
+  reduce_scatter,
+  all_gather,
+  broadcast,
+  all_to_all,  ///< Share j of rank i's input becomes share i of rank j's output.
+  reduce,      ///< Here and in a gather, only the root may write its output.
+  gather,
+  scatter,
+  send_recv  ///< Each rank's input becomes the output of the next rank round the ring.
+};
 
 /// Everything that a schedule may depend on, apart from the rank.
 struct Shape {
   Collective collective = Collective::all_reduce;
   int world = 1;
-  /// The number of elements. As in NCCL, it counts only one rank's share in a reduce-scatter or an
-  /// all-gather.
+  /// The number of elements. As in NCCL, it counts only one rank's share if a buffer has a share
+  /// for each rank.
   std::size_t count = 0;
   int root = 0;
   /// Whether the input is the output, or the smaller of them is this rank's share of the larger.
@@ -30,11 +40,15 @@ struct Shape {
 };
 
 constexpr std::size_t input_count(Collective collective, std::size_t count, int world) {
-  return collective == Collective::reduce_scatter ? count * static_cast<std::size_t>(world) : count;
+  const bool has_shares = collective == Collective::reduce_scatter ||
+                          collective == Collective::all_to_all || collective == Collective::scatter;
+  return has_shares ? count * static_cast<std::size_t>(world) : count;
 }
 
 constexpr std::size_t output_count(Collective collective, std::size_t count, int world) {
-  return collective == Collective::all_gather ? count * static_cast<std::size_t>(world) : count;
+  const bool has_shares = collective == Collective::all_gather ||
+                          collective == Collective::all_to_all || collective == Collective::gather;
+  return has_shares ? count * static_cast<std::size_t>(world) : count;
 }
 
 /// Returns `index` modulo `size`. The result is never negative.
@@ -175,10 +189,19 @@ struct Definition {
   std::uint64_t (*steps)(const Shape&) = nullptr;
   /// Says which world sizes the algorithm supports. The others are counted as skipped.
   bool (*supports_world)(int world) = nullptr;
+
+  // Since version 2.
+  void (*all_to_all)(Builder&) = nullptr;
+  void (*reduce)(Builder&) = nullptr;
+  void (*gather)(Builder&) = nullptr;
+  void (*scatter)(Builder&) = nullptr;
+  void (*send_recv)(Builder&) = nullptr;
+  /// Whether `all_to_all` and `send_recv` also work in place, as they do in MPI but not in NCCL.
+  bool exchanges_in_place = false;
 };
 
 struct Definitions {
-  static constexpr std::uint32_t present_version = 1;
+  static constexpr std::uint32_t present_version = 2;
 
   std::uint32_t version;
   const Definition* first;

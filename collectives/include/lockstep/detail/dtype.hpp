@@ -32,7 +32,7 @@ enum class Op : std::uint8_t {
   min,
   max,
   avg,
-  // Only MPI has the rest, so no plug-in, schedule or kernel is ever given one of them.
+  // Only MPI has the next ten, so no plug-in, schedule or kernel is ever given one of them.
   land,
   lor,
   lxor,
@@ -42,10 +42,15 @@ enum class Op : std::uint8_t {
   minloc,
   maxloc,
   user_commutative,
-  user_noncommutative
+  user_noncommutative,
+  /// A sum in which each rank's input is first multiplied by its `mulsum_factor`.
+  mulsum
 };
 
-constexpr bool is_arithmetic(Op op) { return op <= Op::avg; }
+/// The scalars that nccl-tests gives to NCCL's pre-multiplied sum.
+constexpr int mulsum_factor(int rank) { return rank % 2 == 0 ? 1 : 2; }
+
+constexpr bool is_arithmetic(Op op) { return op <= Op::avg || op == Op::mulsum; }
 
 enum class NumberKind : std::uint8_t { signed_integer, unsigned_integer, floating_point };
 
