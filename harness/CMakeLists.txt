@@ -103,7 +103,11 @@ if(LOCKSTEP_TESTS)
   add_library(lossy_plugin MODULE tests/plugins/lossy_plugin.c)
   add_library(test_schedules MODULE tests/plugins/test_schedules.cpp)
   add_library(verdict_plugin MODULE tests/verdicts/plugin.c)
-  foreach(plugin test_plugin limited_plugin lossy_plugin test_schedules verdict_plugin)
+  add_library(collectives_plugin MODULE tests/plugins/collectives_plugin.c)
+  add_library(version_1_schedules MODULE tests/plugins/version_1_schedules.cpp)
+  foreach(plugin test_plugin limited_plugin lossy_plugin test_schedules verdict_plugin
+      collectives_plugin version_1_schedules)
+    add_dependencies(harness_tests ${plugin})
     target_include_directories(${plugin} PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
   endforeach()
   foreach(flavour IN LISTS LOCKSTEP_MPI_FLAVOURS)
@@ -121,8 +125,7 @@ if(LOCKSTEP_TESTS)
   target_include_directories(harness_tests PRIVATE include)
   target_compile_definitions(harness_tests PRIVATE LOCKSTEP_BINARY_DIR="${PROJECT_BINARY_DIR}"
     LOCKSTEP_PROGRAM="$<TARGET_FILE:lockstep>" LOCKSTEP_MPI_LIBRARY="${MPI_mpi_LIBRARY}")
-  add_dependencies(harness_tests product test_plugin limited_plugin lossy_plugin test_schedules
-    verdict_plugin)
+  add_dependencies(harness_tests product)
   if(LOCKSTEP_WITH_CUDA AND PROJECT_IS_TOP_LEVEL)
     # The simulator can run the first of these, and must say what is wrong with the other two.
     foreach(build shared static no_ptx)

@@ -84,8 +84,8 @@ class ProofChecker {
     const std::vector<Shape>& shapes = *extent_.own_shapes;
     if (shapes.empty()) {
       report_.refusal = fmt::format(
-          "its collective, {}, is unsupported: only allreduce, reduce_scatter and allgather files "
-          "can be proved",
+          "its collective, {}, is unsupported: only allreduce, reduce_scatter, allgather and "
+          "alltoall files can be proved, since the others do not say what they should compute",
           extent_.unknown_collective);
       return;
     }
@@ -131,8 +131,9 @@ class ProofChecker {
     for (const Collective collective : extent_.collectives) {
       if (!contains(scope_.collectives, collective)) continue;
       for (const int root : roots_of(collective, world)) {
-        for (const bool in_place : {false, true})
-          order.shapes.push_back({collective, world, count, root, in_place});
+        order.shapes.push_back({collective, world, count, root, false});
+        if (extent_.exchanges_in_place || !exchanges(collective))
+          order.shapes.push_back({collective, world, count, root, true});
       }
     }
     return order;

@@ -54,6 +54,7 @@ constexpr CauseInfo cause_row(Cause cause) {
           .name = "illegal-access", .property = memory, .needs_restart = true, .no_output = true};
 
     case Cause::wrote_gap: return {"wrote-gap", memory};
+    case Cause::wrote_unused_output: return {"wrote-unused-output", memory};
     case Cause::heap_overrun:
       return {.name = "heap-overrun", .property = memory, .corrupts_memory = true};
     case Cause::use_after_free:

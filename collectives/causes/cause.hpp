@@ -45,6 +45,7 @@ enum class Cause : std::uint8_t {
   out_of_bounds,
   illegal_access,
   wrote_gap,
+  wrote_unused_output,
   // The target's own memory.
   heap_overrun,
   use_after_free,

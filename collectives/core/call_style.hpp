@@ -26,6 +26,9 @@ struct CallStyle {
   std::size_t graph_launches = 0;
   Registration registration = Registration::none;
 
+  bool ranks_meet() const {
+    return blocking == Blocking::each_call_and_meet || blocking == Blocking::each_group_and_meet;
+  }
   auto operator<=>(const CallStyle&) const = default;
 };
 

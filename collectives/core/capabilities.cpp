@@ -28,6 +28,9 @@ bool Capabilities::takes(Collective collective, const NamedType& type, Op op) co
 std::vector<std::string> Capabilities::left_out() const {
   std::vector<std::string> phrases;
   if (mpi_interface && !splits) phrases.emplace_back("communicators other than MPI_COMM_WORLD");
+  for (const Collective collective : collectives) {
+    if (!works_in_place(collective)) phrases.push_back(name_of(collective) + " in place");
+  }
   if (!worlds.empty()) phrases.push_back("worlds other than " + number_ranges(worlds));
   if (limits.min_count > 0) phrases.push_back("counts below " + with_commas(limits.min_count));
   if (limits.count_multiple > 1)

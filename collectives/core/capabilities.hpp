@@ -74,6 +74,9 @@ struct Capabilities {
   bool has_world(int world) const;
   /// Whether it has the type, and the operator too if the collective reduces.
   bool takes(Collective collective, const NamedType& type, Op op) const;
+  bool works_in_place(Collective collective) const {
+    return exchanges_in_place || !exchanges(collective);
+  }
   /// Lists what `worlds` and `limits` keep a run from trying, in phrases such as "counts below 8".
   std::vector<std::string> left_out() const;
   /// Returns the first limit that the call exceeds, such as "it has no bf16", or an empty string if

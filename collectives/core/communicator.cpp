@@ -113,6 +113,8 @@ std::optional<Completion> Communicator::check_supported(const Operation& operati
                          reinterpret_cast<std::uintptr_t>(operation.output.data());
   if (limit.empty() && (addresses & (alignment - 1)) != 0)
     limit = "it needs buffers that are aligned to " + counted(alignment, "byte");
+  if (limit.empty() && operation.in_place && !capabilities().works_in_place(operation.collective))
+    limit = "it has no " + name_of(operation.collective) + " in place";
   if (limit.empty()) return std::nullopt;
   return Completion{Completion::Status::unsupported, std::move(limit)};
 }

@@ -45,7 +45,8 @@ struct Staging {
 };
 
 /// One rank's arguments for one collective. In place, the smaller buffer is this rank's chunk of
-/// the larger one, as in NCCL. An in-place reduce-scatter may overwrite all of its input.
+/// the larger one, as in NCCL. An in-place reduce-scatter may overwrite all of its input, and a
+/// scatter only its output.
 struct Operation {
   Collective collective = Collective::all_reduce;
   NamedType type{};
@@ -209,8 +210,8 @@ class Communicator {
   std::unique_ptr<Queue> queue_;
 };
 
-/// Makes an in-place operation. `buffer` is the larger of the input and the output, so in a
-/// reduce-scatter or an all-gather it holds a chunk for each rank.
+/// Makes an in-place operation. `buffer` is the larger of the input and the output, so it
+/// holds a chunk for each rank if either of them does.
 Operation in_place_operation(Collective collective, DType dtype, Bytes buffer, int rank, int world);
 
 }  // namespace lockstep

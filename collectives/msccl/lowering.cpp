@@ -109,6 +109,7 @@ Algorithm lower(const std::shared_ptr<const Program>& program) {
                         return world == own;
                       }};
   if (!program->collective) return algorithm;
+  algorithm.exchanges_in_place = true;  // It works on copies of the caller's buffers.
   algorithm.emitter(*program->collective) = [program, plan = std::make_shared<Plan>()](Builder& b) {
     plan->find(*program);
     Lowering(*program, plan->wiring, b).emit(plan->order);

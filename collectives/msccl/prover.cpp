@@ -24,7 +24,7 @@ std::optional<Flaw> step_flaw(const Program& program, std::uint32_t index, const
   std::optional<Flaw> flaw;
   if (step.reads_source) flaw = bounds_flaw(step.source, "reads", shape, scratch);
   if (!flaw && step.writes) flaw = bounds_flaw(step.destination, "writes", shape, scratch);
-  if (!flaw && step.writes) flaw = input_flaw(step.destination, shape);
+  if (!flaw && step.writes) flaw = ownership_flaw(step.destination, shape, rank);
   if (!flaw && step.writes && step.reads_source)
     flaw = overlap_flaw(step.source, step.destination, shape, rank);
   return flaw;

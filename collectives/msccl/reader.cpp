@@ -188,7 +188,7 @@ class Reader {
       fail(algo, "inplace and outofplace are both 0, so no call would use the file");
 
     using enum Collective;
-    constexpr std::array known{all_reduce, reduce_scatter, reduce_scatter, all_gather};
+    constexpr std::array known{all_reduce, reduce_scatter, reduce_scatter, all_gather, all_to_all};
     const std::size_t index =
         choice(algo, "coll",
                {"allreduce", "reduce_scatter", "reducescatter", "allgather", "alltoall",

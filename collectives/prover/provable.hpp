@@ -17,6 +17,7 @@ struct ScheduleExtent {
   bool is_kernel = false;
   /// Whether it is a built-in schedule, which runs none of the user's code.
   bool built_in = false;
+  bool exchanges_in_place = false;
 };
 
 class Provable {

@@ -22,7 +22,7 @@ class StepRules {
     for (const Transfer& write : schedule_.writes(step)) {
       if (auto flaw = bounds_flaw(write.range, exchange ? "receives" : "writes", shape_, scratch))
         return flaw;
-      if (auto flaw = input_flaw(write.range, shape_)) return flaw;
+      if (auto flaw = ownership_flaw(write.range, shape_, rank_)) return flaw;
     }
     return exchange ? flaw_of_exchange(step) : flaw_of_local(step);
   }
@@ -112,10 +112,24 @@ std::optional<Flaw> bounds_flaw(const Range& range, std::string_view verb, const
       fmt::format("{} {}, outside a buffer of {}", verb, describe(range), with_commas(size))};
 }
 
-std::optional<Flaw> input_flaw(const Range& written, const Shape& shape) {
-  if (shape.in_place || written.buffer != Buffer::input) return std::nullopt;
-  return Flaw{Obligation::bounds, Cause::input_changed,
-              fmt::format("writes {}, which out of place is the caller's", describe(written))};
+std::optional<Flaw> ownership_flaw(const Range& written, const Shape& shape, int rank) {
+  if (written.buffer == Buffer::scratch) return std::nullopt;
+  const auto flaw = [&](Cause cause, const char* why) {
+    return Flaw{Obligation::bounds, cause, fmt::format("writes {}, {}", describe(written), why)};
+  };
+  if (written.buffer == Buffer::input && !shape.in_place)
+    return flaw(Cause::input_changed, "which out of place is the caller's");
+  if (!has_output(shape.collective, rank, shape.root)) {
+    return flaw(written.buffer == Buffer::input ? Cause::input_changed : Cause::wrote_unused_output,
+                "though only the root has an output");
+  }
+  if (!shape.in_place || !keeps_input_in_place(shape.collective, rank, shape.root))
+    return std::nullopt;
+  const Range place = resolve(written, shape, rank);
+  const Range output = resolve({Buffer::output, 0, shape.count}, shape, rank);
+  if (place.offset >= output.offset && place.offset + place.count <= output.offset + output.count)
+    return std::nullopt;
+  return flaw(Cause::input_changed, "which lies outside this rank's own share");
 }
 
 std::optional<Flaw> overlap_flaw(const Range& read, const Range& written, const Shape& shape,

@@ -11,8 +11,9 @@ namespace lockstep {
 /// buffer, and `verb` is a word for the message, such as "reads".
 std::optional<Flaw> bounds_flaw(const Range& range, std::string_view verb, const Shape& shape,
                                 std::size_t scratch_count);
-/// Checks that an out-of-place step does not write to the input, which belongs to the caller.
-std::optional<Flaw> input_flaw(const Range& written, const Shape& shape);
+/// Checks that a step writes nothing that stays the caller's: the input out of place, the buffers
+/// of a rank that gets no output, or another rank's share in a scatter.
+std::optional<Flaw> ownership_flaw(const Range& written, const Shape& shape, int rank);
 /// Checks that a copy or a reduction writes either exactly over its operand or clear of it.
 std::optional<Flaw> overlap_flaw(const Range& read, const Range& written, const Shape& shape,
                                  int rank);

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <charconv>
-#include <utility>
 
 #include <fmt/core.h>
 
@@ -10,34 +9,25 @@ namespace lockstep {
 
 namespace {
 
-/// Returns the member of `Algorithm` that holds the collective's schedule, or null if none does.
-Algorithm::Emit Algorithm::*emitter_member(Collective collective) {
-  constexpr std::array members{std::pair{Collective::all_reduce, &Algorithm::all_reduce},
-                               std::pair{Collective::reduce_scatter, &Algorithm::reduce_scatter},
-                               std::pair{Collective::all_gather, &Algorithm::all_gather},
-                               std::pair{Collective::broadcast, &Algorithm::broadcast}};
-  for (const auto& [key, member] : members) {
-    if (key == collective) return member;
-  }
-  return nullptr;
-}
+/// The member of `Algorithm` that holds each collective's schedule, in the enumerators' order.
+constexpr std::array emitters{
+    &Algorithm::all_reduce, &Algorithm::reduce_scatter, &Algorithm::all_gather,
+    &Algorithm::broadcast,  &Algorithm::all_to_all,     &Algorithm::reduce,
+    &Algorithm::gather,     &Algorithm::scatter,        &Algorithm::send_recv};
+static_assert(emitters.size() == collective_table.size());
 
 }  // namespace
 
 const Algorithm::Emit& Algorithm::emitter(Collective collective) const {
-  static const Emit none;
-  const auto member = emitter_member(collective);
-  return member != nullptr ? this->*member : none;
+  return this->*emitters.at(static_cast<std::size_t>(collective));
 }
 
 Algorithm::Emit& Algorithm::emitter(Collective collective) {
-  const auto member = emitter_member(collective);
-  if (member == nullptr)
-    throw std::logic_error("an Algorithm cannot hold a " + name_of(collective));
-  return this->*member;
+  return this->*emitters.at(static_cast<std::size_t>(collective));
 }
 
 bool Algorithm::supports(const Shape& shape) const {
+  if (shape.in_place && exchanges(shape.collective) && !exchanges_in_place) return false;
   return emitter(shape.collective) && (!supports_world || supports_world(shape.world));
 }
 

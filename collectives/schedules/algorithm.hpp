@@ -19,11 +19,17 @@ struct Algorithm {
   Emit reduce_scatter{};
   Emit all_gather{};
   Emit broadcast{};
+  Emit all_to_all{};
+  Emit reduce{};
+  Emit gather{};
+  Emit scatter{};
+  Emit send_recv{};
   // These formulas are written independently of the schedule, so that the schedule can be checked
   // against them. They may be asked only about shapes that the algorithm supports.
   std::function<Claim(const Shape&, int rank)> claim{};
   std::function<std::uint64_t(const Shape&)> steps{};
   std::function<bool(int world)> supports_world{};
+  bool exchanges_in_place = false;
   /// Whether `find_algorithm` knows it, so that any process can look up its formulas by name.
   bool built_in = false;
 
@@ -43,6 +49,10 @@ Algorithm root_algorithm();
 Algorithm recursive_doubling_algorithm();
 Algorithm halving_doubling_algorithm();
 Algorithm hierarchical_algorithm(int ranks_per_node = default_ranks_per_node);
+
+/// Gives the algorithm a plain schedule, with its formulas, for each of all-to-all, reduce, gather,
+/// scatter and send-recv that it lacks.
+Algorithm with_plain_defaults(Algorithm algorithm);
 
 const std::vector<Algorithm>& built_in_algorithms();
 std::vector<std::string> algorithm_names();

@@ -6,12 +6,14 @@ namespace lockstep {
 
 Capabilities schedule_capabilities(const Algorithm& algorithm, bool splits) {
   // An algorithm that supports only some worlds may not support the parts of a split one.
-  Capabilities capabilities{.splits = splits && !algorithm.supports_world,
+  Capabilities capabilities{.exchanges_in_place = algorithm.exchanges_in_place,
+                            .splits = splits && !algorithm.supports_world,
                             .repeatable = true,
                             .allowed_error = {.exact_arithmetic = true},
                             .algorithm = algorithm.built_in ? algorithm.name : ""};
   std::erase_if(capabilities.collectives,
                 [&](Collective collective) { return !algorithm.emitter(collective); });
+  capabilities.ops.push_back(Op::mulsum);
   return capabilities;
 }
 
@@ -28,7 +30,34 @@ std::unique_ptr<Communicator> Executor::split(int colour, int key) {
   return std::make_unique<Executor>(algorithm_, transport_->split(colour, key), true);
 }
 
+Bytes Executor::WorkingMemory::at_least(std::size_t bytes, Memory& memory) {
+  if (bytes > size_) {
+    data_.reset();
+    size_ = 0;
+    data_ = memory.allocate(bytes);
+    size_ = bytes;
+  }
+  return {data_.get(), bytes};
+}
+
 Completion Executor::execute(const Operation& operation) {
+  if (effective_op(operation.collective, operation.op) != Op::mulsum)
+    return run_schedule(operation);
+  // Even a rank whose factor is 1 makes a copy, because all ranks must agree on the placement.
+  const Bytes scaled = scaled_input_.at_least(operation.input.size(), memory_);
+  if (mulsum_factor(rank()) == 1) {
+    memory_.copy(scaled, operation.input);
+  } else {
+    memory_.reduce(operation.type.dtype, Op::sum, scaled, operation.input, operation.input);
+  }
+  Operation sum = operation;
+  sum.op = Op::sum;
+  sum.input = scaled;
+  sum.in_place = false;
+  return run_schedule(sum);
+}
+
+Completion Executor::run_schedule(const Operation& operation) {
   const Shape shape{operation.collective, world(), operation.count, operation.root,
                     operation.in_place};
   if (shape_ != shape) {
@@ -38,13 +67,8 @@ Completion Executor::execute(const Operation& operation) {
   }
   if (schedule_.scratch_count > max_scratch_count)
     return {.status = Completion::Status::failed, .error = "the schedule's scratch is too large"};
-  const std::size_t needed = schedule_.scratch_count * size_of(operation.type.dtype);
-  if (needed > scratch_bytes_) {
-    scratch_.reset();
-    scratch_bytes_ = 0;
-    scratch_ = memory_.allocate(needed);
-    scratch_bytes_ = needed;
-  }
+  scratch_ =
+      scratch_memory_.at_least(schedule_.scratch_count * size_of(operation.type.dtype), memory_);
 
   Traffic sent(static_cast<std::size_t>(world()));
   for (const Step& step : schedule_.steps) {
@@ -98,7 +122,7 @@ void Executor::run_step(const Step& step, const Operation& operation, Traffic& s
 
 ConstBytes Executor::source(const Range& range, const Operation& operation) const {
   const std::size_t size = size_of(operation.type.dtype);
-  ConstBytes whole{scratch_.get(), schedule_.scratch_count * size};
+  ConstBytes whole = scratch_;
   if (range.buffer == Buffer::input) whole = operation.input;
   if (range.buffer == Buffer::output) whole = operation.output;
   const std::size_t count = whole.size() / size;

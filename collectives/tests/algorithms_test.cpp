@@ -50,18 +50,32 @@ Result run(const Algorithm& algorithm, const Shape& shape) {
   return result;
 }
 
+std::uint64_t expected_element(const Shape& shape, std::size_t rank, std::size_t i) {
+  const auto world = static_cast<std::size_t>(shape.world);
+  const auto root = static_cast<std::size_t>(shape.root);
+  const std::size_t own_share = rank * shape.count;
+  const auto sum_at = [&](std::size_t index) {
+    std::uint64_t sum = 0;
+    for (std::size_t from = 0; from < world; ++from) sum += input_of(from, index);
+    return sum;
+  };
+  switch (shape.collective) {
+    case Collective::all_reduce:
+    case Collective::reduce: return sum_at(i);
+    case Collective::reduce_scatter: return sum_at(own_share + i);
+    case Collective::all_gather:
+    case Collective::gather: return input_of(i / shape.count, i % shape.count);
+    case Collective::broadcast: return input_of(root, i);
+    case Collective::all_to_all: return input_of(i / shape.count, own_share + i % shape.count);
+    case Collective::scatter: return input_of(root, own_share + i);
+    case Collective::send_recv: break;
+  }
+  return input_of((rank + world - 1) % world, i);
+}
+
 Numbers expected_output(const Shape& shape, std::size_t rank) {
   Numbers output(output_count(shape.collective, shape.count, shape.world));
-  for (std::size_t i = 0; i < output.size(); ++i) {
-    const std::size_t index =
-        shape.collective == Collective::reduce_scatter ? rank * shape.count + i : i;
-    for (std::size_t from = 0; from < static_cast<std::size_t>(shape.world); ++from)
-      output[i] += input_of(from, index);
-    if (shape.collective == Collective::all_gather)
-      output[i] = input_of(i / shape.count, i % shape.count);
-    if (shape.collective == Collective::broadcast)
-      output[i] = input_of(static_cast<std::size_t>(shape.root), i);
-  }
+  for (std::size_t i = 0; i < output.size(); ++i) output[i] = expected_element(shape, rank, i);
   return output;
 }
 
@@ -84,11 +98,24 @@ RC_GTEST_PROP(Algorithms, GiveTheRightValuesAndSendWhatTheyClaim, ()) {
     const Result result = run(algorithm, shape);
     for (std::size_t rank = 0; rank < result.outputs.size(); ++rank) {
       const Claim claim = algorithm.claim(shape, static_cast<int>(rank));
-      RC_ASSERT(result.outputs[rank] == expected_output(shape, rank));
+      if (has_output(shape.collective, static_cast<int>(rank), shape.root))
+        RC_ASSERT(result.outputs[rank] == expected_output(shape, rank));
       RC_ASSERT(total(result.sent[rank]).bytes == claim.elements * sizeof(std::uint64_t));
       RC_ASSERT(total(result.sent[rank]).messages == claim.messages);
     }
   }
+}
+
+TEST(Executor, AMulsumDoublesTheOddRanks) {
+  std::vector<int> sums{1, 10, 100, 1000};
+  run_on_threads(find_algorithm("tree"), 4, [&](Communicator& communicator) {
+    const std::span own(&sums[static_cast<std::size_t>(communicator.rank())], 1);
+    Operation operation = in_place_operation(Collective::all_reduce, DType::i32,
+                                             std::as_writable_bytes(own), communicator.rank(), 4);
+    operation.op = Op::mulsum;
+    communicator.run(operation);
+  });
+  EXPECT_THAT(sums, Each(2121));
 }
 
 TEST(Ring, SendsTheTextbooksElements) {

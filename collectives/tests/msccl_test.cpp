@@ -41,6 +41,14 @@ TEST(Msccl, AStepThatOnlySendsLeavesTheOwnersChunkUnreduced) {
               HasSubstr("rank 0: output[0] lacks the input of rank 1"));
 }
 
+TEST(Msccl, AnAllToAllMustSendEachPeerItsOwnShare) {
+  const std::string header = R"(coll="alltoall" proto="Simple" nchunksperloop="2" inplace="0")";
+  EXPECT_THAT(prove_blocks({"0; s ip om; r im op; cpy im om"}, header).flaws, IsEmpty());
+  EXPECT_THAT(causes(prove_blocks({"0; s im om; r im op; cpy im om"}, header)),
+              ElementsAre("misplaced-data"));
+  EXPECT_THAT(causes(prove_blocks({"0; s ip om; r im op"}, header)), ElementsAre("unwritten"));
+}
+
 TEST(Msccl, ProvesTheOtherCollectivesInBothPlacements) {
   for (const auto& [header, block] : std::vector<std::pair<std::string, std::string>>{
            {R"(coll="allgather")", "0; cpy i0 om; s i0 i0; r op op"},

@@ -19,7 +19,7 @@ using testing::IsEmpty;
 // Plug-ins are built against these layouts.
 static_assert(sizeof(Shape) == 24 && sizeof(Range) == 24 && sizeof(Transfer) == 32);
 static_assert(sizeof(Transfers) == 16 && sizeof(SourceLine) == 16 && sizeof(Claim) == 16);
-static_assert(sizeof(Definition) == 64 && offsetof(Definition, claim) == 40);
+static_assert(offsetof(Definition, all_to_all) == 64 && offsetof(Definition, claim) == 40);
 
 Flaw flaw_of(const Algorithm::Emit& all_reduce, const Shape& shape) {
   return prove({.all_reduce = all_reduce}, shape).flaws.at(0);
@@ -41,6 +41,34 @@ RC_GTEST_PROP(Prover, ProvesTheBuiltInsWithTheirTrafficAndSteps, ()) {
     RC_ASSERT(proof.flaws.empty());
     RC_ASSERT(proof.holds(Obligation::provenance) && proof.holds(Obligation::traffic));
   }
+}
+
+TEST(Prover, OnlyTheRootOfAReduceMayWriteItsOutput) {
+  const Algorithm everywhere{.reduce = ring_algorithm().all_reduce};
+  for (const bool in_place : {false, true}) {
+    const Flaw flaw = prove(everywhere, {Collective::reduce, 3, 6, 0, in_place}).flaws.at(0);
+    EXPECT_EQ(flaw.cause, Cause::wrote_unused_output);
+    EXPECT_THAT(flaw.message, AllOf(HasSubstr("rank 1"), HasSubstr("only the root")));
+  }
+}
+
+TEST(Prover, AScatterInPlaceMayWriteOnlyItsOwnShare) {
+  const Algorithm whole{.scatter = [](Builder& b) {
+    b.rank() == 0 ? b.send(1, b.input()) : b.receive(0, b.input());
+  }};
+  EXPECT_EQ(prove(whole, {Collective::scatter, 2, 3, 0, true}).flaws.at(0).cause,
+            Cause::input_changed);
+}
+
+TEST(Prover, AnExchangeIsHeldToWorkInPlaceOnlyIfItSaysSo) {
+  Algorithm direct{.send_recv = [](Builder& b) {
+    b.exchange({{b.neighbour(1), b.input()}}, {{b.neighbour(-1), b.output()}});
+  }};
+  const Shape in_place{Collective::send_recv, 3, 2, 0, true};
+  EXPECT_TRUE(prove(direct, {Collective::send_recv, 3, 2}).holds(Obligation::provenance));
+  EXPECT_EQ(prove(direct, in_place).status, Proof::Status::unsupported);
+  direct.exchanges_in_place = true;
+  EXPECT_EQ(prove(direct, in_place).flaws.at(0).cause, Cause::race);
 }
 
 TEST(Prover, CountsTheTextbooksSteps) {

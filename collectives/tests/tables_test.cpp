@@ -24,7 +24,13 @@ const std::map<Collective, WorkedExample> worked_examples{
     {Collective::reduce_scatter, {6, {{111, 222}, {333, 444}, {555, 666}}, 2.0 / 3}},
     {Collective::all_gather,
      {2, {{1, 2, 10, 20, 100, 200}, {1, 2, 10, 20, 100, 200}, {1, 2, 10, 20, 100, 200}}, 2.0 / 3}},
-    {Collective::broadcast, {2, {{10, 20}, {10, 20}, {10, 20}}, 1}}};
+    {Collective::broadcast, {2, {{10, 20}, {10, 20}, {10, 20}}, 1}},
+    {Collective::all_to_all,
+     {6, {{1, 2, 10, 20, 100, 200}, {3, 4, 30, 40, 300, 400}, {5, 6, 50, 60, 500, 600}}, 2.0 / 3}},
+    {Collective::reduce, {2, {{}, {111, 222}, {}}, 1}},
+    {Collective::gather, {2, {{}, {1, 2, 10, 20, 100, 200}, {}}, 2.0 / 3}},
+    {Collective::scatter, {6, {{10, 20}, {30, 40}, {50, 60}}, 2.0 / 3}},
+    {Collective::send_recv, {2, {{100, 200}, {1, 2}, {10, 20}}, 1}}};
 
 RankOutputs outputs_by_row(Collective collective, int root) {
   const Shape shape{collective, 3, 2, root};
@@ -68,6 +74,9 @@ TEST(CollectiveTable, InPlaceTheSmallerBufferIsTheRanksChunk) {
   EXPECT_EQ(layout(Collective::reduce_scatter), (OffsetsAndSizes{0, 6, 4, 2}));
   EXPECT_EQ(layout(Collective::all_gather), (OffsetsAndSizes{4, 2, 0, 6}));
   EXPECT_EQ(layout(Collective::broadcast), (OffsetsAndSizes{0, 6, 0, 6}));
+  EXPECT_EQ(layout(Collective::all_to_all), (OffsetsAndSizes{0, 6, 0, 6}));
+  EXPECT_EQ(layout(Collective::gather), (OffsetsAndSizes{4, 2, 0, 6}));
+  EXPECT_EQ(layout(Collective::scatter), (OffsetsAndSizes{0, 6, 4, 2}));
 }
 
 TEST(CollectiveTable, TheOperatorCountsOnlyInAReduction) {
@@ -86,6 +95,8 @@ TEST(CollectiveTable, KeepsTheReleasedSpellings) {
   expect_spellings(Collective::reduce_scatter, {"reduce_scatter", "reduce-scatter"});
   expect_spellings(Collective::all_gather, {"all_gather", "all-gather", "allgather"});
   expect_spellings(Collective::broadcast, {"broadcast"});
+  expect_spellings(Collective::all_to_all, {"all_to_all", "all-to-all", "alltoall"});
+  expect_spellings(Collective::send_recv, {"send_recv", "send-recv", "sendrecv"});
   EXPECT_THROW(parse<Collective>(""), UsageError);
 }
 

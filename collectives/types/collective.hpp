@@ -148,6 +148,11 @@ constexpr bool has_output(Collective collective, int rank, int root) {
   return info_of(collective).outputs != OutputKind::root_only || rank == root;
 }
 
+/// Whether a call in place must leave the rank's input as it is, wherever its output does not lie.
+constexpr bool keeps_input_in_place(Collective collective, int rank, int root) {
+  return collective == Collective::scatter || !has_output(collective, rank, root);
+}
+
 /// Returns `op` if the collective reduces, and sum if it does not. Calls that differ only in an
 /// operator that has no effect then compare as equal.
 constexpr Op effective_op(Collective collective, Op op) {

@@ -120,6 +120,15 @@ test("the planted fault shows under its property, and unseen traffic as skipped"
   assert.deepEqual([cell("planted:lost-tail", "result"), cell("ring", "result"), cell("auto@shm", "traffic")], [2, 0, 1]);
 });
 
+test("the performance dashboard has a curve for each of the other collectives", async () => {
+  const dashboard = dashboards.performance as Dashboard;
+  const panel = (dashboard.panels as Panel[]).find((one) => one.title === "Bus bandwidth by size") as Panel;
+  for (const collective of ["all_to_all", "reduce", "gather", "scatter", "send_recv"]) {
+    const frame = await shown(panel, await variablesOf(dashboard, { collective }), now);
+    assert.deepEqual(frame?.fields.slice(1).map((curve) => curve.name.includes(collective)), [true], collective);
+  }
+});
+
 test("the planted fault raises its alert", async () => {
   const { groups } = await ask<{ groups: { rules: { name: string; query: string }[] }[] }>("rules", {});
   const query = groups[0]?.rules.find((rule) => rule.name === "LockstepViolation")?.query ?? "";

@@ -20,11 +20,11 @@ function speed(metric: string, ...matchers: string[]): string {
 function performance(): Dashboard {
   const what = 'collective=~"$collective", dtype=~"$dtype"';
   const placed = [what, 'placement="$placement"'];
-  const curve = ["target", "collective", "dtype", "op", "ranks", "runner", "branch", "kind"];
+  const curve = ["target", "collective", "dtype", "op", "ranks", "root", "flags", "runner", "branch", "kind"];
   const bandwidth = "collective_bus_bandwidth_bytes_per_second";
   const measures = [
     { metric: bandwidth, name: "Bus bandwidth", unit: "Bps", about: "As nccl-tests defines it." },
-    { metric: "collective_latency_seconds", name: "Latency", unit: "s", about: "The median call, on the slowest rank." },
+    { metric: "collective_latency_seconds", name: "Latency", unit: "s", about: "One call: on the slowest rank for bench, unless -a says otherwise, and the mean over the ranks for most imports." },
     { metric: "collective_efficiency_ratio", name: "Efficiency", unit: "percentunit", about: "Bus bandwidth over the link's." },
   ];
   const series = "lockstep_collective_latency_seconds";

@@ -4,7 +4,7 @@
 
 #include "collectives/support/random.hpp"
 #include "harness/bench/benchmarks.hpp"
-#include "properties/cases/limits.hpp"
+#include "harness/bench/rank_times.hpp"
 #include "properties/cases/lossy_cases.hpp"
 #include "properties/findings/case_runner.hpp"
 #include "properties/judges/diagnosis.hpp"
@@ -21,14 +21,17 @@ constexpr std::size_t max_batches = 15;
 /// Reading the clock after each call adds under 0.2% to calls of this length.
 constexpr double long_call_seconds = 20e-6;
 constexpr std::size_t max_clocked_calls = 300;
+/// A barrier may take far longer than the calls that it separates, so their number is fixed.
+constexpr std::size_t calls_between_barriers = 20;
 
 /// One target at one size and placement.
 struct SweepPoint {
   std::size_t bench_target;
   std::size_t sweep;
   Call call;
-  std::size_t calls = 0;  ///< The calls in a batch; 0 until it is calibrated.
-  double estimate = 0;    ///< The estimated seconds for one call.
+  CallStyle style;
+  std::size_t calls = 0;  ///< The groups of calls in a batch; 0 until it is calibrated.
+  double estimate = 0;    ///< The estimated seconds for one group.
   std::vector<double> samples{};
   std::vector<MachineProbe> probes{};
   std::vector<double> call_seconds{};
@@ -40,16 +43,7 @@ class CollectiveBench {
  public:
   CollectiveBench(std::deque<BenchTarget>& bench_targets, const SweepPlan& plan, int ranks)
       : bench_targets_(bench_targets), plan_(plan), ranks_(ranks), links_(bench_targets.size()) {
-    for (const Collective collective : plan.collectives) {
-      for (const DType dtype : plan.dtypes) {
-        for (const Op op : reduces(collective) ? plan.ops : std::vector{Op::sum}) {
-          add_sweeps({.collective = collective,
-                      .type = {dtype},
-                      .op = op,
-                      .root = is_rooted(collective) ? plan.root : 0});
-        }
-      }
-    }
+    for (const Call& call : plan.kinds_of_call(ranks)) add_sweeps(call);
   }
 
   /// Finds how many calls make a batch at each point. These runs check what the timed ones cannot.
@@ -64,7 +58,7 @@ class CollectiveBench {
                                    .batches = point.call.bytes(ranks_) < 1 << 20 ? 3U : 1U,
                                    .clocked_calls = 1});
                             },
-                            plan_.calls ? std::optional<std::size_t>(1) : std::nullopt,
+                            fixed_calls() ? std::optional<std::size_t>(1) : std::nullopt,
                             [&](std::size_t, double seconds) { size_batch(point, seconds); }});
     }
     run_benchmarks(benchmarks, batch_seconds);
@@ -74,23 +68,21 @@ class CollectiveBench {
     for (BenchTarget& bench_target : bench_targets_) bench_target.runner().shut_down_workers();
     for (std::size_t index = 0; index < bench_targets_.size(); ++index) probe_link(index);
     std::vector<Benchmark> benchmarks;
-    const std::size_t turns = bench_targets_.size();
-    for (std::size_t index = 0; index < points_.size(); ++index) {
-      // The order of the targets rotates with the repetition, so that each gets to go first.
-      SweepPoint& point = points_[index / turns * turns + (index + repetition) % turns];
+    for (SweepPoint* next : order_in(repetition)) {
+      SweepPoint& point = *next;
       if (point.calls == 0) continue;
-      benchmarks.push_back({[&, repetition](std::size_t calls) {
-                              progress(
-                                  fmt::format("repetition {}, {}", repetition + 1, label(point)));
-                              return time_point(point, true, request_for(point, calls));
-                            },
-                            point.calls,
-                            [&](std::size_t, double seconds) {
-                              point.samples.push_back(seconds);
-                              // Another process may have inflated the estimate. The batch would
-                              // then be so short that its start-up cost distorts the time.
-                              if (seconds < point.estimate / 2) size_batch(point, seconds);
-                            }});
+      benchmarks.push_back(
+          {[&, repetition](std::size_t calls) {
+             progress(fmt::format("repetition {}, {}", repetition + 1, label(point)));
+             return time_point(point, true, request_for(point, calls));
+           },
+           point.calls,
+           [&](std::size_t, double seconds) {
+             point.samples.push_back(seconds / static_cast<double>(point.style.group));
+             // Another process may have inflated the estimate. The batch would
+             // then be so short that its start-up cost distorts the time.
+             if (seconds < point.estimate / 2) size_batch(point, seconds);
+           }});
     }
     run_benchmarks(benchmarks, batch_seconds);
   }
@@ -113,7 +105,7 @@ class CollectiveBench {
       m.wrong = 0;
       m.samples = point.samples;
       m.probes = point.probes;
-      m.p99 = quantile(point.call_seconds, 0.99);
+      if (times_single_calls(point)) m.p99 = quantile(point.call_seconds, 0.99);
       m.sent_bytes = point.sent_bytes;
       if (point.reference_ratios.empty()) continue;
       (reference_for(point) == Reference::bare_loop ? m.bare_seconds : m.local_add_seconds) =
@@ -126,47 +118,87 @@ class CollectiveBench {
   }
 
  private:
-  /// Adds one sweep for each target. The points of all targets at one size and placement are
-  /// adjacent, so that they are timed close together.
+  /// Adds one sweep for each target.
   void add_sweeps(Call call) {
-    const std::size_t first = sweeps_.size();
-    for (const BenchTarget& bench_target : bench_targets_) {
-      sweeps_.push_back({.target = bench_target.name(),
-                         .collective = name_of(call.collective),
-                         .ranks = ranks_,
-                         .dtype = name_of(call.type.dtype),
-                         .op = reduces(call.collective) ? name_of(call.op) : "none"});
-    }
-    const std::size_t bytes_for_one = call.bytes(ranks_);
-    // Targets are compared size by size, so each size must suit all of them, in both placements.
+    // Targets are compared size by size, so each size must suit all of them.
     CallLimits limits;
     for (const BenchTarget& bench_target : bench_targets_)
       limits.add(bench_target.runner().capabilities().limits);
-    call.in_place = contains(plan_.placements, true);
-    const std::size_t step = count_step(call, limits);
-    const std::size_t least_count = std::max((limits.min_count + step - 1) / step * step, step);
-    call.count = 0;
-    const std::size_t points_before = points_.size();
-    for (const std::uint64_t size : plan_.sizes) {
-      const std::size_t count = size / bytes_for_one / step * step;
-      if (count < least_count || count == call.count) continue;
-      call.count = count;
+    const std::vector<std::size_t> counts = plan_.counts_for(call, ranks_, limits);
+    if (counts.empty() && plan_.any_collective && !points_.empty()) return;
+    if (counts.empty()) {
+      call.count = plan_.least_count(call, limits);
+      throw UsageError(fmt::format("no size is large enough: {} needs at least {}; raise -e",
+                                   new_sweep(call, bench_targets_[0]).describe(),
+                                   byte_size(call.bytes(ranks_))));
+    }
+    std::map<std::size_t, std::size_t> sweep_of_target;
+    for (const std::size_t count : counts) {
       for (const bool in_place : plan_.placements) {
+        call.count = count;
         call.in_place = in_place;
-        for (std::size_t index = 0; index < bench_targets_.size(); ++index)
-          points_.push_back({index, first + index, call});
+        for (std::size_t index = 0; index < bench_targets_.size(); ++index) {
+          const Capabilities& capabilities = bench_targets_[index].runner().capabilities();
+          if (is_left_out(call, capabilities)) continue;
+          const auto [sweep, is_new] = sweep_of_target.try_emplace(index, sweeps_.size());
+          if (is_new) sweeps_.push_back(new_sweep(call, bench_targets_[index]));
+          points_.push_back({index, sweep->second, call, plan_.style_for(capabilities)});
+        }
+        ends_of_turns_.push_back(points_.size());
       }
     }
-    if (points_.size() == points_before) {
-      throw UsageError(fmt::format("no size is large enough: {} needs at least {}; raise -e",
-                                   sweeps_.back().describe(),
-                                   byte_size(least_count * bytes_for_one)));
+  }
+
+  /// Whether the target lacks something that the user has not asked for by name.
+  bool is_left_out(const Call& call, const Capabilities& capabilities) const {
+    if (!contains(capabilities.collectives, call.collective)) return plan_.any_collective;
+    return call.in_place && !capabilities.works_in_place(call.collective) &&
+           (plan_.placements.size() > 1 || plan_.any_collective);
+  }
+
+  Sweep new_sweep(const Call& call, const BenchTarget& bench_target) const {
+    return {
+        .target = bench_target.name(),
+        .collective = name_of(call.collective),
+        .ranks = ranks_,
+        .dtype = name_of(call.type.dtype),
+        .op = reduces(call.collective) ? name_of(call.op) : "none",
+        .root = is_rooted(call.collective) && !plan_.root ? std::optional(call.root) : std::nullopt,
+        .flags = plan_.flags_for(bench_target.runner().capabilities()),
+        .over_ranks = plan_.over_ranks};
+  }
+
+  /// The order of the targets rotates with the repetition, so that each gets to go first.
+  std::vector<SweepPoint*> order_in(std::size_t repetition) {
+    std::vector<SweepPoint*> order;
+    for (const std::size_t end : ends_of_turns_) {
+      const std::size_t first = order.size();
+      for (std::size_t turn = 0; first + turn < end; ++turn)
+        order.push_back(&points_[first + (turn + repetition) % (end - first)]);
     }
+    return order;
+  }
+
+  std::optional<std::size_t> fixed_calls() const {
+    return !plan_.calls && plan_.style.ranks_meet() ? calls_between_barriers : plan_.calls;
+  }
+
+  static double launches(const SweepPoint& point) {
+    return static_cast<double>(std::max<std::size_t>(point.style.graph_launches, 1));
+  }
+
+  /// A graph, or a group that is waited for as a whole, shows only the mean of its calls.
+  bool times_single_calls(const SweepPoint& point) const {
+    const CallStyle& style = point.style;
+    const bool is_queued = bench_targets_[point.bench_target].runner().capabilities().on_gpu &&
+                           style.blocking == Blocking::never;
+    return style.graph_launches == 0 &&
+           (style.group == 1 || !(is_queued || style.blocking == Blocking::each_group_and_meet));
   }
 
   void size_batch(SweepPoint& point, double seconds) const {
     point.estimate = seconds;
-    point.calls = plan_.calls.value_or(static_cast<std::size_t>(batch_seconds / seconds) + 1);
+    point.calls = fixed_calls().value_or(static_cast<std::size_t>(batch_seconds / seconds) + 1);
   }
 
   std::string label(const SweepPoint& point) const {
@@ -175,13 +207,16 @@ class CollectiveBench {
   }
 
   TimedCall request_for(const SweepPoint& point, std::size_t calls) const {
-    const double batch = point.estimate * static_cast<double>(calls);
+    const double batch = point.estimate * static_cast<double>(calls) * launches(point);
     const std::size_t min_batches = calls < 3 ? 3 : 1;
+    const bool clocks_apart =
+        point.estimate / static_cast<double>(point.style.group) < long_call_seconds &&
+        point.style.blocking == Blocking::never;
     return {.warmup_calls = std::max<std::size_t>(plan_.warmup_calls.value_or(calls), 1),
             .calls = calls,
             .batches = std::clamp(static_cast<std::size_t>(point_seconds / batch), min_batches,
-                                  max_batches),
-            .clocked_calls = point.estimate < long_call_seconds ? max_clocked_calls : 0,
+                                  point.style.ranks_meet() ? 3 : max_batches),
+            .clocked_calls = clocks_apart ? max_clocked_calls / point.style.group + 1 : 0,
             .reference = reference_for(point)};
   }
 
@@ -218,9 +253,14 @@ class CollectiveBench {
       require_memory(runner, request.tried);
       const auto calls =
           static_cast<double>(request.warmup_calls + request.calls + request.clocked_calls);
-      Timing timing;
-      const Outcome outcome =
-          runner.time(request, ranks_, request.tried.bytes(), calls * point.estimate, timing);
+      request.style = point.style;
+      for (std::size_t* groups : {&request.warmup_calls, &request.calls, &request.clocked_calls})
+        *groups *= point.style.group;
+      std::vector<Timing> by_rank;
+      const Outcome outcome = runner.time(request, ranks_, request.tried.bytes(),
+                                          calls * launches(point) * point.estimate, by_rank);
+      // A batch is sized by the slowest rank, since another may only hand its data over.
+      const Timing timing = combine(by_rank, is_timed ? plan_.over_ranks : OverRanks::slowest);
       Verdict verdict = judge(request.tried, outcome, {runner.capabilities()});
       explain_wrong_value(request.tried, verdict, {},
                           [&](const Case& other) { return CaseRunner(runner, "").probe(other); });
@@ -268,9 +308,10 @@ class CollectiveBench {
     const auto best = bench_target.attempt([&]() -> std::optional<double> {
       double rate = 0;
       for (const LinkProbe probe : probes) {
-        Timing timing;
-        if (bench_target.runner().time(probe, ranks_, probe.bytes, 0, timing).stop)
+        std::vector<Timing> by_rank;
+        if (bench_target.runner().time(probe, ranks_, probe.bytes, 0, by_rank).stop)
           throw EnvironmentError("a worker stopped while the link was measured");
+        const Timing timing = combine(by_rank, OverRanks::slowest);
         rate = std::max(rate, static_cast<double>(probe.bytes) / median(timing.batches));
       }
       return rate;
@@ -284,6 +325,8 @@ class CollectiveBench {
   Random random_{plan_.seed};
   std::vector<Sweep> sweeps_;
   std::vector<SweepPoint> points_;
+  /// Where in `points_` each size and placement ends. Its targets are timed close together.
+  std::vector<std::size_t> ends_of_turns_;
   /// The link's bandwidth, by target and repetition.
   std::vector<std::vector<double>> links_;
   std::size_t largest_bytes_ = 0;

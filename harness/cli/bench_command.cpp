@@ -1,4 +1,5 @@
 #include "harness/cli/commands.hpp"
+#include "harness/cli/nccl_tests_flags.hpp"
 #include "harness/cli/shared_flags.hpp"
 #include "harness/runs/bench_run.hpp"
 
@@ -22,13 +23,26 @@ Flags sweep_flags(BenchOptions& o) {
                  o.sweep.ops = given == "all" ? arithmetic_ops() : parse_list<Op>(given);
                  o.named.ops = given == "all" ? std::vector<Op>() : o.sweep.ops;
                  if (!std::ranges::all_of(o.sweep.ops, is_arithmetic))
-                   throw UsageError("only " + joined(names_of(arithmetic_ops())) + " are timed");
+                   throw UsageError("only " + joined(names_of(arithmetic_ops())) +
+                                    " and mulsum are timed");
                }),
-          enum_list("--collective", "Collectives, or all (default all_reduce)", o.sweep.collectives,
-                    o.named.collectives),
-          value("-r,--root", "RANK", "The root of a broadcast (default 0)",
+          list("--collective", "LIST", "Collectives, or all (default all_reduce)",
+               [&o](Text given) {
+                 refuse_other_nccl_tests(given);
+                 o.sweep.any_collective = given == "all";
+                 o.sweep.collectives = parse_list<Collective>(given);
+                 if (!o.sweep.any_collective) o.named.collectives = o.sweep.collectives;
+               }),
+          value("-r,--root", "RANK", "The root, or all for a sweep from each (default 0)",
                 [&o](Text given) {
-                  o.sweep.root = static_cast<int>(parse_whole(given, 0, max_world));
+                  o.sweep.root.reset();
+                  if (given != "all")
+                    o.sweep.root = static_cast<int>(parse_whole(given, 0, max_world));
+                }),
+          value("--share-bytes", "N",
+                "Round each rank's share down to a multiple of this; nccl-tests has 16",
+                [&o](Text given) {
+                  o.sweep.share_bytes = parse_whole(given, 1, CallLimits::max_multiple);
                 }),
           value("--placement", "NAME", "in-place, out-of-place or both (the default)",
                 [&o](Text given) {
@@ -61,9 +75,10 @@ Command bench_command() {
       words("TARGET", "What to time; the first is compared with each of the others", o.targets),
       list("--ranks", "LIST", "World sizes (default 2)",
            [&o](Text given) { o.worlds = parse_worlds(given, max_world); }),
-      value("-g,--ngpus", "N", "The number of ranks, unless --ranks is given",
+      value("-g,--ngpus", "N",
+            "The number of ranks for each of -t's threads, unless --ranks is given",
             [&o](Text given) {
-              if (o.worlds.empty()) o.worlds = {static_cast<int>(parse_whole(given, 1, max_world))};
+              o.gpus_per_thread = static_cast<int>(parse_whole(given, 1, max_world));
             }),
       ranks_per_node_flag(o.ranks_per_node),
       list("--suite", "LIST", "collectives (the default), train, or both", [&o](Text given) {
@@ -81,7 +96,12 @@ Command bench_command() {
       value("--micro-batch", "ROWS", "Rows on each rank in the trainer suite (default 16)",
             [&o](Text given) { o.trainer.rows_per_rank = parse_whole(given, 1, 4096); }),
       value("-N,--repetitions,--run_cycles", "N", "Repetitions, each on fresh workers (default 7)",
-            [&o](Text given) { o.repetitions = parse_whole(given, 1, 1000); }),
+            [&o](Text given) {
+              if (given == "0")
+                throw UsageError(
+                    "bench does not run for ever; for a soak test, use `lockstep check --time`");
+              o.repetitions = parse_whole(given, 1, 1000);
+            }),
       toggle("--no-pin", "Do not keep each rank on a core of its own", o.unpinned),
       seed_flag(o.sweep.seed),
       text("--known", "FILE",
@@ -90,9 +110,10 @@ Command bench_command() {
       toggle("--strict", "Fail on warnings too", o.outputs.strict),
       json_flag(o.outputs.json)};
   return {"bench", "Time targets side by side, and check every size",
-          what + sweep_flags(o) + how + lossy_flags(o.launch) + limit_flags(o.launch.limits) +
-              launch_flags(o.launch) + metrics_flags(o.outputs),
+          what + sweep_flags(o) + nccl_tests_flags(o) + how + lossy_flags(o.launch) +
+              limit_flags(o.launch.limits) + launch_flags(o.launch) + metrics_flags(o.outputs),
           "  lockstep bench mpi:./libmine.so:my_allreduce mpi --ranks 4 -b 8 -e 128M -f 2\n"
+          "  lockstep bench nccl --collective all_to_all -b 8 -e 1G -f 2 -g 8 -G 10\n"
           "  lockstep bench ring@mpi --ranks 4 --suite train\n"
           "  lockstep bench mpi --json new.json --push http://localhost:9091 --label branch=main",
           [state] { return run_bench(*state); }};

@@ -56,7 +56,8 @@ Command check_command() {
              o.dtypes_given = true;
              choose_types(o.scope, given);
            }),
-      enum_list("--op", "Operators, such as sum,max (default all)", scope.ops, scope.named.ops),
+      enum_list("--op", "Operators, such as sum,max (default: all but mulsum)", scope.ops,
+                scope.named.ops),
       enum_list("--collective", "Only these collectives, and no training", scope.collectives,
                 scope.named.collectives, &o.collectives_given),
       toggle("--no-training", "Leave out the trainers", o.no_training),

@@ -17,6 +17,7 @@ CLI::Option* declare(CLI::App& app, const Flag& flag) {
   if (flag.kind == Flag::Kind::toggle) return app.add_flag(flag.name, flag.help);
   CLI::Option* option = app.add_option(flag.name, CLI::callback_t(), flag.help);
   option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->type_name(flag.placeholder);
+  if (flag.help.empty()) option->group("");
   if (flag.kind == Flag::Kind::pair) option->type_size(2);
   if (flag.kind == Flag::Kind::words)
     option->expected(0, CLI::detail::expected_max_vector_size)->allow_extra_args();

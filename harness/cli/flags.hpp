@@ -14,7 +14,7 @@ struct Flag {
   /// For example "--ranks" or "-b,--minbytes", or "TARGET" for a positional argument.
   std::string name;
   std::string placeholder;  ///< What the help shows in place of the value.
-  std::string help;
+  std::string help;         ///< If it is empty, the help leaves the flag out.
   /// Receives all the values given, in order. A UsageError from it is reported with the flag's
   /// name.
   std::function<void(const std::vector<std::string>&)> take;

@@ -31,9 +31,10 @@ struct Series {
 std::vector<Series> series_of(const SpeedResults& results, const std::string& file) {
   std::vector<Series> all;
   for (const Sweep& sweep : results.sweeps) {
-    Series& series = all.emplace_back(
-        Series{sweep.target, joined({sweep.collective, sweep.dtype, sweep.op}), sweep.ranks,
-               sweep.describe(), sweep.verdict, sweep.machine, results.imported, &sweep, file});
+    Series& series = all.emplace_back(Series{
+        sweep.target, joined({sweep.collective, sweep.dtype, sweep.op}) + sweep.describe_variant(),
+        sweep.ranks, sweep.describe(), sweep.verdict, sweep.machine, results.imported, &sweep,
+        file});
     for (const Measurement& m : sweep.measurements) {
       // A call with no data may return at once, so its time is only that of the benchmark's loop.
       if (m.bytes > 0)
@@ -158,6 +159,9 @@ class Comparer {
     differ("worlds differ", counted(static_cast<std::size_t>(theirs.ranks), "rank"),
            counted(static_cast<std::size_t>(ours.ranks), "rank"));
     differ("timing methods differ", origin(theirs), origin(ours));
+    if (ours.imported && theirs.imported && ours.sweep != nullptr && theirs.sweep != nullptr)
+      differ("times differ in kind", describe(theirs.sweep->over_ranks),
+             describe(ours.sweep->over_ranks));
     if (ours.machine.hardware.empty() || theirs.machine.hardware.empty()) {
       warn("a log does not name its hardware, which is taken to be the same");
     } else {

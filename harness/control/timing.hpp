@@ -1,5 +1,6 @@
 #pragma once
 
+#include "collectives/core/call_style.hpp"
 #include "properties/cases/case.hpp"
 
 // The supervisor's requests to time something, and the ranks' answers.
@@ -20,6 +21,7 @@ struct TimedCall {
   /// batches are timed one by one instead.
   std::size_t clocked_calls = 0;
   Reference reference = Reference::none;
+  CallStyle style{};  ///< The three numbers of calls are multiples of its group.
 };
 
 /// Asks all ranks to move `bytes` at the same time. On MPI or NCCL each sends them to the next

@@ -22,7 +22,11 @@ const std::map<std::string, std::string>& metric_catalogue() {
       {"lockstep_findings", "Findings that are not accepted as known."},
       {"lockstep_traffic_sent_bytes", "What the busiest rank sent in one all-reduce of 1 MiB."},
       {"lockstep_traffic_ring_ratio", "What the busiest rank sent, over what a ring sends."},
-      {"lockstep_collective_latency_seconds", "Median time of one call, on the slowest rank."},
+      {"lockstep_collective_latency_seconds",
+       "Time of one call. lockstep_collective_time_info says whose."},
+      {"lockstep_collective_time_info",
+       "Always 1. Its label over_ranks says whether the times are the slowest rank's, or a mean "
+       "over the ranks as in most logs."},
       {"lockstep_collective_latency_p99_seconds", "The 99th percentile of single calls."},
       {"lockstep_collective_algorithm_bandwidth_bytes_per_second", "Size over time."},
       {"lockstep_collective_bus_bandwidth_bytes_per_second",

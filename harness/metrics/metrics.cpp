@@ -230,10 +230,12 @@ class MetricsBuilder {
     // Imported sweeps with the same labels and the same time are treated as repetitions.
     std::map<std::pair<Labels, std::time_t>, std::vector<const Sweep*>> runs;
     for (const Sweep& sweep : sweeps) {
-      const Labels what{{"collective", sweep.collective},
-                        {"ranks", std::to_string(sweep.ranks)},
-                        {"dtype", sweep.dtype},
-                        {"op", sweep.op}};
+      Labels what{{"collective", sweep.collective},
+                  {"ranks", std::to_string(sweep.ranks)},
+                  {"dtype", sweep.dtype},
+                  {"op", sweep.op}};
+      if (sweep.root) what["root"] = std::to_string(*sweep.root);
+      if (!sweep.flags.empty()) what["flags"] = sweep.flags;
       runs[{labels_for(sweep.target, what, sweep.machine.host),
             parse_time(sweep.time).value_or(time_)}]
           .push_back(&sweep);
@@ -253,6 +255,7 @@ class MetricsBuilder {
   static void add_speeds(const GroupWriter& out, const std::vector<const Sweep*>& sweeps) {
     const Sweep& first = *sweeps[0];
     out.add("oversubscribed", first.machine.oversubscribed ? 1 : 0);
+    out.add("collective_time_info", 1, {{"over_ranks", name_of(first.over_ranks)}});
     out.add("link_bandwidth_bytes_per_second", first.link_bandwidth);
     if (const auto fit = first.fit()) {
       out.add("fitted_latency_seconds", fit->latency);

@@ -14,11 +14,14 @@ constexpr double max_stored_bandwidth = 1e30;
 constexpr int max_stored_ranks = 1 << 24;
 
 Json identity_of(const Sweep& sweep) {
-  return {{"target", sweep.target},
-          {"collective", sweep.collective},
-          {"ranks", sweep.ranks},
-          {"dtype", sweep.dtype},
-          {"op", sweep.op}};
+  Json json{{"target", sweep.target},
+            {"collective", sweep.collective},
+            {"ranks", sweep.ranks},
+            {"dtype", sweep.dtype},
+            {"op", sweep.op}};
+  if (sweep.root) json["root"] = *sweep.root;
+  if (!sweep.flags.empty()) json["flags"] = sweep.flags;
+  return json;
 }
 
 Json to_json(const Interval& interval) {
@@ -157,11 +160,14 @@ Machine read_machine(const JsonField& field) {
 }
 
 Sweep read_identity(const JsonField& field) {
+  const auto root = field.find("root");
   return {.target = printable(field["target"].text()),
-          .collective = printable(field["collective"].text()),
+          .collective = usual_name_of(printable(field["collective"].text())),
           .ranks = field["ranks"].integer(1, max_stored_ranks),
           .dtype = printable(field["dtype"].text()),
-          .op = text_or(field, "op", "none")};
+          .op = text_or(field, "op", "none"),
+          .root = root ? std::optional(root->integer(0, max_stored_ranks)) : std::nullopt,
+          .flags = text_or(field, "flags")};
 }
 
 Sweep read_sweep(const JsonField& field, bool imported) {
@@ -258,6 +264,7 @@ SpeedResults read_speed(const JsonField& document) {
     const auto [place, is_new] =
         sweep_indices.try_emplace({index, own.target, own.describe()}, results.sweeps.size());
     if (is_new) {
+      if (results.imported) own.over_ranks = OverRanks::mean;
       if (index < listed.size()) own.machine = results.sweeps[index].machine;
       results.sweeps.push_back(std::move(own));
     }

@@ -30,10 +30,16 @@ std::optional<Speedup> speedup_of(const Sweep& first, const Sweep& other) {
   return Speedup{&first, &other, sizes, median(means), interval_of_median(means)};
 }
 
+/// Their flags may differ, because some mean nothing to a target on the host.
+bool have_same_calls(const Sweep& a, const Sweep& b) {
+  return std::tie(a.collective, a.ranks, a.dtype, a.op, a.root) ==
+         std::tie(b.collective, b.ranks, b.dtype, b.op, b.root);
+}
+
 /// Returns null for a collective that Lockstep does not run.
 const CollectiveInfo* collective_row_named(std::string_view name) {
   for (const CollectiveInfo& row : collective_table) {
-    if (name == row.name) return &row;
+    if (name == row.name || contains(split(row.aliases, ' '), name)) return &row;
   }
   return nullptr;
 }
@@ -42,8 +48,13 @@ const CollectiveInfo* collective_row_named(std::string_view name) {
 
 double bus_factor(std::string_view collective, int ranks) {
   if (const CollectiveInfo* row = collective_row_named(collective)) return row->bus_factor(ranks);
-  // The others come from logs. In most of them, a rank keeps one chunk and transfers the rest.
-  return collective == "reduce" || collective == "sendrecv" ? 1 : (ranks - 1.0) / ranks;
+  // The others come from logs. In them, a rank keeps one chunk and transfers the rest.
+  return (ranks - 1.0) / ranks;
+}
+
+std::string usual_name_of(std::string_view collective) {
+  const CollectiveInfo* row = collective_row_named(collective);
+  return std::string(row != nullptr ? row->name : collective);
 }
 
 bool is_reduction(std::string_view collective) {
@@ -71,7 +82,12 @@ std::optional<Fit> Sweep::fit() const {
 
 std::string Sweep::describe() const {
   return fmt::format("{}  {}{}  {}", collective, dtype, op == "none" ? "" : " " + op,
-                     counted(static_cast<std::size_t>(ranks), "rank"));
+                     counted(static_cast<std::size_t>(ranks), "rank")) +
+         describe_variant();
+}
+
+std::string Sweep::describe_variant() const {
+  return (root ? fmt::format("  root {}", *root) : "") + (flags.empty() ? "" : "  " + flags);
 }
 
 std::size_t TrainingMeasurement::slowest_rank() const {
@@ -102,7 +118,7 @@ std::vector<Speedup> speedups(const SpeedResults& results) {
   for (const Sweep& first : results.sweeps) {
     if (first.target != results.sweeps[0].target) continue;
     for (const Sweep& other : results.sweeps) {
-      if (other.target == first.target || other.describe() != first.describe()) continue;
+      if (other.target == first.target || !have_same_calls(first, other)) continue;
       if (auto speedup = speedup_of(first, other)) all.push_back(*std::move(speedup));
     }
   }

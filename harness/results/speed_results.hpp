@@ -11,6 +11,8 @@ namespace lockstep {
 
 /// Returns the ratio of bus bandwidth to algorithm bandwidth, as nccl-tests defines it.
 double bus_factor(std::string_view collective, int ranks);
+/// Returns "all_to_all" for nccl-tests' "alltoall", and likewise for other aliases.
+std::string usual_name_of(std::string_view collective);
 /// Whether the collective of this name applies an operator.
 bool is_reduction(std::string_view collective);
 
@@ -48,7 +50,10 @@ struct Sweep {
   std::string collective{};
   int ranks = 0;
   std::string dtype{};
-  std::string op{};  ///< The operator, or "none" if the collective does not reduce.
+  std::string op{};           ///< The operator, or "none" if the collective does not reduce.
+  std::optional<int> root{};  ///< It is set only in a run that has a sweep for every root.
+  /// The flags of `bench` that change what is timed, such as "-m 4 -G 10". Most runs have none.
+  std::string flags{};
   OverRanks over_ranks = OverRanks::slowest;  ///< Whose time each measurement gives.
   Status verdict = Status::pass;
   bool complete = true;  ///< False if the run was cut off.
@@ -65,6 +70,8 @@ struct Sweep {
   std::optional<Fit> fit() const;
   /// Returns text such as "all_reduce  f32 sum  2 ranks".
   std::string describe() const;
+  /// Returns the end of that text, which names the root and the flags if there are any.
+  std::string describe_variant() const;
 };
 
 /// The step time of one configuration in the training benchmark.

@@ -6,10 +6,12 @@
 #include "harness/output/text/check_text.hpp"
 #include "harness/output/text/speed_text.hpp"
 #include "harness/results/speed_file.hpp"
+#include "harness/runs/ignored_flags.hpp"
 #include "harness/runs/target_loading.hpp"
 #include "harness/runs/target_proof.hpp"
 #include "harness/runs/target_results.hpp"
 #include "harness/supervisor/interrupt.hpp"
+#include "harness/supervisor/outer_launcher.hpp"
 
 namespace lockstep {
 namespace {
@@ -86,6 +88,9 @@ class BenchRun {
       require_lossy_call(options_.launch, options_.sweep.collectives, options_.sweep.dtypes,
                          options_.sweep.ops);
     }
+    if (options_.sweep.style.graph_launches > 0 && options_.sweep.style.blocking != Blocking::never)
+      throw UsageError("give -G or -z, not both: a graph cannot wait between its calls");
+    apply_threads_and_gpus();
     options_.named.worlds = options_.worlds;
     options_.trainer.seed = options_.sweep.seed;
     options_.launch.pinned = !options_.unpinned;
@@ -103,14 +108,22 @@ class BenchRun {
     if (options_.sweep.ops == std::vector{Op::sum} && options_.named.ops.empty()) choose_ops();
     if (options_.worlds.back() > max_world)
       throw UsageError(fmt::format("no more than {} ranks can run", max_world));
-    if (options_.sweep.root >= options_.worlds[0]) {
-      throw UsageError(fmt::format("--root: {} is not one of {} ranks", options_.sweep.root,
+    if (options_.sweep.root.value_or(0) >= options_.worlds[0]) {
+      throw UsageError(fmt::format("--root: {} is not one of {} ranks", *options_.sweep.root,
                                    options_.worlds[0]));
     }
-    if (options_.asked_not_to_check)
-      speed_.warnings.emplace_back(
-          "-c 0 has no effect: results are checked, outside the timed region");
+    speed_.warnings = warnings_about_flags(options_, bench_targets_);
     prepare_to_launch(options_.launch);
+  }
+
+  /// Works out the world as nccl-tests does, and clears the options that have been used for it.
+  /// Scripts rely on -g being ignored where --ranks or a launcher gives the world.
+  void apply_threads_and_gpus() {
+    if (options_.worlds.empty() && (options_.threads || options_.gpus_per_thread))
+      options_.worlds = {std::exchange(options_.gpus_per_thread, {}).value_or(1)};
+    else if (launched_copies() == 1 || options_.worlds != std::vector{launched_copies()})
+      return;
+    options_.worlds[0] *= std::exchange(options_.threads, {}).value_or(1);
   }
 
   /// A hook has only the mean, so the targets beside it are timed on that too, if they have it.

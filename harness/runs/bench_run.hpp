@@ -18,6 +18,9 @@ struct SizeRange {
 struct BenchOptions {
   std::vector<std::string> targets{};
   std::vector<int> worlds{};
+  /// As in nccl-tests, the world is their product, unless `worlds` is given.
+  std::optional<int> gpus_per_thread{};
+  std::optional<int> threads{};
   std::optional<int> ranks_per_node{};
   bool collectives = true;
   bool training = false;

@@ -42,7 +42,9 @@ int run_list(const ListOptions& options) {
   add("collectives", names_of(every<Collective>()));
   add("types", names_of(every<DType>()));
   add("formats", names_of(every<WireFormat>()));
-  add("operators", names_of(arithmetic_ops()));
+  std::vector<Op> ops = every<Op>();
+  std::erase_if(ops, std::not_fn(is_arithmetic));
+  add("operators", names_of(ops));
   std::vector<std::string> mpi_words;
   for (const MpiType& type : mpi_types()) mpi_words.emplace_back(type.word);
   add("mpi_types", mpi_words);

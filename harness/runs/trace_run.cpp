@@ -24,7 +24,7 @@ Shape shape_for(const TraceOptions& options, const ScheduleExtent& extent) {
     // The larger buffer gets one element for each rank.
     shape.count =
         static_cast<std::size_t>(shape.world) / larger_buffer_chunks(shape.collective, shape.world);
-    shape.in_place = true;
+    shape.in_place = extent.exchanges_in_place || !exchanges(shape.collective);
   }
   shape.count = options.count.value_or(shape.count);
   shape.in_place = shape.in_place && !options.out_of_place;

@@ -99,6 +99,8 @@ void take_over_launch(std::vector<std::string>& arguments) {
   }
 }
 
+int launched_copies() { return this_copy.copies; }
+
 void leave_ranks_to_first_copy() {
   const LaunchedCopy copy = std::exchange(this_copy, {});
   if (copy.copies == 1) return;

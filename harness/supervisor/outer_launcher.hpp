@@ -14,6 +14,9 @@ namespace lockstep {
 /// verdict.
 void take_over_launch(std::vector<std::string>& arguments);
 
+/// The number of copies that the outer launcher has started, or 1 if there is none.
+int launched_copies();
+
 /// Thrown to end a copy that has nothing to do. It is not an error.
 struct LeftToFirstCopy {
   std::string message;

@@ -222,18 +222,12 @@ Outcome ProcessRunner::train(int ranks, const TrainingRun& run, const StepListen
 }
 
 Outcome ProcessRunner::time(const Message& request, int ranks, std::size_t bytes,
-                            double expected_seconds, Timing& slowest) {
+                            double expected_seconds, std::vector<Timing>& by_rank) {
   prepare(ranks);
-  const auto merge = [](std::vector<double>& ours, const std::vector<double>& theirs) {
-    ours.resize(std::max(ours.size(), theirs.size()));
-    for (std::size_t i = 0; i < theirs.size(); ++i) ours[i] = std::max(ours[i], theirs[i]);
-  };
+  by_rank.assign(static_cast<std::size_t>(ranks), {});
   const double allowance = 4 * (seconds_to_move(bytes, ranks) + expected_seconds);
-  return supervise(request, allowance, {}, [&](int, const Message& report) {
-    const auto& timing = std::get<Timing>(report);
-    merge(slowest.batches, timing.batches);
-    merge(slowest.calls, timing.calls);
-    merge(slowest.reference_batches, timing.reference_batches);
+  return supervise(request, allowance, {}, [&](int rank, Message report) {
+    by_rank.at(static_cast<std::size_t>(rank)) = std::get<Timing>(std::move(report));
   });
 }
 

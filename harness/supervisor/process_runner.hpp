@@ -47,9 +47,9 @@ class ProcessRunner final : public Runner {
   /// A proof runs in a worker too, because building a schedule runs the user's code.
   ProofAnswer prove(const ProofOrder& request);
 
-  /// Runs a TimedCall or a LinkProbe. Each time in `slowest` is the largest that any rank measured.
+  /// Runs a TimedCall or a LinkProbe. `by_rank` gets the times that each rank measured.
   Outcome time(const Message& request, int ranks, std::size_t bytes, double expected_seconds,
-               Timing& slowest);
+               std::vector<Timing>& by_rank);
   /// Starts and ends a world without calling the target, and returns what it printed.
   std::string start_up_output(int ranks, const Nodes& nodes);
   /// Shuts the workers down cleanly, so that the target can release what it holds.

@@ -53,12 +53,12 @@ TEST_F(Bench, BandwidthsFollowNcclTestsDefinitions) {
                                      "1GB/s"});
   ASSERT_EQ(ended.code, 0) << ended.out << ended.err;
   EXPECT_THAT(ended.out, HasSubstr("ring against tree"));
-  const std::map<std::string, double> factors{{"all_reduce", 4.0 / 3},
-                                              {"reduce_scatter", 2.0 / 3},
-                                              {"all_gather", 2.0 / 3},
-                                              {"broadcast", 1}};
+  const std::map<std::string, double> factors{
+      {"all_reduce", 4.0 / 3}, {"reduce_scatter", 2.0 / 3}, {"all_gather", 2.0 / 3},
+      {"broadcast", 1},        {"all_to_all", 2.0 / 3},     {"reduce", 1},
+      {"gather", 2.0 / 3},     {"scatter", 2.0 / 3},        {"send_recv", 1}};
   const auto measurements = results()["measurements"].items();
-  EXPECT_EQ(measurements.size(), 2 * 4 * 2 * 2);
+  EXPECT_EQ(measurements.size(), 2 * 9 * 2 * 2);
   for (const JsonField& m : measurements) {
     EXPECT_THAT(number(m["bytes"]), testing::AnyOf(3072, 12'288));
     EXPECT_EQ(m["dtype"].text(), "f16");

@@ -90,7 +90,7 @@ void work(const Assignment& assignment) {
     };
     server->serve(RankResources{.target = connected,
                                 .link = [&] { return link.get(); },
-                                .bare_all_reduce = mpi::time_bare_all_reduce});
+                                .timing_aids = {mpi::time_bare_all_reduce, mpi::barrier}});
   });
 }
 

@@ -160,8 +160,9 @@ void RankServer::serve(const RankResources& resources) {
     if (const auto* timed = std::get_if<TimedCall>(&request)) {
       const Pinned pinned(core_);
       Timing timing;
-      Observation seen =
-          time_call(*timed, observer_, communicator, resources.bare_all_reduce, timing);
+      TimingAids aids = resources.timing_aids;
+      if (!aids.barrier) aids.barrier = [this] { meet(); };
+      Observation seen = time_call(*timed, observer_, communicator, aids, timing);
       send(std::move(timing));
       return seen;
     }
@@ -200,6 +201,21 @@ std::string RankServer::gather(std::string mine) {
   const auto reply = channel_.receive();
   if (!reply) ::_exit(0);
   return std::get<Gather>(*reply).bytes;
+}
+
+/// The supervisor's answers arrive tens of microseconds apart. So the ranks leave at a time that
+/// they all work out from it. Between machines, whose clocks differ, that only delays them a
+/// little.
+void RankServer::meet() {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::microseconds margin(300);
+  const Clock::rep now = Clock::now().time_since_epoch().count();
+  const std::string all = gather({reinterpret_cast<const char*>(&now), sizeof now});
+  std::vector<Clock::rep> arrivals(all.size() / sizeof now);
+  std::memcpy(arrivals.data(), all.data(), all.size());
+  const Clock::time_point last(Clock::duration(std::ranges::max(arrivals)));
+  const Clock::time_point start = std::min(last, Clock::now()) + margin;
+  while (Clock::now() < start) std::this_thread::yield();
 }
 
 void RankServer::report_stop(Stop::Kind kind, const std::string& detail,

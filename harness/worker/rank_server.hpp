@@ -16,7 +16,7 @@ struct RankResources {
   /// Returns the transport whose bandwidth a benchmark measures as the limit for efficiency. If it
   /// returns null, a copy in memory is measured instead.
   std::function<Transport*()> link = [] { return nullptr; };
-  BareAllReduce bare_all_reduce = nullptr;
+  TimingAids timing_aids{};  ///< If it has no barrier, the ranks meet through the supervisor.
 };
 
 /// One rank's end of its control socket. It carries out the supervisor's requests, sends heartbeats
@@ -57,6 +57,7 @@ class RankServer {
  private:
   RankServer(const Assignment& assignment, int rank, Activity& activity);
   [[noreturn]] void send_heartbeats();
+  void meet();
   void serve_requests(const std::function<Observation(const Message&)>& carry_out);
 
   int rank_;

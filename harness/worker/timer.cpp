@@ -38,25 +38,53 @@ class LocalAdd {
   std::shared_ptr<std::byte[]> output_;
 };
 
+/// Waits for each call or group before it starts the next, and gives the sum of their times. The
+/// barriers between them are not timed.
+Completion repeat_blocking(const Operation& operation, const Loop& loop, Communicator& target,
+                           const std::function<void()>& between) {
+  CallStyle style = loop.style;
+  if (style.blocking != Blocking::each_group_and_meet) style.group = 1;
+  Completion last;
+  double total = 0;
+  for (std::size_t done = 0; done < loop.calls && last.status == Completion::Status::done;
+       done += style.group) {
+    between();
+    const Stopwatch watch;
+    last = target.repeat(operation, {style.group, nullptr, style});
+    const double seconds = watch.seconds();
+    total += seconds;
+    if (loop.laps != nullptr) loop.laps->push_back(seconds / static_cast<double>(style.group));
+  }
+  last.seconds = total;
+  return last;
+}
+
 }  // namespace
 
 Observation time_call(const TimedCall& request, Observer& observer, Communicator& target,
-                      BareAllReduce bare_all_reduce, Timing& timing) {
+                      const TimingAids& aids, Timing& timing) {
   const bool clocks_batches = request.clocked_calls == 0;
   timing.calls.reserve(clocks_batches ? request.calls * request.batches : request.clocked_calls);
   const auto rehearsal = [&](const Operation& operation) {
-    Completion last = target.repeat(operation, {request.warmup_calls});
+    const auto repeat = [&](std::size_t calls, std::vector<double>* laps) {
+      const Loop loop{calls, laps, request.style};
+      if (request.style.blocking == Blocking::never) return target.repeat(operation, loop);
+      return repeat_blocking(operation, loop, target, [&] {
+        observer.begin_part(0);
+        if (request.style.ranks_meet()) aids.barrier();
+      });
+    };
+    Completion last = repeat(request.warmup_calls, nullptr);
     const auto succeeded = [&] { return last.status == Completion::Status::done; };
     for (std::size_t batch = 0; batch < request.batches && succeeded(); ++batch) {
       observer.begin_part(0);
       const Stopwatch watch;
-      last = target.repeat(operation, {request.calls, clocks_batches ? &timing.calls : nullptr});
+      last = repeat(request.calls, clocks_batches ? &timing.calls : nullptr);
       timing.batches.push_back(last.seconds.value_or(watch.seconds()));
       if (request.reference == Reference::bare_loop)
-        timing.reference_batches.push_back(bare_all_reduce(operation, request.calls));
+        timing.reference_batches.push_back(aids.bare_all_reduce(operation, request.calls));
     }
-    if (!clocks_batches && succeeded())
-      last = target.repeat(operation, {request.clocked_calls, &timing.calls});
+    if (!clocks_batches && succeeded()) last = repeat(request.clocked_calls, &timing.calls);
     if (request.reference == Reference::local_add && succeeded()) {
       LocalAdd add(operation, target.memory());
       last = target.repeat(operation, {});  // One more call synchronises the ranks again.

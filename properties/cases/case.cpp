@@ -67,7 +67,7 @@ const Spellings& spellings(Edge) {
 }
 
 Family Call::suitable_family() const {
-  if (is_mpi_only()) return Family::exact;
+  if (is_mpi_only() || effective_op(collective, op) == Op::mulsum) return Family::exact;
   if (!is_lossy()) {
     const bool suits =
         family == Family::rounding ? is_float(type.dtype) : family <= Family::special;

@@ -18,7 +18,7 @@ void CaseBuilder::turn_to(Collective collective) {
 Call CaseBuilder::call(Collective collective, const Reduction& reduction, std::size_t count,
                        bool in_place, Family family) {
   const bool has_only_exact_inputs =
-      !is_arithmetic(reduction.second) ||
+      reduction.second > Op::avg ||
       (family == Family::rounding && !is_float(reduction.first.dtype));
   return {.collective = collective,
           .type = reduction.first,

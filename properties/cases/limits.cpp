@@ -75,6 +75,7 @@ std::size_t fitted_count(const Call& call, const Capabilities& capabilities) {
 
 void fit_to_limits(Case& tried, const Capabilities& capabilities) {
   for (Call& call : tried.calls) {
+    if (!capabilities.works_in_place(call.collective)) call.in_place = false;
     if (!capabilities.single_buffer || has_chunks(call)) continue;
     call.in_place = true;
     call.layout.input_offset = 0;
@@ -88,6 +89,7 @@ bool is_within_limits(const Case& tried, const Capabilities& capabilities) {
     if (call.layout.stride > 1 && (!capabilities.strided_views || has_chunks(call))) return false;
     if (call.layout.in_flight > 1 && (!capabilities.mpi_interface || has_chunks(call)))
       return false;
+    if (call.in_place && !capabilities.works_in_place(call.collective)) return false;
     if (call.layout.buckets > 1 && !capabilities.gradient_hook) return false;
   }
   if (capabilities.limits == CallLimits{}) return true;

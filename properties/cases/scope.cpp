@@ -11,6 +11,12 @@ Reduction reduction_of(const Call& call) {
 
 }  // namespace
 
+std::vector<Op> default_ops() {
+  std::vector<Op> ops = every<Op>();
+  std::erase(ops, Op::mulsum);
+  return ops;
+}
+
 std::vector<NamedType> types_in(const Scope& scope, const Capabilities& capabilities) {
   std::vector<DType> simplest_first = every<DType>();
   std::ranges::sort(simplest_first, {}, [](DType dtype) { return info_of(dtype).order; });

@@ -6,11 +6,14 @@
 
 namespace lockstep {
 
+/// Returns every operator but mulsum, which is only a sum in disguise and is checked on request.
+std::vector<Op> default_ops();
+
 /// What a check is asked to cover.
 struct Scope {
   std::vector<int> worlds{1, 2, 3, 4, 5, 6, 7, 8};  ///< They are in ascending order.
   std::vector<DType> dtypes = every<DType>();
-  std::vector<Op> ops = every<Op>();
+  std::vector<Op> ops = default_ops();
   std::vector<Collective> collectives = every<Collective>();
   bool training = true;
   bool large = false;   ///< Adds buffers above 2 GiB and 2^31 elements.

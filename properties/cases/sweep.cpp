@@ -25,6 +25,7 @@ class Sweeper : public CaseBuilder {
       if (!reduces(collective) ||
           (!std::exchange(first, false) && !contains(supported_.collectives(), collective)))
         continue;
+      if (is_spread_over_worlds(collective)) continue;
       for (const Op op : scope.ops) {
         for (const NamedType& type : types_in(scope, supported_.capabilities())) {
           const bool exists = is_arithmetic(op) ? find_mpi_type(type) == nullptr
@@ -43,15 +44,18 @@ class Sweeper : public CaseBuilder {
   void add_sweep() {
     for (const Collective collective : supported_.collectives()) {
       turn_to(collective);
-      // Only the first collective, which is all-reduce if the target has it, gets the full sweep.
-      // The others get a lighter one.
-      thorough_ = collective == supported_.collectives()[0];
+      const std::size_t first = cases_.size();
+      thorough_ = gets_full_sweep(collective);
       add_types();
       add_sizes();
       add_layouts();
       add_sequences();
       add_communicators();
-      if (!thorough_) continue;
+      if (!thorough_) {
+        if (is_spread_over_worlds(collective)) keep_this_worlds_share(first);
+        continue;
+      }
+      add_roots();
       add_late_ranks();
       add_big_sizes();
       add_far_buffer();
@@ -98,6 +102,41 @@ class Sweeper : public CaseBuilder {
   }
 
  private:
+  /// The first collective, which is all-reduce if the target has it, gets the full sweep. So does
+  /// any that the user has named. The others get a lighter one.
+  bool gets_full_sweep(Collective collective) const {
+    return supported_.collectives().empty() || collective == supported_.collectives()[0] ||
+           contains(supported_.scope().named.collectives, collective);
+  }
+
+  /// With all nine collectives, even their light sweeps would make a check a third longer. So in a
+  /// check of many worlds, the last five make each of their cases in only some of them.
+  bool is_spread_over_worlds(Collective collective) const {
+    return collective > Collective::broadcast && !gets_full_sweep(collective) &&
+           supported_.collectives().size() > 4 && supported_.scope().worlds.size() >= 2 * spread;
+  }
+
+  /// Keeps every third of the cases from `first` on. Neighbouring worlds keep different ones.
+  void keep_this_worlds_share(std::size_t first) {
+    const std::vector<int>& worlds = supported_.scope().worlds;
+    auto turn =
+        static_cast<std::size_t>(std::ranges::find(worlds, supported_.world()) - worlds.begin());
+    const auto dropped =
+        std::remove_if(cases_.begin() + static_cast<std::ptrdiff_t>(first), cases_.end(),
+                       [&](const PlannedCase&) { return turn++ % spread != 0; });
+    cases_.erase(dropped, cases_.end());
+  }
+
+  void add_roots() {
+    for (int root = 0; is_rooted(collective_) && root < supported_.world(); ++root) {
+      for (const bool in_place : {false, true}) {
+        Call rooted = call(simplest(), world_ + 2, in_place);
+        rooted.root = root;
+        add(Stage::sizes, rooted);
+      }
+    }
+  }
+
   void add_in_both_modes(Stage stage, const Call& only) {
     add(stage, {only}, false);
     if (supported_.capabilities().strict_mode) add(stage, {only}, true, random_.one_in(4));
@@ -365,6 +404,8 @@ class Sweeper : public CaseBuilder {
       add(Stage::large, {large}, false);
     }
   }
+
+  static constexpr std::size_t spread = 3;
 
   bool thorough_ = true;
 };

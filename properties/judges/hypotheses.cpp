@@ -51,7 +51,7 @@ class HypothesisSearch {
     const Sample& first = mismatch_.samples[0];
     Values values = column(check_.source_index(first.element));
     values.push_back(first.bits);
-    const Op op = call_.op == Op::avg ? Op::sum : call_.op;
+    const Op op = call_.op == Op::avg || call_.op == Op::mulsum ? Op::sum : call_.op;
     return Expectation::of_reduction(dtype_, op, values, false, values.size()).match(first.bits) ==
            Match::right;
   }
@@ -75,7 +75,9 @@ class HypothesisSearch {
     try_other_arithmetic();
     try_other_calls();
     // Within a codec's bound most ranks' inputs do not show, so codec_diagnosis.cpp counts them.
-    if (reduces(call_.collective) && !call_.is_lossy()) try_multiplicities();
+    // A mulsum's factors go by position, which leaving out an input would change.
+    if (reduces(call_.collective) && !call_.is_lossy() && call_.op != Op::mulsum)
+      try_multiplicities();
     try_other_places();
     if (rounds() && !call_.is_lossy()) try_lost_precision();
     std::stable_sort(

@@ -72,6 +72,7 @@ bool Observer::Execution::run(Communicator& communicator) {
 
   record(completion);
   check_input(memory_);
+  check_unused_output(memory_);
   if (!call_.in_place) overwrite(input_);
   check_result(memory_);
   overwrite(output_);
@@ -89,6 +90,7 @@ bool Observer::Execution::queue() {
 
   record(completion);
   BatchBuffers& buffers = *observer_.batch_buffers_;
+  if (call_.in_place && keeps_input()) input_ = buffers.fetch(input_);
   // The output is taken first, so that work which the target has left on another stream gets as
   // little time as possible.
   overwrite(std::exchange(output_, buffers.fetch(output_)));
@@ -103,6 +105,7 @@ bool Observer::Execution::wait() {
 
 void Observer::Execution::check_copies() {
   check_input(host_memory());
+  check_unused_output(host_memory());
   check_result(host_memory());
 }
 
@@ -129,7 +132,7 @@ Operation Observer::Execution::prepare() {
           call_.type,
           call_.op,
           call_.count,
-          call_.root % member_.size,
+          root(),
           call_.in_place,
           input_,
           output_,
@@ -240,10 +243,42 @@ void Observer::Execution::report(Symptom symptom) {
   seen_.symptoms.push_back(std::move(symptom));
 }
 
+bool Observer::Execution::keeps_input() const {
+  return !call_.in_place || keeps_input_in_place(call_.collective, member_.rank, root());
+}
+
+/// Cuts out this rank's chunk if the other buffer lies there. Each part comes with the index of its
+/// first element.
+std::vector<std::pair<std::size_t, ConstBytes>> Observer::Execution::parts_of_its_own(
+    ConstBytes buffer) const {
+  if (!call_.in_place || input_.size() == output_.size() ||
+      buffer.size() < std::max(input_.size(), output_.size()))
+    return {{0, buffer}};
+  const std::size_t size = size_of(call_.type.dtype);
+  const std::size_t start = static_cast<std::size_t>(member_.rank) * call_.count;
+  const std::size_t end = start + call_.count;
+  return {{0, buffer.first(start * size)}, {end, buffer.subspan(end * size)}};
+}
+
 void Observer::Execution::check_input(Memory& memory) {
-  if (call_.in_place) return;
-  if (const auto element = check_.inputs().first_change(member_.rank, input_, memory)) {
-    report({Cause::input_changed, fmt::format("changed its input, from element {}", *element)});
+  if (!keeps_input()) return;
+  for (const auto& [first, part] : parts_of_its_own(input_)) {
+    if (const auto element = check_.inputs().first_change(member_.rank, part, memory, first))
+      return report(
+          {Cause::input_changed, fmt::format("changed its input, from element {}", *element)});
+  }
+}
+
+/// Callers pass a null pointer or a buffer of other data where a rank gets no output.
+void Observer::Execution::check_unused_output(Memory& memory) {
+  const bool is_all_input = call_.in_place && input_.size() == output_.size();
+  if (has_output(call_.collective, member_.rank, root()) || is_all_input) return;
+  for (const auto& [first, part] : parts_of_its_own(output_)) {
+    if (const auto element = check_.inputs().first_unpoisoned(part, memory)) {
+      return report({Cause::wrote_unused_output,
+                     fmt::format("wrote element {} of its output, though only the root has one",
+                                 first + *element)});
+    }
   }
 }
 

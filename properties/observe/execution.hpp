@@ -74,7 +74,12 @@ class Observer::Execution {
   void record(const Completion& completion);
   void record_pattern_and_growth(const Completion& completion);
   void report(Symptom symptom);
+  int root() const { return call_.root % member_.size; }
+  /// Whether the target must leave the input as it is, wherever the output does not lie.
+  bool keeps_input() const;
+  std::vector<std::pair<std::size_t, ConstBytes>> parts_of_its_own(ConstBytes buffer) const;
   void check_input(Memory& memory);
+  void check_unused_output(Memory& memory);
   void check_result(Memory& memory);
   std::uint64_t check_output(Memory& memory);
   void check_guard(const GuardedBuffer& buffer, std::string_view name);

@@ -89,7 +89,8 @@ void thin_out(Column column, std::size_t kept, Random& random) {
 void exact_column(DType dtype, Op op, Random& random, Column column) {
   if (op == Op::min || op == Op::max) return any_values(dtype, random, column);
   const FloatFormat format(is_float(dtype) ? dtype : DType::f64);
-  const Bits budget = is_float(dtype) ? 2 * format.fraction_mask() + 1 : largest_integer(dtype);
+  const Bits largest = is_float(dtype) ? 2 * format.fraction_mask() + 1 : largest_integer(dtype);
+  const Bits budget = op == Op::mulsum ? largest / 2 : largest;
   (op == Op::prod ? split_into_factors : split_into_terms)(budget, random, column);
   if (is_coarse(dtype) && op != Op::prod) {
     // An average rounds, and by so much that only a rank with the whole sum would be missed.
@@ -206,7 +207,8 @@ Inputs::Inputs(const Call& call, std::size_t repetition, const Membership& membe
 
   const DType dtype = call.type.dtype;
   const Op op = reduces(call.collective) ? call.op : Op::max;
-  const auto generate = call.family == Family::special                       ? special_column
+  const auto generate = op == Op::mulsum                                     ? exact_column
+                        : call.family == Family::special                     ? special_column
                         : call.family == Family::rounding && is_float(dtype) ? rounding_column
                                                                              : exact_column;
   fill_table([&](std::size_t index, Column column) {
@@ -226,8 +228,22 @@ std::vector<std::byte> Inputs::tile(int rank) const {
 
 void Inputs::fill(int rank, Bytes buffer, Memory& memory) const { memory.fill(buffer, tile(rank)); }
 
-std::optional<std::size_t> Inputs::first_change(int rank, ConstBytes buffer, Memory& memory) const {
-  const std::vector<std::byte> bytes = tile(rank);
+std::optional<std::size_t> Inputs::first_change(int rank, ConstBytes part, Memory& memory,
+                                                std::size_t first) const {
+  if (part.empty()) return std::nullopt;
+  std::vector<std::byte> bytes = tile(rank);
+  std::ranges::rotate(bytes, bytes.begin() + static_cast<std::ptrdiff_t>(first % period_ * size_));
+  const auto changed = first_difference(part, bytes, memory);
+  return changed ? std::optional(first + *changed) : std::nullopt;
+}
+
+std::optional<std::size_t> Inputs::first_unpoisoned(ConstBytes buffer, Memory& memory) const {
+  if (buffer.empty()) return std::nullopt;
+  return first_difference(buffer, std::vector(period_ * size_, poison_), memory);
+}
+
+std::optional<std::size_t> Inputs::first_difference(ConstBytes buffer, ConstBytes bytes,
+                                                    Memory& memory) const {
   const std::vector<std::uint8_t> changes = memory.changes(buffer, bytes.size());
   for (std::size_t at = 0; at < buffer.size(); at += bytes.size()) {
     if (changes[at / bytes.size()] == 0) continue;

@@ -30,7 +30,11 @@ class Inputs {
 
   void fill(int rank, Bytes buffer, Memory& memory = host_memory()) const;
   /// Returns the index of the first element that differs from the rank's input, if there is one.
-  std::optional<std::size_t> first_change(int rank, ConstBytes buffer, Memory& memory) const;
+  /// `part` is that input from element `first` on.
+  std::optional<std::size_t> first_change(int rank, ConstBytes part, Memory& memory,
+                                          std::size_t first = 0) const;
+  /// Returns the index of the first element of `buffer` that is not all poison, if there is one.
+  std::optional<std::size_t> first_unpoisoned(ConstBytes buffer, Memory& memory) const;
 
   /// The byte that fills an output before the call. As a float it is huge, so that rounding cannot
   /// hide it in a sum. Its sign depends on the seed, so that neither min nor max always hides it.
@@ -38,6 +42,9 @@ class Inputs {
 
  private:
   std::vector<std::byte> tile(int rank) const;
+  /// Finds the first element in which the buffer differs from repeated copies of `bytes`.
+  std::optional<std::size_t> first_difference(ConstBytes buffer, ConstBytes bytes,
+                                              Memory& memory) const;
 
   std::size_t size_;
   std::size_t world_;

@@ -38,6 +38,21 @@ Int128 integer_value(DType dtype, Bits bits) {
   return is_unsigned(dtype) ? Int128{bits} : Int128{signed_value(dtype, bits)};
 }
 
+/// Multiplies each rank's value by its `mulsum_factor`. The values must be of the exact family, so
+/// that doubling a floating-point one only raises its exponent.
+std::vector<Bits> premultiplied(DType dtype, std::span<const Bits> values) {
+  std::vector<Bits> terms(values.begin(), values.end());
+  for (int rank = 0; Bits & term : terms) {
+    if (mulsum_factor(rank++) == 1) continue;
+    if (!is_float(dtype)) {
+      term = 2 * term & mask_of(dtype);
+    } else if (const FloatFormat format(dtype); format.value(term) != 0) {
+      term += format.fraction_mask() + 1;
+    }
+  }
+  return terms;
+}
+
 }  // namespace
 
 Expectation Expectation::of_copy(DType dtype, Bits bits) {
@@ -63,6 +78,8 @@ Expectation Expectation::of_compressed(DType dtype, const LossyRange& range) {
 
 Expectation Expectation::of_reduction(DType dtype, Op op, std::span<const Bits> values, bool exact,
                                       std::size_t world) {
+  if (op == Op::mulsum)
+    return of_reduction(dtype, Op::sum, premultiplied(dtype, values), exact, world);
   Expectation expected(dtype);
   if (!is_arithmetic(op)) {
     expected.by_bits_ = true;

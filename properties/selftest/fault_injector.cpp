@@ -11,6 +11,7 @@ const std::vector<InjectedFault>& injected_faults() {
     std::vector<InjectedFault> list = value_faults();
     for (const InjectedFault& injected_fault : behaviour_faults()) list.push_back(injected_fault);
     for (const InjectedFault& injected_fault : codec_faults()) list.push_back(injected_fault);
+    for (const InjectedFault& injected_fault : collective_faults()) list.push_back(injected_fault);
     return list;
   }();
   return all;
@@ -34,6 +35,12 @@ Capabilities FaultInjector::capabilities_of(const InjectedFault& injected_fault)
             .max_count = 20'000,
             .lossy = injected_fault.lossy};
   }
+  if (injected_fault.collective != Collective::all_reduce) {
+    return {.collectives = {Collective::all_reduce, injected_fault.collective},
+            .types = {{DType::i32}, {DType::f32}},
+            .ops = {Op::sum},
+            .exchanges_in_place = true};
+  }
   return {.collectives = {Collective::all_reduce},
           .algorithm = injected_fault.planted.property == Property::traffic ? "ring" : ""};
 }
@@ -41,14 +48,15 @@ Capabilities FaultInjector::capabilities_of(const InjectedFault& injected_fault)
 FaultInjector::FaultInjector(Communicator& correct, const InjectedFault& injected_fault)
     : Communicator(correct.rank(), correct.world()),
       correct_(correct),
-      all_reduce_(injected_fault.all_reduce),
+      run_(injected_fault.run),
+      faulty_collective_(injected_fault.collective),
       capabilities_(capabilities_of(injected_fault)) {}
 
 Completion FaultInjector::execute(const Operation& operation) {
   call = operation;
   ++calls;
   completion = {.sent = Traffic(ranks())};
-  all_reduce_(*this);
+  operation.collective == faulty_collective_ ? run_(*this) : run_correct(operation);
   return completion;
 }
 

@@ -10,22 +10,25 @@ namespace lockstep {
 
 class FaultInjector;
 
-/// An all-reduce with one planted fault, implemented on top of a correct one.
+/// A collective with one planted fault, implemented on top of a correct one.
 struct InjectedFault {
   Planted planted;
-  void (*all_reduce)(FaultInjector&);
+  void (*run)(FaultInjector&);
   std::optional<Lossy> lossy{};  ///< What it declares, if it is a codec.
+  /// If this is another collective, the target also has a correct all-reduce.
+  Collective collective = Collective::all_reduce;
 };
 
 const std::vector<InjectedFault>& injected_faults();
-/// These three lists together make up `injected_faults()`.
+/// These four lists together make up `injected_faults()`.
 std::vector<InjectedFault> value_faults();
 std::vector<InjectedFault> behaviour_faults();
 std::vector<InjectedFault> codec_faults();
+std::vector<InjectedFault> collective_faults();
 /// Codecs with no fault, which must get no finding.
 const std::vector<InjectedFault>& sound_codecs();
 
-/// One rank of an all-reduce with a planted fault. The fault's function is given this object, whose
+/// One rank of a collective with a planted fault. The fault's function is given this object, whose
 /// helpers keep each fault to a few lines.
 class FaultInjector final : public Communicator {
  public:
@@ -48,7 +51,9 @@ class FaultInjector final : public Communicator {
   /// A writable view of the call's input, which a correct all-reduce would only read.
   Bytes input() const { return {const_cast<std::byte*>(call.input.data()), call.input.size()}; }
 
-  /// Performs the whole call correctly.
+  /// Performs any operation correctly.
+  void run_correct(const Operation& operation);
+  /// Performs the whole of an all-reduce correctly.
   void reduce_all() { reduce_part(0, call.count); }
   /// Correctly reduces `count` elements, starting at element `first`.
   void reduce_part(std::size_t first, std::size_t count);
@@ -67,11 +72,11 @@ class FaultInjector final : public Communicator {
 
  private:
   Completion execute(const Operation& operation) override;
-  void run_correct(const Operation& operation);
 
   Communicator& correct_;
   /// This is a copy, because a rank that calls `exit` destroys the list while the others still run.
-  void (*all_reduce_)(FaultInjector&);
+  void (*run_)(FaultInjector&);
+  Collective faulty_collective_;
   Capabilities capabilities_;
 };
 

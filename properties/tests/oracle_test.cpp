@@ -214,5 +214,17 @@ TEST(Inputs, NeverChange) {
   EXPECT_EQ(digest_of_inputs(DType::f8e4m3, DType::f8e5m2), 17212489798915570791U);
 }
 
+TEST(Oracle, AMulsumDoublesTheOddRanksInEveryType) {
+  for (const DType dtype : every<DType>()) {
+    const auto number = [&](int value) {
+      return is_float(dtype) ? bits_of(dtype, value) : static_cast<Bits>(value);
+    };
+    const std::vector inputs{number(1), number(2), number(2), number(0)};
+    const Expectation expected = Expectation::of_reduction(dtype, Op::mulsum, inputs, true, 4);
+    EXPECT_EQ(expected.match(number(7)), Match::right) << name_of(dtype);
+    EXPECT_EQ(expected.match(number(5)), Match::wrong) << name_of(dtype);
+  }
+}
+
 }  // namespace
 }  // namespace lockstep

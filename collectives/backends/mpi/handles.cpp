@@ -133,6 +133,7 @@ MPI_Op op_of(Op op) {
     case Op::minloc: return MPI_MINLOC;
     case Op::maxloc: return MPI_MAXLOC;
     case Op::avg:
+    case Op::mulsum:
     case Op::user_commutative:
     case Op::user_noncommutative: break;
   }

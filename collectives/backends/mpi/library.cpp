@@ -132,9 +132,14 @@ Capabilities library_capabilities() {
           .mpi_interface = true};
 }
 
+void barrier() {
+  const Activity::Inside inside(layer().activity(), "the barrier between timed calls");
+  PMPI_Barrier(MPI_COMM_WORLD);
+}
+
 double time_bare_all_reduce(const Operation& operation, std::size_t calls) {
   const Arguments arguments(operation);
-  PMPI_Barrier(MPI_COMM_WORLD);
+  barrier();
   const double start = PMPI_Wtime();
   for (std::size_t i = 0; i < calls; ++i) {
     PMPI_Allreduce(arguments.send_buffer(), operation.output.data(),

@@ -25,6 +25,8 @@ Capabilities library_capabilities();
 /// Returns the seconds that a plain loop of MPI_Allreduce takes, by MPI's own barrier and clock. It
 /// shares no code with the timing of targets, and so serves to check that timing.
 double time_bare_all_reduce(const Operation& operation, std::size_t calls);
+/// A barrier of all ranks, which no user's override sees.
+void barrier();
 
 /// A function with the signature of MPI_Allreduce or of MPI_Iallreduce, and what goes with it.
 /// Loading it does not start MPI.

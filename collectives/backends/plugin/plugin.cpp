@@ -15,7 +15,7 @@ namespace {
 static_assert(type_table.size() <= 32 && collective_table.size() <= 32);
 static_assert(static_cast<int>(DType::f8e5m2) == LOCKSTEP_F8E5M2);
 static_assert(static_cast<int>(Op::avg) == LOCKSTEP_AVG);
-static_assert(static_cast<int>(Collective::broadcast) == LOCKSTEP_BROADCAST);
+static_assert(static_cast<int>(Collective::send_recv) == LOCKSTEP_SEND_RECV);
 
 constexpr std::size_t max_bootstrap_bytes = 64 << 10;
 
@@ -178,10 +178,13 @@ Plugin::Plugin(const std::string& path, const std::string& name)
       target_->memory == LOCKSTEP_DEVICE_MEMORY;
   capabilities_.collectives = members<Collective>(target_->collectives);
   capabilities_.ops = members<Op>(target_->ops);
-  std::erase_if(capabilities_.ops, std::not_fn(is_arithmetic));
+  // A plug-in may set every bit to mean "all", but knows only the values of its own version.
+  std::erase_if(capabilities_.ops, [](Op op) { return op > Op::avg; });
+  std::erase_if(capabilities_.collectives, [&](Collective collective) {
+    return collective > Collective::broadcast && target_->version < 4;
+  });
   capabilities_.types.clear();
   for (const DType dtype : members<DType>(target_->dtypes)) {
-    // A plug-in may set every bit to mean "all types", but only knows those of its own version.
     if (dtype <= DType::f64 || target_->version >= 3) capabilities_.types.push_back({dtype});
   }
   if (target_->least_world > 0) capabilities_.min_ranks = target_->least_world;
@@ -194,6 +197,8 @@ Plugin::Plugin(const std::string& path, const std::string& name)
     throw UsageError(fmt::format("{}: target '{}': {}", path, target_->name, error.what()));
   }
   capabilities_.repeatable = (target_->promises & LOCKSTEP_BIT(LOCKSTEP_REPEATABLE)) != 0;
+  capabilities_.exchanges_in_place =
+      (target_->promises & LOCKSTEP_BIT(LOCKSTEP_EXCHANGES_IN_PLACE)) != 0;
   capabilities_.allowed_error.exact_arithmetic =
       (target_->promises & LOCKSTEP_BIT(LOCKSTEP_EXACT_ARITHMETIC)) != 0;
 }

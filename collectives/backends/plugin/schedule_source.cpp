@@ -1,5 +1,7 @@
 #include "collectives/backends/plugin/schedule_source.hpp"
 
+#include <cstring>
+
 #include <fmt/core.h>
 
 #include "collectives/msccl/lowering.hpp"
@@ -15,9 +17,26 @@ Algorithm algorithm_of(const Definition& definition) {
           .reduce_scatter = definition.reduce_scatter,
           .all_gather = definition.all_gather,
           .broadcast = definition.broadcast,
+          .all_to_all = definition.all_to_all,
+          .reduce = definition.reduce,
+          .gather = definition.gather,
+          .scatter = definition.scatter,
+          .send_recv = definition.send_recv,
           .claim = definition.claim,
           .steps = definition.steps,
-          .supports_world = definition.supports_world};
+          .supports_world = definition.supports_world,
+          .exchanges_in_place = definition.exchanges_in_place};
+}
+
+/// A `Definition` of version 1 ends sooner, so an array of them has a shorter stride.
+std::vector<Definition> definitions_in(const Definitions& list) {
+  const std::size_t size =
+      list.version == 1 ? offsetof(Definition, all_to_all) : sizeof(Definition);
+  std::vector<Definition> all(list.count);
+  for (std::size_t i = 0; i < all.size(); ++i)
+    std::memcpy(static_cast<void*>(&all[i]),
+                reinterpret_cast<const std::byte*>(list.first) + i * size, size);
+  return all;
 }
 
 }  // namespace
@@ -41,7 +60,7 @@ std::optional<ScheduleSource> ScheduleSource::load(const std::string& path,
                     list.version, Definitions::present_version));
   }
   std::vector<std::string> names;
-  for (const Definition& definition : std::span(list.first, list.count)) {
+  for (const Definition& definition : definitions_in(list)) {
     if (definition.name == nullptr)
       throw UsageError(fmt::format("'{}' has a schedule with no name", path));
     names.emplace_back(definition.name);
@@ -58,7 +77,9 @@ std::optional<ScheduleSource> ScheduleSource::load(const std::string& path,
 }
 
 ScheduleExtent ScheduleSource::extent() const {
-  ScheduleExtent extent{.collectives = every<Collective>(), .built_in = algorithm_.built_in};
+  ScheduleExtent extent{.collectives = every<Collective>(),
+                        .built_in = algorithm_.built_in,
+                        .exchanges_in_place = algorithm_.exchanges_in_place};
   std::erase_if(extent.collectives, [&](Collective each) { return !algorithm_.emitter(each); });
   if (program_) extent.own_shapes = program_->shapes();
   if (program_ && !program_->collective) extent.unknown_collective = program_->collective_name;

@@ -78,22 +78,23 @@ Claim claim(const Shape& shape, int rank) {
 Algorithm halving_doubling_algorithm() {
   namespace own = algorithms::halving_doubling;
   const Algorithm doubling = recursive_doubling_algorithm();
-  return {.name = "halving-doubling",
-          .summary = "partners swap halves, then double them: a ring's traffic, in 2 log2(W) steps",
-          .all_reduce = own::all_reduce,
-          .reduce_scatter = own::reduce_scatter,
-          .all_gather = doubling.all_gather,
-          .broadcast = doubling.broadcast,
-          .claim =
-              [doubling_claim = doubling.claim](const Shape& shape, int rank) {
-                return reduces(shape.collective) ? own::claim(shape, rank)
-                                                 : doubling_claim(shape, rank);
-              },
-          .steps =
-              [doubling_steps = doubling.steps](const Shape& shape) {
-                const bool two_phases = shape.collective == Collective::all_reduce;
-                return doubling_steps(shape) + (two_phases ? Pairing(shape.world, 0).levels() : 0);
-              }};
+  return with_plain_defaults(
+      {.name = "halving-doubling",
+       .summary = "partners swap halves, then double them: a ring's traffic, in 2 log2(W) steps",
+       .all_reduce = own::all_reduce,
+       .reduce_scatter = own::reduce_scatter,
+       .all_gather = doubling.all_gather,
+       .broadcast = doubling.broadcast,
+       .claim =
+           [doubling_claim = doubling.claim](const Shape& shape, int rank) {
+             return reduces(shape.collective) ? own::claim(shape, rank)
+                                              : doubling_claim(shape, rank);
+           },
+       .steps =
+           [doubling_steps = doubling.steps](const Shape& shape) {
+             const bool two_phases = shape.collective == Collective::all_reduce;
+             return doubling_steps(shape) + (two_phases ? Pairing(shape.world, 0).levels() : 0);
+           }});
 }
 
 }  // namespace lockstep

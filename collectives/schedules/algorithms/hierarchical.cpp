@@ -162,22 +162,22 @@ Algorithm hierarchical_algorithm(int ranks_per_node) {
   const auto led_by = [=](own::Lead lead) {
     return [=](Builder& b) { own::emit(b, {b.shape(), ranks_per_node, b.rank()}, lead); };
   };
-  return {
-      .name = "hierarchical",
-      .summary =
-          "to each node's leader, round a ring of leaders, and back; :N sets the ranks per node",
-      .all_reduce = led_by(own::lead_all_reduce),
-      .reduce_scatter = led_by(own::lead_reduce_scatter),
-      .all_gather = led_by(own::lead_all_gather),
-      .broadcast = led_by(own::lead_broadcast),
-      .claim =
-          [=](const Shape& shape, int rank) {
-            return own::claim({shape, ranks_per_node, rank});
-          },
-      .steps =
-          [=](const Shape& shape) {
-            return own::steps({shape, ranks_per_node, 0});
-          }};
+  return with_plain_defaults(
+      {.name = "hierarchical",
+       .summary =
+           "to each node's leader, round a ring of leaders, and back; :N sets the ranks per node",
+       .all_reduce = led_by(own::lead_all_reduce),
+       .reduce_scatter = led_by(own::lead_reduce_scatter),
+       .all_gather = led_by(own::lead_all_gather),
+       .broadcast = led_by(own::lead_broadcast),
+       .claim =
+           [=](const Shape& shape, int rank) {
+             return own::claim({shape, ranks_per_node, rank});
+           },
+       .steps =
+           [=](const Shape& shape) {
+             return own::steps({shape, ranks_per_node, 0});
+           }});
 }
 
 }  // namespace lockstep

@@ -92,14 +92,15 @@ std::uint64_t steps(const Shape& shape) {
 
 Algorithm recursive_doubling_algorithm() {
   namespace own = algorithms::recursive_doubling;
-  return {.name = "recursive-doubling",
-          .summary = "partners at doubling distances swap whole buffers, in log2(W) steps",
-          .all_reduce = own::all_reduce,
-          .reduce_scatter = own::reduce_scatter,
-          .all_gather = own::all_gather,
-          .broadcast = own::broadcast,
-          .claim = own::claim,
-          .steps = own::steps};
+  return with_plain_defaults(
+      {.name = "recursive-doubling",
+       .summary = "partners at doubling distances swap whole buffers, in log2(W) steps",
+       .all_reduce = own::all_reduce,
+       .reduce_scatter = own::reduce_scatter,
+       .all_gather = own::all_gather,
+       .broadcast = own::broadcast,
+       .claim = own::claim,
+       .steps = own::steps});
 }
 
 }  // namespace lockstep

@@ -60,6 +60,17 @@ void broadcast(Builder& b) {
   if (b.neighbour(1) != b.root()) b.send(b.neighbour(1), b.output());
 }
 
+/// The partial result travels once round the ring, and ends at the root.
+void reduce(Builder& b) {
+  const bool is_root = b.rank() == b.root();
+  if (b.world() == 1) return b.copy(b.output(), b.input());
+  if (b.neighbour(-1) == b.root()) return b.send(b.neighbour(1), b.input());
+  const Range partial = b.scratch(b.input().count);
+  b.receive(b.neighbour(-1), partial);
+  b.reduce(is_root ? b.output() : partial, partial, b.input());
+  if (!is_root) b.send(b.neighbour(1), partial);
+}
+
 Claim claim(const Shape& shape, int rank) {
   const auto world = static_cast<std::uint64_t>(shape.world);
   const std::uint64_t count = shape.count;
@@ -67,6 +78,7 @@ Claim claim(const Shape& shape, int rank) {
   if (shape.collective == Collective::broadcast) {
     return (rank + 1) % shape.world == shape.root ? Claim{} : Claim{count, 1};
   }
+  if (shape.collective == Collective::reduce) return rank == shape.root ? Claim{} : Claim{count, 1};
   if (shape.collective != Collective::all_reduce) return {(world - 1) * count, world - 1};
 
   // Each phase sends every chunk but one. The reduce-scatter leaves out chunk rank + 1, and the
@@ -91,14 +103,16 @@ std::uint64_t steps(const Shape& shape) {
 
 Algorithm ring_algorithm() {
   namespace own = algorithms::ring;
-  return {.name = "ring",
-          .summary = "chunks travel round a ring: the least traffic per rank, in 2(W-1) steps",
-          .all_reduce = own::all_reduce,
-          .reduce_scatter = own::reduce_scatter,
-          .all_gather = own::all_gather,
-          .broadcast = own::broadcast,
-          .claim = own::claim,
-          .steps = own::steps};
+  return with_plain_defaults(
+      {.name = "ring",
+       .summary = "chunks travel round a ring: the least traffic per rank, in 2(W-1) steps",
+       .all_reduce = own::all_reduce,
+       .reduce_scatter = own::reduce_scatter,
+       .all_gather = own::all_gather,
+       .broadcast = own::broadcast,
+       .reduce = own::reduce,
+       .claim = own::claim,
+       .steps = own::steps});
 }
 
 }  // namespace lockstep

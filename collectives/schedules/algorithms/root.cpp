@@ -1,22 +1,12 @@
 // Everything goes through one rank, as with a parameter server.
 
-#include "collectives/schedules/algorithm.hpp"
+#include "collectives/schedules/algorithms/with_others.hpp"
 
 namespace lockstep {
 namespace algorithms::root {
 namespace {
 
 constexpr int hub = 0;
-
-/// Returns one transfer of `part(peer)` for each rank but this one.
-template <class Part>
-std::vector<Transfer> with_others(const Builder& b, Part part) {
-  std::vector<Transfer> transfers;
-  for (int peer = 0; peer < b.world(); ++peer) {
-    if (peer != b.rank()) transfers.push_back({peer, part(peer)});
-  }
-  return transfers;
-}
 
 void reduce_here(Builder& b, Range total) {
   const Range incoming = b.scratch(b.world() > 1 ? total.count : 0);
@@ -84,14 +74,14 @@ std::uint64_t steps(const Shape& shape) {
 
 Algorithm root_algorithm() {
   namespace own = algorithms::root;
-  return {.name = "root",
-          .summary = "everything through rank 0, as with a parameter server",
-          .all_reduce = own::all_reduce,
-          .reduce_scatter = own::reduce_scatter,
-          .all_gather = own::all_gather,
-          .broadcast = own::broadcast,
-          .claim = own::claim,
-          .steps = own::steps};
+  return with_plain_defaults({.name = "root",
+                              .summary = "everything through rank 0, as with a parameter server",
+                              .all_reduce = own::all_reduce,
+                              .reduce_scatter = own::reduce_scatter,
+                              .all_gather = own::all_gather,
+                              .broadcast = own::broadcast,
+                              .claim = own::claim,
+                              .steps = own::steps});
 }
 
 }  // namespace lockstep

@@ -96,6 +96,11 @@ void broadcast(Builder& b) {
   pass_output_down(b, node_of(b.rank(), b.world(), b.root()));
 }
 
+void reduce(Builder& b) {
+  const Range total = b.rank() == b.root() ? b.output() : b.scratch(b.input().count);
+  reduce_up(b, node_of(b.rank(), b.world(), b.root()), total);
+}
+
 Claim claim(const Shape& shape, int rank) {
   if (shape.count == 0) return {};
   const bool rooted = is_rooted(shape.collective);
@@ -109,13 +114,14 @@ Claim claim(const Shape& shape, int rank) {
     case Collective::all_gather: return {(up * subtree + down * world) * shape.count, up + down};
     case Collective::all_reduce:
     case Collective::broadcast: return {(up + down) * shape.count, up + down};
+    case Collective::reduce: return node.place == 0 ? Claim{} : Claim{shape.count, 1};
     default: throw std::logic_error("tree has no " + name_of(shape.collective));
   }
 }
 
 std::uint64_t steps(const Shape& shape) {
   const std::uint64_t height = std::bit_width(static_cast<std::uint64_t>(shape.world - 1));
-  return shape.collective == Collective::broadcast ? height : 2 * height;
+  return is_rooted(shape.collective) ? height : 2 * height;
 }
 
 }  // namespace
@@ -123,14 +129,16 @@ std::uint64_t steps(const Shape& shape) {
 
 Algorithm tree_algorithm() {
   namespace own = algorithms::tree;
-  return {.name = "tree",
-          .summary = "up a binomial tree and down again: whole buffers, in 2 log2(W) steps",
-          .all_reduce = own::all_reduce,
-          .reduce_scatter = own::reduce_scatter,
-          .all_gather = own::all_gather,
-          .broadcast = own::broadcast,
-          .claim = own::claim,
-          .steps = own::steps};
+  return with_plain_defaults(
+      {.name = "tree",
+       .summary = "up a binomial tree and down again: whole buffers, in 2 log2(W) steps",
+       .all_reduce = own::all_reduce,
+       .reduce_scatter = own::reduce_scatter,
+       .all_gather = own::all_gather,
+       .broadcast = own::broadcast,
+       .reduce = own::reduce,
+       .claim = own::claim,
+       .steps = own::steps});
 }
 
 }  // namespace lockstep

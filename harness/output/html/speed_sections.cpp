@@ -123,8 +123,11 @@ void add_speeds(Page& page, const Sources& sources) {
       for (const JsonField& item : source.document.items_of("warnings"))
         warnings.push_back(item.text());
       for (const Sweep& sweep : read_speed(source.document).sweeps) {
-        if (sweep.verdict != Status::fail && !sweep.measurements.empty())
-          runs[sweep.describe()].push_back({source.name, sweep});
+        if (sweep.verdict == Status::fail || sweep.measurements.empty()) continue;
+        const bool is_usual = source.kind == "bench" && sweep.over_ranks == OverRanks::slowest;
+        const std::string whose =
+            is_usual ? "" : std::string("; each time is ") + describe(sweep.over_ranks);
+        runs[sweep.describe() + whose].push_back({source.name, sweep});
       }
     }
     if (kind == std::string("bench") && !runs.empty())

@@ -57,8 +57,9 @@ std::string format_sweep(const Sweep& sweep) {
     for (const Measurement& m : sweep.measurements) {
       if (m.in_place != in_place) continue;
       table.push_back({byte_size(m.bytes), placement(in_place), format_seconds(m.seconds),
-                       relative_interval(m.seconds, m.samples), format_seconds(m.p99.value_or(0)),
-                       three_digits(m.algbw / 1e9), three_digits(m.busbw / 1e9)});
+                       relative_interval(m.seconds, m.samples),
+                       m.p99 ? format_seconds(*m.p99) : "-", three_digits(m.algbw / 1e9),
+                       three_digits(m.busbw / 1e9)});
       if (sweep.link_bandwidth) table.back().push_back(percent(m.busbw / *sweep.link_bandwidth));
       for (const auto& other : {m.bare_seconds, m.local_add_seconds}) {
         if (other) table.back().push_back(fmt::format("{:.3f}", m.seconds / *other));
@@ -67,6 +68,8 @@ std::string format_sweep(const Sweep& sweep) {
   }
   std::vector<std::string> lines{sweep.target + "   " + sweep.describe(),
                                  format_number_table(table)};
+  if (sweep.over_ranks != OverRanks::slowest)
+    lines.push_back(std::string("  each time is ") + describe(sweep.over_ranks));
   if (const auto fit = sweep.fit()) {
     lines.push_back(fmt::format("  fit: {} + size / {}, off by at most {:.0f}%",
                                 format_seconds(fit->latency), format_bandwidth(fit->bandwidth),

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "harness/control/timing.hpp"
+#include "harness/results/over_ranks.hpp"
+
+namespace lockstep {
+
+/// Makes one time of the ranks' times, for each batch and each call.
+Timing combine(const std::vector<Timing>& by_rank, OverRanks over_ranks);
+
+}  // namespace lockstep
