@@ -37,7 +37,7 @@ Signature signature_of_flaw(const Case& shape, const Symptom& flaw) {
 
 std::set<int> roots_of(Collective collective, int world) {
   if (!is_rooted(collective)) return {0};
-  if (world > max_world_with_every_root) return {0, 1, world / 2, world - 1};
+  if (world > max_world_with_every_root(collective)) return {0, 1, world / 2, world - 1};
   std::set<int> roots;
   for (int root = 0; root < world; ++root) roots.insert(root);
   return roots;
@@ -281,7 +281,7 @@ std::vector<std::size_t> awkward_counts(int world) {
   const auto w = static_cast<std::size_t>(world);
   constexpr std::size_t past_32_bits = std::size_t{1} << 33;
   std::set<std::size_t> counts{0, 1, w * w, past_32_bits + w + 1};
-  if (world <= max_world_with_every_root) {
+  if (world <= 64) {
     counts.insert(
         {2, 3, w - 1, w, w + 1, 2 * w + w / 2, w * w + w - 1, 4099, 65'537, (1 << 22) + 1});
   }

@@ -36,7 +36,10 @@ struct ProofScope {
 };
 
 /// In a larger world, only the first two ranks, the middle one and the last are tried as the root.
-constexpr int max_world_with_every_root = 64;
+/// Every root up to 64 ranks, in all four rooted collectives, would take most of a proof's time.
+constexpr int max_world_with_every_root(Collective collective) {
+  return collective == Collective::broadcast ? 64 : 16;
+}
 /// Returns the counts at which schedules tend to go wrong in this world.
 std::vector<std::size_t> awkward_counts(int world);
 

@@ -33,19 +33,35 @@ bool still_occurs(const KnownEntry& entry, const std::vector<Finding>& findings)
   });
 }
 
+/// A file from the time of four collectives could say "every reduction" only by listing the two
+/// that reduce, and likewise for those that copy. It keeps that meaning.
+void add_later_collectives(std::vector<Collective>& listed) {
+  using enum Collective;
+  const bool has_reductions = contains(listed, all_reduce) && contains(listed, reduce_scatter);
+  const bool has_copies = contains(listed, all_gather) && contains(listed, broadcast);
+  for (const Collective later : every<Collective>()) {
+    if (later > broadcast && (reduces(later) ? has_reductions : has_copies))
+      listed.push_back(later);
+  }
+}
+
 }  // namespace
 
 KnownFindings KnownFindings::read(const std::string& path) {
   KnownFindings known;
   const JsonField document = read_document(path, known_findings_kind);
-  document.allow_only({"format", "kind", "findings"});
-  for (const JsonField& field : document["findings"].items())
-    known.entries_.push_back(KnownEntry::read(field));
+  document.allow_only({"format", "kind", "findings", "exact_collectives"});
+  const auto exact = document.find("exact_collectives");
+  for (const JsonField& field : document["findings"].items()) {
+    KnownEntry& entry = known.entries_.emplace_back(KnownEntry::read(field));
+    if (!exact || !exact->boolean()) add_later_collectives(entry.collectives);
+  }
   return known;
 }
 
 void KnownFindings::write(const std::string& path, const std::vector<TargetResult>& results) {
   Json document = new_document(known_findings_kind);
+  document["exact_collectives"] = true;
   document["findings"] = Json::array();
   for (const TargetResult& result : results) {
     for (const Finding& finding : result.report.findings)

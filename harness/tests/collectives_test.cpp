@@ -57,6 +57,23 @@ TEST_F(Collectives, AnAllToAllFileIsProvedAndRun) {
   EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
 }
 
+TEST_F(Collectives, AKnownFaultOfBothOlderReductionsCoversReduce) {
+  const auto check_with = [&](const std::string& header, const std::string& collectives) {
+    const std::string known = folder.write(
+        "k.json",
+        R"({"format": "lockstep/1", "kind": "known-findings", )" + header +
+            R"("findings": [{"target": "planted:reduce-skips-root", "property": "result", "collectives": [)" +
+            collectives + "]}]}");
+    return run({"check", "planted:reduce-skips-root", "--collective", "reduce", "--ranks", "2",
+                "--cases", "30", "--known", known})
+        .code;
+  };
+  const std::string both = R"("all_reduce", "reduce_scatter")";
+  EXPECT_EQ(check_with("", both), 0);
+  EXPECT_EQ(check_with("", R"("all_reduce")"), 1);
+  EXPECT_EQ(check_with(R"("exact_collectives": true, )", both), 1);
+}
+
 TEST_F(Collectives, EachIsExported) {
   ASSERT_EQ(run({"bench", "ring", "--collective", last_five, "-b", "1K", "-e", "1K", "-N", "1",
                  "--textfile", folder / "m.prom"})

@@ -85,7 +85,7 @@ TEST(Check, LetsNoFaultHideAnother) {
   const InjectedFault three{
       {}, [](FaultInjector& s) {
         if (s.is(DType::u32, Op::max)) s.call.type.dtype = DType::i32;
-        find_injected_fault("lost-tail").all_reduce(s);
+        find_injected_fault("lost-tail").run(s);
         s.completion.protocol_errors.push_back({Cause::leaked_request, "left a send behind"});
       }};
   std::vector<Cause> causes;
@@ -126,7 +126,7 @@ TEST(Check, SpendsItsCasesOnWhatTheTargetSupports) {
                                if (!s.is(DType::i16, Op::min))
                                  s.completion.status = Completion::Status::unsupported;
                                else
-                                 find_injected_fault("lost-last-segment").all_reduce(s);
+                                 find_injected_fault("lost-last-segment").run(s);
                              }};
   const CheckReport report = check_injected_fault(narrow, {.worlds = {2}});
   EXPECT_EQ(report.findings.size(), 1);

@@ -10,18 +10,30 @@ namespace {
 
 using ProofStatus = ProofReport::Status;
 
+/// Says which roots were proved, if any collective has one.
+std::string roots_phrase(const ProofReport& proof, const std::vector<int>& worlds) {
+  std::map<int, std::vector<std::string>> sampled_above;
+  bool has_roots = false;
+  for (const Collective collective : proof.collectives) {
+    if (!is_rooted(collective)) continue;
+    has_roots = true;
+    const int limit = max_world_with_every_root(collective);
+    if (worlds.back() > limit) sampled_above[limit].push_back(name_of(collective));
+  }
+  if (!has_roots) return "";
+  if (sampled_above.empty()) return " from every root";
+  if (worlds.front() > max_world_with_every_root(Collective::broadcast))
+    return " from roots 0, 1, W/2 and W-1";
+  std::vector<std::string> limits;
+  for (const auto& [limit, names] : sampled_above)
+    limits.push_back(fmt::format("above {} ranks in {}", limit, joined(names)));
+  return " from every root, but only from 0, 1, W/2 and W-1 " + joined(limits, " and ");
+}
+
 std::string scope_line(const ProofReport& proof) {
   std::vector<int> worlds;
   for (const auto& [world, counts] : proof.counts) worlds.push_back(world);
-  std::string roots;
-  if (std::any_of(proof.collectives.begin(), proof.collectives.end(),
-                  [](Collective collective) { return is_rooted(collective); })) {
-    roots = worlds.back() <= max_world_with_every_root ? " from every root"
-            : worlds.front() > max_world_with_every_root
-                ? " from roots 0, 1, W/2 and W-1"
-                : fmt::format(" from every root, but above {} ranks from 0, 1, W/2 and W-1",
-                              max_world_with_every_root);
-  }
+  const std::string roots = roots_phrase(proof, worlds);
   return fmt::format(
       "worlds of {}; {}{}; {}", number_ranges(worlds), joined(names_of(proof.collectives)), roots,
       proof.placements.size() > 1 ? "in and out of place" : placement(*proof.placements.begin()));
