@@ -21,8 +21,8 @@ constexpr std::size_t max_batches = 15;
 /// Reading the clock after each call adds under 0.2% to calls of this length.
 constexpr double long_call_seconds = 20e-6;
 constexpr std::size_t max_clocked_calls = 300;
-/// A barrier may take far longer than the calls that it separates, so their number is fixed.
-constexpr std::size_t calls_between_barriers = 20;
+/// A barrier may take far longer than the calls that it separates, so their number is limited.
+constexpr std::size_t max_calls_with_barriers = 20;
 
 /// One target at one size and placement.
 struct SweepPoint {
@@ -50,16 +50,16 @@ class CollectiveBench {
   void calibrate(const BenchProgress& progress) {
     std::vector<Benchmark> benchmarks;
     for (SweepPoint& point : points_) {
-      benchmarks.push_back({[&](std::size_t calls) {
-                              progress("calibrating " + label(point));
-                              return time_point(
-                                  point, false,
-                                  {.calls = calls,
-                                   .batches = point.call.bytes(ranks_) < 1 << 20 ? 3U : 1U,
-                                   .clocked_calls = 1});
-                            },
-                            fixed_calls() ? std::optional<std::size_t>(1) : std::nullopt,
-                            [&](std::size_t, double seconds) { size_batch(point, seconds); }});
+      benchmarks.push_back(
+          {[&](std::size_t calls) {
+             progress("calibrating " + label(point));
+             return time_point(point, false,
+                               {.calls = calls,
+                                .batches = point.call.bytes(ranks_) < 1 << 20 ? 3U : 1U,
+                                .clocked_calls = 1});
+           },
+           plan_.calls || plan_.style.ranks_meet() ? std::optional<std::size_t>(1) : std::nullopt,
+           [&](std::size_t, double seconds) { size_batch(point, seconds); }});
     }
     run_benchmarks(benchmarks, batch_seconds);
   }
@@ -179,10 +179,6 @@ class CollectiveBench {
     return order;
   }
 
-  std::optional<std::size_t> fixed_calls() const {
-    return !plan_.calls && plan_.style.ranks_meet() ? calls_between_barriers : plan_.calls;
-  }
-
   static double launches(const SweepPoint& point) {
     return static_cast<double>(std::max<std::size_t>(point.style.graph_launches, 1));
   }
@@ -198,7 +194,9 @@ class CollectiveBench {
 
   void size_batch(SweepPoint& point, double seconds) const {
     point.estimate = seconds;
-    point.calls = fixed_calls().value_or(static_cast<std::size_t>(batch_seconds / seconds) + 1);
+    const std::size_t most = point.style.ranks_meet() ? max_calls_with_barriers : SIZE_MAX;
+    point.calls =
+        plan_.calls.value_or(std::min(static_cast<std::size_t>(batch_seconds / seconds) + 1, most));
   }
 
   std::string label(const SweepPoint& point) const {

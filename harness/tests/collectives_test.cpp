@@ -25,14 +25,14 @@ TEST_F(Collectives, PassOnThreadsAndOnMpi) {
 }
 
 TEST_F(Collectives, APluginIsCalledInPlaceOnlyWhereItHasSaidSo) {
-  const Ended ended = run({"check", built("collectives_plugin.so") + ":all", "--collective",
+  const Ended ended = run({"check", built("libcollectives_plugin.so") + ":all", "--collective",
                            last_five, "--ranks", "3", "--cases", "300"});
   EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
   EXPECT_THAT(ended.out, HasSubstr("all_to_all in place"));
 }
 
 TEST_F(Collectives, AnOlderPluginThatSetsEveryBitGetsOnlyThoseThatItKnew) {
-  const std::string older = built("collectives_plugin.so") + ":older";
+  const std::string older = built("libcollectives_plugin.so") + ":older";
   EXPECT_EQ(run({"check", older, "--collective", "reduce", "--ranks", "2", "--cases", "20"}).code,
             3);
   ASSERT_EQ(run_with_json({"bench", older, "--collective", "all", "-d", "int32", "-b", "64", "-e",
@@ -44,7 +44,7 @@ TEST_F(Collectives, AnOlderPluginThatSetsEveryBitGetsOnlyThoseThatItKnew) {
 }
 
 TEST_F(Collectives, SchedulesOfVersionOneAreStillRead) {
-  const std::string library = built("version_1_schedules.so");
+  const std::string library = built("libversion_1_schedules.so");
   EXPECT_EQ(run({"prove", library + ":right", "--ranks", "2"}).code, 0);
   EXPECT_EQ(run({"prove", library + ":wrong", "--ranks", "2"}).code, 1);
 }

@@ -25,7 +25,7 @@ class NcclTestsFlags : public Program {
   /// Times a plug-in at one size, and returns the line that it has logged for each call.
   Words calls_with(const std::string& flags) {
     environment["CALL_LOG"] = folder.write("calls", "");
-    const Ended ended = bench(built("collectives_plugin.so") + ":all",
+    const Ended ended = bench(built("libcollectives_plugin.so") + ":all",
                               "-d int32 -b 64 -e 64 --placement out-of-place " + flags);
     EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
     Words lines = split(read_file(folder / "calls", 1 << 24), '\n');
@@ -73,7 +73,7 @@ TEST_F(NcclTestsFlags, BuffersAreUnalignedByElements) {
 }
 
 TEST_F(NcclTestsFlags, TimesAreThoseOfOneCall) {
-  const std::string late = built("collectives_plugin.so") + ":late";
+  const std::string late = built("libcollectives_plugin.so") + ":late";
   const std::string flags = "-d int32 -e 8 --placement in-place -n 1 -w 1 -m 2 -z 1 -a ";
   // A busy machine can only add to the 20 ms by which rank 1 is late.
   ASSERT_EQ(bench(late, flags + "3").code, 0);

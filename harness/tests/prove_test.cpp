@@ -105,7 +105,7 @@ TEST_F(Prove, AFileIsProvedAndThenRunsOnData) {
 TEST_F(Prove, TellsAWrongFileFromAMalformedAndAnUnsupportedOne) {
   folder.write("wrong.xml", replaced(two_gpu_ring(), "rrcs", "rrc"));
   folder.write("malformed.xml", replaced(two_gpu_ring(), "</tb>", ""));
-  folder.write("other.xml", replaced(two_gpu_ring(), "allreduce", "alltoall"));
+  folder.write("other.xml", replaced(two_gpu_ring(), "allreduce", "custom"));
   std::filesystem::resize_file(folder.write("huge.xml", ""), 65 << 20);
   for (const char* command : {"prove", "check"}) {
     EXPECT_EQ(run({command, "wrong.xml"}).code, 1);

@@ -15,7 +15,7 @@ TEST_F(Usage, MistakesExitTwoAndSayHowToFixThem) {
       {{"check", "ring@mip"}, "did you mean 'ring@mpi'"},
       {{"check", "--rank", "2"}, "did you mean '--ranks'"},
       {{"check", "--rank=2", "--help"}, "has no flag '--rank'; did you mean '--ranks'"},
-      {{"bench", "ring", "-z3"}, "bench has no flag '-z3'"},
+      {{"bench", "ring", "-q3"}, "bench has no flag '-q3'"},
       {{"trace", "--rnks", "3", "ring"}, "did you mean '--ranks'"},
       {{"trace", "ring", "tree"}, "not expected: tree"},
       {{"check", "--ranks"}, "--ranks needs a value"},

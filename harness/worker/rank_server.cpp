@@ -215,7 +215,8 @@ void RankServer::meet() {
   std::memcpy(arrivals.data(), all.data(), all.size());
   const Clock::time_point last(Clock::duration(std::ranges::max(arrivals)));
   const Clock::time_point start = std::min(last, Clock::now()) + margin;
-  while (Clock::now() < start) std::this_thread::yield();
+  // Sleeping or yielding could make this rank milliseconds late.
+  while (Clock::now() < start) continue;
 }
 
 void RankServer::report_stop(Stop::Kind kind, const std::string& detail,
