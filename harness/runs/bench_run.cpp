@@ -223,10 +223,22 @@ class BenchRun {
         console_.print(format_finding(result, finding) + "\n");
       console_.print(format_summary(result, options_.outputs.strict));
       if (result.status(options_.outputs.strict) != Status::fail) continue;
-      console_.print(fmt::format(
-          "  no speed is reported; `lockstep check {}{}` finds the smallest case",
-          shell_word(result.target), options_.launch.lossy ? " " + describe(*result.lossy) : ""));
+      console_.print(
+          fmt::format("  no speed is reported; `lockstep check {}{}` finds the smallest case",
+                      shell_word(result.target), flags_for_check(result)));
     }
+  }
+
+  /// Returns what a check needs in order to make calls like the one that failed.
+  std::string flags_for_check(const TargetResult& result) const {
+    std::string flags = options_.launch.lossy ? " " + describe(*result.lossy) : "";
+    const std::vector<Finding>& findings = result.report.findings;
+    if (findings.empty() || findings[0].tried.calls.empty()) return flags;
+    const Call& call = findings[0].tried.calls.back();
+    if (call.collective != Collective::all_reduce)
+      flags += " --collective " + name_of(call.collective);
+    if (call.op == Op::mulsum) flags += " --op mulsum";
+    return flags;
   }
 
   BenchOptions options_;

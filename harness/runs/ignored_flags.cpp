@@ -35,6 +35,11 @@ std::vector<std::string> warnings_about_flags(const BenchOptions& options,
     }
   }
   const CallStyle& style = options.sweep.style;
+  const std::string all_flags = options.sweep.flags_for({.on_gpu = true, .registers = true});
+  if (!options.collectives && !all_flags.empty()) {
+    warnings.push_back(all_flags + " has no effect on the trainer suite");
+    return warnings;
+  }
   bool has_gpus = false;
   for (const BenchTarget& bench_target : bench_targets) {
     const Capabilities& capabilities = bench_target.runner().capabilities();

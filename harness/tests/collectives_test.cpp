@@ -18,7 +18,7 @@ TEST_F(Collectives, PassOnThreadsAndOnMpi) {
   if (!built("lockstep-worker-openmpi").empty()) targets.insert(targets.end(), {"ring@mpi", "mpi"});
   for (const std::string& target : targets) {
     const Ended ended = run({"check", target, "--collective", last_five, "--ranks", "3", "--dtype",
-                             "f32,i64", "--cases", "300", "--strict"});
+                             "f32,i32", "--cases", "300", "--strict"});
     EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
     EXPECT_THAT(ended.out, Not(HasSubstr("left out")));
   }
@@ -72,6 +72,13 @@ TEST_F(Collectives, AKnownFaultOfBothOlderReductionsCoversReduce) {
   EXPECT_EQ(check_with("", both), 0);
   EXPECT_EQ(check_with("", R"("all_reduce")"), 1);
   EXPECT_EQ(check_with(R"("exact_collectives": true, )", both), 1);
+}
+
+TEST_F(Collectives, AWrongOneGetsNoSpeedButTheCheckThatFindsIt) {
+  const Ended ended = run({"bench", "planted:reduce-writes-everywhere", "--collective", "reduce",
+                           "-e", "8", "-N", "1"});
+  EXPECT_EQ(ended.code, 1);
+  EXPECT_THAT(ended.out, HasSubstr("check planted:reduce-writes-everywhere --collective reduce`"));
 }
 
 TEST_F(Collectives, EachIsExported) {

@@ -113,6 +113,11 @@ TEST_F(NcclTestsFlags, EveryRootGetsASweepThatIsComparedWithItsLike) {
   EXPECT_EQ(first()["op"].text(), "mulsum");
 }
 
+TEST_F(NcclTestsFlags, AMulsumIsShownAgainstAPlainLocalAdd) {
+  ASSERT_EQ(bench("ring", "-e 8 -n 1 -o mulsum --local-add").code, 0);
+  EXPECT_GT(first()["local_add_seconds"].number(0, DBL_MAX), 0);
+}
+
 TEST_F(NcclTestsFlags, RunsWithOtherFlagsAreNoBaselines) {
   ASSERT_EQ(run({"bench", "ring", "-e", "8", "-N", "2", "-u", "1", "-J", folder / "old.json"}).code,
             0);

@@ -20,10 +20,10 @@ class LocalAdd {
 
   double time(std::size_t calls) {
     const Bytes output = output_ ? Bytes(output_.get(), size()) : operation_.output;
+    const Op op = operation_.op == Op::mulsum ? Op::sum : operation_.op;
     const Stopwatch watch;
     for (std::size_t i = 0; i < calls; ++i) {
-      memory_.reduce(operation_.type.dtype, operation_.op, output, operation_.input,
-                     {other_.get(), size()});
+      memory_.reduce(operation_.type.dtype, op, output, operation_.input, {other_.get(), size()});
     }
     memory_.view(output.first(1));
     return watch.seconds();
