@@ -114,6 +114,10 @@ std::string read_file(const std::string& path, std::uint64_t max_bytes) {
 
 std::string read_text_file(const std::string& path, std::uint64_t max_bytes) {
   std::string text = read_file(path, max_bytes);
+  // A file that was emptied while a program wrote to it, as by logrotate, starts with a run of
+  // NULs.
+  if (const std::size_t hole = text.find_first_not_of('\0'); hole >= 4 && hole < text.size())
+    text.erase(0, hole);
   if (text.starts_with("\xfe\xff")) {
     text = utf16_to_utf8(text, std::endian::big, path);
   } else if (text.starts_with("\xff\xfe")) {

@@ -11,7 +11,7 @@ Command import_command() {
             [&options = *o](Text given) { options.link_bandwidth = parse_bandwidth(given); }),
       toggle("--strict", "Fail if anything was cut off or left out", o->outputs.strict),
       json_flag(o->outputs.json)};
-  return {"import", "Read the logs of nccl-tests and the OSU benchmarks",
+  return {"import", "Read the logs of nccl-tests, OSU and Intel MPI Benchmarks",
           Flags{words("LOG", "Text or JSON; - or nothing for standard input", o->logs)} +
               hint_flags(o->hints) + more + metrics_flags(o->outputs),
           "  lockstep import all_reduce.log --json baseline.json\n"

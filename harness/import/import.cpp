@@ -2,11 +2,14 @@
 
 #include <sys/stat.h>
 
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "collectives/support/files.hpp"
 #include "collectives/support/time_text.hpp"
 #include "collectives/types/collective.hpp"
+#include "harness/import/imb_log.hpp"
 #include "harness/import/nccl_json.hpp"
 #include "harness/import/nccl_log.hpp"
 #include "harness/import/osu_log.hpp"
@@ -31,16 +34,32 @@ std::string bare_collective_name(std::string name) {
   return name;
 }
 
-/// Lists the collectives of nccl-tests, and then any others that Lockstep runs. The first group is
-/// spelt as stored results spell it, so that new imports can be compared with old ones.
+/// Lists the collectives that Lockstep runs, and the one further test of nccl-tests.
 std::vector<std::string> logged_collective_names() {
-  std::vector<std::string> names{"all_reduce", "reduce_scatter", "all_gather", "broadcast",
-                                 "reduce",     "alltoall",       "sendrecv",   "gather",
-                                 "scatter",    "hypercube"};
-  for (const CollectiveInfo& row : collective_table) {
-    if (!contains(names, row.name)) names.emplace_back(row.name);
-  }
+  std::vector<std::string> names;
+  names.reserve(collective_table.size() + 1);
+  for (const CollectiveInfo& row : collective_table) names.emplace_back(row.name);
+  names.emplace_back("hypercube");
   return names;
+}
+
+/// Shows each line to every reader. Where one benchmark's output begins, that of the others ends.
+void read_text_log(std::string_view text, LogContext& log) {
+  LogLineReader lines;
+  NcclLogReader nccl(log, lines);
+  OsuLogReader osu(log);
+  ImbLogReader imb(log);
+  const auto finish_all_but = [&](const void* reader) {
+    if (reader != &nccl) nccl.finish();
+    if (reader != &osu) osu.finish();
+    if (reader != &imb) imb.finish();
+  };
+  lines.read(text, [&](const LogLine& line) {
+    if (nccl.take(line)) return finish_all_but(&nccl);
+    if (osu.take(line)) return finish_all_but(&osu);
+    if (imb.take(line)) finish_all_but(&imb);
+  });
+  finish_all_but(nullptr);
 }
 
 }  // namespace
@@ -73,6 +92,21 @@ Sweep LogContext::new_sweep(int line, const std::string& target,
           .time = format_time(own_time.value_or(time))};
 }
 
+void LogContext::add_table(int line, Sweep sweep) {
+  if (!sweep.complete && sweep.verdict == Status::pass) sweep.verdict = Status::skipped;
+  if (!sweep.measurements.empty()) return results.sweeps.push_back(std::move(sweep));
+  warn(line, "this table has no rows");
+  results.lost_runs = true;
+  if (sweep.verdict == Status::fail) report_wrong_results(line);
+}
+
+void LogContext::report_wrong_results(int line) {
+  results.shows_wrong_results = true;
+  if (std::exchange(has_reported_wrong_results, true)) return;
+  // This is the only word of why the import fails, so the limit on warnings does not apply.
+  results.warnings.push_back(printable(place(line) + ": the log shows wrong results here"));
+}
+
 std::string read_log(const std::string& path) {
   std::string text = read_text_file(path == "-" ? "/dev/stdin" : path, max_log_bytes);
   if (text.starts_with("\x1f\x8b"))
@@ -90,15 +124,7 @@ void import_log(std::string_view text, const std::string& path, const LogHints& 
   if (is_nccl_json(text)) {
     read_nccl_json(text, log);
   } else {
-    LogLineReader lines;
-    NcclLogReader nccl(log, lines);
-    OsuLogReader osu(log);
-    lines.read(text, [&](const LogLine& line) {
-      nccl.take(line);
-      osu.take(line);
-    });
-    nccl.finish();
-    osu.finish();
+    read_text_log(text, log);
   }
   if (log.warnings > max_log_warnings)
     results.warnings.push_back(fmt::format(
@@ -107,7 +133,7 @@ void import_log(std::string_view text, const std::string& path, const LogHints& 
   log.refuse(0, text.empty() ? "is empty"
                 : results.warnings.size() > warnings_before
                     ? "has no row to import: " + results.warnings[warnings_before]
-                    : "has no table of nccl-tests or of an OSU collective benchmark");
+                    : "has no table of nccl-tests or of an OSU or IMB collective benchmark");
 }
 
 SpeedResults read_speeds(const std::string& path, const LogHints& hints) {

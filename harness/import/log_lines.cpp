@@ -1,5 +1,6 @@
 #include "harness/import/log_lines.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 
@@ -26,6 +27,34 @@ void remove_decoration(std::string& text) {
   // Non-breaking spaces appear in tables that were copied from a web page.
   static const RE2 no_break_space(R"(\xc2\xa0)", RE2::Latin1);
   if (has_substring(text, "\xc2\xa0")) RE2::GlobalReplace(&text, no_break_space, " ");
+}
+
+/// `mpiexec -prepend-rank` labels each piece of output, so a line's label may recur inside it.
+void remove_repeated_label(std::string& text) {
+  static const RE2 label(R"(^(\[\d+\] ))", RE2::Latin1);
+  std::string found;
+  if (!text.starts_with('[') || !RE2::PartialMatch(text, label, &found)) return;
+  for (std::size_t at = found.size(); (at = text.find(found, at)) != std::string::npos;)
+    text.erase(at, found.size());
+}
+
+/// Whether a comma in this number could separate thousands, as in 1,024.
+bool may_have_thousands(std::string_view word) {
+  static const RE2 grouped(R"([1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?)", RE2::Latin1);
+  return RE2::FullMatch(re2::StringPiece(word.data(), word.size()), grouped);
+}
+
+/// Turns decimal commas into points, if some number on the line shows that they are decimal.
+void replace_decimal_commas(std::string& text) {
+  static const RE2 number(R"(-?\d+,\d+(?:e[-+]\d+)?)", RE2::Latin1);
+  if (!has_substring(text, ",")) return;
+  std::vector<std::string_view> numbers = words_of(text);
+  std::erase_if(numbers, [](std::string_view word) {
+    return !RE2::FullMatch(re2::StringPiece(word.data(), word.size()), number);
+  });
+  if (std::all_of(numbers.begin(), numbers.end(), may_have_thousands)) return;
+  for (const std::string_view word : numbers)
+    text[static_cast<std::size_t>(word.data() - text.data()) + word.find(',')] = '.';
 }
 
 /// Splits a line among the processes that wrote it. `mpirun --tag-output` tags each piece of output
@@ -59,7 +88,7 @@ void LogLineReader::remove_nccl_message(LogLine& line) const {
   // The message starts with a host's name. So the word before ":PID:TID" is a table's field, a
   // host's name, or a field with the name joined to it.
   static const RE2 field(
-      R"(^(?:N/A|Pass|Fail|sum|prod|min|max|avg|none|float|double|half|-?\d+(?:\.\d+)?(?:e[-+]\d\d)?))");
+      R"(^(?:N/A|Pass|Fail|sum|prod|min|max|avg|none|float|double|half|-?\d+(?:[.,]\d+)?(?:e[-+]\d\d)?))");
   std::string start;
   std::string last;
   if (!RE2::PartialMatch(line.text, message, &start, &last)) return;
@@ -79,24 +108,37 @@ void LogLineReader::remove_nccl_message(LogLine& line) const {
 }
 
 void LogLineReader::read(std::string_view text, const std::function<void(const LogLine&)>& take) {
-  for (int number = 1; !text.empty(); ++number) {
-    const auto length = static_cast<std::size_t>(
-        std::find_if(text.begin(), text.end(), [](char c) { return c == '\n' || c == '\r'; }) -
-        text.begin());
-    LogLine whole{.number = number, .unfinished = length == text.size()};
+  // NUL bytes stand where a part of the file was lost. They end a line, but start no new number.
+  const auto ends_line = [](char c) { return c == '\n' || c == '\r' || c == '\0'; };
+  for (int number = 1; !text.empty();) {
+    const auto length =
+        static_cast<std::size_t>(std::find_if(text.begin(), text.end(), ends_line) - text.begin());
+    LogLine whole{.number = number, .unfinished = length == text.size() || text[length] == '\0'};
     if (length <= max_line_bytes) whole.text = text.substr(0, length);
     text.remove_prefix(length);
-    // Output that has passed through a terminal has CR CR LF in place of CR LF.
-    text.remove_prefix(std::min<std::size_t>(text.size(), text.starts_with("\r\r\n") ? 3
-                                                          : text.starts_with("\r\n") ? 2
-                                                                                     : 1));
+    if (whole.unfinished) {
+      text.remove_prefix(std::min(text.find_first_not_of('\0'), text.size()));
+    } else {
+      // Output that has passed through a terminal has CR CR LF in place of CR LF.
+      text.remove_prefix(text.starts_with("\r\r\n") ? 3 : text.starts_with("\r\n") ? 2 : 1);
+      ++number;
+    }
     if (whole.text.empty()) continue;
     remove_decoration(whole.text);
     for (LogLine& line : split_by_writer(whole)) {
       remove_nccl_message(line);
+      remove_repeated_label(line.text);
+      replace_decimal_commas(line.text);
       take(line);
     }
   }
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
 }
 
 std::vector<std::string_view> words_of(std::string_view text) {
@@ -122,6 +164,16 @@ std::optional<std::uint64_t> whole_number_in(std::string_view word) {
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), number);
   return error == std::errc() && end == word.data() + word.size() ? std::optional(number)
                                                                   : std::nullopt;
+}
+
+bool is_non_finite(std::string_view word) {
+  return word == "inf" || word == "nan" || word == "-nan" || word == "-inf";
+}
+
+std::string comma_note(const std::vector<std::string_view>& words) {
+  const auto found = std::find_if(words.begin(), words.end(), may_have_thousands);
+  if (found == words.end()) return "";
+  return " (the comma in " + std::string(*found) + " may mark decimals or thousands)";
 }
 
 double rounding_of(std::string_view number) {

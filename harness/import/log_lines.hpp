@@ -13,14 +13,14 @@ namespace lockstep {
 constexpr std::size_t max_log_rows = 1'000'000;
 
 /// What one process wrote on one line of a log, without colours, launcher tags or NCCL's own
-/// messages. Other prefixes, such as timestamps, are still there.
+/// messages, and with decimal points. Other prefixes, such as timestamps, are still there.
 struct LogLine {
   std::string text{};
   int number = 0;
   std::string writer{};  ///< The process's mpirun tag, or empty if there is none.
   /// Whether other output broke in, so that the rest may come on a later line.
   bool interrupted = false;
-  bool unfinished = false;  ///< Whether the log ends in the middle of this line.
+  bool unfinished = false;  ///< Whether the log ends, or has a hole, in the middle of this line.
 };
 
 /// Splits a log into lines, and removes from them what is not the benchmark's own output.
@@ -40,10 +40,15 @@ class LogLineReader {
   std::set<std::string, std::less<>> hosts_;
 };
 
+std::string lower_case(std::string_view text);
 std::vector<std::string_view> words_of(std::string_view text);
 /// These two return nothing unless the whole word is one finite number.
 std::optional<double> finite_number_in(std::string_view word);
 std::optional<std::uint64_t> whole_number_in(std::string_view word);
+/// Whether the word is what printf writes for an infinity or a NaN.
+bool is_non_finite(std::string_view word);
+/// Returns a remark for a warning if a number's comma is why the words cannot be read, or "".
+std::string comma_note(const std::vector<std::string_view>& words);
 /// Returns the largest rounding error of a printed number: half a unit in its last place.
 double rounding_of(std::string_view number);
 /// Returns the first date and time in the text.

@@ -1,5 +1,6 @@
 #include "harness/import/nccl_identity.hpp"
 
+#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -66,17 +67,19 @@ std::vector<std::string> possible_collectives(const NcclRun& run, const TableEvi
     add("all_reduce", seen.reduces && !seen.rooted && may_be_checked);
     add("reduce", seen.reduces && seen.rooted);
     add("broadcast", !seen.reduces && seen.rooted);
-    add("sendrecv", !seen.rooted && (has_all_columns || !seen.reduces) && may_be_unchecked &&
-                        seen.allows_ratio(1));
+    add("send_recv", !seen.rooted && (has_all_columns || !seen.reduces) && may_be_unchecked &&
+                         seen.allows_ratio(1));
   }
   if (seen.chunks.value_or(2) > 1) {
     const bool only_moves = !seen.reduces && !seen.rooted;
     add("reduce_scatter", seen.reduces && !seen.rooted);
     add("all_gather",
         only_moves && (has_all_columns ? may_be_checked : !run.has_op_column || !run.unit));
-    add("alltoall",
+    add("all_to_all",
         only_moves && (has_all_columns ? may_be_unchecked : run.has_op_column || !run.unit));
-    add("hypercube", only_moves && has_all_columns && seen.allows_ratio(1));
+    // hypercube_perf prints no rows unless the world is a power of two.
+    add("hypercube", only_moves && has_all_columns && seen.allows_ratio(1) &&
+                         std::has_single_bit(seen.chunks.value_or(2)));
     add("gather", !seen.reduces && seen.rooted);
     add("scatter", !seen.reduces && seen.rooted);
   }

@@ -7,6 +7,7 @@
 #include "collectives/support/json_field.hpp"
 #include "collectives/support/json_limit.hpp"
 #include "harness/import/log_lines.hpp"
+#include "harness/import/nccl_command.hpp"
 #include "harness/import/nccl_run.hpp"
 
 namespace lockstep {
@@ -46,6 +47,8 @@ NcclRow read_json_row(const JsonField& result, NcclRun& run) {
         in_place, read_printed_number(cpu_time ? *cpu_time : (*half)["time"]),
         read_printed_number((*half)["alg_bw"]), read_printed_number((*half)["bus_bw"])});
     if (const auto wrong = half->find("nwrong")) figures.wrong = read_printed_number(*wrong).value;
+    if (const auto bitwise = half->find("bitwise"))
+      figures.differing_bits = read_printed_number((*bitwise)["different_bits"]).value;
     if (const auto each = result.find(key + "_per_iter"))
       figures.p99 = read_printed_number((*each)["p99_us"]).value;
   }
@@ -72,12 +75,15 @@ void read_config(const JsonField& config, NcclRun& run) {
 }
 
 void read_footer(const JsonField& document, NcclRun& run) {
-  if (const auto bounds = document.find("out_of_bounds")) {
+  for (const char* key : {"out_of_bounds", "bitwise_mismatches"}) {
+    const auto verdict = document.find(key);
+    if (!verdict) continue;
     run.has_footer = true;
-    const auto count = bounds->find("count");
-    const auto okay = bounds->find("okay");
-    run.footer_failed = (count && read_printed_number(*count).value != 0) ||
-                        (okay && (okay->is_text() ? okay->text() == "false" : !okay->boolean()));
+    const auto count = verdict->find("count");
+    const auto okay = verdict->find("okay");
+    if ((count && read_printed_number(*count).value != 0) ||
+        (okay && (okay->is_text() ? okay->text() == "false" : !okay->boolean())))
+      run.footer_failed = true;
   }
   // Before 2026-02, nccl-tests misspelt "bandwidth" in both of these keys.
   for (const std::string word : {"bandwidth", "bandwidith"}) {
@@ -106,7 +112,8 @@ bool is_nccl_json(std::string_view text) {
   const std::size_t start = text.find_first_not_of(" \t\r\n");
   return start != std::string_view::npos && text[start] == '{' &&
          text.find("algbw") == std::string_view::npos &&
-         text.find("# OSU") == std::string_view::npos;
+         text.find("# OSU") == std::string_view::npos &&
+         text.find("#repetitions") == std::string_view::npos;
 }
 
 void read_nccl_json(std::string_view text, LogContext& log) {
@@ -117,6 +124,11 @@ void read_nccl_json(std::string_view text, LogContext& log) {
   if (const auto args = document.find("args"); args && args->size() > 0) {
     run.program = printable(split(args->at(0).text(), '/').back());
     run.program_is_certain = true;
+    std::vector<std::string> arguments;
+    for (const JsonField& argument : args->items()) {
+      if (argument.is_text()) arguments.push_back(argument.text());
+    }
+    run.over_ranks = over_ranks_in(arguments);
   }
   if (const auto start = document.find("start_time"); start && start->is_text())
     run.time = time_in(start->text());

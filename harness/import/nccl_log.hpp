@@ -1,6 +1,9 @@
 #pragma once
 
+#include <span>
+
 #include "harness/import/log_lines.hpp"
+#include "harness/import/nccl_command.hpp"
 #include "harness/import/nccl_run.hpp"
 
 namespace lockstep {
@@ -12,7 +15,8 @@ class NcclLogReader {
   /// `log` and `lines` must outlive the reader.
   NcclLogReader(LogContext& log, LogLineReader& lines) : log_(log), lines_(lines) {}
 
-  void take(const LogLine& line);
+  /// Returns whether the line is one of those that nccl-tests prints around its rows.
+  bool take(const LogLine& line);
   /// Imports the run that has been read so far.
   void finish();
 
@@ -26,6 +30,7 @@ class NcclLogReader {
     std::size_t placements = 2;  ///< 2 if the table has both out-of-place and in-place figures.
     std::size_t width = 4;       ///< The number of columns for each placement.
     std::optional<std::size_t> p99{};  ///< The index of the 99th percentile among those columns.
+    std::optional<std::size_t> bitdiff{};  ///< The same for the bits that differed between repeats.
   };
 
   /// The part of a row that has been read so far. nccl-tests prints a row in pieces, and other
@@ -33,6 +38,8 @@ class NcclLogReader {
   struct PendingRow {
     LogLine start{};
     std::vector<std::string> fields{};
+    /// Whether some of it may be another program's, so that its figures must fit its size.
+    bool doubtful = false;
   };
 
   /// Moves on to a part of the output. Going back to an earlier part starts a new run.
@@ -41,6 +48,9 @@ class NcclLogReader {
   bool take_header(const LogLine& line, const std::vector<std::string_view>& words);
   bool take_footer(const LogLine& line);
   void take_row(const LogLine& line, std::vector<std::string_view> words);
+  void start_row(const LogLine& line, std::span<const std::string_view> words);
+  /// Whether the figures of a row that may be another program's can be believed.
+  bool is_credible(const NcclRow& row, const NcclFigures& figures) const;
   /// Adds the pending row to the run if it is complete. With `last`, no more of it will come, so
   /// this keeps what is usable and warns about the rest.
   void flush_row(bool last);
@@ -49,9 +59,11 @@ class NcclLogReader {
   LogLineReader& lines_;
   Part part_ = Part::none;
   NcclRun run_;
+  bool began_with_row_ = false;
   std::optional<Layout> layout_;
   std::optional<PendingRow> pending_;
-  std::string command_;  ///< The test program named by the latest command line in the log.
+  NcclCommand command_;
+  bool after_other_output_ = false;  ///< Whether any has come since the header or the last row.
   std::size_t rows_ = 0;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -108,6 +109,7 @@ class SweepBuilder {
     sweep.collective = collective;
     sweep.ranks = identity_.ranks;
     std::tie(sweep.dtype, sweep.op) = key;
+    sweep.over_ranks = run_.over_ranks;
     sweep.complete = run_.has_footer;
     sweep.verdict = run_.has_footer ? Status::pass : Status::skipped;
     sweep.machine = machine_;
@@ -116,7 +118,14 @@ class SweepBuilder {
 
   void add(const NcclRow& row, const NcclFigures& figures) {
     Sweep& sweep = sweep_for(row);
-    const std::optional<std::uint64_t> wrong = wrong_elements(row, figures);
+    std::optional<std::uint64_t> wrong = wrong_elements(row, figures);
+    if (figures.differing_bits > 0) {
+      wrong = std::max<std::uint64_t>(wrong.value_or(0), 1);
+      if (!std::exchange(has_differing_bits_, true)) {
+        log_.warn(row.line, fmt::format("at {}, repeats of the same call differ in {:.0f} bits",
+                                        byte_size(row.bytes), figures.differing_bits));
+      }
+    }
     if (wrong.value_or(0) > 0) sweep.verdict = Status::fail;
     const double bus_bytes =
         static_cast<double>(row.bytes) * bus_factor(sweep.collective, sweep.ranks);
@@ -182,6 +191,7 @@ class SweepBuilder {
   std::vector<double> bandwidths_;
   std::size_t disagreeing_ = 0;
   int first_disagreeing_ = 0;
+  bool has_differing_bits_ = false;
 };
 
 }  // namespace
@@ -189,6 +199,19 @@ class SweepBuilder {
 std::size_t size_of_logged_type(std::string_view type) {
   if (const auto known = known_type(type)) return size_of(*known);
   return type.starts_with("f8") || type.starts_with("fp8") ? 1 : 0;
+}
+
+bool figures_fit(std::uint64_t bytes, const NcclFigures& figures, std::optional<double> unit) {
+  // Some tests leave a rank's own chunk out of the bandwidth, which at two ranks halves it.
+  constexpr double slack = 2.1;
+  const auto least = [](PrintedNumber n) { return std::max(n.value - n.rounding, 0.0); };
+  const auto most = [](PrintedNumber n) { return n.value + n.rounding; };
+  const auto fits = [&](double seconds) {
+    const double size = static_cast<double>(bytes) / giga / seconds;
+    return least(figures.algbw) * least(figures.time) <= size * slack &&
+           most(figures.algbw) * most(figures.time) >= size / slack;
+  };
+  return unit ? fits(*unit) : fits(1e-6) || fits(1e-3);
 }
 
 void import_nccl_run(const NcclRun& run, LogContext& log) {

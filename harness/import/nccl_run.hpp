@@ -20,6 +20,8 @@ struct NcclFigures {
   /// The number of wrong elements, or in old versions the largest error. It is empty for N/A.
   std::optional<double> wrong{};
   std::optional<double> p99{};
+  /// The bits that differed between repeats of the same call, where the test compares them.
+  double differing_bits = 0;
 };
 
 struct NcclRow {
@@ -47,6 +49,7 @@ struct NcclRun {
   std::vector<Device> devices{};
   int ranks_per_process = 1;
   std::optional<bool> validated{};
+  OverRanks over_ranks = OverRanks::mean;
   std::optional<std::time_t> time{};
 
   /// The unit of times, in seconds, or empty if there was no header.
@@ -65,6 +68,10 @@ struct NcclRun {
 
 /// Returns the size of an element in bytes, or 0 if the word is not a type of nccl-tests.
 std::size_t size_of_logged_type(std::string_view type);
+
+/// Whether the bandwidth is near enough to the size over the time for nccl-tests to have printed
+/// both. The time is in `unit` seconds, or if that is empty in either of the units that it has had.
+bool figures_fit(std::uint64_t bytes, const NcclFigures& figures, std::optional<double> unit);
 
 /// Adds the run to the log's results, as one sweep for each type and operator.
 void import_nccl_run(const NcclRun& run, LogContext& log);

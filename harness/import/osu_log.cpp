@@ -1,44 +1,22 @@
 #include "harness/import/osu_log.hpp"
 
-#include <map>
-#include <span>
 #include <utility>
 
 #include <fmt/core.h>
 #include <re2/re2.h>
 
+#include "harness/import/mpi_names.hpp"
+
 namespace lockstep {
 namespace {
 
-constexpr double microsecond = 1e-6;
-
-std::string lower_case(std::string text) {
-  for (char& letter : text)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return text;
-}
-
-/// Returns the collective that a banner names. The name is empty if the benchmark times no
-/// collective, or one whose sizes vary by rank.
-std::string collective_in(const std::string& title) {
-  static const std::map<std::string, std::string, std::less<>> names{
-      {"allreduce", "all_reduce"},
-      {"allgather", "all_gather"},
-      {"reduce_scatter", "reduce_scatter"},
-      {"reduce_scatter_block", "reduce_scatter"},
-      {"broadcast", "broadcast"},
-      {"bcast", "broadcast"},
-      {"reduce", "reduce"},
-      {"all-to-all", "alltoall"},
-      {"alltoall", "alltoall"},
-      {"gather", "gather"},
-      {"scatter", "scatter"}};
-  const std::string words = lower_case(title);
-  if (words.find("neighbor") != std::string::npos) return "";
-  for (const std::string_view word : words_of(words)) {
-    if (const auto found = names.find(word); found != names.end()) return found->second;
+/// Returns the collective that a banner names, unless it runs only among neighbours.
+std::optional<MpiCollective> collective_in(const std::string& title) {
+  if (lower_case(title).find("neighbor") != std::string::npos) return std::nullopt;
+  for (const std::string_view word : words_of(title)) {
+    if (auto collective = mpi_collective_named(word)) return collective;
   }
-  return "";
+  return std::nullopt;
 }
 
 std::string target_in(const std::string& title) {
@@ -49,61 +27,57 @@ std::string target_in(const std::string& title) {
   return target.empty() ? "mpi" : target;
 }
 
-std::string dtype_of(const std::string& datatype, bool reduces) {
-  static const std::map<std::string, std::string> names{
-      {"MPI_CHAR", "i8"}, {"MPI_INT", "i32"}, {"MPI_FLOAT", "f32"}, {"MPI_DOUBLE", "f64"}};
-  // Before version 7, OSU printed no datatype and always used these.
-  if (datatype.empty()) return reduces ? "f32" : "i8";
-  return names.contains(datatype) ? names.at(datatype) : datatype;
-}
-
-/// Whether the line ends with the fields of a row, even if other text comes before them or is
-/// joined to the size.
-bool ends_like_a_row(const std::vector<std::string_view>& words, std::size_t columns,
-                     std::size_t time_column) {
-  static const RE2 time(R"(-?(?:\d+\.\d\d|nan|inf))");
-  if (words.size() < columns) return false;
-  const auto row = std::span(words).last(columns);
-  return std::isdigit(static_cast<unsigned char>(row[0].back())) != 0 &&
-         RE2::FullMatch(std::string(row[time_column]), time);
+/// Returns nothing if no column has the time of the collective.
+std::optional<TableShape> osu_shape(const std::vector<std::string>& columns) {
+  using Column = TableShape::Column;
+  // For a non-blocking test, "Pure Comm" is used, because its overall time includes computation.
+  std::optional<std::size_t> time = column_starting(columns, "Avg Latency");
+  if (!time) time = column_starting(columns, "Pure Comm");
+  if (!time) return std::nullopt;
+  TableShape shape{.time_column = *time};
+  for (const std::string& name : columns) {
+    shape.columns.push_back(name.ends_with(')')                              ? Column::figure
+                            : name.ends_with("Size") || name == "Iterations" ? Column::whole_number
+                                                                             : Column::word);
+  }
+  const auto least = column_starting(columns, "Min ");
+  const auto most = column_starting(columns, "Max ");
+  if (least && most) shape.ascending = {*least, *time, *most};
+  return shape;
 }
 
 }  // namespace
 
-void OsuLogReader::take(const LogLine& line) {
+bool OsuLogReader::take(const LogLine& line) {
   static const RE2 banner(R"(#\s*OSU\s+(\S.{0,100}?)(?:\s+v[\d.]+\S*)?\s*$)", RE2::Latin1);
   static const RE2 datatype(R"(#\s*Datatype:\s*(\w+))", RE2::Latin1);
   static const RE2 header(R"((#\s*Size)\s.*\()", RE2::Latin1);
-  if (line.text.find('#') == std::string::npos) return take_row(line);
+  const bool has_hash = line.text.find('#') != std::string::npos;
   std::string text;
   re2::StringPiece start;
-  if (RE2::PartialMatch(line.text, banner, &text)) {
-    end_banner();
+  if (has_hash && RE2::PartialMatch(line.text, banner, &text)) {
+    finish();
     banner_ = {.line = line.number, .title = printable(text), .time = time_in(line.text)};
-  } else if (banner_ && RE2::PartialMatch(line.text, datatype, &text)) {
+  } else if (has_hash && banner_ && RE2::PartialMatch(line.text, datatype, &text)) {
     end_table();
     banner_->datatype = text;
     banner_->has_table = false;
-  } else if (RE2::PartialMatch(line.text, header, &start)) {
+  } else if (has_hash && RE2::PartialMatch(line.text, header, &start)) {
     start_table(line, static_cast<std::size_t>(start.data() - line.text.data()));
-  } else if (line.text.find("algbw") != std::string::npos) {
-    end_table();
   } else {
     take_row(line);
+    take_failure(line);
+    return false;
   }
+  return banner_.has_value();
 }
 
-void OsuLogReader::finish() { end_banner(); }
-
-void OsuLogReader::end_banner() {
+void OsuLogReader::finish() {
   end_table();
   if (banner_ && !banner_->has_table) {
-    const bool wanted = !collective_in(banner_->title).empty();
-    log_.warn(
-        banner_->line,
-        fmt::format("'{}' {}", banner_->title,
-                    wanted ? "has no table"
-                           : "does not time a collective over a range of sizes, and is left out"));
+    const bool wanted = collective_in(banner_->title).has_value();
+    log_.warn(banner_->line,
+              fmt::format("'{}' {}", banner_->title, wanted ? "has no table" : unknown_benchmark));
     log_.results.lost_runs = log_.results.lost_runs || wanted;
   }
   banner_.reset();
@@ -111,35 +85,27 @@ void OsuLogReader::end_banner() {
 
 void OsuLogReader::end_table() {
   if (!table_) return;
-  if (table_->sweep.measurements.empty()) {
-    log_.warn(table_->line, "this table has no rows");
-    log_.results.lost_runs = true;
-  } else {
-    log_.results.sweeps.push_back(std::move(table_->sweep));
-  }
+  table_->sweep.complete = table_->rows.finish();
+  log_.add_table(table_->line, std::move(table_->sweep));
   table_.reset();
 }
 
 void OsuLogReader::start_table(const LogLine& line, std::size_t hash) {
-  static const RE2 column(R"(\s*(Size|Iterations|Validation|[^\s(][^(]*\([^)]*\)|\S+))",
-                          RE2::Latin1);
+  static const RE2 column(
+      R"(\s*(Size|Iterations|Validation|Transmit Size|[^\s(][^(]*\([^)]*\)|\S+))", RE2::Latin1);
   end_table();
   // A banner that already has a table is not this table's. This one's must have been cut off.
   if (banner_ && banner_->has_table) banner_.reset();
-  Table table{.prefix_words = words_of(line.text.substr(0, hash)).size(), .line = line.number};
+  std::vector<std::string> columns;
   re2::StringPiece rest(line.text);
   rest.remove_prefix(hash + 1);
-  for (std::string name; RE2::Consume(&rest, column, &name);) table.columns.push_back(name);
-  // For a non-blocking test, "Pure Comm" is used, because its overall time includes computation.
-  const auto time =
-      std::find_if(table.columns.begin(), table.columns.end(), [](const std::string& name) {
-        return name.starts_with("Avg Latency") || name.starts_with("Pure Comm");
-      });
-  const std::string collective = banner_ ? collective_in(banner_->title) : log_.hints.collective;
-  if (banner_ && collective.empty()) return;
-  if (time == table.columns.end())
-    return log_.warn(line.number, "this table has no average latency, and is left out");
-  if (collective.empty())
+  for (std::string name; RE2::Consume(&rest, column, &name);) columns.push_back(name);
+  const std::optional<MpiCollective> collective =
+      banner_ ? collective_in(banner_->title) : MpiCollective{log_.hints.collective};
+  if (!collective) return;
+  const std::optional<TableShape> shape = osu_shape(columns);
+  if (!shape) return log_.warn(line.number, "this table has no average latency, and is left out");
+  if (collective->name.empty())
     log_.refuse(line.number,
                 "this table has no OSU banner above it; name its collective with --collective");
   if (!log_.hints.ranks)
@@ -147,71 +113,56 @@ void OsuLogReader::start_table(const LogLine& line, std::size_t hash) {
 
   if (!banner_) banner_ = {.line = line.number};
   banner_->has_table = true;
-  table.time_column = static_cast<std::size_t>(time - table.columns.begin());
-  Sweep& sweep = table.sweep =
-      log_.new_sweep(banner_->line, target_in(banner_->title), banner_->time);
-  const bool reduces = is_reduction(collective);
-  sweep.collective = collective;
+  Sweep sweep = log_.new_sweep(banner_->line, target_in(banner_->title), banner_->time);
+  if (collective->is_vector) sweep.target += "-vector";
+  const bool reduces = is_reduction(collective->name);
+  sweep.collective = collective->name;
   sweep.ranks = *log_.hints.ranks;
-  sweep.dtype = dtype_of(banner_->datatype, reduces);
+  // Before version 7, OSU printed no datatype and always used these.
+  const char* usual_dtype = reduces ? "f32" : "i8";
+  sweep.dtype = banner_->datatype.empty() ? usual_dtype : dtype_of_mpi(banner_->datatype);
   sweep.op = reduces ? "sum" : "none";
-  table_ = std::move(table);
+  sweep.over_ranks = OverRanks::mean;
+  table_.emplace(
+      Table{std::move(columns), {log_, line, hash, *shape}, std::move(sweep), line.number});
 }
 
 void OsuLogReader::take_row(const LogLine& line) {
   if (!table_) return;
+  std::optional<TableRow> row = table_->rows.take(line);
+  if (!row || !row->seconds) return;
   Sweep& sweep = table_->sweep;
-  if (line.text.find("DATA VALIDATION ERROR") != std::string::npos) sweep.verdict = Status::fail;
-  const std::vector<std::string_view> words = words_of(line.text);
   const std::vector<std::string>& columns = table_->columns;
-  const auto fields = std::span(words).subspan(std::min(table_->prefix_words, words.size()));
-  const std::optional<std::uint64_t> size =
-      fields.empty() ? std::nullopt : whole_number_in(fields[0]);
-  if (!size || (fields.size() > 1 && std::isdigit(static_cast<unsigned char>(fields[1][0])) == 0)) {
-    if (!ends_like_a_row(words, columns.size(), table_->time_column)) return;
-    table_->last_size.reset();
-    return log_.warn(line.number, "looks like a row, but cannot be read, and is left out");
+  // With a derived datatype, only a part of the buffer is sent.
+  if (const auto sent = column_starting(columns, "Transmit Size"))
+    row->size = std::min(row->size, whole_number_in(row->fields[*sent]).value_or(0));
+  // OSU prints the size of one rank's chunk, except in a reduce-scatter.
+  const int chunks = sweep.collective == "reduce_scatter"
+                         ? 1
+                         : chunks_in_larger_buffer(sweep.collective, sweep.ranks);
+  Measurement& m = add_row(sweep, *row, chunks);
+  if (const auto p99 = column_starting(columns, "P99")) {
+    if (const auto value = finite_number_in(row->fields[*p99])) m.p99 = *value * 1e-6;
   }
-  // Sizes double from row to row, so a gap reveals a row that other output has garbled.
-  const std::uint64_t before = std::exchange(table_->last_size, size).value_or(0);
-  if (before > 0 && *size / 2 > before)
-    log_.warn(line.number, fmt::format("there is no row between {} and {} bytes", before, *size));
-
-  const std::string_view time = fields.size() >= columns.size() ? fields[table_->time_column] : "";
-  // Times have two decimals, so fewer at the very end of a log means that digits were cut off.
-  const bool cut =
-      line.unfinished && table_->time_column + 1 == fields.size() && rounding_of(time) > 0.0051;
-  const double seconds = finite_number_in(time).value_or(0) * microsecond;
-  if (cut || seconds > 1e9 || seconds < 1e-12 || *size > UINT64_MAX >> 24) {
-    if (line.unfinished) sweep.complete = false;
-    if (line.unfinished && sweep.verdict == Status::pass) sweep.verdict = Status::skipped;
-    return log_.warn(
-        line.number,
-        fmt::format("the row for {} bytes is cut off or damaged, and is left out", *size));
-  }
-  // For these collectives OSU prints the size of one rank's chunk, not of the whole buffer.
-  const bool shared = sweep.collective == "all_gather" || sweep.collective == "alltoall" ||
-                      sweep.collective == "gather" || sweep.collective == "scatter";
-  const std::uint64_t bytes = *size * static_cast<std::uint64_t>(shared ? sweep.ranks : 1);
-  if (!sweep.measurements.empty() && bytes <= sweep.measurements.back().bytes) {
-    log_.warn(line.number,
-              "the sizes start again with no header, so the rows from here are left out");
-    return end_table();
-  }
-  if (sweep.measurements.size() == max_log_rows)
-    log_.refuse(line.number, "has more than the limit of 1,000,000 rows");
-
-  Measurement& m = sweep.add(bytes, false, seconds);
-  m.rounding = rounding_of(time) * microsecond;
-  m.line = line.number;
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    const auto value = finite_number_in(fields[i]);
-    if (columns[i].starts_with("P99") && value) m.p99 = *value * microsecond;
-    if (columns[i] != "Validation") continue;
-    if (fields[i] == "Pass") m.wrong = 0;
-    if (fields[i].starts_with("F")) m.wrong = 1;
+  if (const auto validation = column_starting(columns, "Validation")) {
+    if (row->fields[*validation] == "Pass") m.wrong = 0;
+    if (row->fields[*validation].starts_with('F')) m.wrong = 1;
   }
   if (m.wrong == 1) sweep.verdict = Status::fail;
+}
+
+/// Wrong results count even where their row or their whole table is left out.
+void OsuLogReader::take_failure(const LogLine& line) {
+  static const RE2 failed_row(R"(\.\d\d\s+(?:\d+\s+)?Fail\b)", RE2::Latin1);
+  const bool has_verdicts = table_ ? contains(table_->columns, "Validation") : banner_.has_value();
+  if (line.text.find("DATA VALIDATION ERROR") == std::string::npos &&
+      !(has_verdicts && RE2::PartialMatch(line.text, failed_row)))
+    return;
+  if (table_) {
+    table_->sweep.verdict = Status::fail;
+  } else {
+    log_.report_wrong_results(line.number);
+  }
 }
 
 }  // namespace lockstep

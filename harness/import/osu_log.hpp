@@ -1,7 +1,6 @@
 #pragma once
 
-#include "harness/import/import.hpp"
-#include "harness/import/log_lines.hpp"
+#include "harness/import/size_table.hpp"
 
 namespace lockstep {
 
@@ -11,7 +10,9 @@ class OsuLogReader {
   /// `log` must outlive the reader.
   explicit OsuLogReader(LogContext& log) : log_(log) {}
 
-  void take(const LogLine& line);
+  /// Returns whether the line is one that only OSU prints.
+  bool take(const LogLine& line);
+  /// Imports the table that has been read so far.
   void finish();
 
  private:
@@ -24,21 +25,17 @@ class OsuLogReader {
   };
 
   struct Table {
-    std::vector<std::string> columns{};
-    std::size_t time_column = 0;
-    /// The number of words before the header's "#". Each row has as long a prefix.
-    std::size_t prefix_words = 0;
-    Sweep sweep{};
-    int line = 0;
-    /// The size printed in the previous row, or empty if that row was unreadable.
-    std::optional<std::uint64_t> last_size{};
+    std::vector<std::string> columns;
+    SizeTable rows;
+    Sweep sweep;
+    int line;
   };
 
-  void end_banner();
   void end_table();
   /// `hash` is the position of the header's "#" in the line.
   void start_table(const LogLine& line, std::size_t hash);
   void take_row(const LogLine& line);
+  void take_failure(const LogLine& line);
 
   LogContext& log_;
   std::optional<Banner> banner_;

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <map>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -14,15 +16,18 @@ namespace lockstep {
 namespace {
 
 void print_wrong_rows(Console& console, const Sweep& sweep) {
-  std::set<std::uint64_t> sizes;
+  std::map<std::uint64_t, int> lines;
   for (const Measurement& measurement : sweep.measurements) {
-    if (measurement.wrong.value_or(0) > 0) sizes.insert(measurement.bytes);
+    if (measurement.wrong.value_or(0) > 0) lines.emplace(measurement.bytes, measurement.line);
   }
-  console.print(
-      fmt::format("FAIL  {}   {}: the log shows wrong results{}", sweep.source, sweep.describe(),
-                  sizes.empty() ? ""
-                                : fmt::format(" at {}, from {}", counted(sizes.size(), "size"),
-                                              byte_size(*sizes.begin()))));
+  std::string where;
+  if (!lines.empty()) {
+    const auto [bytes, line] = *lines.begin();
+    where = fmt::format(" at {}, from {}", counted(lines.size(), "size"), byte_size(bytes));
+    if (line > 0) where += fmt::format(" (line {})", line);
+  }
+  console.print(fmt::format("FAIL  {}   {}: the log shows wrong results{}", sweep.source,
+                            sweep.describe(), where));
 }
 
 }  // namespace

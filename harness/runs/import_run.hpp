@@ -13,7 +13,8 @@ struct ImportOptions {
   Outputs outputs{};
 };
 
-/// Turns the logs of nccl-tests and the OSU benchmarks into results. Returns the exit code.
+/// Turns the logs of nccl-tests and the OSU and Intel benchmarks into results. Returns the exit
+/// code.
 int run_import(ImportOptions options);
 
 }  // namespace lockstep

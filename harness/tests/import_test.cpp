@@ -1,46 +1,8 @@
-#include "harness/import/import.hpp"
-
-#include <fmt/core.h>
-
-#include "collectives/support/files.hpp"
 #include "collectives/types/collective.hpp"
-#include "harness/tests/program.hpp"
+#include "harness/tests/logs.hpp"
 
-namespace lockstep {
+namespace lockstep::log_tests {
 namespace {
-
-using testing::HasSubstr;
-using testing::IsEmpty;
-using Import = Program;
-
-std::string sample_text(const std::string& name) { return read_file(sample(name), 1 << 20); }
-
-SpeedResults imported(const std::string& text, const LogHints& hints = {}) {
-  SpeedResults results;
-  import_log(text, "a.log", hints, results);
-  return results;
-}
-
-std::string replaced(std::string text, const std::string& from, const std::string& to) {
-  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
-    text.replace(at, from.size(), to);
-  return text;
-}
-
-std::string prefixed(const std::string& text, const std::string& prefix) {
-  return prefix + replaced(text, "\n", "\n" + prefix);
-}
-
-Words figures(const SpeedResults& results) {
-  Words rows;
-  for (const Sweep& sweep : results.sweeps) {
-    for (const Measurement& m : sweep.measurements) {
-      rows.push_back(fmt::format("{} {} {} {} {}", sweep.describe(), m.bytes, m.in_place, m.seconds,
-                                 m.wrong.value_or(99)));
-    }
-  }
-  return rows;
-}
 
 TEST_F(Import, EveryLayoutGivesTheSameRun) {
   for (const char* name : {"nccl-2017.log", "nccl-2019.log", "nccl-2025.log"}) {
@@ -60,7 +22,7 @@ TEST_F(Import, EveryLayoutGivesTheSameRun) {
 }
 
 TEST_F(Import, PrefixesAndInterleavedOutputDoNotChangeTheFigures) {
-  for (const char* name : {"nccl-2019.log", "nccl-2025.log", "osu-7.log"}) {
+  for (const char* name : {"nccl-2019.log", "nccl-2025.log", "osu-7.log", "imb.log"}) {
     const std::string log = sample_text(name);
     const std::string info = "gpu-a1:700:700 [0] NCCL INFO Launch mode Parallel 1 2 3\n";
     for (const std::string& saved :
@@ -68,6 +30,8 @@ TEST_F(Import, PrefixesAndInterleavedOutputDoNotChangeTheFigures) {
           prefixed(log, "[1,0]<stdout>:"), prefixed(log, "2026-03-01T04:00:00.1234567Z "),
           prefixed(log, "\x1b[32m"), replaced(log, "\n", "\n" + info),
           replaced(log, " sum", " sum" + info), replaced(log, "       0 ", "       0" + info + " "),
+          replaced(log, "\n", "\n[node2:71] Warning: could not bind memory.\n"),
+          replaced(prefixed(log, "[0] "), " 1.", " [0] 1."), prefixed(log, "job.out:"),
           replaced(prefixed(log, "[1,0]<stdout>:"), " sum", " sum[1,0]<stdout>:")}) {
       const SpeedResults results = imported(saved, {.ranks = 4});
       EXPECT_EQ(figures(results), figures(imported(log, {.ranks = 4}))) << saved;
@@ -144,19 +108,133 @@ TEST_F(Import, JsonIsReadWithoutItsEnvironment) {
 }
 
 TEST_F(Import, CollectivesAreKnownByNameWhetherOrNotLockstepRunsThem) {
+  EXPECT_EQ(parse_logged_collective("alltoall"), "all_to_all");
+  EXPECT_EQ(parse_logged_collective("sendrecv_perf"), "send_recv");
+  EXPECT_EQ(parse_logged_collective("hypercube"), "hypercube");
   for (const CollectiveInfo& row : collective_table) {
     const std::string logged = parse_logged_collective(row.name);
     EXPECT_EQ(bus_factor(logged, 4), row.bus_factor(4)) << logged;
     EXPECT_EQ(is_reduction(logged), row.reduces) << logged;
   }
   for (const auto& [name, factor] : {std::pair{"reduce", 1.0},
-                                     {"sendrecv", 1.0},
-                                     {"alltoall", 0.75},
+                                     {"send_recv", 1.0},
+                                     {"all_to_all", 0.75},
                                      {"gather", 0.75},
                                      {"scatter", 0.75}}) {
     EXPECT_EQ(bus_factor(name, 4), factor) << name;
     EXPECT_EQ(is_reduction(name), name == std::string("reduce")) << name;
   }
+}
+
+TEST_F(Import, AHoleOfNulBytesHidesNoTable) {
+  for (const char* name : {"nccl-2025.log", "osu-7.log", "imb.log"}) {
+    const std::string log = sample_text(name);
+    const Words whole = figures(imported(log, {.ranks = 4}));
+    const std::string path = folder.write("a.log", std::string(4096, '\0') + log);
+    EXPECT_EQ(figures(read_speeds(path, {.ranks = 4})), whole) << name;
+    EXPECT_EQ(figures(imported("start" + std::string(100'000, '\0') + log, {.ranks = 4})), whole);
+  }
+}
+
+TEST_F(Import, DecimalCommasAreReadAndOtherCommasAreNamed) {
+  for (const char* name : {"nccl-2017.log", "nccl-2025.log", "osu-7.log", "imb.log"}) {
+    const std::string log = sample_text(name);
+    const SpeedResults results = imported(replaced(log, ".", ","), {.ranks = 4});
+    EXPECT_EQ(figures(results), figures(imported(log, {.ranks = 4}))) << name;
+    EXPECT_THAT(results.warnings, IsEmpty()) << name;
+  }
+  const SpeedResults osu =
+      imported(replaced(sample_text("osu-vector.log"), "12.75", "1,275"), {.ranks = 1});
+  EXPECT_THAT(times(osu), ElementsAre("4 B 12.50"));
+  EXPECT_THAT(osu.warnings, ElementsAre(HasSubstr("the comma in 1,275")));
+  EXPECT_THAT(imported(replaced(sample_text("nccl-2025.log"), "1362.18", "1,362")).warnings,
+              testing::Contains(HasSubstr("the comma in 1,362")));
+}
+
+TEST_F(Import, HypercubeIsConsideredOnlyOnAPowerOfTwo) {
+  const std::string log = sample_text("hypercube.log");
+  EXPECT_EQ(imported(log).sweeps.at(0).describe(), "all_gather  f32  48 ranks");
+  EXPECT_THAT(
+      refusal([&] { imported(replaced(replaced(log, " 4096 ", " 3072 "), " 8192 ", " 6144 ")); }),
+      HasSubstr("all_gather or hypercube"));
+}
+
+TEST_F(Import, BitsThatDifferBetweenRepeatsAreAWrongResult) {
+  const Ended ended = run({"import", sample("bitdiff.log")});
+  EXPECT_EQ(ended.code, 1);
+  EXPECT_THAT(ended.out, HasSubstr("at 1 size, from 2 MiB (line 14)"));
+  EXPECT_THAT(ended.out, HasSubstr("differ in 512 bits"));
+
+  const std::string log = sample_text("bitdiff.log");
+  const std::size_t rows = log.find("     1048576");
+  const std::size_t footer = log.find("# Out of");
+  EXPECT_TRUE(imported(log.substr(0, footer)).is_wrong());
+  EXPECT_TRUE(imported(log.substr(rows, footer - rows)).is_wrong());
+  EXPECT_FALSE(imported(replaced(replaced(log, " 512", "   0"), "2 FAILED", "0 OK")).is_wrong());
+  const std::string json = R"({"args": ["all_reduce_perf"], "config": {"devices": [{}, {}]},
+    "results": [{"size": 1000000, "count": 250000, "type": "float", "redop": "sum",
+      "in_place": {"time": 100.0, "alg_bw": 10.0, "bus_bw": 10.0, "nwrong": 0,
+                   "bitwise": {"different_bits": 3}}}],
+    "out_of_bounds": {"count": 0}, "bitwise_mismatches": {"count": 0}})";
+  const std::string same = replaced(json, "bits\": 3", "bits\": 0");
+  EXPECT_TRUE(imported(json).is_wrong());
+  EXPECT_FALSE(imported(same).is_wrong());
+  EXPECT_TRUE(imported(replaced(same, "0}}", "1}}")).is_wrong());
+}
+
+TEST_F(Import, AnErrorWithAnAsteriskIsAWrongResult) {
+  const std::string log = replaced(sample_text("nccl-2019.log"), "2e-07", "2e-07*");
+  EXPECT_EQ(imported(log.substr(0, log.find("# Out of"))).sweeps.at(0).measurements.at(0).wrong, 1);
+}
+
+TEST_F(Import, AnotherProgramsNumbersAreNoRowsOfNcclTests) {
+  const std::string log = sample_text("nccl-2025.log");
+  const std::size_t last_row = log.find("   134217728      33554432");
+  for (const std::size_t end : {log.size(), last_row, log.find("  1362.18")}) {
+    const std::string start = log.substr(0, end) + "\n";
+    for (const char* other : {"100 200 step sum -1 0.52 0.13 0.11 0 0.51 0.12 0.10 0\n",
+                              "solver\n400 100 float sum -1 52.0 1.30 1.10 0 51.0 1.20 1.00 0\n",
+                              "0.52 0.13 0.11 0 0.51 0.12 0.10 0\n"}) {
+      const SpeedResults results = imported(start + other);
+      EXPECT_EQ(figures(results), figures(imported(start))) << other;
+      EXPECT_EQ(results.sweeps.size(), 1) << other;
+    }
+  }
+  EXPECT_THAT(imported(log + log.substr(last_row, 116)).warnings,
+              ElementsAre(HasSubstr("after the footer")));
+}
+
+TEST_F(Import, EachTableEndsWhereAnotherBenchmarkBegins) {
+  const std::string nccl = sample_text("nccl-2025.log");
+  const Words logs{nccl.substr(0, nccl.find("# Out of")), sample_text("imb.log"),
+                   sample_text("osu-7.log"), sample_text("imb.log"), nccl};
+  Words expected;
+  for (const std::string& log : logs)
+    std::ranges::copy(figures(imported(log, {.ranks = 4})), std::back_inserter(expected));
+  const SpeedResults results = imported(joined(logs, ""), {.ranks = 4});
+  EXPECT_EQ(figures(results), expected);
+  EXPECT_THAT(results.warnings, ElementsAre(HasSubstr("no footer")));
+}
+
+TEST_F(Import, TimesAreLabelledWithWhoseTheyAre) {
+  const auto over_ranks = [](const std::string& log) {
+    return name_of(imported(log, {.ranks = 4}).sweeps.back().over_ranks);
+  };
+  const std::string nccl = sample_text("nccl-2025.log");
+  EXPECT_EQ(over_ranks(sample_text("osu-7.log")), "mean");
+  EXPECT_EQ(over_ranks(sample_text("imb.log")), "slowest");
+  for (const auto& [command, expected] : std::vector<std::pair<std::string, std::string>>{
+           {"", "mean"},
+           {"+ ./all_reduce_perf -b 8 -a 3 -g 4", "slowest"},
+           {"./all_reduce_perf -a0", "rank_0"},
+           {"./all_reduce_perf -b 8 \\\n  --average=2", "fastest"},
+           {"launch -a 3 ./all_reduce_perf -b 8 | tee -a 2", "mean"},
+           {"./broadcast_perf -a 3", "mean"},
+           {"./all_reduce_perf -a 3\n" + nccl, "mean"}})
+    EXPECT_EQ(over_ranks(fmt::format("{}\n{}", command, nccl)), expected) << command;
+  EXPECT_EQ(over_ranks(R"({"args": ["reduce_perf", "-a", "3"], "results": [{"size": 4, "count": 1,
+    "type": "float", "in_place": {"time": 1.0, "alg_bw": 0.004, "bus_bw": 0.004}}]})"),
+            "slowest");
 }
 
 TEST_F(Import, NeverWritesMoreThanCanBeReadBack) {
@@ -189,4 +267,4 @@ TEST_F(Import, PublishedLogsReproduceTheirFooters) {
 }
 
 }  // namespace
-}  // namespace lockstep
+}  // namespace lockstep::log_tests
