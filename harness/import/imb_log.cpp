@@ -55,7 +55,7 @@ TableShape imb_shape(const std::vector<std::string>& columns, bool chosen_sizes)
   const bool has_groups = columns[0] == "Group";
   TableShape shape{
       .size_column = has_groups ? 1U : 0U,
-      .time_column = imb_time_column(columns).value_or(has_groups ? 3 : 2),
+      .time_column = imb_time_column(columns).value_or(columns.size() - 1),
       .sizes = chosen_sizes ? TableShape::Sizes::chosen : TableShape::Sizes::maybe_chosen,
       .repeats_sizes = has_groups};
   for (const std::string& name : columns)
@@ -167,10 +167,15 @@ void ImbLogReader::start_table(const LogLine& line, std::size_t start) {
   const Title title = std::exchange(title_, std::nullopt).value_or(Title{.line = line.number});
   end_benchmark();
   const std::vector<std::string_view> words = words_of(std::string_view(line.text).substr(start));
-  const std::vector<std::string> columns(words.begin(), words.end());
-  Table table{{log_, line, start, imb_shape(columns, preamble_.chosen_sizes)},
-              line.number,
-              column_starting(columns, "defects")};
+  // A message may follow the header on its line. The first three words are always columns.
+  const auto end = std::find_if_not(words.begin() + 3, words.end(), [](std::string_view word) {
+    return word.ends_with("[usec]") || word.ends_with("[%]") || word.ends_with("/sec") ||
+           word == "defects";
+  });
+  const std::vector<std::string> columns(words.begin(), end);
+  TableShape shape = imb_shape(columns, preamble_.chosen_sizes);
+  shape.may_have_more_columns = end != words.end();
+  Table table{{log_, line, start, shape}, line.number, column_starting(columns, "defects")};
   if (columns[0] == "Group") table.rows_for_each_size = title.groups;
   if (!title.name.empty() && !imb_benchmark_named(title.name)) {
     if (mentioned_.insert(title.name).second)

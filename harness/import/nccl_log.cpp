@@ -252,14 +252,6 @@ void NcclLogReader::start_row(const LogLine& line, std::span<const std::string_v
   flush_row(false);
 }
 
-bool NcclLogReader::is_credible(const NcclRow& row, const NcclFigures& figures) const {
-  if (run_.shows_cpu_time || figures_fit(row.bytes, figures, run_.unit)) return true;
-  // A test that defines its bandwidth in another way has shown that in its earlier rows.
-  if (run_.rows.empty()) return false;
-  const NcclRow& last = run_.rows.back();
-  return last.type == row.type && !figures_fit(last.bytes, last.figures[0], run_.unit);
-}
-
 void NcclLogReader::flush_row(bool last) {
   if (!pending_) return;
   const std::vector<std::string>& fields = pending_->fields;
@@ -296,7 +288,7 @@ void NcclLogReader::flush_row(bool last) {
     const auto figures =
         read_figures(rest.subspan(i * layout.width, layout.width), layout.p99, layout.bitdiff);
     if (!figures) break;
-    credible = !pending_->doubtful || is_credible(row, *figures);
+    credible = !pending_->doubtful || figures_fit(run_, row, *figures);
     if (!credible) break;
     row.figures.push_back(*figures);
     row.figures.back().in_place = i == 1;

@@ -49,8 +49,6 @@ class NcclLogReader {
   bool take_footer(const LogLine& line);
   void take_row(const LogLine& line, std::vector<std::string_view> words);
   void start_row(const LogLine& line, std::span<const std::string_view> words);
-  /// Whether the figures of a row that may be another program's can be believed.
-  bool is_credible(const NcclRow& row, const NcclFigures& figures) const;
   /// Adds the pending row to the run if it is complete. With `last`, no more of it will come, so
   /// this keeps what is usable and warns about the rest.
   void flush_row(bool last);

@@ -47,6 +47,24 @@ double time_unit_of(const NcclRun& run) {
   return 1e-6;
 }
 
+/// The bounds on the share of a row's size that its algbw counts, given their rounding.
+struct CountedShare {
+  double least;
+  double most;
+
+  bool overlaps(const CountedShare& other) const {
+    return least <= other.most * 1.01 && other.least <= most * 1.01;
+  }
+};
+
+CountedShare counted_share(const NcclRow& row, const NcclFigures& figures, double unit) {
+  const auto least = [](PrintedNumber n) { return std::max(n.value - n.rounding, 0.0); };
+  const auto most = [](PrintedNumber n) { return n.value + n.rounding; };
+  const double scale = giga * unit / static_cast<double>(row.bytes);
+  return {least(figures.algbw) * least(figures.time) * scale,
+          most(figures.algbw) * most(figures.time) * scale};
+}
+
 Machine machine_of(const NcclRun& run) {
   std::set<std::string> models;
   std::set<std::string> hosts;
@@ -201,17 +219,21 @@ std::size_t size_of_logged_type(std::string_view type) {
   return type.starts_with("f8") || type.starts_with("fp8") ? 1 : 0;
 }
 
-bool figures_fit(std::uint64_t bytes, const NcclFigures& figures, std::optional<double> unit) {
-  // Some tests leave a rank's own chunk out of the bandwidth, which at two ranks halves it.
-  constexpr double slack = 2.1;
-  const auto least = [](PrintedNumber n) { return std::max(n.value - n.rounding, 0.0); };
-  const auto most = [](PrintedNumber n) { return n.value + n.rounding; };
-  const auto fits = [&](double seconds) {
-    const double size = static_cast<double>(bytes) / giga / seconds;
-    return least(figures.algbw) * least(figures.time) <= size * slack &&
-           most(figures.algbw) * most(figures.time) >= size / slack;
+bool figures_fit(const NcclRun& run, const NcclRow& row, const NcclFigures& figures) {
+  if (size_of_logged_type(row.type) == 0 && row.count > 0 && row.bytes % row.count != 0)
+    return false;
+  if (run.shows_cpu_time) return true;
+  if (row.bytes == 0) return figures.algbw.value == 0;
+  const auto fits = [&](double unit) {
+    const CountedShare share = counted_share(row, figures, unit);
+    if (share.overlaps({1, 1})) return true;
+    // Some tests leave a rank's own chunk out of the bandwidth, and then do so in every row.
+    const CountedShare usual{0.5, 1};
+    if (run.rows.empty() || run.rows.back().bytes == 0) return share.overlaps(usual);
+    const CountedShare last = counted_share(run.rows.back(), run.rows.back().figures[0], unit);
+    return share.overlaps(last) && (share.overlaps(usual) || !last.overlaps(usual));
   };
-  return unit ? fits(*unit) : fits(1e-6) || fits(1e-3);
+  return fits(run.unit.value_or(1e-6)) || (!run.unit && fits(1e-3));
 }
 
 void import_nccl_run(const NcclRun& run, LogContext& log) {

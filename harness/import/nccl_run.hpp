@@ -69,9 +69,9 @@ struct NcclRun {
 /// Returns the size of an element in bytes, or 0 if the word is not a type of nccl-tests.
 std::size_t size_of_logged_type(std::string_view type);
 
-/// Whether the bandwidth is near enough to the size over the time for nccl-tests to have printed
-/// both. The time is in `unit` seconds, or if that is empty in either of the units that it has had.
-bool figures_fit(std::uint64_t bytes, const NcclFigures& figures, std::optional<double> unit);
+/// Whether nccl-tests could have printed these figures in the next row of the run. It could if the
+/// size is a whole number of counts, and the bandwidth follows from the size and the time.
+bool figures_fit(const NcclRun& run, const NcclRow& row, const NcclFigures& figures);
 
 /// Adds the run to the log's results, as one sweep for each type and operator.
 void import_nccl_run(const NcclRun& run, LogContext& log);

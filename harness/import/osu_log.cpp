@@ -36,9 +36,9 @@ std::optional<TableShape> osu_shape(const std::vector<std::string>& columns) {
   if (!time) return std::nullopt;
   TableShape shape{.time_column = *time};
   for (const std::string& name : columns) {
-    shape.columns.push_back(name.ends_with(')')                              ? Column::figure
-                            : name.ends_with("Size") || name == "Iterations" ? Column::whole_number
-                                                                             : Column::word);
+    shape.columns.push_back(name.ends_with(')')    ? Column::figure
+                            : name == "Validation" ? Column::word
+                                                   : Column::whole_number);
   }
   const auto least = column_starting(columns, "Min ");
   const auto most = column_starting(columns, "Max ");
@@ -92,7 +92,8 @@ void OsuLogReader::end_table() {
 
 void OsuLogReader::start_table(const LogLine& line, std::size_t hash) {
   static const RE2 column(
-      R"(\s*(Size|Iterations|Validation|Transmit Size|[^\s(][^(]*\([^)]*\)|\S+))", RE2::Latin1);
+      R"(\s*(Size|Iterations|Validation|Errors|Transmit Size|[A-Za-z][\w. ]*\([^)]*\)))",
+      RE2::Latin1);
   end_table();
   // A banner that already has a table is not this table's. This one's must have been cut off.
   if (banner_ && banner_->has_table) banner_.reset();
@@ -103,8 +104,9 @@ void OsuLogReader::start_table(const LogLine& line, std::size_t hash) {
   const std::optional<MpiCollective> collective =
       banner_ ? collective_in(banner_->title) : MpiCollective{log_.hints.collective};
   if (!collective) return;
-  const std::optional<TableShape> shape = osu_shape(columns);
+  std::optional<TableShape> shape = osu_shape(columns);
   if (!shape) return log_.warn(line.number, "this table has no average latency, and is left out");
+  shape->may_have_more_columns = !words_of({rest.data(), rest.size()}).empty();
   if (collective->name.empty())
     log_.refuse(line.number,
                 "this table has no OSU banner above it; name its collective with --collective");
@@ -148,7 +150,9 @@ void OsuLogReader::take_row(const LogLine& line) {
     if (row->fields[*validation] == "Pass") m.wrong = 0;
     if (row->fields[*validation].starts_with('F')) m.wrong = 1;
   }
-  if (m.wrong == 1) sweep.verdict = Status::fail;
+  if (const auto errors = column_starting(columns, "Errors"))
+    m.wrong = whole_number_in(row->fields[*errors]);
+  if (m.wrong > 0) sweep.verdict = Status::fail;
 }
 
 /// Wrong results count even where their row or their whole table is left out.

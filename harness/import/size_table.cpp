@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <fmt/core.h>
+#include <re2/re2.h>
 
 namespace lockstep {
 namespace {
@@ -43,6 +44,14 @@ bool could_be_heading(std::vector<std::string_view> words, std::size_t columns) 
          });
 }
 
+/// Whether the text has the form of a message from a library or a launcher. That starts with its
+/// source or its severity, or is framed by dashes.
+bool is_message(std::string_view text) {
+  static const RE2 message(R"((?i):(?:\s|$)|\](?:\s|$)|\b(?:warn|info\b|error)|^[-=*]{4})",
+                           RE2::Latin1);
+  return RE2::PartialMatch(re2::StringPiece(text.data(), text.size()), message);
+}
+
 }  // namespace
 
 SizeTable::SizeTable(LogContext& log, const LogLine& header, std::size_t start, TableShape shape)
@@ -54,6 +63,18 @@ SizeTable::SizeTable(LogContext& log, const LogLine& header, std::size_t start, 
   prefix_.erase(prefix_.find_last_not_of(" \t") + 1);
   const std::string_view names = text_of(words_of(std::string_view(header.text).substr(start)));
   look_ = {names.size(), is_padded(names), printed_decimals};
+}
+
+/// Only one rank prints a table, so its rows have the header's tag and label, such as srun's "0:".
+bool SizeTable::is_from_writer(const LogLine& line) const {
+  static const RE2 label(R"(\d+:|\[\d+\])", RE2::Latin1);
+  const Fields ours = words_of(prefix_);
+  const Fields theirs = words_of(line.text);
+  for (std::size_t i = 0; i < std::min(ours.size(), theirs.size()); ++i) {
+    if (!theirs[i].starts_with(ours[i]) && RE2::FullMatch(std::string(ours[i]), label))
+      return false;
+  }
+  return line.writer == writer_;
 }
 
 SizeTable::Fields SizeTable::without_prefix(std::string_view text) const {
@@ -72,7 +93,8 @@ std::optional<TableRow> SizeTable::read_row(const Fields& fields, const LogLine&
   using Column = TableShape::Column;
   const std::size_t count = shape_.columns.size();
   // A message may follow a row on its line, but a further number would make it another table's.
-  if (fields.size() < count || (fields.size() > count && finite_number_in(fields[count])))
+  if (fields.size() < count ||
+      (fields.size() > count && !shape_.may_have_more_columns && finite_number_in(fields[count])))
     return std::nullopt;
   for (std::size_t i = 0; i < count; ++i) {
     if (shape_.columns[i] == Column::whole_number && !whole_number_in(fields[i]))
@@ -81,9 +103,6 @@ std::optional<TableRow> SizeTable::read_row(const Fields& fields, const LogLine&
         !is_non_finite(fields[i]))
       return std::nullopt;
   }
-  if (line.unfinished && fields.size() == count && shape_.columns.back() == Column::figure &&
-      decimals_of(fields.back()) < printed_decimals)
-    return std::nullopt;
   const std::string_view time = fields[shape_.time_column];
   TableRow row{.line = line.number,
                .size = *whole_number_in(fields[shape_.size_column]),
@@ -97,14 +116,17 @@ std::optional<TableRow> SizeTable::read_row(const Fields& fields, const LogLine&
 std::optional<TableRow> SizeTable::take(const LogLine& line) {
   const Fields words = without_prefix(line.text);
   std::optional<TableRow> row = read_row(words, line);
-  if (!row) return take_unreadable(line, words);
-  const bool same_writer = line.writer == writer_;
-  if (same_writer && !ended_ && !after_heading_ && continues(*row)) {
+  const bool lacks_digits = line.unfinished && words.size() == shape_.columns.size() &&
+                            shape_.columns.back() == TableShape::Column::figure &&
+                            decimals_of(words.back()) < printed_decimals;
+  if (!row || lacks_digits) return take_unreadable(line, words);
+  const bool same_writer = is_from_writer(line);
+  if (same_writer && !ended_ && !gap_.ends_table() && continues(*row)) {
     accept(*row);
     return row;
   }
   // Another table has begun. It might reach the size that is due here, so nothing more is taken.
-  if (same_writer && (after_heading_ || is_spaced_alike(look_of(*row)))) ended_ = true;
+  if (same_writer && (gap_.ends_table() || is_spaced_alike(look_of(*row)))) ended_ = true;
   leave_out(line.number, fmt::format("does not continue the table from line {}", last_line_));
   return std::nullopt;
 }
@@ -112,7 +134,7 @@ std::optional<TableRow> SizeTable::take(const LogLine& line) {
 std::optional<TableRow> SizeTable::take_unreadable(const LogLine& line, const Fields& words) {
   const std::size_t count = shape_.columns.size();
   constexpr std::string_view digits = "0123456789";
-  const bool is_open = !ended_ && line.writer == writer_;
+  const bool is_open = !ended_ && is_from_writer(line);
   const auto is_due = [&](std::uint64_t size) {
     const std::optional<int> doublings = doublings_to(size);
     return doublings && *doublings == 1 + lost_;
@@ -132,12 +154,7 @@ std::optional<TableRow> SizeTable::take_unreadable(const LogLine& line, const Fi
     if (decimals_of(last[shape_.time_column]) == printed_decimals) at_end = read_row(last, line);
   }
   if (!starts_like_a_row && !at_end) {
-    // A rule of dashes may stand between a heading and its rows.
-    const auto has_text = [](std::string_view word) {
-      return std::ranges::any_of(word, [](unsigned char c) { return std::isalnum(c) != 0; });
-    };
-    if (is_open && std::ranges::any_of(words, has_text))
-      after_heading_ = could_be_heading(words, count);
+    if (is_open && !words.empty()) take_text(line, words);
     return std::nullopt;
   }
 
@@ -147,6 +164,19 @@ std::optional<TableRow> SizeTable::take_unreadable(const LogLine& line, const Fi
   ++lost_;
   if (at_end) at_end->seconds.reset();
   return at_end;
+}
+
+void SizeTable::take_text(const LogLine& line, const Fields& words) {
+  const std::string_view text = text_of(words);
+  // These are the figures of a row that a message has split.
+  if (lost_ > 0 && finite_number_in(words[0])) return;
+  const bool message = is_message(text);
+  if (!std::exchange(gap_.has_text, true)) gap_.starts_with_message = message;
+  const bool is_indented = prefix_.empty() && text.data() != line.text.data();
+  gap_.ends_with_message = message || is_indented;
+  // A rule of dashes may stand between a heading and its rows.
+  if (std::ranges::any_of(text, [](unsigned char c) { return std::isalnum(c) != 0; }))
+    gap_.ends_with_heading = could_be_heading(words, shape_.columns.size());
 }
 
 SizeTable::Look SizeTable::look_of(const TableRow& row) const {
@@ -220,6 +250,7 @@ void SizeTable::accept(const TableRow& row) {
   last_line_ = row.line;
   last_size_ = row.size;
   lost_ = 0;
+  gap_ = {};
   if (!row.seconds) {
     return log_.warn(
         row.line, fmt::format("the row for {} bytes has the time '{}', and is left out", row.size,
@@ -231,6 +262,7 @@ void SizeTable::accept(const TableRow& row) {
 
 void SizeTable::skip_row(const LogLine& line) {
   last_line_ = line.number;
+  gap_ = {};
   ++lost_;
 }
 

@@ -12,6 +12,8 @@ struct TableShape {
   enum class Sizes { doubling, maybe_chosen, chosen };
 
   std::vector<Column> columns{};
+  /// Whether the header goes on with unknown words, which may be more columns or another message.
+  bool may_have_more_columns = false;
   std::size_t size_column = 0;
   std::size_t time_column = 0;  ///< The times are in microseconds.
   /// Columns whose figures never fall from one to the next, such as minimum, mean and maximum.
@@ -30,9 +32,9 @@ struct TableRow {
 };
 
 /// Picks out the rows of an OSU or IMB table from the lines that follow its header. Such a table
-/// has no last line, and other output may come between its rows. So a line counts as a row only if
-/// it continues the table, and after other output it must be just what the benchmark would have
-/// printed next. Every other line that looks like a row gets a warning.
+/// has no last line, and libraries' messages may come between its rows. So a line counts as a row
+/// only if it continues the table, and after a message it must be just what the benchmark would
+/// have printed next. Every other line that looks like a row gets a warning.
 class SizeTable {
  public:
   /// The header's own text begins at `start`, after any prefix. `log` must outlive the table.
@@ -62,10 +64,25 @@ class SizeTable {
     std::size_t lines = 0;
   };
 
+  /// What has come since the last row.
+  struct Gap {
+    bool has_text = false;
+    /// A message may have several lines, so only the first and the latest must look like one.
+    bool starts_with_message = true;
+    bool ends_with_message = true;
+    bool ends_with_heading = false;
+
+    bool ends_table() const {
+      return !starts_with_message || !ends_with_message || ends_with_heading;
+    }
+  };
+
+  bool is_from_writer(const LogLine& line) const;
   Fields without_prefix(std::string_view text) const;
   /// Reads fields of the right number and kinds, whether or not they belong to this table.
   std::optional<TableRow> read_row(const Fields& fields, const LogLine& line) const;
   std::optional<TableRow> take_unreadable(const LogLine& line, const Fields& words);
+  void take_text(const LogLine& line, const Fields& words);
   Look look_of(const TableRow& row) const;
   bool is_spaced_alike(const Look& look) const;
   bool is_ascending(const TableRow& row) const;
@@ -86,7 +103,7 @@ class SizeTable {
   std::size_t rows_with_data_ = 0;  ///< The rows whose size is not 0.
   std::optional<double> fastest_;   ///< The shortest time among those rows.
   int lost_ = 0;                    ///< The rows since the last that were damaged or skipped.
-  bool after_heading_ = false;      ///< Whether the latest text could head another table.
+  Gap gap_;
   bool ended_ = false;
   bool cut_off_ = false;
   LeftOut left_out_;

@@ -105,9 +105,11 @@ TEST(ImbLog, DefectsAreWrongResults) {
   const Sweep sweep = imported(checked("Allreduce", "0.25")).sweeps.at(0);
   EXPECT_EQ(sweep.measurements[0].wrong, 0);
   EXPECT_EQ(sweep.measurements[1].wrong, 1);
-  for (const std::string& log : {checked("Allreduce", "-nan"), right + checked("Exchange", "1.00"),
-                                 replaced(checked("Allreduce", "1.00"), "  8  ", "x:8  "),
-                                 "2: Error Allreduce,size = 4,sample #0\n" + right})
+  for (const std::string& log :
+       {checked("Allreduce", "-nan"), replaced(checked("Allreduce", "3.00"), "3.00\n", "3."),
+        right + checked("Exchange", "1.00"),
+        replaced(checked("Allreduce", "1.00"), "  8  ", "x:8  "),
+        "2: Error Allreduce,size = 4,sample #0\n" + right})
     EXPECT_TRUE(imported(log).is_wrong()) << log;
 }
 
@@ -138,7 +140,7 @@ TEST(ImbLog, SeveralGroupsGiveTheSlowestGroupsTime) {
 
 TEST(ImbLog, LaterNumbersAreNoTimesButChosenSizesAre) {
   for (const std::string& later :
-       Words{"16 1000 1.30 1.60 1.40\n", imb_row(100, 1.6), "solver\n" + imb_row(1024, 1.6),
+       Words{"16 1000 1.30 1.60 1.40\n", imb_row(100, 1.6), "solver: go\n" + imb_row(1024, 1.6),
              "step cells low high mean\n" + imb_row(16, 1.6)}) {
     const SpeedResults results = imported(imb_table("Allreduce") + later);
     EXPECT_THAT(times(results), ElementsAre("4 B 1.40", "8 B 1.50")) << later;

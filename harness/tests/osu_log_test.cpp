@@ -23,23 +23,26 @@ TEST(OsuLog, ASolversRowsAreNoTimes) {
 
 TEST(OsuLog, LaterNumbersAreLeftOutWithAWarningHoweverLikeARowTheyAre) {
   for (const std::string& later :
-       Words{"100 0.52\n", "32 2.52\n", "32 2.52 7\n", osu_row(100, 2.52), "solver\n32 2.52\n",
-             "solver\n" + osu_row(1024, 2.52), "solver\n" + osu_row(32, 0.52),
-             "Step Residual\n---- ----\n" + osu_row(32, 2.52),
-             "solver\n32                   2.52134\n",
+       Words{"100 0.52\n", "32 2.52\n", "32 2.52 7\n", osu_row(100, 2.52),
+             "starting the solver\n" + osu_row(32, 2.52), "solver: go\n32 2.52\n",
+             "solver: go\n" + osu_row(1024, 2.52), "solver: go\n" + osu_row(32, 0.52),
+             "solver: go\n32                   2.52134\n",
+             "solver: go\nIteration  Wall time\n" + osu_row(32, 2.52),
+             "-----\nStep Residual\n-----\n" + osu_row(32, 2.52),
              osu_row(8, 2.20) + osu_row(16, 2.30) + osu_row(32, 2.40)}) {
     const SpeedResults results = on_four_ranks(osu_table() + later);
     EXPECT_THAT(times(results), ElementsAre("4 B 2.10", "8 B 2.15", "16 B 2.31")) << later;
     EXPECT_THAT(results.warnings, ElementsAre(HasSubstr("left out"))) << later;
   }
-  const std::string other_rank = "[1,3]<stdout>:" + osu_row(32, 2.52);
-  EXPECT_EQ(
-      times(on_four_ranks(prefixed(osu_table(), "[1,0]<stdout>:") + "\n" + other_rank)).size(), 3);
+  for (const char* label : {"[1,0]<stdout>:", " 0: ", "[0] "}) {
+    const std::string other_rank = "\n" + replaced(label, "0", "3") + osu_row(32, 2.52);
+    EXPECT_EQ(times(on_four_ranks(prefixed(osu_table(), label) + other_rank)).size(), 3) << label;
+  }
 }
 
 TEST(OsuLog, ARunThatDiesBeforeItsFirstRowGetsNoneFromTheNextProgram) {
   const std::string header = osu_table().substr(0, osu_table().find("\n4 ") + 1);
-  EXPECT_THAT(refusal([&] { on_four_ranks(header + "Segmentation fault.\n128 0.52\n"); }),
+  EXPECT_THAT(refusal([&] { on_four_ranks(header + "[a1:7] Segmentation fault\n128 0.52\n"); }),
               HasSubstr("has no row to import"));
 }
 
@@ -51,6 +54,11 @@ TEST(OsuLog, RowsGoOnAfterOtherOutput) {
                 ElementsAre("4 B 2.10", "8 B 2.15", "16 B 2.31", "32 B 2.40", "64 B 2.60"))
         << other;
   }
+}
+
+TEST(OsuLog, AMessageOnTheHeadersLineIsNoColumn) {
+  EXPECT_EQ(times(on_four_ranks(replaced(osu_table(), "(us)", "(us)[a1:7] no port (yet)"))).size(),
+            3);
 }
 
 TEST(OsuLog, VectorBenchmarksAreThePlainCollectiveUnderAnotherTarget) {
@@ -92,6 +100,9 @@ TEST(OsuLog, AFailedValidationCountsThoughItsRowIsLeftOut) {
   const std::string log = sample_text("osu-7.log");
   const std::string failed = log.substr(0, log.rfind("Pass")) + "Fail\n";
   EXPECT_FALSE(on_four_ranks(log).is_wrong());
+  const std::string counted = replaced(log, "Validation", "    Errors");
+  EXPECT_FALSE(on_four_ranks(replaced(counted, "Pass", "   0")).is_wrong());
+  EXPECT_TRUE(on_four_ranks(replaced(counted, "Pass", "   2")).is_wrong());
   for (const std::string& damaged :
        {replaced(failed, "\n16 ", "\n16 [node2:71] retrying\n"),
         replaced(failed, "\n16 ", "\nx16 "),
