@@ -9,6 +9,7 @@
 
 #include "collectives/support/stopwatch.hpp"
 #include "harness/control/cores.hpp"
+#include "harness/control/heartbeat_period.hpp"
 
 namespace lockstep {
 namespace {
@@ -266,6 +267,7 @@ HangLimits ProcessRunner::hang_limits_for(int ranks, const RunOptions& options,
   // A stalled transfer proves a deadlock only on this machine's shared memory. A user's launcher
   // may have put a network between the ranks.
   if (is_launched()) limits.deadlock_seconds = limits.quiet_seconds;
+  if (options_.timed) allowance += timed_heartbeat_delay_seconds;
   limits.quiet_seconds += allowance;
   limits.deadlock_seconds += allowance;
   if (!started_) limits.start_up_seconds = first_call_allowance(ranks);

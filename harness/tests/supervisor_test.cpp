@@ -6,6 +6,7 @@
 #include "harness/output/text/check_text.hpp"
 #include "harness/supervisor/launch_plan.hpp"
 #include "harness/supervisor/watchdog.hpp"
+#include "harness/tests/program.hpp"
 
 namespace lockstep {
 namespace {
@@ -98,6 +99,16 @@ TEST(Watchdog, CutsTheStartUpsAllowanceOnlyIfAllRanksAreAsleep) {
 
 TEST(Watchdog, BlamesNobodyForAPauseOfTheMachine) {
   EXPECT_FALSE(Watchdog(2, {5, 1}).advance(3600));
+}
+
+using TimedRanks = Program;
+
+TEST_F(TimedRanks, DoNotHangJustBecauseTheirHeartbeatsAreRare) {
+  // Each call takes 50 ms, and a request makes so many that it outlasts the timeout.
+  const Ended ended =
+      run({"bench", built("libtest_plugin.so") + ":slow", "--ranks", "2", "--dtype", "i32", "-b",
+           "8", "-e", "8", "-n", "1", "-N", "1", "--timeout", "0.15s"});
+  EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
 }
 
 TEST(Channel, CarriesMessagesAndRefusesOversizedOnes) {

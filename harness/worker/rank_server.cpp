@@ -11,6 +11,7 @@
 #include "collectives/support/leading_number.hpp"
 #include "collectives/support/shared_library.hpp"
 #include "harness/control/cores.hpp"
+#include "harness/control/heartbeat_period.hpp"
 #include "harness/targets/launchers.hpp"
 #include "harness/worker/crash_handler.hpp"
 #include "harness/worker/preload.hpp"
@@ -18,9 +19,6 @@
 
 namespace lockstep {
 namespace {
-
-constexpr int heartbeat_milliseconds = 15;
-constexpr int timed_heartbeat_milliseconds = 500;
 
 [[noreturn]] void wait_to_be_killed() {
   for (;;) ::pause();

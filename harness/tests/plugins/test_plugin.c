@@ -1,6 +1,7 @@
 /* A plug-in in plain C. It sums i32 through the bootstrap, which is slow but needs nothing else. */
 
 #include <lockstep/plugin.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -23,6 +24,11 @@ static int run(void* state, const lockstep_call* call) {
       output[i] += all[rank * call->count + i];
   }
   return status;
+}
+
+static int run_slowly(void* state, const lockstep_call* call) {
+  poll(NULL, 0, 50);
+  return run(state, call);
 }
 
 /* Rank 1 starts a daemon and never joins the bootstrap. */
@@ -66,8 +72,9 @@ const lockstep_target* const* lockstep_plugin_targets(void) {
       TARGET("on-device", LOCKSTEP_DEVICE_MEMORY, create, LOCKSTEP_I32, run),
       TARGET("forks-and-hangs", LOCKSTEP_HOST_MEMORY, create_and_hang, LOCKSTEP_I32, run),
       TARGET("saturates-then-breaks", LOCKSTEP_HOST_MEMORY, create, LOCKSTEP_U8,
-             saturate_then_break)};
-  static const lockstep_target* const list[] = {&targets[0], &targets[1], &targets[2], &targets[3],
-                                                NULL};
+             saturate_then_break),
+      TARGET("slow", LOCKSTEP_HOST_MEMORY, create, LOCKSTEP_I32, run_slowly)};
+  static const lockstep_target* const list[] = {&targets[0], &targets[1], &targets[2],
+                                                &targets[3], &targets[4], NULL};
   return list;
 }
