@@ -115,7 +115,12 @@ class CheckRun {
   }
 
  private:
-  void require_gpu() const { load_targets({"auto@cuda"}, {}); }
+  /// With a launcher, it is the other machines that need GPUs, and `auto@cuda` cannot go there.
+  void require_gpu() const {
+    const bool launched = options_.launch.has_launcher();
+    const ProcessRunner trial(parse_target(launched ? "nccl" : "auto@cuda", ""),
+                              launched ? options_.launch : LaunchOptions{});
+  }
 
   /// Returns the built-in targets, including those on GPUs if they can run here.
   std::vector<std::string> built_ins() {

@@ -192,8 +192,9 @@ LaunchPlan plan_launch(Assignment assignment, const LaunchOptions& options, bool
   const Target& target = assignment.target;
   LaunchPlan plan{.environment = options.environment};
   plan.environment.insert(plan.environment.end(), target.settings.begin(), target.settings.end());
-  // A library can be loaded without starting MPI, so only a run needs a launcher.
-  const bool on_mpi = target.uses_mpi() && assignment.role == Assignment::Role::run;
+  // A library can be loaded without starting MPI, so on this machine only a run needs a launcher.
+  const bool on_mpi =
+      target.uses_mpi() && (assignment.role == Assignment::Role::run || assignment.launched);
   if (assignment.launched && !options.launcher.empty()) {
     plan.command = user_launcher_command(options.launcher, assignment.ranks);
   } else if (assignment.launched || on_mpi) {

@@ -60,6 +60,8 @@ ProcessRunner::ProcessRunner(Target target, LaunchOptions options)
 void ProcessRunner::describe() {
   Assignment assigned = assignment(1);
   assigned.role = Assignment::Role::describe;
+  // This machine may be a login node, which lacks the GPUs, drivers and libraries of the others.
+  assigned.launched = is_launched();
   Launch launch(assigned, options_);
   const Stopwatch watch;
   for (bool described = false; !described;) {

@@ -11,7 +11,8 @@ namespace lockstep {
 /// Runs a target in disposable worker processes, so that its hangs and crashes are findings.
 class ProcessRunner final : public Runner {
  public:
-  /// Loads the target in a worker. Throws UsageError for a wrong library or symbol.
+  /// Loads the target in a worker, which the user's launcher starts if there is one. Throws
+  /// UsageError for a wrong library or symbol.
   ProcessRunner(Target target, LaunchOptions options);
   ~ProcessRunner() override;
 

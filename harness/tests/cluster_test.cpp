@@ -84,6 +84,26 @@ TEST_F(Launchers, CopiesOnSeveralMachinesAreToldWhatToDo) {
   EXPECT_THAT(run({"bench", "ring"}).err, HasSubstr("start it once"));
 }
 
+TEST_F(Launchers, LoadATargetThatTheLoginNodeCannot) {
+  // The library is usable only once the launcher has started, as on a node with a GPU's driver.
+  folder.write("mine.so", "not on the login node");
+  folder.write("launch.sh", R"(ln -sf "$PLUGIN" mine.so
+for rank in $(seq 0 $(($1 - 1))); do SLURM_PROCID=$rank "$2" & done
+wait)");
+  environment["PLUGIN"] = built("libtest_plugin.so");
+  const Ended ended = run({"check", "./mine.so:sound", "--ranks", "2", "--cases", "10",
+                           "--launcher", "sh launch.sh {ranks}"});
+  EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
+}
+
+TEST_F(Launchers, LeaveAMistypedSettingAUsageError) {
+  LOCKSTEP_NEEDS("lockstep-worker-openmpi");
+  const Ended ended = run({"check", "mpi", "--mca", "coll_tuned_allreduce_algorithm", "rign",
+                           "--launcher", "mpiexec --allow-run-as-root -n {ranks}"});
+  EXPECT_EQ(ended.code, 2);
+  EXPECT_THAT(ended.err, HasSubstr("did you mean 'ring'"));
+}
+
 TEST_F(Launchers, StartNcclRanksToo) {
   LOCKSTEP_NEEDS("lockstep-worker-openmpi");
   LOCKSTEP_NEEDS("stand-in/bin/lockstep");

@@ -120,7 +120,7 @@ TEST_F(OpenMpi, TakesALauncherAndBlamesNoTargetForABadOne) {
             0);
   const Ended missing = with("no-such-launcher -n {ranks}");
   EXPECT_EQ(missing.code, 3);
-  EXPECT_THAT(missing.out, HasSubstr("no-such-launcher could not be started"));
+  EXPECT_THAT(missing.err, HasSubstr("no-such-launcher could not be started"));
   EXPECT_EQ(with("false {ranks}").code, 3);
 }
 

@@ -63,6 +63,9 @@ void work(const Assignment& assignment) {
   if (assignment.role == Assignment::Role::describe) {
     RankServer& server = RankServer::start(assignment, 0, 1, activity);
     return server.run_reporting_errors([&] {
+      // A launcher needs the settings, but here they would hide parameters from the check.
+      for (const Setting& one : assignment.mca)
+        ::unsetenv((mca_variable_prefix + one.first).c_str());
       for (const auto& [name, value] : assignment.mca) mpi::check_setting(name, value);
       server.send(description_of(assignment));
     });
