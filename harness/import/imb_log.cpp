@@ -55,7 +55,8 @@ TableShape imb_shape(const std::vector<std::string>& columns, bool chosen_sizes)
   const bool has_groups = columns[0] == "Group";
   TableShape shape{
       .size_column = has_groups ? 1U : 0U,
-      .time_column = imb_time_column(columns).value_or(columns.size() - 1),
+      .time_column =
+          imb_time_column(columns).value_or(column_starting(columns, "t[usec]").value_or(2)),
       .sizes = chosen_sizes ? TableShape::Sizes::chosen : TableShape::Sizes::maybe_chosen,
       .repeats_sizes = has_groups};
   for (const std::string& name : columns)

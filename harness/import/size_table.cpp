@@ -25,7 +25,9 @@ std::size_t decimals_of(std::string_view number) {
 
 /// The text from the first of the words to the last, which must all point into one line.
 std::string_view text_of(const std::vector<std::string_view>& words) {
-  return {words.front().data(), words.back().data() + words.back().size()};
+  const auto before_last = static_cast<std::size_t>(words.back().data() - words.front().data());
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the length is given.
+  return {words.front().data(), before_last + words.back().size()};
 }
 
 bool is_padded(std::string_view text) {
