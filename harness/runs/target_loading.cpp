@@ -51,6 +51,8 @@ std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
     throw UsageError("--hostfile needs --control-address, by which those machines reach this one");
   if (!launch.control_address.empty() && !launch.has_launcher())
     throw UsageError("--control-address needs --hostfile or --launcher");
+  // With a launcher, loading a target is already a launch.
+  if (launch.has_launcher()) prepare_to_launch(launch);
   std::list<ProcessRunner> runners;
   for (const Target& target : targets) {
     unless_missing(target.spelling, [&] {

@@ -10,6 +10,7 @@
 #include "collectives/support/stopwatch.hpp"
 #include "harness/control/cores.hpp"
 #include "harness/control/heartbeat_period.hpp"
+#include "harness/supervisor/outer_launcher.hpp"
 
 namespace lockstep {
 namespace {
@@ -62,6 +63,7 @@ void ProcessRunner::describe() {
   assigned.role = Assignment::Role::describe;
   // This machine may be a login node, which lacks the GPUs, drivers and libraries of the others.
   assigned.launched = is_launched();
+  if (assigned.launched) leave_ranks_to_first_copy();
   Launch launch(assigned, options_);
   const Stopwatch watch;
   for (bool described = false; !described;) {

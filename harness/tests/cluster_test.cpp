@@ -96,6 +96,14 @@ wait)");
   EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
 }
 
+TEST_F(Launchers, AreNotStartedByACopyThatIsNotTheFirst) {
+  environment = {{"SLURM_PROCID", "5"}, {"SLURM_STEP_NUM_TASKS", "16"}};
+  const Ended ended =
+      run({"check", built("libtest_plugin.so") + ":sound", "--launcher", "false {ranks}"});
+  EXPECT_EQ(ended.code, 0);
+  EXPECT_THAT(ended.err, HasSubstr("copy 5 of 16 has judged nothing"));
+}
+
 TEST_F(Launchers, LeaveAMistypedSettingAUsageError) {
   LOCKSTEP_NEEDS("lockstep-worker-openmpi");
   const Ended ended = run({"check", "mpi", "--mca", "coll_tuned_allreduce_algorithm", "rign",

@@ -84,9 +84,10 @@ TEST(ImbLog, OtherBenchmarksAreSkippedWithOneWarningEach) {
   const std::string barrier = imb_title("Barrier", 4) +
                               " #repetitions  t_min[usec]  t_max[usec]  t_avg[usec]\n"
                               "         1000         1.00         1.20         1.10\n";
-  const std::string ping_pong = imb_title("PingPong", 2) +
-                                "       #bytes #repetitions      t[usec]   Mbytes/sec\n"
-                                "           16         1000         0.50        32.00\n";
+  const std::string ping_pong =
+      imb_title("PingPong", 2) +
+      "       #bytes #repetitions      t[usec]   Mbytes/sec      defects\n"
+      "           16         1000         0.50        32.00         0.00\n";
   const SpeedResults results = imported(
       imb_run(imb_table("Bcast") + ping_pong + imb_table("Reduce_local") + barrier + barrier));
   EXPECT_THAT(imb_runs(results), ElementsAre("mpi broadcast u8 4 4"));
