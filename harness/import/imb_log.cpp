@@ -91,6 +91,8 @@ bool ImbLogReader::take(const LogLine& line) {
       end_benchmark();
       preamble_ = {};
     }
+    // A build that checks results prints this from another rank, often before the last row.
+    if (line.text.find("calls to IMB_v_alloc") != std::string::npos) return false;
   }
   // IMB prints a table's header only after its first size has run, so it is not known which table
   // such an error belongs to.

@@ -103,6 +103,9 @@ TEST(ImbLog, DefectsAreWrongResults) {
   };
   const std::string right = checked("Allreduce", "0.00");
   EXPECT_FALSE(imported(right).is_wrong());
+  EXPECT_TRUE(imported(right + "\n# of calls to IMB_v_alloc / IMB_v_free match\n" +
+                       imb_row(16, 1.6, "         1.00\n"))
+                  .is_wrong());
   const Sweep sweep = imported(checked("Allreduce", "0.25")).sweeps.at(0);
   EXPECT_EQ(sweep.measurements[0].wrong, 0);
   EXPECT_EQ(sweep.measurements[1].wrong, 1);
