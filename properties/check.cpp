@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "collectives/support/random.hpp"
+#include "properties/budget.hpp"
 #include "properties/cases/generators.hpp"
 #include "properties/cases/graph_cases.hpp"
 #include "properties/cases/lossy_cases.hpp"
@@ -29,21 +30,9 @@ constexpr double work_for_random_cases = 0.2;
 /// Each hang must be waited for, so a sample that has failed ends once this many cases have hung.
 constexpr std::size_t max_hangs_in_a_sample = 12;
 
-// These apply to a check with `Scope::seconds_before_sampling`.
-/// A pass may take this many times its share, since most passes of most targets need less.
-constexpr double overdraft = 1.6;
-/// It may also take an eighth of what is left, within these limits.
-constexpr double least_seconds_for_a_pass = 0.3;
-constexpr double usual_seconds_for_a_pass = 2;
-/// The sweep leaves the rest of a pass's time to thresholds, MPI's other reductions and random
-/// cases.
+/// In a check that samples a slow target, the sweep leaves the rest of a pass's time to thresholds,
+/// MPI's other reductions and random cases.
 constexpr double share_for_the_sweep = 0.7;
-/// A launch counts for no more than this, so that a slow launcher or a slow first call does not
-/// take all the time.
-constexpr double max_seconds_for_a_launch = 0.6;
-constexpr double usual_seconds_for_a_launch = 0.3;
-/// A check that has failed takes its short cuts this much sooner, to leave time for its findings.
-constexpr double share_after_failing = 0.8;
 
 class Checker {
  public:
@@ -68,11 +57,7 @@ class Checker {
   }
 
  private:
-  /// The totals of cases and seconds at which one part of the check has used up its share.
-  struct Limit {
-    std::size_t cases = SIZE_MAX;
-    double seconds = HUGE_VAL;
-  };
+  using Limit = Budget::Limit;
 
   /// The list grows once the target asks for its node, which it may do in any call.
   std::vector<CheckPass> passes_left() const {
@@ -84,27 +69,6 @@ class Checker {
 
   bool has_users_limit() const { return scope_.cases || scope_.seconds; }
 
-  /// Returns the limit for this part of the present pass's share of what is left.
-  Limit share_of_limit(const CheckPass& pass, double part) {
-    double weight_left = 0;
-    for (const CheckPass& left : passes_left()) weight_left += left.weight();
-    const double share = part * pass.weight() / weight_left;
-    const double spent = trials_.seconds_spent();
-    Limit limit;
-    if (scope_.cases) {
-      const auto cases_left =
-          static_cast<double>(*scope_.cases - std::min(report_.cases, *scope_.cases));
-      limit.cases = report_.cases + static_cast<std::size_t>(share * cases_left);
-    }
-    if (scope_.seconds) limit.seconds = spent + share * (*scope_.seconds - spent);
-    if (scope_.seconds_before_sampling) {
-      const double left = is_out_of_time() ? 0 : seconds_left();
-      const double least = std::clamp(left / 8, least_seconds_for_a_pass, usual_seconds_for_a_pass);
-      limit.seconds = spent + std::max(std::min(overdraft * share, part) * left, part * least);
-    }
-    return limit;
-  }
-
   bool is_stopping() const {
     return scope_.stop_at && trials_.findings().has_finding(*scope_.stop_at);
   }
@@ -113,20 +77,6 @@ class Checker {
     return is_sample() && trials_.findings().has_failed() &&
            trials_.hung_cases() >= max_hangs_in_a_sample;
   }
-  bool is_out_of_time() const {
-    return scope_.seconds_before_sampling && trials_.findings().has_failed() &&
-           trials_.wall_seconds() > share_after_failing * *scope_.seconds_before_sampling;
-  }
-
-  /// Returns what is left for the cases of a check that samples a slow target.
-  double seconds_left() {
-    const double working = trials_.working_seconds();
-    const double launches =
-        std::min(trials_.wall_seconds() - working,
-                 max_seconds_for_a_launch * static_cast<double>(trials_.launches()));
-    const double to_come = usual_seconds_for_a_launch * static_cast<double>(passes_left().size());
-    return *scope_.seconds_before_sampling - working - launches - to_come;
-  }
 
   /// When time is short, each world keeps its first layout of nodes, unless the check has failed.
   bool lacks_time_for(const CheckPass& pass) {
@@ -134,9 +84,8 @@ class Checker {
     const auto is_layout_there = [&](const CheckPass& done) {
       return done.world == pass.world && !done.nodes.empty();
     };
-    return is_out_of_time() ||
-           (seconds_left() < least_seconds_for_a_pass * static_cast<double>(passes_left().size()) &&
-            std::ranges::any_of(passes_done_, is_layout_there));
+    return budget_.is_out_of_time() ||
+           (budget_.is_short() && std::ranges::any_of(passes_done_, is_layout_there));
   }
 
   bool reached(const Limit& limit) {
@@ -144,7 +93,7 @@ class Checker {
     // first.
     const bool has_shown_enough =
         trials_.has_stopped_in_pass() &&
-        ((is_light_ && trials_.findings().has_failed()) || is_out_of_time());
+        ((is_light_ && trials_.findings().has_failed()) || budget_.is_out_of_time());
     return report_.cases >= limit.cases || trials_.seconds_spent() >= limit.seconds ||
            is_stopping() || has_hung_enough() || has_shown_enough;
   }
@@ -201,16 +150,17 @@ class Checker {
     std::vector<PlannedCase> unprobed;
     if (!pass.light) unprobed = run_probes(pass, supported, random);
 
-    Limit limit = share_of_limit(pass, 1);
+    Limit limit = budget_.share_for(pass, 1);
     const bool shuts_down =
         trials_.runner().watches_shutdown() && limit.cases > report_.cases + cases_after_stop;
     if (shuts_down) --limit.cases;
     std::vector<PlannedCase> planned = plan(pass, supported, variant, random);
     planned.insert(planned.end(), unprobed.begin(), unprobed.end());
     const std::vector<PlannedCase> long_runs = take_long_runs(planned);
-    run_planned(planned, pass,
-                scope_.seconds_before_sampling ? share_of_limit(pass, share_for_the_sweep) : limit,
-                random);
+    run_planned(
+        planned, pass,
+        scope_.seconds_before_sampling ? budget_.share_for(pass, share_for_the_sweep) : limit,
+        random);
 
     std::vector<std::size_t> thresholds;
     if (sees_patterns_)
@@ -231,7 +181,7 @@ class Checker {
   /// Returns the probes that there was no time for.
   std::vector<PlannedCase> run_probes(const CheckPass& pass, const SupportedCases& supported,
                                       Random& random) {
-    const Limit limit = share_of_limit(pass, 0.25);
+    const Limit limit = budget_.share_for(pass, 0.25);
     std::vector<PlannedCase> planned = probes(supported);
     if (has_users_limit()) random.shuffle(planned);
     std::vector<PlannedCase> rest;
@@ -280,7 +230,7 @@ class Checker {
     for (const PlannedCase& one : long_runs) {
       const double reserve =
           report_.coverage.sampled_as_slow ? *scope_.seconds_before_sampling / 3 : 0;
-      is_out_of_time() || seconds_left() < reserve ? leave_out() : attempt(one);
+      budget_.is_out_of_time() || budget_.seconds_left() < reserve ? leave_out() : attempt(one);
     }
   }
 
@@ -381,6 +331,7 @@ class Checker {
   CheckReport& report_;
   const Capabilities& capabilities_;
   Trials trials_;
+  Budget budget_{scope_, report_, trials_, [this] { return passes_left(); }};
   std::vector<CheckPass> passes_done_;
   bool is_light_ = false;  ///< Whether the present pass is.
   bool sees_patterns_ = false;

@@ -51,7 +51,7 @@ int run_import(ImportOptions options) {
   }
 
   Console console(outputs.takes_stdout());
-  Table table{{"from", "target", "run", "sizes", "mean busbw GB/s", "results"}};
+  Table table{{"from", "target", "run", "sizes", "each time is", "mean busbw GB/s", "results"}};
   std::size_t measurements = 0;
   for (Sweep& sweep : results.sweeps) {
     sweep.link_bandwidth = options.link_bandwidth;

@@ -146,5 +146,15 @@ TEST_F(Metrics, HistoryIsBackFilledAtTheTimeOfEachRun) {
   EXPECT_EQ(series[0].second, 2);
 }
 
+TEST_F(Metrics, ImportedTimesAreLabelledAsMeans) {
+  const Ended ended = run({"import", sample("nccl-2025.log"), "--textfile", "new.prom"});
+  EXPECT_THAT(ended.out, HasSubstr("the mean over the ranks"));
+  ASSERT_EQ(run({"export", sample("import-1.json"), "--textfile", "stored.prom"}).code, 0);
+  ASSERT_EQ(run({"export", sample("bench-1.json"), "--textfile", "bench.prom"}).code, 0);
+  for (const char* name : {"new.prom", "stored.prom"})
+    EXPECT_THAT(read_file(folder / name, 1 << 20), HasSubstr("over_ranks=\"mean\""));
+  EXPECT_THAT(read_file(folder / "bench.prom", 1 << 20), HasSubstr("over_ranks=\"slowest\""));
+}
+
 }  // namespace
 }  // namespace lockstep

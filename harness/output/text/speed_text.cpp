@@ -98,6 +98,7 @@ std::vector<std::string> import_summary_row(const Sweep& sweep) {
           sweep.target,
           sweep.describe(),
           byte_size(*sizes.begin()) + " to " + byte_size(*sizes.rbegin()),
+          describe(sweep.over_ranks),
           fmt::format("{:.6g}", mean(bandwidths) / 1e9),
           std::string(results) + (sweep.complete ? "" : ", cut off")};
 }
