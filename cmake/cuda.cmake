@@ -5,21 +5,25 @@ endif()
 
 find_program(LOCKSTEP_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda
   PATH_SUFFIXES bin)
-if(NOT CMAKE_CUDA_COMPILER AND NOT LOCKSTEP_NVCC)
-  return()
-elseif(NOT CMAKE_CUDA_COMPILER)
-  set(CMAKE_CUDA_COMPILER ${LOCKSTEP_NVCC})
+set(nvcc ${CMAKE_CUDA_COMPILER})
+if(NOT nvcc)
+  set(nvcc ${LOCKSTEP_NVCC})
 endif()
-
+if(NOT nvcc)
+  return()
+endif()
+# The compiler is tried first, because enable_language stops the whole configure step if it fails.
+include(${CMAKE_CURRENT_LIST_DIR}/nvcc.cmake)
+lockstep_try_nvcc("${nvcc}" problem architectures)
+if(problem)
+  message(WARNING "The GPU targets are left out: ${problem}")
+  return()
+endif()
+set(CMAKE_CUDA_COMPILER ${nvcc})
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-  # Newer GPUs compile sm_90's PTX as they load it.
-  set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures})
 endif()
 enable_language(CUDA)
-if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
-  message(WARNING "The GPU targets need CUDA 12 or later, and are left out")
-  return()
-endif()
 find_package(CUDAToolkit REQUIRED)
 set(LOCKSTEP_WITH_CUDA ON)
 
@@ -30,14 +34,7 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>"
   "$<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<BOOL:${LOCKSTEP_WERROR}>>:--Werror=all-warnings>")
 
-find_path(LOCKSTEP_NCCL_HEADERS nccl.h HINTS ENV NCCL_HOME ${CUDAToolkit_INCLUDE_DIRS}
-  PATH_SUFFIXES include)
-find_library(LOCKSTEP_NCCL_LIBRARY nccl HINTS ENV NCCL_HOME ${CUDAToolkit_LIBRARY_DIR}
-  PATH_SUFFIXES lib lib64)
-if(LOCKSTEP_NCCL_HEADERS AND LOCKSTEP_NCCL_LIBRARY)
-  set(LOCKSTEP_WITH_NCCL ON)
-  get_filename_component(LOCKSTEP_NCCL_FOLDER ${LOCKSTEP_NCCL_LIBRARY} DIRECTORY)
-endif()
+include(${CMAKE_CURRENT_LIST_DIR}/nccl.cmake)
 
 add_library(lockstep_cuda_headers INTERFACE)
 target_include_directories(lockstep_cuda_headers SYSTEM INTERFACE ${CUDAToolkit_INCLUDE_DIRS}
