@@ -144,13 +144,15 @@ endif()
 if(LOCKSTEP_STAND_IN_DIR)
   # The stand-in tree has its own copy of lockstep, which finds this worker in place of the real
   # one.
-  add_executable(stand-in-worker tests/stand_in/node.cpp)
+  add_executable(stand-in-worker tests/stand_in/node.cpp tests/stand_in/cuda_rules.cpp)
   target_link_libraries(stand-in-worker PRIVATE
     lockstep_cuda_main lockstep_kernels lockstep_tasks lockstep_cudart)
   target_link_options(stand-in-worker PRIVATE "LINKER:--disable-new-dtags")
   set_target_properties(stand-in-worker PROPERTIES OUTPUT_NAME lockstep-worker-cuda
     CUDA_RUNTIME_LIBRARY None BUILD_RPATH ${LOCKSTEP_STAND_IN_DIR}/lib
     RUNTIME_OUTPUT_DIRECTORY ${LOCKSTEP_STAND_IN_DIR}/lib/lockstep)
+  add_library(uneven_schedule MODULE tests/stand_in/uneven_schedule.cpp)
+  target_include_directories(uneven_schedule PRIVATE ${PROJECT_SOURCE_DIR}/collectives/include)
   add_custom_target(stand-in
     COMMAND ${CMAKE_COMMAND} -E make_directory ${LOCKSTEP_STAND_IN_DIR}/bin
     COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:lockstep> ${LOCKSTEP_STAND_IN_DIR}/bin
@@ -158,7 +160,7 @@ if(LOCKSTEP_STAND_IN_DIR)
       $<TARGET_FILE:lockstep-worker> $<TARGET_FILE:lockstep-simulator>
       ${LOCKSTEP_STAND_IN_DIR}/lib/lockstep
     DEPENDS lockstep lockstep-keeper lockstep-worker lockstep-simulator stand-in-worker
-      stand_in_nccl planted-stand-in
+      stand_in_nccl planted-stand-in uneven_schedule
     VERBATIM)
   add_dependencies(harness_tests stand-in)
 endif()

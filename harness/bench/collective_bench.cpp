@@ -300,6 +300,8 @@ class CollectiveBench {
     if (gpu &&
         (bench_target.runner().library().empty() || bench_target.machine(ranks_).oversubscribed))
       return;
+    // A kernel's workers must start NCCL for this alone, which can take twenty seconds.
+    if (gpu && !links_[index].empty()) return;
     const std::vector<LinkProbe> probes =
         gpu ? std::vector<LinkProbe>{{256 << 20, 5}}
             : std::vector<LinkProbe>{{256 << 10, 40}, {1 << 20, 15}, {8 << 20, 5}};

@@ -44,10 +44,25 @@ int usable_cores() {
   return static_cast<int>(std::max(cores, 1L));
 }
 
+void stay_near(const std::string& device_folder, int ranks) {
+  const cpu_set_t allowed = allowed_processors();
+  cpu_set_t near{};
+  // The list has the form "0-27,56-83,90".
+  std::ifstream list(device_folder + "/local_cpulist");
+  for (std::size_t first = 0; list >> first; list.ignore()) {
+    std::size_t last = first;
+    if (list.peek() == '-') list.ignore() >> last;
+    for (std::size_t processor = first; processor <= last && processor < CPU_SETSIZE; ++processor) {
+      if (CPU_ISSET(processor, &allowed)) CPU_SET(processor, &near);
+    }
+  }
+  if (CPU_COUNT(&near) >= ranks) ::sched_setaffinity(0, sizeof near, &near);
+}
+
 Pinned::Pinned(std::optional<int> index) {
   if (!index) return;
   const cpu_set_t allowed = allowed_processors();
-  static const std::vector<std::size_t> processors = own_processors();
+  thread_local const std::vector<std::size_t> processors = own_processors();
   if (processors.empty()) return;
   cpu_set_t one{};
   CPU_SET(processors[static_cast<std::size_t>(*index) % processors.size()], &one);

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace lockstep {
@@ -14,6 +15,11 @@ std::vector<std::size_t> own_processors();
 /// Returns how many threads of this process can run at once, given its affinity and its cgroup's
 /// quota.
 int usable_cores();
+
+/// Keeps the calling thread to those of its processors that are near the device with this folder in
+/// sysfs. It does nothing if fewer than `ranks` are, because ranks might then be pinned to the same
+/// one. Call it before the thread is first pinned.
+void stay_near(const std::string& device_folder, int ranks);
 
 /// Pins the calling thread to the `index`-th of its processors for the lifetime of this object, or
 /// does nothing without an index. Threads that already exist are not affected.

@@ -1,36 +1,16 @@
-// These tests run the targets for real GPUs on the simulator and a stand-in for NCCL. They are not
-// evidence that those work on a real GPU.
+// Checks and training on the targets for real GPUs.
 
-#include "collectives/support/files.hpp"
-#include "harness/tests/program.hpp"
+#include <csignal>
+
+#include "harness/tests/stand_in.hpp"
 
 namespace lockstep {
 namespace {
 
+using testing::Contains;
 using testing::HasSubstr;
-
-class StandIn : public Program {
- protected:
-  void SetUp() override {
-    LOCKSTEP_NEEDS("stand-in/bin/lockstep");
-    binary = built("stand-in/bin/lockstep");
-  }
-
-  static std::string planted(const std::string& name) {
-    return "nccl:" + built("stand-in/lib/lockstep/planted-nccl.so") + ":" + name;
-  }
-};
-
-TEST_F(StandIn, EveryRowOfGpuCheckPassesOnSeveralGpusAndOnOne) {
-  binary = LOCKSTEP_SOURCE_DIR "/scripts/gpu-check";
-  for (const char* gpus : {"3", "1"}) {
-    environment["STAND_IN_GPUS"] = gpus;
-    const Ended ended = run({"--prefix", built("stand-in"), "--quick"});
-    EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
-    EXPECT_THAT(ended.out, HasSubstr(" 0 failed"));
-    EXPECT_THAT(ended.out, HasSubstr("PASS  arithmetic beside the simulator"));
-  }
-}
+using testing::Not;
+using testing::StartsWith;
 
 TEST_F(StandIn, RanksOnOneGpuAreLabelled) {
   environment["STAND_IN_GPUS"] = "1";
@@ -80,12 +60,84 @@ TEST_F(StandIn, TrainingMatchesPyTorchAndOneProcess) {
   }
 }
 
-TEST_F(StandIn, ABenchmarkChecksWhatItTimed) {
-  EXPECT_EQ(run_with_json({"bench", planted("gpu_one_stale_element"), "-b", "40K", "-e", "40K",
-                           "-N", "1", "-n", "3", "--link-bandwidth", "1GB/s"})
-                .code,
-            1);
-  EXPECT_EQ(results()["measurements"].size(), 0);
+TEST_F(StandIn, ABrokenLinkIsNotBlamedOnTheTarget) {
+  environment["STAND_IN_GPUS"] = "1";
+  for (const std::string& target : Words{"nccl", "ring@nccl", planted("sound_on_gpu")}) {
+    const Ended ended =
+        run({"check", target, "--ranks", "2", "--cases", "5", "--env", "NCCL_NET=IB"});
+    EXPECT_EQ(ended.code, 3) << target;
+    EXPECT_THAT(ended.out + ended.err, HasSubstr("first exchange between the ranks failed"));
+  }
+}
+
+TEST_F(StandIn, TheEndsOfAScheduleMayGroupTheirTransfersDifferently) {
+  const Ended ended =
+      run({"check", built("libuneven_schedule.so") + "@nccl", "--ranks", "2", "--cases", "10"});
+  EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
+}
+
+TEST_F(StandIn, EverySeedFindsTheAverageThatOneRankOfNcclLeavesUnwritten) {
+  environment["STAND_IN_VERSION"] = "22809";
+  for (const char* seed : {"1", "2", "3"}) {
+    const int process = start({"check", "nccl", "--ranks", "1", "--dtype", "f32", "--seed", seed});
+    // The rest of the sweep would take long on a simulator.
+    wait_until([&] {
+      const std::string text = output_so_far() + output_so_far("stderr");
+      return text.find("FAIL") != std::string::npos || text.find("PASS") != std::string::npos;
+    });
+    ::kill(process, SIGINT);
+    EXPECT_THAT(finish().out, HasSubstr("element 4,096: got"));
+  }
+}
+
+TEST_F(StandIn, ARefusalOfOneTypeLeavesTheOthersToBeJudged) {
+  const Ended ended = bench({"nccl+NCCL_ALGO=NVLS", "--collective", "reduce_scatter", "-d",
+                             "int8,float", "--allow-skips"});
+  ASSERT_EQ(ended.code, 0) << ended.out << ended.err;
+  EXPECT_EQ(results()["measurements"].size(), 2);
+  EXPECT_GT(results()["targets"].at(0)["skipped_cases"].integer(0, 99), 0);
+}
+
+TEST_F(StandIn, TheEnvironmentCannotChangeWhetherACommunicatorBlocks) {
+  const Ended ended = run({"check", planted("sound_on_gpu"), "--ranks", "2", "--cases", "5",
+                           "--env", "NCCL_COMM_BLOCKING=0"});
+  EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
+  EXPECT_THAT(take_log(), Not(Contains("start non-blocking")));
+  run({"check", "nccl", "--ranks", "2", "--cases", "5", "--env", "NCCL_COMM_BLOCKING=1"});
+  EXPECT_THAT(take_log(), Contains("start non-blocking"));
+}
+
+// The simulator goes by allocations, as compute-sanitizer does.
+TEST_F(StandIn, AStrayReadLeavesAnExactAllocation) {
+  const auto code_of = [&](const std::string& name) {
+    return bench({built("planted-cuda.so") + ":" + name + "@cuda", "--ranks", "1"}).code;
+  };
+  EXPECT_EQ(code_of("cuda-reads-past-end"), 0);
+  environment["LOCKSTEP_EXACT_BUFFERS"] = "1";
+  EXPECT_EQ(code_of("cuda-reads-past-end"), 1);
+  const Ended ended = run({"check", "one-shot@cuda", "--ranks", "2", "--cases", "20", "--graphs"});
+  EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
+}
+
+TEST_F(StandIn, NcclsOtherCollectivesPassWithAndWithoutFunctionsOfTheirOwn) {
+  for (const std::string version : {"22800", "22707"}) {
+    environment["STAND_IN_VERSION"] = version;
+    const Ended ended =
+        run({"check", "nccl", "--ranks", "3", "--cases", "100", "--dtype", "f32,i8", "--op",
+             "sum,mulsum", "--collective", "all_to_all,reduce,gather,scatter,send_recv"});
+    EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
+    const Words log = take_log();
+    for (const char* function : {"ncclAlltoAll", "ncclGather", "ncclScatter"})
+      EXPECT_EQ(testing::Value(log, Contains(StartsWith(function))), version == "22800")
+          << function;
+  }
+}
+
+TEST_F(StandIn, APremultipliedSumPassesInEveryType) {
+  const Ended ended = bench({"nccl", "-o", "mulsum", "--placement", "out-of-place", "-d",
+                             "i8,u8,i32,u32,i64,u64,f16,bf16,f32,f64,f8e4m3,f8e5m2"});
+  ASSERT_EQ(ended.code, 0) << ended.out << ended.err;
+  EXPECT_EQ(results()["measurements"].size(), 12);
 }
 
 TEST(Ptx, FlagsAreSystemScopeAndDataMovesSixteenBytesAtATime) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 
 #include <fmt/core.h>
@@ -26,6 +27,15 @@ constexpr auto canary = [] {
 }();
 
 std::size_t page_bytes() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+
+/// A tool such as compute-sanitizer sees a stray access only if it leaves the allocation.
+bool wants_exact_allocations() {
+  static const bool wanted = [] {
+    const char* value = std::getenv("LOCKSTEP_EXACT_BUFFERS");
+    return value != nullptr && std::string_view(value) == "1";
+  }();
+  return wanted;
+}
 
 /// With a file, the pages become its contents.
 bool make_usable(Bytes pages, int file) {
@@ -65,6 +75,14 @@ void GuardedBuffer::reserve(std::size_t bytes) {
 
 Bytes GuardedBuffer::place(std::size_t bytes, Edge edge, std::size_t gap, Memory& memory) {
   memory_ = &memory;
+  if (memory_ != &host_memory() && wants_exact_allocations()) {
+    // An allocation of the same size is kept, because a graph's replay needs the same addresses.
+    if (!on_device_ || usable_.size() != gap + bytes) on_device_ = memory.allocate(gap + bytes);
+    usable_ = {on_device_.get(), gap + bytes};
+    before_ = usable_.first(gap).last(std::min(gap, canary_bytes));
+    memory.fill(before_, canary);
+    return buffer_ = usable_.subspan(gap);
+  }
   if (memory_ != &host_memory()) gap += canary_bytes;
   // A stray write beyond the canary on the far side goes unseen. Another case catches it, by
   // placing the buffer against the guard on that side.
@@ -93,12 +111,13 @@ void GuardedBuffer::set_read_only(bool read_only) {
 
 std::optional<std::ptrdiff_t> GuardedBuffer::damage() const {
   const ConstBytes after = memory_->view(after_);
-  if (std::memcmp(after.data(), canary.data(), after.size()) != 0) {
+  if (!after.empty() && std::memcmp(after.data(), canary.data(), after.size()) != 0) {
     const auto changed = std::mismatch(after.begin(), after.end(), canary.begin()).first;
     return std::ssize(buffer_) + (changed - after.begin());
   }
   const ConstBytes before = memory_->view(before_);
-  if (std::memcmp(before.data(), canary.data(), before.size()) == 0) return std::nullopt;
+  if (before.empty() || std::memcmp(before.data(), canary.data(), before.size()) == 0)
+    return std::nullopt;
   std::size_t last = before.size() - 1;
   while (before[last] == canary[last]) --last;
   return static_cast<std::ptrdiff_t>(last) - std::ssize(before);

@@ -9,7 +9,7 @@ namespace lockstep {
 
 /// Memory between two regions that fault when touched. A buffer lies against one of them, which
 /// catches reads and writes on that side. Known bytes on both sides catch the remaining writes.
-/// Device memory has only those bytes.
+/// Device memory has only those bytes, or with LOCKSTEP_EXACT_BUFFERS=1 ends where the buffer does.
 class GuardedBuffer {
  public:
   /// A guard is only address space, so it may be generous.

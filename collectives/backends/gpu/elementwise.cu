@@ -26,6 +26,12 @@ struct ChangeItem {
   }
 };
 
+void load_elementwise_kernels() {
+  for (std::size_t row = 0; row < count_types(); ++row)
+    visit_type(static_cast<DType>(row), [](auto zero) { load_each(ReduceItem<decltype(zero)>{}); });
+  load_each(ChangeItem{});
+}
+
 void launch_reduce(const Reduction& reduction, cudaStream_t stream) {
   visit_type(reduction.dtype, [&](auto zero) {
     launch_each(ReduceItem<decltype(zero)>{reduction}, reduction.count, stream);

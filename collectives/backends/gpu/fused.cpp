@@ -34,6 +34,7 @@ class FusedCommunicator : public StreamCommunicator {
         area_(context.stream.allocate(sizeof(FusedArea))) {
     context.stream.fill({area_.get(), offsetof(FusedArea, stages)}, std::array{std::byte{0}});
     context.stream.finish();
+    if (!context.who.simulated) load_kernels();
   }
 
  protected:
@@ -75,6 +76,13 @@ class FusedCommunicator : public StreamCommunicator {
   }
 
  private:
+  /// See `load_elementwise_kernels`. Errors are left for the real launches to report, and a library
+  /// from an earlier release gives one here.
+  void load_kernels() const {
+    for (const NamedType& type : capabilities().types)
+      launch_({.dtype = type.dtype, .ranks = 1, .blocks = 0, .threads = 1}, context_.stream.get());
+  }
+
   /// A user's kernel may pass an element through several reductions, so none of them can divide.
   bool divides_afterwards(const Operation& operation) const {
     return operation.op == Op::avg && !kernel_.built_in;

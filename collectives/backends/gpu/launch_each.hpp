@@ -20,6 +20,12 @@ struct ForEach {
   }
 };
 
+/// Loads the kernel that `launch_each` uses for such items.
+template <class Item>
+void load_each(const Item& item) {
+  check(launch(ForEach<Item>{item, 0}, 0, 1, 1, nullptr), "load a kernel");
+}
+
 /// Calls `item(i)` for each i below `count`.
 template <class Item>
 void launch_each(const Item& item, std::size_t count, cudaStream_t stream) {

@@ -28,6 +28,11 @@ struct Reduction {
   int divisor = 1;
 };
 
+/// Loads the kernels of the next two functions for the calling thread's device. Otherwise CUDA
+/// would load each at its first launch, and on a GPU that is newer than this build would take
+/// seconds to compile it, while the other ranks wait.
+void load_elementwise_kernels();
+
 void launch_reduce(const Reduction& reduction, cudaStream_t stream);
 /// Implements `Memory::changes`. The flags must start as zeros.
 void launch_changes(std::byte* flags, const std::byte* data, std::size_t bytes, std::size_t period,

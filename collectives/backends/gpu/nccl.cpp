@@ -1,80 +1,25 @@
 #include "collectives/backends/gpu/nccl.hpp"
 
-#include <map>
 #include <set>
 
 #include <fmt/core.h>
 
 #include "collectives/backends/gpu/launches.hpp"
-#include "collectives/backends/gpu/nccl_session.hpp"
+#include "collectives/backends/gpu/nccl_buffer.hpp"
+#include "collectives/backends/gpu/nccl_calls.hpp"
 
 namespace lockstep::gpu {
 namespace {
 
 using Status = Completion::Status;
 
-/// The target supports exactly the types that are listed here.
-const std::map<DType, ncclDataType_t> nccl_types{{DType::i8, ncclInt8},
-                                                 {DType::u8, ncclUint8},
-                                                 {DType::i32, ncclInt32},
-                                                 {DType::u32, ncclUint32},
-                                                 {DType::i64, ncclInt64},
-                                                 {DType::u64, ncclUint64},
-                                                 {DType::f16, ncclFloat16},
-                                                 {DType::bf16, ncclBfloat16},
-                                                 {DType::f32, ncclFloat32},
-                                                 {DType::f64, ncclFloat64},
-                                                 {DType::f8e4m3, ncclDataType_t(10)},
-                                                 {DType::f8e5m2, ncclDataType_t(11)}};
-// The fp8 types are given by number, because the headers of NCCL before 2.24 have no names for
-// them.
-#if NCCL_VERSION_CODE >= 22400
-static_assert(ncclFloat8e4m3 == 10 && ncclFloat8e5m2 == 11);
-#endif
-const std::map<Op, ncclRedOp_t> nccl_ops{{Op::sum, ncclSum},
-                                         {Op::prod, ncclProd},
-                                         {Op::min, ncclMin},
-                                         {Op::max, ncclMax},
-                                         {Op::avg, ncclAvg}};
-
-/// NCCL's function for each collective.
-class NcclCalls {
- public:
-  explicit NcclCalls(const NcclApi& api) : all_reduce_(api.all_reduce) {
-    api.bind(reduce_scatter_, "ncclReduceScatter");
-    api.bind(all_gather_, "ncclAllGather");
-    api.bind(broadcast_, "ncclBroadcast");
-  }
-
-  ncclResult_t enqueue(const Operation& operation, ncclComm_t comm, cudaStream_t stream) const {
-    const void* in = operation.input.data();
-    void* out = operation.output.data();
-    const std::size_t count = operation.count;
-    const ncclDataType_t type = nccl_types.at(operation.type.dtype);
-    switch (operation.collective) {
-      case Collective::all_reduce:
-        return all_reduce_(in, out, count, type, nccl_ops.at(operation.op), comm, stream);
-      case Collective::reduce_scatter:
-        return reduce_scatter_(in, out, count, type, nccl_ops.at(operation.op), comm, stream);
-      case Collective::all_gather: return all_gather_(in, out, count, type, comm, stream);
-      case Collective::broadcast:
-        return broadcast_(in, out, count, type, operation.root, comm, stream);
-      default: break;
-    }
-    throw std::logic_error("the operation names no collective");
-  }
-
- private:
-  decltype(&ncclAllReduce) all_reduce_;
-  decltype(&ncclReduceScatter) reduce_scatter_ = nullptr;
-  decltype(&ncclAllGather) all_gather_ = nullptr;
-  decltype(&ncclBroadcast) broadcast_ = nullptr;
-};
-
 class NcclCommunicator : public StreamCommunicator {
  public:
-  NcclCommunicator(GpuRankContext& context, Capabilities capabilities, NcclSession& session)
-      : StreamCommunicator(context, std::move(capabilities)), session_(session) {}
+  NcclCommunicator(GpuRankContext& context, Capabilities capabilities, const NcclApi& api,
+                   NcclSession& session)
+      : StreamCommunicator(context, std::move(capabilities)),
+        session_(session),
+        registered_(api, session) {}
 
  protected:
   NcclSession& session_;
@@ -82,34 +27,69 @@ class NcclCommunicator : public StreamCommunicator {
  private:
   Completion async_failure(bool /*idle*/) override { return session_.async_failure(); }
   void abort() override { session_.abort(); }
+
+  const char* why_no_registration(Registration registration) const override {
+    return registered_.why_not(registration);
+  }
+
+  Bytes registered_memory(std::size_t bytes, Registration registration) override {
+    const Activity::Inside inside(context_.who.activity, "NCCL, registering", seconds_to_set_up);
+    return registered_.at_least(bytes, registration);
+  }
+
+  RegisteredBuffer registered_;
 };
 
 class NcclCollectives final : public NcclCommunicator {
  public:
   NcclCollectives(GpuRankContext& context, Capabilities capabilities, const NcclApi& api,
                   const NcclCalls& calls, NcclSession& session, bool user_function)
-      : NcclCommunicator(context, std::move(capabilities), session),
+      : NcclCommunicator(context, std::move(capabilities), api, session),
         api_(api),
         calls_(calls),
         user_function_(user_function) {}
 
  private:
+  /// What decides whether one of NCCL's algorithms can run a call.
   using Kind = std::tuple<Collective, DType, Op>;
 
-  Completion enqueue(const Operation& operation) override {
+  /// Any algorithm that has the collective at all can run this kind of it.
+  static Kind plainest_kind(Collective collective) { return {collective, DType::f32, Op::sum}; }
+
+  static Kind kind_of(const Operation& operation) {
+    return reduces(operation.collective)
+               ? Kind{operation.collective, operation.type.dtype, operation.op}
+               : plainest_kind(operation.collective);
+  }
+
+  Completion enqueue(const Operation& operation) override { return submit({&operation, 1}); }
+
+  Completion enqueue_group(std::span<const Operation> operations) override {
+    // A user's function may queue work of its own after its calls of NCCL, which a group would
+    // delay.
+    return user_function_ ? NcclCommunicator::enqueue_group(operations) : submit(operations);
+  }
+
+  ncclResult_t call(std::span<const Operation> operations) const {
+    const NcclCalls::Place place{session_.get(), context_.stream.get(), rank(), world()};
+    if (operations.size() == 1) return calls_.enqueue(operations[0], place);
+    ncclResult_t result = api_.group_start();
+    for (const Operation& operation : operations)
+      result = first_failure(result, calls_.enqueue(operation, place));
+    return first_failure(result, api_.group_end());
+  }
+
+  /// The operations may differ only in their buffers.
+  Completion submit(std::span<const Operation> operations) {
     if (session_.get() == nullptr) return {Status::failed, "the communicator was aborted"};
-    // Refusals are remembered. Only in an all-reduce do NCCL's algorithms support some types and
-    // operators but not others, so only there are those part of the key.
-    const Kind kind = operation.collective == Collective::all_reduce
-                          ? Kind{operation.collective, operation.type.dtype, operation.op}
-                          : Kind{operation.collective, {}, {}};
-    if (declined_.contains(kind)) return {Status::unsupported};
+    const Operation& first = operations[0];
+    if (declined_.contains(kind_of(first)) || declined_.contains(plainest_kind(first.collective)))
+      return {Status::unsupported};
     // NCCL keeps the text of its last error. A change in that text is the only sign that an NCCL
     // call inside a user's function has failed.
     const auto last_error = [&] { return user_function_ ? api_.last_error(session_.get()) : ""; };
     const std::string error_before = last_error();
-    const ncclResult_t result =
-        session_.await_result(calls_.enqueue(operation, session_.get(), context_.stream.get()));
+    const ncclResult_t result = session_.await_result(call(operations));
     const bool raised = error_before != last_error();
     if (result == ncclSuccess && raised) {
       return {.protocol_errors = {
@@ -120,10 +100,10 @@ class NcclCollectives final : public NcclCommunicator {
     if (result == ncclSuccess) return {};
     if (result == ncclInvalidArgument && user_function_ && !raised) return {Status::unsupported};
     if (result != ncclInvalidUsage || !forced_)
-      return session_.fail(name_of(operation.collective).c_str(), result);
-    // The algorithm or protocol that the environment forces does not have this collective. NCCL's
-    // refusal leaves the communicator unusable, so a new one is needed.
-    declined_.insert(kind);
+      return session_.fail(name_of(first.collective).c_str(), result);
+    // The algorithm or protocol that the environment forces cannot run this call. NCCL's refusal
+    // leaves the communicator unusable, and a new one takes seconds, so refusals are remembered.
+    declined_.insert(kind_of(first));
     session_.abort();
     session_.connect();
     return {Status::unsupported};
@@ -151,19 +131,15 @@ class NcclTransport final : public Transport {
     ncclComm_t comm = session_.get();
     if (comm == nullptr) throw EnvironmentError("the communicator was aborted");
     cudaStream_t stream = context_.stream.get();
-    ncclResult_t first_error = api_.group_start();
-    const auto note = [&](ncclResult_t result) {
-      if (first_error == ncclSuccess || first_error == ncclInProgress) first_error = result;
-    };
+    ncclResult_t result = api_.group_start();
+    const auto note = [&](ncclResult_t next) { result = first_failure(result, next); };
     for (const auto& [peer, data] : sends) {
       note(api_.send(data.data(), data.size(), ncclUint8, peer, comm, stream));
       sent[static_cast<std::size_t>(peer)] += {data.size(), 1};
     }
     for (const auto& [peer, data] : receives)
       note(api_.receive(data.data(), data.size(), ncclUint8, peer, comm, stream));
-    note(api_.group_end());
-    if (const ncclResult_t result = session_.await_result(first_error); result != ncclSuccess)
-      throw EnvironmentError(session_.fail("a group of transfers", result).error);
+    session_.require("a group of transfers", first_failure(result, api_.group_end()));
   }
 
  private:
@@ -174,9 +150,9 @@ class NcclTransport final : public Transport {
 
 class NcclSchedule final : public NcclCommunicator {
  public:
-  NcclSchedule(GpuRankContext& context, NcclSession& session, const Algorithm& algorithm,
-               std::unique_ptr<Transport> transport)
-      : NcclCommunicator(context, nccl_schedule_capabilities(algorithm), session),
+  NcclSchedule(GpuRankContext& context, const NcclApi& api, NcclSession& session,
+               const Algorithm& algorithm, std::unique_ptr<Transport> transport)
+      : NcclCommunicator(context, nccl_schedule_capabilities(algorithm), api, session),
         executor_(algorithm, std::move(transport), false, context.stream) {}
 
  private:
@@ -191,19 +167,24 @@ class LoadedNccl final : public Nccl {
       : api_(path, function), user_function_(!function.empty()) {}
 
   std::string version() const override {
-    const int code = version_code();
+    const int code = api_.version;
     return fmt::format("NCCL {}.{}.{}", code / 10'000, code / 100 % 100, code % 100);
   }
 
   Capabilities capabilities() const override {
-    Capabilities all{.on_gpu = true, .allowed_error = {.prescales_average = true}};
-    const bool has_fp8 =
-        version_code() >= 22400 && attribute(cudaDevAttrComputeCapabilityMajor) >= 9;
+    Capabilities all{
+        .on_gpu = true, .registers = true, .allowed_error = {.prescales_average = true}};
+    const bool has_fp8 = api_.version >= 22400 && attribute(cudaDevAttrComputeCapabilityMajor) >= 9;
     std::erase_if(all.types, [&](const NamedType& type) {
       const bool is_fp8 = is_float(type.dtype) && size_of(type.dtype) == 1;
-      return !nccl_types.contains(type.dtype) || (is_fp8 && !has_fp8);
+      return !is_nccl_type(type.dtype) || (is_fp8 && !has_fp8);
     });
-    if (user_function_) all.collectives = {Collective::all_reduce};
+    if (user_function_) {
+      // A function cannot ask NCCL what an operator that the caller has made means.
+      all.collectives = {Collective::all_reduce};
+    } else {
+      all.ops.push_back(Op::mulsum);
+    }
     return all;
   }
 
@@ -214,12 +195,16 @@ class LoadedNccl final : public Nccl {
   }
 
   std::unique_ptr<Communicator> collectives() override {
+    user_function_ ? session_->try_all_reduce() : session_->try_transfers(1);
     return std::make_unique<NcclCollectives>(*context_, capabilities(), api_, calls_, *session_,
                                              user_function_);
   }
 
   std::unique_ptr<Communicator> schedule(const Algorithm& algorithm) override {
-    return std::make_unique<NcclSchedule>(*context_, *session_, algorithm, transport());
+    // NCCL connects two ranks in the first group that joins them, and both must then group their
+    // transfers alike. A sound schedule need not, so all pairs are connected first.
+    session_->try_transfers(context_->who.world);
+    return std::make_unique<NcclSchedule>(*context_, api_, *session_, algorithm, transport());
   }
 
   std::unique_ptr<Transport> transport() override {
@@ -227,12 +212,6 @@ class LoadedNccl final : public Nccl {
   }
 
  private:
-  int version_code() const {
-    int code = 0;
-    api_.get_version(&code);
-    return code;
-  }
-
   NcclApi api_;
   NcclCalls calls_{api_};
   bool user_function_;

@@ -9,6 +9,7 @@ namespace lockstep::gpu {
 inline Capabilities nccl_schedule_capabilities(const Algorithm& algorithm) {
   Capabilities capabilities = schedule_capabilities(algorithm, false);
   capabilities.on_gpu = true;
+  capabilities.registers = true;
   return capabilities;
 }
 
@@ -26,7 +27,8 @@ class Nccl {
   /// Creates the communicator. All ranks must call it before any of the functions below. `context`
   /// must outlive this object.
   virtual void connect(GpuRankContext& context, bool blocking) = 0;
-  /// Returns the library's own collectives, or the user's function if one was named.
+  /// Returns the library's own collectives, or the user's function if one was named. This and
+  /// `schedule` first try the links, so all ranks must call them. They throw EnvironmentError.
   virtual std::unique_ptr<Communicator> collectives() = 0;
   virtual std::unique_ptr<Communicator> schedule(const Algorithm& algorithm) = 0;
   /// Returns a transport whose exchanges are only queued on the stream.

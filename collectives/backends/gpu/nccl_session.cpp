@@ -2,23 +2,35 @@
 
 #include <dlfcn.h>
 
+#include <cstdlib>
 #include <thread>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "collectives/backends/gpu/nccl_files.hpp"
 #include "collectives/support/shared_library.hpp"
 
 namespace lockstep::gpu {
 namespace {
 
+constexpr const char* link_trial = "NCCL's first exchange between the ranks";
+
 /// Loads the system's NCCL. Its symbols are made global, so that a user's library that was not
 /// linked with NCCL can find them.
 void* system_nccl() {
   std::string reason;
+  const auto load = [&](const std::string& name) {
+    void* handle = ::dlopen(name.c_str(), RTLD_NOW | RTLD_GLOBAL);
+    if (handle == nullptr && reason.empty()) reason = ::dlerror();
+    return handle;
+  };
   for (const char* name : {"libnccl.so.2", LOCKSTEP_NCCL_FOLDER "/libnccl.so.2"}) {
-    if (void* handle = ::dlopen(name, RTLD_NOW | RTLD_GLOBAL)) return handle;
-    if (reason.empty()) reason = ::dlerror();
+    if (void* handle = load(name)) return handle;
+  }
+  const char* path = std::getenv("PATH");
+  for (const std::string& file : nccl_files_from_pip(path != nullptr ? path : "")) {
+    if (void* handle = load(file)) return handle;
   }
   throw EnvironmentError("no NCCL: " + reason + "; add its folder to LD_LIBRARY_PATH");
 }
@@ -47,7 +59,9 @@ NcclApi::NcclApi(const std::string& path, const std::string& function) {
   void* own = function.empty() ? nullptr : users->function(function);
   void* system = has_nccl ? nullptr : system_nccl();
   find_ = [=](const char* name) { return has_nccl ? users->find(name) : ::dlsym(system, name); };
+  decltype(&ncclGetVersion) get_version = nullptr;
   bind(get_version, "ncclGetVersion");
+  get_version(&version);
   bind(get_unique_id, "ncclGetUniqueId");
   bind(init_rank, "ncclCommInitRankConfig");
   bind(async_error, "ncclCommGetAsyncError");
@@ -59,7 +73,7 @@ NcclApi::NcclApi(const std::string& path, const std::string& function) {
   bind(send, "ncclSend");
   bind(receive, "ncclRecv");
   bind(all_reduce, "ncclAllReduce");
-  if (own != nullptr) all_reduce = reinterpret_cast<decltype(all_reduce)>(own);
+  tested_all_reduce = own != nullptr ? reinterpret_cast<decltype(all_reduce)>(own) : all_reduce;
 }
 
 void* NcclApi::require(const char* name) const {
@@ -69,6 +83,9 @@ void* NcclApi::require(const char* name) const {
 
 NcclSession::NcclSession(const NcclApi& api, GpuRankContext& context, bool blocking)
     : api_(api), context_(context), blocking_(blocking) {
+  // This variable would override the choice. It is made empty rather than removed, because NCCL
+  // fills in missing variables from its configuration files.
+  ::setenv("NCCL_COMM_BLOCKING", "", 1);
   connect();
 }
 
@@ -83,8 +100,60 @@ void NcclSession::connect() {
                                          context_.who.rank, &config));
   }
   if (result != ncclSuccess) throw EnvironmentError(fail("NCCL's start-up", result).error);
+  ++generation_;
   // This is a barrier, so that no rank's deadline starts while another is still connecting.
   context_.gather(result);
+}
+
+void NcclSession::try_transfers(int distance) {
+  const int rank = context_.who.rank;
+  const int world = context_.who.world;
+  if (world == 1) return;
+  const Activity::Inside inside(context_.who.activity, link_trial, 2 * seconds_to_set_up);
+  const Bytes bytes = trial_memory_.at_least(static_cast<std::size_t>(world), context_.stream);
+  cudaStream_t stream = context_.stream.get();
+  ncclResult_t result = api_.group_start();
+  for (int peer = 0; peer < world; ++peer) {
+    if (peer == rank ||
+        std::min(wrapped(peer - rank, world), wrapped(rank - peer, world)) > distance)
+      continue;
+    result =
+        first_failure(result, api_.send(bytes.data() + rank, 1, ncclUint8, peer, comm_, stream));
+    result =
+        first_failure(result, api_.receive(bytes.data() + peer, 1, ncclUint8, peer, comm_, stream));
+  }
+  finish_trial(await_result(first_failure(result, api_.group_end())));
+}
+
+void NcclSession::try_all_reduce() {
+  if (context_.who.world == 1) return;
+  const Activity::Inside inside(context_.who.activity, link_trial, 2 * seconds_to_set_up);
+  std::byte* value = trial_memory_.at_least(sizeof(float), context_.stream).data();
+  const ncclResult_t result = await_result(
+      api_.all_reduce(value, value, 1, ncclFloat32, ncclSum, comm_, context_.stream.get()));
+  if (result != ncclInvalidUsage) return finish_trial(result);
+  // An algorithm that the environment forces may have no all-reduce, which the target may not need.
+  abort();
+  connect();
+}
+
+void NcclSession::finish_trial(ncclResult_t queued) {
+  ncclResult_t result = queued;
+  cudaError_t state = cudaErrorNotReady;
+  for (const Stopwatch watch; result == ncclSuccess && state == cudaErrorNotReady;
+       std::this_thread::yield()) {
+    state = cudaStreamQuery(context_.stream.get());
+    api_.async_error(comm_, &result);
+    if (result == ncclSuccess && watch.seconds() > seconds_to_set_up) result = ncclInProgress;
+  }
+  if (result != ncclSuccess) throw EnvironmentError(fail(link_trial, result).error);
+  check(state, "run NCCL's first exchange between the ranks");
+  context_.gather(result);
+}
+
+void NcclSession::require(const char* call, ncclResult_t result) {
+  result = await_result(result);
+  if (result != ncclSuccess) throw EnvironmentError(fail(call, result).error);
 }
 
 ncclResult_t NcclSession::await_result(ncclResult_t result) {

@@ -25,20 +25,26 @@ GpuRankContext::GpuRankContext(Rank own, bool together)
   // A GPU is identified by its PCI address, because a job scheduler may show each rank a different
   // GPU as device 0.
   std::array<Name, 2> mine{own_host()};
-  check(cudaDeviceGetPCIBusId(mine[1].data(), std::ssize(mine[1]), stream.device()),
-        "describe the GPU");
+  pci_address(stream.device()).copy(mine[1].data(), mine[1].size() - 1);
   const auto all = gather(mine);
   shares_gpu = std::set(all.begin(), all.end()).size() < all.size();
   if (!shares_gpu) return;
   // NCCL refuses two ranks on the same GPU of one host, so each rank poses as a different host.
   ::setenv("NCCL_HOSTID", ("lockstep-" + std::to_string(who.rank)).c_str(), 1);
-  if (one_host) ::setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+  // NCCL would now join those hosts by NVLink, a plug-in or an adapter if it could, and only
+  // sockets are sure to join a GPU to itself. What the user has set is kept.
+  ::setenv("NCCL_MNNVL_ENABLE", "0", 0);
+  if (!one_host) return;
+  ::setenv("NCCL_NET", "Socket", 0);
+  ::setenv("NCCL_NET_PLUGIN", "none", 0);
+  ::setenv("NCCL_SOCKET_IFNAME", "lo", 0);
 }
 
 int GpuRankContext::choose_device() {
   const Name mine = own_host();
   const std::vector<Name> hosts = gather(mine);
-  one_host = std::count(hosts.begin(), hosts.end(), mine) == who.world;
+  host_ranks = static_cast<int>(std::count(hosts.begin(), hosts.end(), mine));
+  one_host = host_ranks == who.world;
   return static_cast<int>(std::count(hosts.begin(), hosts.begin() + who.rank, mine)) %
          find_gpus().count;
 }

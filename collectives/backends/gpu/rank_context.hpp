@@ -41,6 +41,7 @@ class GpuRankContext {
   double time_limit(std::size_t bytes, std::size_t calls = 1) const;
 
   const Rank who;
+  int host_ranks = who.world;  ///< The number of ranks on this rank's host.
   bool one_host = true;
   bool shares_gpu = false;  ///< Whether any two ranks use the same GPU.
   Stream stream;

@@ -1,6 +1,7 @@
 #include "collectives/backends/gpu/runtime.hpp"
 
 #include <array>
+#include <cctype>
 
 #include <fmt/core.h>
 
@@ -33,6 +34,21 @@ Gpus find_gpus() {
                                        first.name, first.major, first.minor));
   }
   return {count, first.name, first.totalGlobalMem};
+}
+
+std::string pci_address(int device) {
+  std::array<char, 32> text{};
+  check(cudaDeviceGetPCIBusId(text.data(), std::ssize(text), device), "describe the GPU");
+  for (char& letter : text) letter = static_cast<char>(std::tolower(letter));
+  return text.data();
+}
+
+void keep_pool_memory(int device) {
+  cudaMemPool_t pool = nullptr;
+  std::uint64_t bytes = UINT64_MAX;
+  check(cudaDeviceGetMemPool(&pool, device), "find its memory pool");
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &bytes),
+        "set up its memory pool");
 }
 
 int attribute(cudaDeviceAttr which) {
@@ -86,7 +102,10 @@ void Stream::wait_for(const Event& event) const {
   check(cudaStreamWaitEvent(get(), event.get(), 0), "wait for an event");
 }
 
-void Stream::finish() const { check(cudaStreamSynchronize(get()), "finish its work"); }
+void Stream::finish() {
+  check(cudaStreamSynchronize(get()), "finish its work");
+  sources_.clear();
+}
 
 std::shared_ptr<std::byte[]> Stream::allocate(std::size_t bytes) {
   void* start = nullptr;
@@ -101,9 +120,10 @@ void Stream::fill(Bytes to, ConstBytes pattern) {
     return check(cudaMemsetAsync(to.data(), static_cast<int>(pattern[0]), to.size(), get()),
                  "fill memory");
   }
-  // The pattern is in pageable memory, so CUDA has read it by the time this call returns.
-  check(cudaMemcpyAsync(to.data(), pattern.data(), std::min(to.size(), pattern.size()),
-                        cudaMemcpyHostToDevice, get()),
+  // CUDA may read even pageable memory after the call has returned, when the caller's is gone.
+  const ConstBytes used = pattern.first(std::min(to.size(), pattern.size()));
+  const std::vector<std::byte>& source = sources_.emplace_back(used.begin(), used.end());
+  check(cudaMemcpyAsync(to.data(), source.data(), source.size(), cudaMemcpyHostToDevice, get()),
         "copy to the GPU");
   spread(to, pattern.size());
 }

@@ -9,6 +9,11 @@ namespace lockstep::gpu {
 
 /// Describes this machine's GPUs. Throws, with the reason, if there is none that can be used.
 Gpus find_gpus();
+/// Returns text such as "0000:3b:00.0", which is how Linux names the device.
+std::string pci_address(int device);
+/// Makes the device's pool for stream-ordered allocations keep what is freed. By default it gives
+/// that back at each synchronisation, and the next allocation must map it again.
+void keep_pool_memory(int device);
 
 class Event {
  public:
@@ -44,7 +49,7 @@ class Stream final : public Memory {
   void select() const;
   void record(const Event& event) const;
   void wait_for(const Event& event) const;
-  void finish() const;
+  void finish();
 
   std::shared_ptr<std::byte[]> allocate(std::size_t bytes) override;
   void fill(Bytes to, ConstBytes pattern) override;
@@ -61,6 +66,8 @@ class Stream final : public Memory {
   int device_;
   std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> stream_{nullptr, cudaStreamDestroy};
   std::vector<std::byte> viewed_;
+  /// The sources of the copies from the host that may not have finished.
+  std::vector<std::vector<std::byte>> sources_;
   GrowingBuffer flags_;
 };
 

@@ -10,54 +10,10 @@ namespace {
 
 using Status = Completion::Status;
 
-/// A library may load its kernels or connect inside any call.
-constexpr double seconds_to_enqueue = 30;
-
-std::size_t larger_buffer(const Operation& operation) {
-  return std::max(operation.input.size(), operation.output.size());
-}
-
 Completion capture_failure(const std::string& reason) {
   const std::string error = "cannot be captured in a CUDA graph: " + reason;
   return {Status::failed, error, without_numbers(error)};
 }
-
-/// Copies of a call's buffers, which a timing loop uses in turn. Together they are twice the size
-/// of the L2 cache, so that no call finds its data there. Buffers that are already so large are not
-/// copied.
-class BufferRotation {
- public:
-  BufferRotation(const Operation& own, GrowingBuffer& storage, Stream& stream) : own_(own) {
-    const auto padded = [](std::size_t bytes) { return (bytes / 256 + 1) * 256; };
-    const std::byte* start = std::min<const std::byte*>(own.input.data(), own.output.data());
-    input_at_ = own.in_place ? static_cast<std::size_t>(own.input.data() - start) : 0;
-    output_at_ = own.in_place ? static_cast<std::size_t>(own.output.data() - start)
-                              : padded(own.input.size());
-    stride_ = padded(std::max(input_at_ + own.input.size(), output_at_ + own.output.size()));
-    const auto cache = static_cast<std::size_t>(attribute(cudaDevAttrL2CacheSize));
-    if (stride_ >= 2 * cache) return;
-    pool_ = storage.at_least(6 * cache, stream).first((2 * cache / stride_ + 2) * stride_);
-    stream.copy(pool_.subspan(output_at_, own.output.size()), own.output);
-    stream.copy(pool_.subspan(input_at_, own.input.size()), own.input);
-    stream.spread(pool_, stride_);
-  }
-
-  Operation operator[](std::size_t call) const {
-    Operation turn = own_;
-    if (pool_.empty()) return turn;
-    const Bytes slot = pool_.subspan(call * stride_ % pool_.size());
-    turn.input = slot.subspan(input_at_, own_.input.size());
-    turn.output = slot.subspan(output_at_, own_.output.size());
-    return turn;
-  }
-
- private:
-  const Operation& own_;
-  std::size_t input_at_ = 0;
-  std::size_t output_at_ = 0;
-  std::size_t stride_ = 0;
-  Bytes pool_;
-};
 
 class PluginOnStream final : public StreamCommunicator {
  public:
@@ -94,7 +50,7 @@ StreamCommunicator::StreamCommunicator(GpuRankContext& context, Capabilities cap
 }
 
 Completion StreamCommunicator::execute(const Operation& operation) {
-  const double time_limit = context_.time_limit(larger_buffer(operation));
+  const double time_limit = time_limit_for(operation, 1);
   const Activity::Inside inside(context_.who.activity, "a call on the GPU",
                                 time_limit + seconds_to_enqueue);
   context_.stream.select();
@@ -114,25 +70,39 @@ Completion StreamCommunicator::finish_queued() {
   return await(time_limit);
 }
 
+double StreamCommunicator::time_limit_for(const Operation& operation, std::size_t calls) const {
+  return context_.time_limit(std::max(operation.input.size(), operation.output.size()), calls);
+}
+
+Bytes StreamCommunicator::registered_memory(std::size_t /*bytes*/, Registration /*registration*/) {
+  throw std::logic_error("this target cannot register buffers");
+}
+
 Completion StreamCommunicator::enqueue_as_graph(const Operation& operation) {
   if (const char* reason = why_no_graphs()) return {Status::unsupported, reason};
-  if (!graph_) captured_ = capture(operation);
+  if (!graph_) captured_ = capture([&] { return enqueue(operation); }).completion;
   if (captured_.status != Status::done) return captured_;
+  Completion launched = launch_graph();
+  return launched.broke() ? launched : captured_;
+}
+
+Completion StreamCommunicator::launch_graph() {
   const cudaError_t error = cudaGraphLaunch(graph_.get(), context_.stream.get());
-  if (error == cudaSuccess) return captured_;
+  if (error == cudaSuccess) return {};
   return {Status::failed,
           fmt::format("could not launch its CUDA graph: {}", cudaGetErrorString(error)),
           cudaGetErrorString(error)};
 }
 
-/// Sets `graph_` if it succeeds.
-Completion StreamCommunicator::capture(const Operation& operation) {
+/// Sets `graph_` if it succeeds, and clears it otherwise.
+StreamCommunicator::Capture StreamCommunicator::capture(const std::function<Completion()>& work) {
+  graph_.reset();
   cudaStream_t stream = context_.stream.get();
   // In this mode, a library's own threads may go on calling CUDA while this one captures.
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "begin a capture");
   Completion queued;
   try {
-    queued = enqueue(operation);
+    queued = work();
   } catch (const EnvironmentError& error) {
     // The same call has just worked outside a capture, so the machine is not to blame.
     queued = {Status::failed, error.what()};
@@ -140,37 +110,14 @@ Completion StreamCommunicator::capture(const Operation& operation) {
   cudaGraph_t recorded = nullptr;
   cudaError_t error = cudaStreamEndCapture(stream, &recorded);
   const std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)> owner(recorded, cudaGraphDestroy);
-  if (queued.broke()) return capture_failure(queued.error);
   if (error == cudaSuccess && queued.status == Status::done) {
     cudaGraphExec_t graph = nullptr;
     error = cudaGraphInstantiate(&graph, recorded, 0);
     graph_.reset(graph);
   }
-  return error == cudaSuccess ? std::move(queued) : capture_failure(cudaGetErrorString(error));
-}
-
-Completion StreamCommunicator::execute_in(const Loop& loop, const Operation& operation) {
-  const double time_limit = context_.time_limit(larger_buffer(operation), loop.calls + 1);
-  const Activity::Inside inside(context_.who.activity, "calls on the GPU",
-                                time_limit + seconds_to_enqueue);
-  Stream& stream = context_.stream;
-  const std::size_t event_count = loop.laps != nullptr ? loop.calls + 1 : 2;
-  while (events_.size() < event_count) events_.emplace_back(true);
-  const BufferRotation rotation(operation, rotation_, stream);
-  // The first call is not timed, because it includes the wait for the last rank to arrive.
-  for (std::size_t call = 0; call <= loop.calls; ++call) {
-    if (Completion queued = enqueue(rotation[call]); queued.status != Status::done) return queued;
-    if (call == loop.calls || call + 1 < event_count)
-      stream.record(events_[std::min(call, event_count - 1)]);
-  }
-  // The output of the last timed call is copied back, so that the caller checks what was timed.
-  if (const Bytes last = rotation[loop.calls].output; last.data() != operation.output.data())
-    stream.copy(operation.output, last);
-  Completion ended = await(time_limit);
-  if (ended.broke()) return ended;
-  for (std::size_t call = 0; loop.laps != nullptr && call < loop.calls; ++call)
-    loop.laps->push_back(events_[call + 1].seconds_since(events_[call]));
-  return {.seconds = events_[event_count - 1].seconds_since(events_[0])};
+  const bool refused = error != cudaSuccess;
+  if (queued.broke()) return {capture_failure(queued.error), refused};
+  return {refused ? capture_failure(cudaGetErrorString(error)) : std::move(queued), refused};
 }
 
 Completion StreamCommunicator::await(double seconds) {

@@ -2,7 +2,6 @@
 // linked. The variable STAND_IN_GPUS limits the number of its GPUs.
 
 #include <cuda_runtime_api.h>
-#include <dlfcn.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -11,14 +10,10 @@
 
 #include "collectives/support/leading_number.hpp"
 #include "harness/control/messages.hpp"
+#include "harness/tests/stand_in/simulators.hpp"
 #include "simulator/runtime/control.hpp"
 
 namespace {
-
-template <class Function>
-Function* simulators(Function* /*ours*/, const char* name) {
-  return reinterpret_cast<Function*>(::dlsym(RTLD_NEXT, name));
-}
 
 /// Only a kernel's ranks reach each other's memory. Any other process is quicker with a machine of
 /// its own, since that need not wait for the other ranks.

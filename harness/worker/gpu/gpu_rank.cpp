@@ -1,8 +1,10 @@
 #include "harness/worker/gpu/gpu_rank.hpp"
 
 #include "collectives/kernels/prover.hpp"
+#include "harness/control/cores.hpp"
 #include "harness/worker/load_schedule.hpp"
 #include "trainers/devices/gpu/cuda_device.hpp"
+#include "trainers/devices/gpu/tasks.hpp"
 
 namespace lockstep {
 namespace {
@@ -77,7 +79,7 @@ Description describe_gpu_target(const Target& target) {
 
 RankResources GpuRank::resources() {
   return {.target = [this]() -> Communicator& { return target(); },
-          .device = [this] { return gpu::make_cuda_device(stream().device()); },
+          .device = [this] { return device(); },
           .link = [this] { return link(); }};
 }
 
@@ -85,10 +87,23 @@ Communicator& GpuRank::target() {
   if (target_) return *target_;
   const Activity::Inside inside(identity_.activity, "the GPU's start-up", gpu::seconds_to_set_up);
   context_.emplace(identity_, assignment_.one_process);
+  // This comes first, so that the threads that a library starts stay near the GPU too.
+  if (assignment_.pinned)
+    stay_near("/sys/bus/pci/devices/" + gpu::pci_address(stream().device()), context_->host_ranks);
+  // A simulator compiles nothing, and would spend time on kernels that never run.
+  if (!identity_.simulated) {
+    gpu::load_elementwise_kernels();
+    gpu::load_task_kernels();
+  }
   target_ = connect(assignment_.target);
   // This barrier keeps a rank's deadline from running while another rank is still starting.
   context_->gather(0);
   return *target_;
+}
+
+std::unique_ptr<Device> GpuRank::device() {
+  gpu::keep_pool_memory(stream().device());
+  return gpu::make_cuda_device(stream().device());
 }
 
 Transport* GpuRank::link() {

@@ -23,6 +23,7 @@ class GpuRank {
 
  private:
   Communicator& target();
+  std::unique_ptr<Device> device();
   Transport* link();
   gpu::Nccl& nccl();
   std::unique_ptr<Communicator> connect(const Target& target);

@@ -1,5 +1,5 @@
-// Targets for testing the GPU backend: functions with ncclAllReduce's signature, all but one of
-// them faulty, and a plug-in that works on device memory.
+// Targets for testing the GPU backend: functions with ncclAllReduce's signature, most of them
+// faulty, and a plug-in that works on device memory.
 
 #include <lockstep/plugin.h>
 #include <nccl.h>
@@ -28,6 +28,19 @@ int rank_in(ncclComm_t comm) {
                                ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream)
 
 ALL_REDUCE(sound_on_gpu) { return ncclAllReduce(in, out, count, type, op, comm, stream); }
+
+// No CUDA graph can hold the wait.
+ALL_REDUCE(sound_but_waits) {
+  if (cudaStreamSynchronize(stream) != cudaSuccess) return ncclUnhandledCudaError;
+  return ncclAllReduce(in, out, count, type, op, comm, stream);
+}
+
+ALL_REDUCE(gpu_idle_in_graphs) {
+  cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  cudaStreamIsCapturing(stream, &status);
+  if (status != cudaStreamCaptureStatusNone) return ncclSuccess;
+  return ncclAllReduce(in, out, count, type, op, comm, stream);
+}
 
 ALL_REDUCE(gpu_lost_tail) { return ncclAllReduce(in, out, count / 4 * 4, type, op, comm, stream); }
 

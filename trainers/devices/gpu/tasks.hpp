@@ -8,6 +8,8 @@ struct Task;
 
 namespace lockstep::gpu {
 
+/// See `load_elementwise_kernels`.
+void load_task_kernels();
 void launch_task(const Task& task, cudaStream_t stream);
 
 }  // namespace lockstep::gpu

@@ -32,8 +32,8 @@ struct FusedLaunch {
   std::size_t count;
   int world;
   int first_rank;
-  int ranks;  ///< The number of ranks in this launch. If there are several, it is cooperative.
-  int blocks;
+  int ranks;   ///< The number of ranks in this launch. If there are several, it is cooperative.
+  int blocks;  ///< If this is 0, the kernel is only loaded.
   unsigned threads;  ///< In each block.
   std::uint64_t timeout_nanoseconds;
   FusedArea* areas[max_fused_ranks];

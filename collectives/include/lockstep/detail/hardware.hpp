@@ -61,12 +61,14 @@ const void* kernel_of() {
 namespace lockstep::gpu {
 
 /// Launches a grid of `blocks` x `layers` blocks. With several layers the launch is cooperative,
-/// which guarantees that all blocks run at the same time.
+/// which guarantees that all blocks run at the same time. With no blocks, the kernel is only
+/// loaded.
 template <class Work>
 cudaError_t launch(Work work, unsigned blocks, unsigned layers, unsigned threads,
                    cudaStream_t stream) {
   void* arguments[] = {&work};
   const void* kernel = hardware::kernel_of<Work>();
+  if (cudaFuncAttributes unused; blocks == 0) return cudaFuncGetAttributes(&unused, kernel);
   const dim3 grid(blocks, layers);
   return layers > 1 ? cudaLaunchCooperativeKernel(kernel, grid, dim3(threads), arguments, 0, stream)
                     : cudaLaunchKernel(kernel, grid, dim3(threads), arguments, 0, stream);
