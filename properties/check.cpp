@@ -6,6 +6,7 @@
 #include "properties/budget.hpp"
 #include "properties/cases/generators.hpp"
 #include "properties/cases/graph_cases.hpp"
+#include "properties/cases/lone_rank_cases.hpp"
 #include "properties/cases/lossy_cases.hpp"
 #include "properties/cases/mpi_cases.hpp"
 #include "properties/cases/sample.hpp"
@@ -201,6 +202,7 @@ class Checker {
       add(light_sweep(supported, variant));
     } else {
       add(lossy_cases(supported));
+      add(lone_rank_cases(supported));
       add(sweep(supported));
       add(graph_cases(supported));
       add(view_cases(supported));
