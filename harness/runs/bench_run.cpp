@@ -97,8 +97,7 @@ class BenchRun {
     options_.outputs.require_writable();
     if (!options_.known.empty()) known_ = KnownFindings::read(options_.known);
     if (options_.ranks_per_node) set_ranks_per_node(options_.targets, *options_.ranks_per_node);
-    runners_ = load_targets(options_.targets, options_.launch,
-                            options_.allow_skips ? &left_out_ : nullptr);
+    runners_ = load_targets(options_.targets, options_.launch, {&left_out_, options_.allow_skips});
     for (ProcessRunner& runner : runners_) {
       bench_targets_.emplace_back(runner, known_);
       if (options_.worlds.empty() && schedule_file_world(runner))

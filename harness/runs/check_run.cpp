@@ -28,17 +28,16 @@ constexpr double seconds_before_sampling = 36;
 constexpr std::size_t min_cases_for_far_worlds = 10'000;
 
 /// Real nodes are better than pretended ones, and a user's launcher may start no others.
-bool keeps_real_nodes(const ProcessRunner& runner) {
-  return runner.is_spread() ||
-         (runner.is_launched() && runner.target().kind != Target::Kind::function);
+bool keeps_real_nodes(const Target& target, const LaunchOptions& launch) {
+  return launch.has_launcher() && target.can_spread() &&
+         (!launch.control_address.empty() || target.kind != Target::Kind::function);
 }
 
-void require_pretendable_nodes(const ProcessRunner& runner) {
-  const std::string& spelling = runner.target().spelling;
-  if (!runner.target().uses_mpi())
+void require_pretendable_nodes(const Target& target, const LaunchOptions& launch) {
+  if (!target.uses_mpi())
     throw UsageError(
-        fmt::format("--nodes is for targets that run on MPI, and '{}' does not", spelling));
-  if (keeps_real_nodes(runner))
+        fmt::format("--nodes is for targets that run on MPI, and '{}' does not", target.spelling));
+  if (keeps_real_nodes(target, launch))
     throw UsageError(
         "--nodes cannot pretend nodes where --launcher or --hostfile places the ranks");
 }
@@ -76,10 +75,12 @@ class CheckRun {
     if (options_.require_gpu && !options_.targets.empty()) require_gpu();
     targets_ = spellings.size();
     if (options_.ranks_per_node) set_ranks_per_node(spellings, *options_.ranks_per_node);
+    const auto require = [&](const Target& target) {
+      if (!options_.scope.nodes.empty()) require_pretendable_nodes(target, options_.launch);
+    };
     std::list<ProcessRunner> runners =
-        load_targets(spellings, options_.launch, options_.allow_skips ? &results_ : nullptr);
+        load_targets(spellings, options_.launch, {&results_, options_.allow_skips, require});
     if (options_.scope.graphs) std::ranges::for_each(runners, require_device_memory);
-    if (!options_.scope.nodes.empty()) std::ranges::for_each(runners, require_pretendable_nodes);
     known_.is_in_light_pass = [this](const CallProfile& call) {
       return present_scope_.is_in_light_pass(call);
     };
@@ -170,7 +171,7 @@ class CheckRun {
     // The user's launcher may have no room for more ranks.
     scope.far_worlds = !worlds_given && !runner.is_launched() &&
                        scope.cases.value_or(SIZE_MAX) >= min_cases_for_far_worlds;
-    if (keeps_real_nodes(runner)) scope.pretends_nodes = false;
+    if (keeps_real_nodes(runner.target(), options_.launch)) scope.pretends_nodes = false;
     const bool has_own_pace = runner.capabilities().on_gpu || runner.capabilities().slow;
     if (!scope.cases && !scope.seconds && !scope.large && !scope.whole_sweep && !has_own_pace)
       scope.seconds_before_sampling = seconds_before_sampling;

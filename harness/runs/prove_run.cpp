@@ -60,7 +60,7 @@ int run_prove(ProveOptions options) {
   if (options.ranks_per_node) set_ranks_per_node(options.targets, *options.ranks_per_node);
   std::vector<TargetResult> results;
   std::list<ProcessRunner> runners =
-      load_targets(options.targets, options.launch, options.allow_skips ? &results : nullptr);
+      load_targets(options.targets, options.launch, {&results, options.allow_skips});
   std::for_each(runners.begin(), runners.end(), require_schedule);
   const bool with_files = std::any_of(runners.begin(), runners.end(), schedule_file_world);
 

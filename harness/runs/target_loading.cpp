@@ -7,16 +7,21 @@
 namespace lockstep {
 
 std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
-                                      const LaunchOptions& launch,
-                                      std::vector<TargetResult>* left_out) {
+                                      const LaunchOptions& launch, const LoadingRules& rules) {
   const auto unless_missing = [&](const std::string& spelling, const std::function<void()>& load) {
     try {
       load();
     } catch (const EnvironmentError& error) {
-      if (left_out == nullptr) throw;
-      left_out->push_back({.target = spelling,
-                           .unjudged = {"this target (" + split(error.what(), '\n')[0] + ")"},
-                           .skips_allowed = true});
+      if (rules.left_out == nullptr) throw;
+      if (launch.has_launcher() && dynamic_cast<const LaunchError*>(&error) != nullptr) {
+        return rules.left_out->push_back(
+            {.target = spelling,
+             .incomplete_reason = std::string("could not run: ") + error.what()});
+      }
+      if (!rules.allow_skips) throw;
+      rules.left_out->push_back({.target = spelling,
+                                 .unjudged = {"this target (" + split(error.what(), '\n')[0] + ")"},
+                                 .skips_allowed = true});
     }
   };
   std::vector<Target> targets;
@@ -26,6 +31,7 @@ std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
       unless_missing(spelling, [&] { targets.push_back(parse_target(spelling, launch.mpi)); });
   }
   for (const Target& target : targets) {
+    if (rules.require) rules.require(target);
     if (!launch.timed || !target.traits().simulated) continue;
     throw UsageError(fmt::format(
         "'{}' is never timed, because simulated GPUs say nothing about the speed of real ones. "

@@ -7,12 +7,18 @@
 
 namespace lockstep {
 
-/// Loads each distinct target, so that any problem with one shows before the long work starts. If
-/// `left_out` is given, a target that this machine cannot run gets a skipped result there instead
-/// of causing an error.
+struct LoadingRules {
+  /// If this is given, a target whose launcher fails gets a result here instead of causing an
+  /// error.
+  std::vector<TargetResult>* left_out = nullptr;
+  bool allow_skips = false;  ///< So does a target that this machine cannot run.
+  /// It may refuse a target before anything is launched, since a launch can wait in a queue.
+  std::function<void(const Target&)> require{};
+};
+
+/// Loads each distinct target, so that any problem with one shows before the long work starts.
 std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
-                                      const LaunchOptions& launch,
-                                      std::vector<TargetResult>* left_out = nullptr);
+                                      const LaunchOptions& launch, const LoadingRules& rules = {});
 
 /// A command calls this just before it launches ranks. If a launcher has started several copies of
 /// Lockstep, only the first returns from it.

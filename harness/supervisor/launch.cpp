@@ -53,9 +53,9 @@ void Launch::await_ranks(const Listener& listener, const std::string& token,
     // A launcher prints the cause first and general advice after it, so the first lines are the
     // useful ones.
     const std::string output = keeper_.recent_output(true);
-    return EnvironmentError(fmt::format("the launch of {} failed: {} {}{}{}",
-                                        counted(channels_.size(), "rank"), program, what,
-                                        output.empty() ? "" : "\n", output));
+    return LaunchError(fmt::format("the launch of {} failed: {} {}{}{}",
+                                   counted(channels_.size(), "rank"), program, what,
+                                   output.empty() ? "" : "\n", output));
   };
   const Stopwatch watch;
   struct PendingConnection {

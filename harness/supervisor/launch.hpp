@@ -8,6 +8,12 @@
 
 namespace lockstep {
 
+/// The ranks did not start. Unlike a backend that the machine lacks, that is never an allowed skip.
+class LaunchError : public EnvironmentError {
+ public:
+  using EnvironmentError::EnvironmentError;
+};
+
 /// One set of running workers, with a control socket to each rank. Destroying it ends the workers
 /// and every process that they have started.
 class Launch {
@@ -15,7 +21,7 @@ class Launch {
   /// Receives a rank's message, or nothing when that rank's socket has closed.
   using Handler = std::function<void(int rank, std::optional<Message>)>;
 
-  /// Returns once every rank has connected. Throws EnvironmentError if they do not.
+  /// Returns once every rank has connected. Throws LaunchError if they do not.
   Launch(Assignment assignment, const LaunchOptions& options, bool monitored = false);
   Launch(const Launch&) = delete;
   Launch& operator=(const Launch&) = delete;

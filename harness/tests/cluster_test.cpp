@@ -96,6 +96,16 @@ wait)");
   EXPECT_EQ(ended.code, 0) << ended.out << ended.err;
 }
 
+TEST_F(Launchers, ThatFailAreNoAllowedSkipAndLeaveAResult) {
+  for (const char* command : {"check", "bench"}) {
+    const Ended ended = run_with_json({command, built("libtest_plugin.so") + ":sound", "--launcher",
+                                       "false {ranks}", "--allow-skips"});
+    EXPECT_EQ(ended.code, 3) << command;
+    EXPECT_THAT(ended.out, HasSubstr("false ended with status 1"));
+    EXPECT_EQ(results()["targets"].at(0)["verdict"].text(), "skipped");
+  }
+}
+
 TEST_F(Launchers, AreNotStartedByACopyThatIsNotTheFirst) {
   environment = {{"SLURM_PROCID", "5"}, {"SLURM_STEP_NUM_TASKS", "16"}};
   const Ended ended =

@@ -120,7 +120,7 @@ TEST_F(OpenMpi, TakesALauncherAndBlamesNoTargetForABadOne) {
             0);
   const Ended missing = with("no-such-launcher -n {ranks}");
   EXPECT_EQ(missing.code, 3);
-  EXPECT_THAT(missing.err, HasSubstr("no-such-launcher could not be started"));
+  EXPECT_THAT(missing.out, HasSubstr("no-such-launcher could not be started"));
   EXPECT_EQ(with("false {ranks}").code, 3);
 }
 
@@ -160,7 +160,7 @@ TEST_F(Mpich, HasItsFaultsFound) {
   EXPECT_EQ(run_with_json({"check", "mpi", "--mpi", "mpich", "--ranks", "2,3"}).code, 1);
   Words causes;
   for (const JsonField& finding : findings()) causes.push_back(finding["cause"].text());
-  EXPECT_THAT(causes, testing::UnorderedElementsAre("compared-as-signed", "ranks-differ"));
+  EXPECT_THAT(causes, testing::UnorderedElementsAre("compared-as-signed", "ranks-differ", "crash"));
   EXPECT_EQ(run({"replay", findings().at(0)["replay"].text()}).code, 1);
   EXPECT_EQ(
       run({"check", "planted:sound-requests", "--mpi", "mpich", "--ranks", "3", "--cases", "300"})

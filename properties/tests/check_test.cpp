@@ -43,7 +43,7 @@ TEST(Check, CoversEveryTypeOperatorAndProperty) {
   check(runner, {.worlds = {3}}, report);
   EXPECT_EQ(report.coverage.types.size(), 14);
   EXPECT_EQ(report.coverage.ops.size(), 5);
-  EXPECT_EQ(report.coverage.collectives.size(), 4);
+  EXPECT_EQ(report.coverage.collectives.size(), 9);
   EXPECT_THAT(report.coverage.counts, testing::IsSupersetOf({0, 1, 2, 3, 4, 1023, 1024, 1025}));
   EXPECT_GT(report.coverage.largest_bytes, 8 << 20);
   EXPECT_GT(report.coverage.longest_run, 1 << 16);

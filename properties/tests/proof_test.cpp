@@ -25,7 +25,7 @@ Proof prove_shape(const Algorithm& algorithm, const Shape& shape) {
 TEST(ProofCheck, ACaseIsOneWorldAndCount) {
   const ProofReport report = prove_here(ring_algorithm(), {{2, 3, 70}, {5, 1000}});
   EXPECT_EQ(report.cases, 6);
-  EXPECT_EQ(report.collectives.size(), 4);
+  EXPECT_EQ(report.collectives.size(), 9);
   EXPECT_EQ(report.placements.size(), 2);
   for (const auto& [obligation, status] : report.obligations)
     EXPECT_EQ(status, ProofReport::Status::proved) << name_of(obligation);

@@ -41,7 +41,7 @@ TEST(Sample, TriesEveryCountBeforeItRepeatsOne) {
 TEST(ViewCases, GoOnlyToTargetsThatTakeThemAndSurviveTheirFile) {
   const Scope scope;
   const Capabilities plain;
-  const Capabilities both{.strided_views = true, .gradient_hook = true};
+  const Capabilities both{.exchanges_in_place = true, .strided_views = true, .gradient_hook = true};
   EXPECT_TRUE(view_cases(SupportedCases(scope, plain, 3)).empty());
   const std::vector<PlannedCase> cases = view_cases(SupportedCases(scope, both, 3));
   EXPECT_EQ(stages_of(cases), (std::set{Stage::views, Stage::buckets}));
