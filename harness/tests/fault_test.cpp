@@ -72,6 +72,7 @@ TEST_F(Faults, AWorkerOrItsLauncherIsKilledOrStopped) {
         {"mpi", "lockstep-keeper", SIGKILL},
         {"auto@shm", "lockstep-worker", SIGKILL},
         {"auto@shm", "lockstep-worker", SIGSTOP}}) {
+    kills_keeper = victim == std::string("lockstep-keeper");
     start_check(target, "2s");
     ::kill(await(victim), signal);
     expect_no_blame(std::string(victim) + " got " + std::to_string(signal) + "\n");

@@ -61,7 +61,7 @@ Program::Ended Program::finish() {
   int status = 0;
   ::waitpid(std::exchange(pid_, 0), &status, 0);
   // If the program was killed outright, its keeper needs a moment to clean up.
-  if (WIFSIGNALED(status)) wait_until([&] { return processes().empty(); });
+  if (WIFSIGNALED(status) || kills_keeper) wait_until([&] { return processes().empty(); });
   EXPECT_EQ(processes().size(), 0) << "processes were left behind";
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status), output_so_far(),
           output_so_far("stderr")};

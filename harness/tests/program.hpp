@@ -41,6 +41,7 @@ class Program : public testing::Test {
   ScratchFolder folder;
   std::map<std::string, std::string> environment;  ///< These variables are added for each run.
   std::string binary = LOCKSTEP_BINARY_DIR "/bin/lockstep";
+  bool kills_keeper = false;  ///< The workers must then notice by themselves that the run is over.
   std::string input = "/dev/null";  ///< The file on standard input.
 
  private:
