@@ -62,7 +62,8 @@ TEST_F(PretendedNodes, AreRefusedWhereTheyMeanNothing) {
 TEST_F(PretendedNodes, AComponentThatDidNotRunIsNoPass) {
   if (!runs_on("Open MPI v4.1.4")) GTEST_SKIP() << "needs Open MPI 4.1.4";
   const Words han = Words{"check", "mpi", "--mca", "coll_han_priority"};
-  const Words few = sums + Words{"--cases", "2"};
+  // An all-reduce might meet one of han's faults, and wait out a hang.
+  const Words few{"--collective", "broadcast", "--dtype", "f32", "--cases", "2"};
   const Ended alone = run(han + Words{"100", "--ranks", "3"} + few);
   EXPECT_EQ(alone.code, 3);
   EXPECT_THAT(alone.out, HasSubstr("han (it does not run on one host"));
