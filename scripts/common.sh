@@ -86,9 +86,9 @@ install_pytorch() {
 # Tells a newcomer how long the first build of the CMake target will take. The figures are rounded
 # up from a build on the machine that docs/reference.md describes.
 announce_first_build() {
-  local cores processor_minutes=8 what=Lockstep
+  local cores processor_minutes=12 what=Lockstep
   cores=$(nproc)
-  [[ $1 == product ]] || processor_minutes=12 what="Lockstep and its tests"
+  [[ $1 == product ]] || processor_minutes=14 what="Lockstep and its tests"
   echo "lockstep: compiling $what in build/. That takes about" \
     "$(((processor_minutes + cores - 1) / cores)) min on $cores cores, and only this once." >&2
 }
