@@ -147,10 +147,7 @@ class Sweeper : public CaseBuilder {
   void add_types() {
     for (const Reduction& reduction : choices_) {
       const bool in_place = coin_flip();
-      // In a light sweep, a call out of place would only repeat the probe.
-      const bool is_probed = reduces(collective_) && !is_spread_over_worlds(collective_);
-      if (thorough_ || in_place || !is_probed)
-        add(Stage::types, call(reduction, thorough_ ? 131 : 19, in_place));
+      add(Stage::types, call(reduction, thorough_ ? 131 : 19, in_place));
       const bool rounds = is_float(reduction.first.dtype) && reduces(collective_);
       if (!thorough_ && !rounds) continue;
       add(Stage::types, call(reduction, (thorough_ ? 263 : 37) + (coin_flip() ? 1 : 0), coin_flip(),

@@ -38,6 +38,18 @@ TEST(Sample, TriesEveryCountBeforeItRepeatsOne) {
   EXPECT_EQ(counts.size(), 10);
 }
 
+// No probes run in a far world or a layout of nodes, so these are its only cases of most types.
+TEST(LightSweep, GivesEachOfItsEightReductionsAnExactCase) {
+  const Scope scope;
+  const Capabilities capabilities;
+  for (std::uint64_t variant = 0; variant < 8; ++variant) {
+    int exact = 0;
+    for (const auto& [stage, tried] : light_sweep(SupportedCases(scope, capabilities, 9), variant))
+      if (stage == Stage::types && tried.calls[0].family == Family::exact) ++exact;
+    EXPECT_EQ(exact, 8) << "variant " << variant;
+  }
+}
+
 TEST(ViewCases, GoOnlyToTargetsThatTakeThemAndSurviveTheirFile) {
   const Scope scope;
   const Capabilities plain;
