@@ -9,6 +9,7 @@
 #include "properties/cases/lone_rank_cases.hpp"
 #include "properties/cases/lossy_cases.hpp"
 #include "properties/cases/mpi_cases.hpp"
+#include "properties/cases/registered_cases.hpp"
 #include "properties/cases/sample.hpp"
 #include "properties/cases/view_cases.hpp"
 #include "properties/simulated_check.hpp"
@@ -206,6 +207,7 @@ class Checker {
       add(sweep(supported));
       add(graph_cases(supported));
       add(view_cases(supported));
+      add(registered_cases(supported));
     }
     if (report_.coverage.behaviour.nonblocking) add(in_flight_cases(supported));
     if (!is_sample()) return planned;

@@ -117,6 +117,8 @@ class SimulatedChecker {
   void run_small_sizes(World& world) {
     if (!can_run(world)) return;
     for (const Case& edge : world.cases.edges()) attempt(world, Stage::layouts, edge);
+    if (world.supported.capabilities().shares_buffers)
+      attempt(world, Stage::registered, world.cases.registered());
     climb(world, 4, last_small_rung_bytes,
           work_in(share_for_small_sizes) / static_cast<double>(worlds_.size()));
   }

@@ -51,7 +51,9 @@ struct Capabilities {
   bool strict_mode = false;  ///< It honours `Conditions::strict`.
   bool on_gpu = false;       ///< Its buffers are in device memory.
   bool registers = false;    ///< Its timing loops honour `CallStyle::registration`.
-  bool simulated = false;    ///< Its GPUs are simulated.
+  /// Any call may have buffers from `Communicator::allocate_registered`.
+  bool shares_buffers = false;
+  bool simulated = false;  ///< Its GPUs are simulated.
   /// Its all-reduce has MPI's interface, and so can be given MPI's other operators and types.
   bool mpi_interface = false;
   bool reorders = true;  ///< Those other communicators may have their ranks in another order.

@@ -115,6 +115,8 @@ std::optional<Completion> Communicator::check_supported(const Operation& operati
     limit = "it needs buffers that are aligned to " + counted(alignment, "byte");
   if (limit.empty() && operation.in_place && !capabilities().works_in_place(operation.collective))
     limit = "it has no " + name_of(operation.collective) + " in place";
+  if (limit.empty() && operation.registered && !capabilities().shares_buffers)
+    limit = "it has no registered buffers";
   if (limit.empty()) return std::nullopt;
   return Completion{Completion::Status::unsupported, std::move(limit)};
 }
@@ -137,6 +139,10 @@ Completion Communicator::execute_in(const Loop& loop, const Operation& operation
 
 std::unique_ptr<Communicator> Communicator::split(int /*colour*/, int /*key*/) {
   throw std::logic_error("this target cannot split its communicator");
+}
+
+std::shared_ptr<std::byte[]> Communicator::allocate_registered(std::size_t /*bytes*/) {
+  throw std::logic_error("this target cannot share its buffers");
 }
 
 Operation in_place_operation(Collective collective, DType dtype, Bytes buffer, int rank,

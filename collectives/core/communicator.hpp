@@ -66,6 +66,8 @@ struct Operation {
   /// A non-blocking MPI function gets the elements in this many calls, which are all started before
   /// the first is waited for.
   std::size_t in_flight = 1;
+  /// Both buffers lie in memory from `allocate_registered`, at the same places on every rank.
+  bool registered = false;
 };
 
 /// A rule of the transport, or of the heap, that the target broke.
@@ -176,6 +178,9 @@ class Communicator {
   int world() const { return world_; }
   virtual const Capabilities& capabilities() const = 0;
   virtual Memory& memory() { return host_memory(); }
+  /// Allocates such memory, but where every rank can reach it. All ranks must call it with the same
+  /// size, and only if `Capabilities::shares_buffers` is set.
+  virtual std::shared_ptr<std::byte[]> allocate_registered(std::size_t bytes);
 
   /// Runs the operation on a background thread, after those started before it. Destroying the
   /// handle waits for it.

@@ -2,28 +2,9 @@
 
 #include "collectives/core/activity.hpp"
 #include "collectives/core/communicator.hpp"
-#include "collectives/kernels/kernel.hpp"
+#include "collectives/kernels/shared_stages.hpp"
 
 namespace lockstep {
-
-/// The shared memory that holds the staging buffers and flags of all ranks.
-class SharedStages {
- public:
-  /// If `path` is empty, the memory is shared among this process's threads. Otherwise it is shared
-  /// among all processes that pass the same path, which must name a new file. Throws
-  /// EnvironmentError on failure.
-  SharedStages(int world, const std::string& path = "");
-  SharedStages(const SharedStages&) = delete;
-  SharedStages& operator=(const SharedStages&) = delete;
-  ~SharedStages();
-
-  int world() const { return world_; }
-  std::byte* data() const { return mapping_.data(); }
-
- private:
-  int world_;
-  Bytes mapping_;
-};
 
 /// How a rank waits for a peer's flag.
 struct Waiting {

@@ -10,9 +10,10 @@ namespace lockstep {
 const std::vector<Kernel>& built_in_kernels() {
   using namespace kernel;
   static const std::vector<Kernel> all{
-      {"one-shot", "a fused kernel: every rank reduces all", one_shot, one_shot, true},
-      {"two-shot", "a fused kernel: each rank reduces a chunk", two_shot, two_shot, true},
-      {"auto", "one-shot for small sizes, and two-shot for large", one_shot, two_shot, true}};
+      {"one-shot", "a fused kernel: every rank reduces all", one_shot_body, one_shot_body, true},
+      {"two-shot", "a fused kernel: each rank reduces a chunk", two_shot_body, two_shot_body, true},
+      {"auto", "one-shot for small sizes, and two-shot for large", one_shot_body, two_shot_body,
+       true}};
   return all;
 }
 
@@ -41,6 +42,8 @@ std::optional<Kernel> load_kernel(const std::string& path, const std::string& na
 Capabilities kernel_capabilities() {
   return {.collectives = {Collective::all_reduce},
           .max_ranks = kernel::most_ranks,
+          .registers = true,
+          .shares_buffers = true,
           .repeatable = true,
           .allowed_error = {.exact_arithmetic = true}};
 }

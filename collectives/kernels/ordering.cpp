@@ -21,16 +21,28 @@ Ordering::Ordering(int world, int blocks) : blocks_(static_cast<std::size_t>(blo
   signals_.resize(actors * slots);
 }
 
-void Ordering::begin_launch() {
-  for (std::size_t first = 0; first < known_.size(); first += blocks_) {
-    for (std::size_t actor = first; actor < first + blocks_; ++actor) {
-      sync(actor);
-      merge(known_[first], known_[actor]);
-    }
-    for (std::size_t actor = first + 1; actor < first + blocks_; ++actor)
-      known_[actor] = known_[first];
+void Ordering::join_blocks(std::size_t first_actor) {
+  for (std::size_t actor = first_actor; actor < first_actor + blocks_; ++actor) {
+    sync(actor);
+    merge(known_[first_actor], known_[actor]);
   }
+  for (std::size_t actor = first_actor + 1; actor < first_actor + blocks_; ++actor)
+    known_[actor] = known_[first_actor];
+}
+
+void Ordering::begin_launch() {
+  for (std::size_t first = 0; first < known_.size(); first += blocks_) join_blocks(first);
   std::erase_if(accesses_, [](const auto& entry) { return entry.first.second != Buffer::scratch; });
+}
+
+std::optional<Ordering::Access> Ordering::write_as_caller(int rank, const Range& range,
+                                                          int launch) {
+  const std::size_t first = static_cast<std::size_t>(rank) * blocks_;
+  join_blocks(first);
+  const auto race = touch(
+      rank, {.actor = first, .range = range, .writes = true, .launch = launch, .by_caller = true});
+  join_blocks(first);
+  return race;
 }
 
 void Ordering::sync(std::size_t actor) {

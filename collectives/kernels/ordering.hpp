@@ -21,13 +21,16 @@ class Ordering {
     int launch;
     SourceLine source;
     std::uint32_t time = 0;
+    bool by_caller = false;
   };
 
   Ordering(int world, int blocks);
 
-  /// Starts a new launch. By now all blocks of a rank have ended, and the rank's caller has
-  /// rewritten its input and output.
+  /// Starts a new launch, whose inputs and outputs are new memory.
   void begin_launch();
+  /// Records that the rank's caller writes `range` while none of the rank's blocks is running, as
+  /// it may before a launch and after it. Returns a peer's access that races with that, if any.
+  std::optional<Access> write_as_caller(int rank, const Range& range, int launch);
   void sync(std::size_t actor);
   /// Raises the actor's flag. Returns false if the signal would lower it instead.
   bool signal(std::size_t actor, const Action& action);
@@ -45,6 +48,9 @@ class Ordering {
     std::uint64_t epoch;
     Clock released;  ///< The clock that the signal publishes, or empty if it was relaxed.
   };
+
+  /// Orders all that the rank's blocks have done before all that they do next.
+  void join_blocks(std::size_t first_actor);
 
   static std::size_t flag_index(std::size_t actor, int slot) {
     return actor * slots + static_cast<std::size_t>(slot);

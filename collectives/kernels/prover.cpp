@@ -57,13 +57,15 @@ class KernelProver {
   /// Proves one launch, and returns false if it has a flaw. A kernel without races has only one
   /// outcome, so running its actors in one order is enough. Stages start out undefined in each
   /// launch, so that reading stale data is a flaw too.
-  bool launch(Kernel::Body body, std::size_t count) {
+  bool launch(const kernel::Launch& launch) {
     ++launch_;
-    shape_.count = count;
+    shape_.count = launch.count;
+    registered_ = launch.registered;
     ordering_.begin_launch();
+    if (registered_) hand_buffers_to_callers();
     memory_.emplace(shape_, SIZE_MAX);
     sent_.assign(static_cast<std::size_t>(shape_.world), {});
-    for (kernel::Recording& actor : actors_) actor.record(body, count, budget_);
+    for (kernel::Recording& actor : actors_) actor.record(launch, shape_.in_place, budget_);
     next_.assign(actors_.size(), 0);
     for (bool moved = true; moved && proof_.flaws.empty();) {
       moved = false;
@@ -72,6 +74,7 @@ class KernelProver {
       }
     }
     if (proof_.flaws.empty()) check_all_ended();
+    if (proof_.flaws.empty() && registered_) hand_buffers_to_callers();
     if (proof_.flaws.empty()) {
       proof_.examined.insert({Obligation::bounds, Obligation::progress, Obligation::races});
       check_postcondition(
@@ -81,10 +84,15 @@ class KernelProver {
     Flaw& flaw = proof_.flaws.back();
     std::erase_if(proof_.examined, [&](Obligation each) { return each > flaw.obligation; });
     proof_.examined.insert(flaw.obligation);
-    flaw.notes.push_back(fmt::format("in launch {}, of {}, with {} and stages of {}", launch_,
-                                     counted(count, "element"), counted(blocks(), "block"),
-                                     with_commas(sizing_.capacity)));
+    flaw.notes.push_back(fmt::format("in launch {}, of {}{}, with {} and stages of {}", launch_,
+                                     counted(launch.count, "element"),
+                                     registered_ ? " in registered buffers" : "",
+                                     counted(blocks(), "block"), with_commas(sizing_.capacity)));
     return false;
+  }
+
+  bool has_asked_if_registered() const {
+    return std::ranges::any_of(actors_, &kernel::Recording::has_asked_if_registered);
   }
 
   /// Reports the last launch's traffic. A rank counts as sending whatever peers read from its
@@ -112,6 +120,23 @@ class KernelProver {
   bool flaw(Obligation obligation, Cause cause, std::string message) {
     proof_.flaws.push_back({obligation, cause, std::move(message)});
     return false;
+  }
+
+  /// Before a rank's launch and after it, its caller may write both of its buffers.
+  void hand_buffers_to_callers() {
+    for (int rank = 0; rank < shape_.world; ++rank) {
+      for (const Buffer buffer : {Buffer::input, Buffer::output}) {
+        const Range whole = resolve({buffer, 0, shape_.count}, shape_, rank);
+        const auto late = ordering_.write_as_caller(rank, whole, launch_);
+        if (!late) continue;
+        flaw(Obligation::races, Cause::race,
+             fmt::format("{} {} a buffer of rank {}, whose launch may have ended by then",
+                         name(late->actor, late->source), late->writes ? "writes" : "reads", rank));
+        proof_.flaws.back().notes.emplace_back(
+            "a kernel needs a barrier after its last access to a peer's buffer");
+        return;
+      }
+    }
   }
 
   /// Runs the actor's next action. Returns false if the actor has ended, is blocked or has a flaw.
@@ -152,23 +177,26 @@ class KernelProver {
     return {Buffer::scratch, stage * sizing_.capacity + place.offset, count};
   }
 
-  static std::string describe_place(const Place& place, std::size_t count) {
+  static std::string describe_place(const Place& place, std::size_t count, bool own) {
     const std::string elements = fmt::format("[{}..{}]", place.offset, place.offset + count - 1);
     if (place.area == Place::Area::stage)
       return fmt::format("stage {}{} of rank {}", place.slot, elements, place.rank);
-    return (place.area == Place::Area::input ? "input" : "output") + elements;
+    return (place.area == Place::Area::input ? "input" : "output") + elements +
+           (own ? "" : fmt::format(" of rank {}", place.rank));
   }
 
   /// Checks one access for bounds and races, and counts its traffic. Returns false on a flaw.
   bool touch(std::size_t actor, const Action& action, const Place& place, bool writes) {
     if (!check_slot_exists(actor, action, place.rank, place.slot)) return false;
+    const bool own = place.rank == actors_[actor].rank();
     const auto what = [&] {
       return fmt::format("{} {} {}", name(actor, action.source), writes ? "writes" : "reads",
-                         describe_place(place, action.count));
+                         describe_place(place, action.count, own));
     };
     const bool staged = place.area == Place::Area::stage;
-    const bool own = place.rank == actors_[actor].rank();
-    const std::size_t size = staged ? sizing_.capacity : own ? shape_.count : 0;
+    if (!staged && !own && !registered_)
+      return flaw(Obligation::bounds, Cause::out_of_bounds, what() + ", which is not registered");
+    const std::size_t size = staged ? sizing_.capacity : shape_.count;
     if (place.offset > size || action.count > size - place.offset)
       return flaw(Obligation::bounds, Cause::out_of_bounds, fmt::format("{}, of {}", what(), size));
     if (writes && place.area == Place::Area::input && !shape_.in_place)
@@ -181,6 +209,12 @@ class KernelProver {
     const Range range = resolve(range_of(actor, place, action.count), shape_, place.rank);
     const auto other = ordering_.touch(place.rank, {actor, range, writes, launch_, action.source});
     if (!other) return true;
+    if (other->by_caller) {
+      flaw(Obligation::races, Cause::race, what() + ", whose launch may not have begun by then");
+      proof_.flaws.back().notes.emplace_back(
+          "a kernel needs a barrier before its first access to a peer's buffer");
+      return false;
+    }
     flaw(Obligation::races, Cause::race,
          fmt::format("{}, and nothing orders that with the {} at {}{}", what(),
                      other->writes ? "write" : "read", name(other->actor, other->source),
@@ -248,6 +282,7 @@ class KernelProver {
   int launch_ = 0;
 
   // These describe the current launch.
+  bool registered_ = false;
   std::optional<SymbolicMemory> memory_;
   std::vector<std::size_t> next_;
   std::vector<Claim> sent_;
@@ -265,19 +300,21 @@ Proof KernelSource::prove(const Shape& shape, const ProofOptions& options) const
   // Launch three times at the same count. Then launch with one element, which leaves most blocks
   // idle and shifts the round numbers, and then at the full count again. If the kernel has two
   // bodies, also launch each after the other.
-  std::vector<std::pair<Kernel::Body, std::size_t>> launches{
-      {a, n}, {a, n}, {a, n}, {a, 1}, {b, n}};
+  std::vector<kernel::Launch> launches{{a, n}, {a, n}, {a, n}, {a, 1}, {b, n}};
   if (a != b) launches.insert(launches.end(), {{b, n}, {a, n}, {b, n}});
+  // A kernel that tells registered buffers from private ones then goes back and forth between them.
+  std::vector<kernel::Launch> mixed{{b, n, true}, {b, 1, true}, {b, n, true}, {b, n}};
+  if (a != b) mixed.insert(mixed.end(), {{a, n, true}, {a, n}, {b, n, true}, {a, n}});
   Proof proof;
   try {
     for (const Sizing& sizing : sizings_for(shape)) {
       KernelProver prover(shape, sizing, options.operand_limit, proof);
-      for (const auto& [body, count] : launches) {
-        if (!prover.launch(body, count)) return proof;
-      }
+      const auto holds = [&](const kernel::Launch& launch) { return prover.launch(launch); };
+      if (!std::ranges::all_of(launches, holds)) return proof;
       // Count traffic with the narrowest lanes, because at a small count wide lanes leave the last
       // ranks without a chunk.
       if (a == b && sizing.lanes == 2) prover.report_traffic();
+      if (prover.has_asked_if_registered() && !std::ranges::all_of(mixed, holds)) return proof;
     }
   } catch (const TooManySteps&) {
     return {.status = Proof::Status::too_large};

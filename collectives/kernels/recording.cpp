@@ -12,12 +12,20 @@ Recording::Recording(int rank, int world, int block, int blocks, std::size_t cap
   lanes_ = lanes;
 }
 
-void Recording::record(Kernel::Body body, std::size_t count, std::size_t& budget) {
+void Recording::record(const Launch& launch, bool in_place, std::size_t& budget) {
   actions.clear();
   places.clear();
-  count_ = count;
+  count_ = launch.count;
+  registered_ = launch.registered;
+  in_place_ = in_place;
   budget_ = &budget;
-  body(*this);
+  launch.body(*this);
+}
+
+bool Recording::registered() {
+  spend(1);
+  has_asked_if_registered = true;
+  return registered_;
 }
 
 void Recording::spend(int cost) {

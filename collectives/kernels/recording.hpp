@@ -22,17 +22,25 @@ struct Action {
   Order order = Order::strong;
 };
 
+struct Launch {
+  Kernel::Body body;
+  std::size_t count;
+  bool registered = false;
+};
+
 /// A kernel policy that records each operation instead of performing it. Waits return at once, so
 /// every block runs to its end.
 class Recording final : public Block {
  public:
   Recording(int rank, int world, int block, int blocks, std::size_t capacity, std::size_t lanes);
 
-  /// Runs `body` and replaces `actions` with what it did. Throws TooManySteps if `budget` runs out.
-  void record(Kernel::Body body, std::size_t count, std::size_t& budget);
+  /// Runs the launch and replaces `actions` with what it did. Throws TooManySteps if `budget` runs
+  /// out.
+  void record(const Launch& launch, bool in_place, std::size_t& budget);
 
   std::vector<Action> actions;
   std::vector<Place> places;
+  bool has_asked_if_registered = false;
 
  private:
   std::uint64_t next_round() override;
@@ -43,8 +51,10 @@ class Recording final : public Block {
   void signal(int slot, std::uint64_t epoch, Order order, SourceLine source) override;
   void wait_at_least(int peer, int slot, std::uint64_t epoch, Order order,
                      SourceLine source) override;
+  bool registered() override;
   void spend(int cost);
 
+  bool registered_ = false;
   std::uint64_t round_ = 0;
   std::size_t* budget_ = nullptr;
 };

@@ -106,7 +106,7 @@ HWY_INLINE void reduce_elements(const Copies copies, const Operands operands, st
 /// Reduces two vectors at a time, and returns the index of the first element that is left over.
 template <class T, Op op, class Copies, class Operands>
 HWY_INLINE std::size_t reduce_vectors(const Copies copies, const Operands operands, std::size_t at,
-                                      std::size_t end, int divisor, bool non_temporal) {
+                                      std::size_t end, int divisor, std::size_t streamed) {
   const std::size_t lanes = hn::Lanes(Tag<T>());
   for (; at + 2 * lanes <= end; at += 2 * lanes) {
     auto a = load<T>(operands[0], at);
@@ -122,8 +122,8 @@ HWY_INLINE std::size_t reduce_vectors(const Copies copies, const Operands operan
       }
     }
     for (std::size_t i = 0; i < copies.size(); ++i) {
-      store<T>(a, copies[i], at, non_temporal && i == 0);
-      store<T>(b, copies[i], at + lanes, non_temporal && i == 0);
+      store<T>(a, copies[i], at, i < streamed);
+      store<T>(b, copies[i], at + lanes, i < streamed);
     }
   }
   return at;
@@ -137,14 +137,14 @@ HWY_NOINLINE void reduce_range(const Copies copies, const Operands operands, con
   std::size_t at = 0;
   if constexpr (can_use_vectors<T, op>()) {
     if (divisor == 1 || !std::is_integral_v<T>) {
-      const bool non_temporal = job.non_temporal && !is_short_float<T>;
-      if (non_temporal) {
+      const std::size_t streamed = is_short_float<T> ? 0 : job.streamed_copies;
+      if (streamed > 0) {
         const std::size_t to_line = -reinterpret_cast<std::uintptr_t>(copies[0]) % 64;
         at = std::min(count, to_line / sizeof(T));
         reduce_elements<T, op>(copies, operands, 0, at, divisor);
       }
-      at = reduce_vectors<T, op>(copies, operands, at, count, divisor, non_temporal);
-      if (non_temporal) hwy::FlushStream();
+      at = reduce_vectors<T, op>(copies, operands, at, count, divisor, streamed);
+      if (streamed > 0) hwy::FlushStream();
     }
   }
   reduce_elements<T, op>(copies, operands, at, count, divisor);
@@ -163,7 +163,27 @@ void run_job(const ReduceJob& job) {
   reduce_range<T, op>(job.copies, job.operands, job);
 }
 
+/// Only sums get code of their own, because each variant adds to the time of a build.
+template <class T, Op op>
+void run_pair(std::byte* to, const std::byte* left, const std::byte* right, std::size_t count) {
+  const std::array copies{to};
+  const std::array operands{left, right};
+  if constexpr (op == Op::sum && can_use_vectors<T, op>()) {
+    const std::size_t at = reduce_vectors<T, op>(copies, operands, 0, count, 1, 0);
+    reduce_elements<T, op>(copies, operands, at, count, 1);
+  } else {
+    run_job<T, op>({copies, operands, count});
+  }
+}
+
 }  // namespace
+
+PairFunction choose_pair_function(DType dtype, Op op) {
+  return visit_type(dtype, [&]<class T>(T) {
+    return visit_op(
+        op, [](auto constant) -> PairFunction { return run_pair<T, decltype(constant)::value>; });
+  });
+}
 
 ReduceFunction choose_reduce_function(DType dtype, Op op) {
   return visit_type(dtype, [&]<class T>(T) {
@@ -178,7 +198,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace lockstep {
 
+HWY_EXPORT(choose_pair_function);
 HWY_EXPORT(choose_reduce_function);
+
+PairFunction pair_function_for(DType dtype, Op op) {
+  return HWY_DYNAMIC_DISPATCH(choose_pair_function)(dtype, op);
+}
 
 ReduceFunction reduce_function_for(DType dtype, Op op) {
   return HWY_DYNAMIC_DISPATCH(choose_reduce_function)(dtype, op);

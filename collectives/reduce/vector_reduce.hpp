@@ -14,15 +14,18 @@ struct ReduceJob {
   std::span<const std::byte* const> operands;
   std::size_t count;
   int divisor = 1;
-  bool non_temporal =
-      /// Set this if the first copy will not be read soon, so that its stores can bypass the
-      /// caches.
-      false;
+  /// This many of the first copies will not be read soon, so their stores bypass the caches. They
+  /// must all lie at the same offset within a cache line.
+  std::size_t streamed_copies = 0;
 };
 
 using ReduceFunction = void (*)(const ReduceJob&);
+/// The commonest job, with no set-up: one copy, two operands and no divisor.
+using PairFunction = void (*)(std::byte* to, const std::byte* left, const std::byte* right,
+                              std::size_t count);
 
-/// Returns the implementation that uses the widest vectors that this processor has.
+// These return the implementation that uses the widest vectors that this processor has.
 ReduceFunction reduce_function_for(DType dtype, Op op);
+PairFunction pair_function_for(DType dtype, Op op);
 
 }  // namespace lockstep

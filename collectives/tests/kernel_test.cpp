@@ -6,6 +6,7 @@
 
 #include "collectives/kernels/host.hpp"
 #include "collectives/kernels/prover.hpp"
+#include "collectives/kernels/recording.hpp"
 #include "collectives/support/random.hpp"
 
 // These tests also run under ThreadSanitizer.
@@ -49,12 +50,58 @@ TEST(Kernels, TwoRanksCanSwitchBetweenOneShotAndTwoShotAtAnyCall) {
   on_threads(*find_kernel("auto"), 2, [](Communicator& target) {
     Random random(1);
     for (std::size_t call = 0; call < 600; ++call) {
-      const std::size_t count = std::array{1U, 5U, 8192U, 8193U}[random.up_to(3)];
+      const std::size_t count = std::array{1U, 5U, 4096U, 4097U}[random.up_to(3)];
       std::vector<std::size_t> values(count, call << target.rank());
       sum(target, DType::u64, values);
       EXPECT_EQ(values, std::vector(count, 3 * call));
     }
   });
+}
+
+TEST(Kernels, SumInRegisteredBuffersBetweenPrivateCalls) {
+  const auto mixed = [](Communicator& target) {
+    Random random(2);
+    for (const std::size_t capacity : {5000U, 1U << 20}) {
+      const auto memory = target.allocate_registered(2 * capacity * sizeof(std::size_t));
+      const std::span all(reinterpret_cast<std::size_t*>(memory.get()), 2 * capacity);
+      for (std::size_t call = 1; call <= (capacity > 5000 ? 3 : 60); ++call) {
+        const std::size_t count =
+            capacity > 5000 ? capacity : std::array{1U, 70U, 4999U}[random.up_to(2)];
+        const bool in_place = call % 3 == 0;
+        const std::span input = all.first(count);
+        const std::span output = in_place ? input : all.last(count);
+        std::ranges::fill(input, call << target.rank());
+        target.run({.type = {DType::u64},
+                    .count = count,
+                    .in_place = in_place,
+                    .input = std::as_bytes(input),
+                    .output = std::as_writable_bytes(output),
+                    .registered = true});
+        const std::size_t total = call * ((1U << target.world()) - 1);
+        EXPECT_EQ(std::ranges::count(output, total), count);
+        std::vector<std::size_t> values(std::array{1U, 5000U}[random.up_to(1)],
+                                        call << target.rank());
+        sum(target, DType::u64, values);
+        EXPECT_EQ(values.back(), total);
+      }
+    }
+  };
+  for (const Kernel& kernel : built_in_kernels()) {
+    for (const int world : {2, 3}) on_threads(kernel, world, mixed);
+  }
+}
+
+TEST(Kernels, UseNoStageForRegisteredBuffers) {
+  for (const char* name : {"one-shot", "two-shot"}) {
+    for (const bool in_place : {false, true}) {
+      kernel::Recording block(1, 4, 0, 1, 64, 2);
+      std::size_t budget = 1000;
+      block.record({find_kernel(name)->for_large, 1000, true}, in_place, budget);
+      EXPECT_FALSE(block.places.empty());
+      for (const kernel::Place& place : block.places)
+        EXPECT_NE(place.area, kernel::Place::Area::stage);
+    }
+  }
 }
 
 TEST(Kernels, AccumulateNarrowFloatsInF32) {

@@ -1,5 +1,5 @@
 # For nightly runs. Speeds count from 1 MB on, where they are steady, and only with a core or GPU for
-# each rank.
+# each rank. A Pushgateway serves a run for ever, so a run's age is taken from its own timestamp.
 groups:
   - name: lockstep
     interval: 5m
@@ -7,7 +7,8 @@ groups:
       - alert: LockstepViolation
         expr: >
           count by (runner, branch, target, kind)
-          (last_over_time(lockstep_verdict{verdict="fail"}[2d]) == 1)
+          (last_over_time(lockstep_verdict{verdict="fail"}[2d]) == 1
+          and ignoring (verdict) time() - last_over_time(lockstep_run_timestamp_seconds[2d]) < 2 * 86400)
         labels:
           severity: critical
         annotations:
@@ -16,7 +17,10 @@ groups:
       - record: lockstep:large_bus_bandwidth:latest
         expr: >
           last_over_time(lockstep_collective_bus_bandwidth_bytes_per_second{bytes=~"[0-9]{7,}"}[2d])
+          and ignoring (bytes, placement) time() - last_over_time(lockstep_run_timestamp_seconds[2d]) < 2 * 86400
           unless ignoring (bytes, placement) last_over_time(lockstep_oversubscribed[2d]) == 1
+          unless ignoring (bytes, placement, verdict) last_over_time(lockstep_verdict{verdict="fail"}[2d]) == 1
+          unless on (target, branch) ALERTS{alertname="LockstepViolation", kind=~"check|prove"}
 
       - alert: LockstepBandwidthDrop
         expr: >

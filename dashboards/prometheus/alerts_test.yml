@@ -7,6 +7,8 @@ tests:
     input_series:
       - series: lockstep_verdict{runner="a", target="nccl", kind="check", verdict="fail"}
         values: 0 1 0
+      - series: lockstep_run_timestamp_seconds{runner="a", target="nccl", kind="check"}
+        values: 0+86400x2
     alert_rule_test:
       - {alertname: LockstepViolation, eval_time: 12h}
       - alertname: LockstepViolation
@@ -16,7 +18,22 @@ tests:
             exp_annotations: {summary: nccl is wrong on a}
       - {alertname: LockstepViolation, eval_time: 60h}
 
-  - name: a drop fires, but not noise, a small size or an oversubscribed run
+  - name: a violation ends after two days, though the gateway still serves it
+    interval: 1h
+    input_series:
+      - series: lockstep_verdict{runner="a", target="nccl", kind="check", verdict="fail"}
+        values: 1+0x60
+      - series: lockstep_run_timestamp_seconds{runner="a", target="nccl", kind="check"}
+        values: 0+0x60
+    alert_rule_test:
+      - alertname: LockstepViolation
+        eval_time: 47h
+        exp_alerts:
+          - exp_labels: {severity: critical, runner: a, target: nccl, kind: check}
+            exp_annotations: {summary: nccl is wrong on a}
+      - {alertname: LockstepViolation, eval_time: 49h}
+
+  - name: a drop fires, but not noise, a small size, an oversubscribed run or an old one
     interval: 1d
     input_series:
       - series: lockstep_collective_bus_bandwidth_bytes_per_second{runner="a", target="nccl", bytes="1048576"}
@@ -29,6 +46,18 @@ tests:
         values: 100 100 100 100 50
       - series: lockstep_oversubscribed{runner="d", target="nccl"}
         values: 1 1 1 1 1
+      - series: lockstep_collective_bus_bandwidth_bytes_per_second{runner="e", target="nccl", bytes="1048576"}
+        values: 100 100 100 100 50
+      - series: lockstep_run_timestamp_seconds{runner="a", target="nccl"}
+        values: 0+86400x4
+      - series: lockstep_run_timestamp_seconds{runner="b", target="nccl"}
+        values: 0+86400x4
+      - series: lockstep_run_timestamp_seconds{runner="c", target="nccl"}
+        values: 0+86400x4
+      - series: lockstep_run_timestamp_seconds{runner="d", target="nccl"}
+        values: 0+86400x4
+      - series: lockstep_run_timestamp_seconds{runner="e", target="nccl"}
+        values: 0+0x4
     alert_rule_test:
       - {alertname: LockstepBandwidthDrop, eval_time: 84h}
       - alertname: LockstepBandwidthDrop
@@ -46,6 +75,12 @@ tests:
         values: 100 100
       - series: lockstep_collective_bus_bandwidth_bytes_per_second{runner="c", target="nccl", bytes="1048576"}
         values: _ 103
+      - series: lockstep_run_timestamp_seconds{runner="a", target="nccl"}
+        values: 0 86400
+      - series: lockstep_run_timestamp_seconds{runner="b", target="nccl"}
+        values: 0 86400
+      - series: lockstep_run_timestamp_seconds{runner="c", target="nccl"}
+        values: 0 86400
     alert_rule_test:
       - {alertname: LockstepSlowNode, eval_time: 12h}
       - alertname: LockstepSlowNode

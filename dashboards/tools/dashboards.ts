@@ -1,21 +1,6 @@
 import type { Dashboard } from "@grafana/grafana-foundation-sdk/dashboard";
-import { against, board, choice, figure, filter, grid, listing, overTime, standings } from "./panels";
-
-const who = 'runner=~"$runner", branch=~"$branch", target=~"$target"';
-// A check covers several world sizes and so has no ranks label. The empty alternative matches it.
-const anyWorld = 'ranks=~"$ranks|"';
-
-/** Selects the latest sample. Runs are infrequent, and by default Prometheus looks back only five
- * minutes. */
-function latest(metric: string, ...matchers: string[]): string {
-  return `last_over_time(lockstep_${metric}{${[who, anyWorld, ...matchers].join(", ")}}[$lookback])`;
-}
-
-/** Like `latest`, but hides the speed of a target whose latest verdict is a failure. */
-function speed(metric: string, ...matchers: string[]): string {
-  const own = "bytes, placement, study, accumulate, bucket_bytes, verdict";
-  return `(${latest(metric, ...matchers)} unless ignoring (${own}) ${latest("verdict", 'verdict="fail"')} == 1)`;
-}
+import { against, board, choice, commitMarks, figure, filter, grid, listing, oneOf, overTime, standings } from "./panels";
+import { allRunners, changesByCommit, latest, latestByWorld, newCommits, runTimes, speed, speedIn, versus } from "./queries";
 
 function performance(): Dashboard {
   const what = 'collective=~"$collective", dtype=~"$dtype"';
@@ -32,9 +17,27 @@ function performance(): Dashboard {
     filter("collective", series),
     filter("dtype", series),
     choice("placement", series),
-    choice("bytes", `${series}{${who}}`).label("size"),
+    choice("bytes", `${series}{runner=~"$runner", branch=~"$branch", target=~"$target"}`).label("size"),
+    choice("target", series, "versus").label("against"),
+    oneOf("change", ["0.1", "0.03", "0.05", "0.25"]).label("least change").description("The share by which a time must change for its commit to be listed."),
   ];
-  return board("performance", "collective performance", variables, [
+  const latency = "collective_latency_seconds";
+  const ours = speed(latency, ...placed);
+  // A flag may have meant nothing to the other target, as -R means nothing to MPI.
+  const timesAsFast =
+    `(${speedIn(versus, latency, ...placed)} / ignoring (target) group_right () ${ours}` +
+    ` or ${speedIn(versus, latency, ...placed, 'flags=""')} / ignoring (target, flags) group_right () ${ours})`;
+  const fleet = `quantile without (runner, instance) (0.5, ${speedIn(allRunners, latency, ...placed)})`;
+  const made = board("performance", "collective performance", variables, [
+    listing(
+      {
+        title: "Commits at which a size changed",
+        description: "The change in time from the run before; a positive one is slower. No noise is allowed for, so raise the least change on a busy runner.",
+        unit: "percentunit",
+        expr: `max by (commit, bytes, placement, ${curve.join(", ")}) (${changesByCommit(latency, what)})`,
+      },
+      "change", 0,
+    ).span(24),
     ...measures.flatMap(({ metric, name, unit, about }) => [
       against(
         { title: `${name} by size`, description: `${about} The latest run of each.`, unit, expr: speed(metric, ...placed) },
@@ -63,27 +66,55 @@ function performance(): Dashboard {
       },
       "peak",
     ),
+    against(
+      { title: "Times as fast as $versus", description: "From the latest run of each, on the same runner.", unit: "none", expr: timesAsFast },
+      "bytes", "bytes", curve,
+    ),
+    overTime(
+      {
+        title: "Times as fast side by side, at $bytes bytes",
+        description: "From targets that one bench timed in turn. A busy runner moves this far less than the times.",
+        unit: "none",
+        expr: speed("collective_speedup_ratio", ...placed, 'bytes="$bytes"'),
+      },
+      [...curve, "versus"],
+    ),
+    listing(
+      {
+        title: "Runners against the fleet",
+        description: "Each runner's time over that of the median runner, in geometric mean over the sizes.",
+        unit: "percentunit",
+        expr: `exp(avg by (${curve.join(", ")}) (ln(${ours} / ignoring (runner, instance) group_left () ${fleet})))`,
+      },
+      "time", 1.1,
+    ).span(24),
   ]);
+  return { ...made, annotations: { list: [commitMarks(`max by (commit) (${newCommits("$__interval")})`)] } };
+}
+
+/** Gives each target and property a value that `standings` maps. */
+function verdictsByProperty(...matchers: string[]): string {
+  const any = (metric: string, matcher: string): string => `(sum by (target, property) (${latest(metric, matcher, ...matchers)}) > 0) * 0`;
+  return `${any("findings", 'severity="violation"')} + 2 or ${any("property_cases", 'outcome="held"')} or ${any("property_cases", 'outcome="skipped"')} + 1`;
 }
 
 function correctness(): Dashboard {
-  const run = "target, kind, runner, branch";
+  const run = "target, kind, strategy, simulated, runner, branch";
   const verdict = (word: string): string => `max by (${run}) (${latest("verdict", `verdict="${word}"`)})`;
-  const cases = (outcome: string): string => `sum by (target, property) (${latest("property_cases", `outcome="${outcome}"`)})`;
-  const violations = `sum by (target, property) (${latest("findings", 'severity="violation"')})`;
-  const age = `time() - max by (runner) (${latest("run_timestamp_seconds")})`;
+  const age = `time() - max by (runner) (${runTimes})`;
   const aDayAndAHalf = 36 * 3600;
   return board("correctness", "correctness", [], [
     figure({ title: "Failing", description: "Latest runs with a violation.", unit: "none", expr: `sum(${verdict("fail")})` }, 1),
     figure({ title: "Could not run", description: "Latest runs that showed less than was asked.", unit: "none", expr: `sum(${verdict("skipped")})` }, 1),
-    figure({ title: "Cases", description: "In the latest runs.", unit: "short", expr: `sum(${latest("cases")})` }),
+    figure({ title: "Cases", description: "In the latest runs, on real processors and GPUs.", unit: "short", expr: `sum(${latest("cases", 'simulated=""')})` }).span(3),
+    figure({ title: "Simulated", description: "Cases on simulated GPUs, in the latest runs.", unit: "short", expr: `sum(${latest("cases", 'simulated="true"')}) or vector(0)` }).span(3),
     figure({ title: "Quietest runner", description: "The age of its last run.", unit: "s", expr: `max(${age})` }, aDayAndAHalf),
     grid(
       {
         title: "Verdicts by target and property",
         description: "Skipped where no case could judge the property. Known findings do not fail.",
         unit: "none",
-        expr: `(${violations} > 0) * 0 + 2 or (${cases("held")} > 0) * 0 or (${cases("skipped")} > 0) * 0 + 1`,
+        expr: verdictsByProperty(),
       },
       "target", "property",
     ),
@@ -105,14 +136,14 @@ function correctness(): Dashboard {
       ["target", "severity"],
     ),
     against(
-      { title: "Traffic by world", description: "What the busiest rank sends, over what a ring does.", unit: "none", expr: latest("traffic_ring_ratio") },
+      { title: "Traffic by world", description: "What the busiest rank sends, over what a ring does.", unit: "none", expr: latestByWorld("traffic_ring_ratio") },
       "ranks", "none", ["target"],
     ),
   ]);
 }
 
 function training(): Dashboard {
-  const setting = ["target", "strategy", "runner", "branch"];
+  const setting = ["target", "strategy", "simulated", "runner", "branch"];
   const world = [...setting, "ranks"];
   const efficiency = "training_scaling_efficiency_ratio";
   const step = "training_step_seconds";
@@ -157,15 +188,27 @@ function training(): Dashboard {
       { title: "Replica difference", description: "Anything but 0 is a violation.", unit: "sci", expr: `max by (${world.join(", ")}) (${latest("training_replica_difference")})` },
       "difference", Number.MIN_VALUE,
     ),
+    grid(
+      { title: "Scripts: checks by property", description: "Of PyTorch scripts against one process. Skipped where a property could not be judged.", unit: "none", expr: verdictsByProperty('strategy="script"') },
+      "target", "property",
+    ),
+    overTime(
+      { title: "Scripts: gradient error", description: "The distance from the gradient of one process, over that gradient's length.", unit: "sci", expr: latest("training_gradient_error_ratio") },
+      world,
+    ),
+    overTime(
+      { title: "Scripts: gradients reduced", description: "The elements reduced in a step, over the parameters. Above 100%, some are reduced twice.", unit: "percentunit", expr: latest("training_reduced_parameters_ratio") },
+      world,
+    ),
   ]);
 }
 
 function compression(): Dashboard {
-  const run = ["target", "dtype", "kind", "runner", "branch"];
+  const run = ["target", "dtype", "kind", "simulated", "runner", "branch"];
   const world = [...run, "ranks"];
-  const noise = { title: "Signal to noise", description: "The power of the exact sums over that of the errors.", unit: "dB", expr: latest("lossy_signal_to_noise_decibels") };
-  const error = { title: "Worst error", description: "As a share of the declared format's bound.", unit: "percentunit", expr: latest("lossy_error_bound_ratio") };
-  const bias = (metric: string): string => `max by (${world.join(", ")}) (abs(${latest(metric)}))`;
+  const noise = { title: "Signal to noise", description: "The power of the exact sums over that of the errors.", unit: "dB", expr: latestByWorld("lossy_signal_to_noise_decibels") };
+  const error = { title: "Worst error", description: "As a share of the declared format's bound.", unit: "percentunit", expr: latestByWorld("lossy_error_bound_ratio") };
+  const bias = (metric: string): string => `max by (${world.join(", ")}) (abs(${latestByWorld(metric)}))`;
   const loss = (metric: string, name: string): string => `label_replace(${latest(metric)}, "run", "${name}", "", "")`;
   const exact = latest("training_exact_loss");
   const biasedFrom = 0.3;
@@ -180,7 +223,7 @@ function compression(): Dashboard {
       "bias", biasedFrom,
     ),
     overTime(
-      { title: "Bytes sent", description: "By the busiest rank, over an uncompressed ring.", unit: "percentunit", expr: latest("lossy_sent_ring_ratio") },
+      { title: "Bytes sent", description: "By the busiest rank, over an uncompressed ring.", unit: "percentunit", expr: latestByWorld("lossy_sent_ring_ratio") },
       world,
     ),
     overTime(

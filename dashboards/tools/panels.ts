@@ -136,9 +136,30 @@ export function grid(spec: Spec, rowField: string, columnField: string): Panel {
     .height(9);
 }
 
-export function choice(label: string, series: string): dashboard.QueryVariableBuilder {
+/** Marks the times at which the query has a series with a new commit. */
+export function commitMarks(expr: string): dashboard.AnnotationQuery {
+  return new dashboard.AnnotationQueryBuilder()
+    .name("commits")
+    .datasource(datasource)
+    .enable(true)
+    .iconColor("purple")
+    .expr(expr)
+    .step("1m")
+    .titleFormat("{{commit}}")
+    .build();
+}
+
+/** Makes a variable with fixed values, of which the first is the default. */
+export function oneOf(name: string, values: [string, ...string[]]): dashboard.CustomVariableBuilder {
+  return new dashboard.CustomVariableBuilder(name)
+    .values(values.join(","))
+    .options(values.map((value) => ({ text: value, value, selected: value === values[0] })))
+    .current({ text: values[0], value: values[0] });
+}
+
+export function choice(label: string, series: string, name = label): dashboard.QueryVariableBuilder {
   const definition = `label_values(${series}, ${label})`;
-  return new dashboard.QueryVariableBuilder(label)
+  return new dashboard.QueryVariableBuilder(name)
     .datasource(datasource)
     .query(definition)
     .definition(definition)
@@ -160,7 +181,7 @@ export function filter(label: string, series: string): dashboard.QueryVariableBu
 export function board(
   name: string,
   title: string,
-  more: dashboard.QueryVariableBuilder[],
+  more: (dashboard.QueryVariableBuilder | dashboard.CustomVariableBuilder)[],
   panels: Panel[],
 ): dashboard.Dashboard {
   const made = new dashboard.DashboardBuilder(`Lockstep: ${title}`)
@@ -174,12 +195,7 @@ export function board(
       ...["runner", "branch", "target"].map((label) => filter(label, "lockstep_verdict")),
       filter("ranks", '{__name__=~"lockstep_verdict|lockstep_traffic_ring_ratio"}').label("world"),
       ...more,
-      new dashboard.CustomVariableBuilder("lookback")
-        .label("look back")
-        .description("How long a run counts as the latest.")
-        .values("8d,2d,30d")
-        .options(["8d", "2d", "30d"].map((value) => ({ text: value, value, selected: value === "8d" })))
-        .current({ text: "8d", value: "8d" }),
+      oneOf("lookback", ["8d", "2d", "30d"]).label("look back").description("How long after its own timestamp a run counts as the latest."),
     ]);
   panels.forEach((panel, index) => made.withPanel(panel.id(index + 1)));
   return made.build();

@@ -1,11 +1,15 @@
 #!/usr/bin/env bash
-# job.sh TARGET RANKS [LAUNCH_FLAG...]: checks a target, times it, compares it with earlier runs,
-# and leaves results, a JUnit file and a report in lockstep-out/. Every step runs even if one fails.
+# job.sh TARGET RANKS [LAUNCH_FLAG...]: checks a target, holds its speed to the base branch's, and
+# leaves results, a JUnit file and a report in lockstep-out/. Every step runs even if one fails.
 #
-#   BASELINES        a folder of earlier bench results that outlives the job
-#   BRANCH           the label for metrics; a passing run of "main" becomes a baseline
+#   AGAINST          the same target as built from the base branch; the two are timed side by side
+#   BASELINES        a folder of earlier results that outlives the job. The report plots them, and
+#                    without AGAINST they are the gate, which then sees far less on a busy machine
+#   BRANCH           the label for metrics; a passing run of "main" is added to BASELINES
 #   PUSHGATEWAY_URL  where metrics go, if anywhere
 #   CHECK_TIME       how long the check runs (default 2m)
+#   GATE_TIME        the most time for the gate (default 5m)
+#   MUST_DETECT      the job exits 3 if a slowdown of this size could have been missed, such as 10%
 #   MOST_BYTES       the largest message that is timed (default 1G)
 set -uo pipefail
 shopt -s nullglob extglob
@@ -17,24 +21,29 @@ step() {
   local code=$?
   if ((code != 0 && (status == 0 || code < status))); then status=$code; fi
 }
-mkdir -p $out "${BASELINES:?name a folder for baselines}"
-rm -f $out/{check,bench,compare}.json $out/{junit.xml,comment.md,report.html}
+mkdir -p $out ${BASELINES:+"$BASELINES"}
+rm -f $out/{check,bench,gate,compare}.json $out/{junit.xml,comment.md,report.html}
+history=()
+if [[ -n ${BASELINES:-} ]]; then history=("$BASELINES"/*.json); fi
+if ((${#history[@]} > 50)); then history=("${history[@]: -50}"); fi
+sweep=("$target" --ranks "$ranks" -b 8 -e "${MOST_BYTES:-1G}" -f 4)
+gate=(--markdown "$out/comment.md" ${MUST_DETECT:+--must-detect "$MUST_DETECT"})
 
 step check "$target" --ranks "$ranks" --time "${CHECK_TIME:-2m}" --json $out/check.json \
   --junit $out/junit.xml "$@"
-step bench "$target" --ranks "$ranks" -b 8 -e "${MOST_BYTES:-1G}" -f 4 --json $out/bench.json "$@"
-
-baselines=("$BASELINES"/*.json)
-if ((${#baselines[@]} > 10)); then baselines=("${baselines[@]: -10}"); fi
-if ((${#baselines[@]})); then
-  step compare "${baselines[@]}" --to $out/bench.json --json $out/compare.json \
-    --markdown $out/comment.md
+step bench "${sweep[@]}" --json $out/bench.json "$@"
+if [[ -n ${AGAINST:-} ]]; then
+  step bench "${sweep[@]}" --against "$AGAINST" --time "${GATE_TIME:-5m}" "${gate[@]}" \
+    --json $out/gate.json "$@"
+elif ((${#history[@]})); then
+  step compare "${history[@]:${#history[@]}>10?-10:0}" --to $out/bench.json "${gate[@]}" \
+    --json $out/compare.json
 fi
-if [[ $status == 0 && ${BRANCH:-} == main ]]; then
+if [[ $status == 0 && ${BRANCH:-} == main && -n ${BASELINES:-} ]]; then
   cp $out/bench.json "$BASELINES/$(date -u +%Y%m%dT%H%M%S).json"
 fi
 
-step report $out/@(check|bench|compare).json --html $out/report.html
+step report "${history[@]}" $out/@(check|bench|gate|compare).json --html $out/report.html
 if [[ -n ${PUSHGATEWAY_URL:-} ]]; then
   step export $out/@(check|bench).json --push "$PUSHGATEWAY_URL" --label "branch=${BRANCH:-}"
 fi

@@ -31,7 +31,17 @@ Timing combine(const std::vector<Timing>& by_rank, OverRanks over_ranks) {
     for (const std::vector<double>& column : columns)
       (combined.*list).push_back(one_time_of(column, over_ranks));
   }
+  for (const Timing& timing : by_rank)
+    combined.preempted.insert(timing.preempted.begin(), timing.preempted.end());
   return combined;
+}
+
+double undisturbed_time(const Timing& timing) {
+  std::vector<double> times;
+  for (std::size_t batch = 0; batch < timing.batches.size(); ++batch) {
+    if (!timing.preempted.contains(batch)) times.push_back(timing.batches[batch]);
+  }
+  return times.empty() ? std::ranges::min(timing.batches) : median(times);
 }
 
 }  // namespace lockstep

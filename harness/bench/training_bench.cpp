@@ -49,8 +49,9 @@ class TrainingBench {
       add("accumulate", largest, parts * rows(largest), parts, default_bucket_bytes);
   }
 
-  void repeat(std::size_t repetition, const BenchProgress& progress) {
+  void repeat(std::size_t repetition, MachineLoad& load, const BenchProgress& progress) {
     for (BenchTarget& bench_target : bench_targets_) bench_target.runner().shut_down_workers();
+    load.sample();
     std::vector<Benchmark> benchmarks;
     for (TrainingPoint& point : points_) {
       benchmarks.push_back(
@@ -181,12 +182,12 @@ class TrainingBench {
 }  // namespace
 
 void bench_training(std::deque<BenchTarget>& bench_targets, const TrainingPlan& plan,
-                    const std::vector<int>& worlds, std::size_t repetitions, SpeedResults& results,
-                    const BenchProgress& progress) {
+                    const std::vector<int>& worlds, std::size_t repetitions, MachineLoad& load,
+                    SpeedResults& results, const BenchProgress& progress) {
   TrainingBench bench(bench_targets, plan, worlds);
   try {
     for (std::size_t repetition = 0; repetition < repetitions; ++repetition)
-      bench.repeat(repetition, progress);
+      bench.repeat(repetition, load, progress);
   } catch (const std::exception&) {
     bench.report(results);
     throw;

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "harness/bench/bench_target.hpp"
+#include "harness/bench/machine_load.hpp"
 
 namespace lockstep {
 
@@ -16,7 +17,7 @@ struct TrainingPlan {
 /// also measures a step without overlap, several bucket sizes and gradient accumulation. Each
 /// setting is checked against training in one process before it is timed.
 void bench_training(std::deque<BenchTarget>& bench_targets, const TrainingPlan& plan,
-                    const std::vector<int>& worlds, std::size_t repetitions, SpeedResults& results,
-                    const BenchProgress& progress);
+                    const std::vector<int>& worlds, std::size_t repetitions, MachineLoad& load,
+                    SpeedResults& results, const BenchProgress& progress);
 
 }  // namespace lockstep

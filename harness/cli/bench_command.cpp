@@ -10,7 +10,8 @@ Flags sweep_flags(BenchOptions& o) {
   constexpr std::uint64_t max_calls = 100'000'000;
   return {value("-b,--minbytes", "SIZE", "The first size (default 8)",
                 [&o](Text given) { o.range.min_bytes = given == "0" ? 0 : parse_bytes(given); }),
-          value("-e,--maxbytes", "SIZE", "The last size (default 128M)",
+          value("-e,--maxbytes", "SIZE",
+                "The last size (default 128M, or 8M for --against on the host)",
                 [&o](Text given) { o.range.max_bytes = parse_bytes(given); }),
           value("-f,--stepfactor", "N", "Multiply the size by this (default 2)",
                 [&o](Text given) { o.range.factor = parse_whole(given, 1, 1 << 20); }),
@@ -66,6 +67,24 @@ Flags sweep_flags(BenchOptions& o) {
                  o.sweep.local_add)};
 }
 
+Flags gate_flags(GateOptions& gate) {
+  Flags flags{min_effect_flag(gate.rules), must_detect_flag(gate.rules),
+              value("--time", "TIME",
+                    "The most time for --against (default 45s, or 5m on GPUs and in Python)",
+                    [&gate](Text given) { gate.seconds = parse_seconds(given); }),
+              markdown_flag(gate.markdown)};
+  for (Flag& flag : flags) {
+    flag.take = [&gate, name = flag.name,
+                 take = flag.take](const std::vector<std::string>& values) {
+      gate.flag_for_gate = name;
+      take(values);
+    };
+  }
+  return Flags{text("--against", "OLD", "Exit 1 if the target is slower than this one",
+                    gate.against)} +
+         flags;
+}
+
 }  // namespace
 
 Command bench_command() {
@@ -95,7 +114,8 @@ Command bench_command() {
             [&o](Text given) { o.trainer.strategy = parse<Strategy>(given); }),
       value("--micro-batch", "ROWS", "Rows on each rank in the trainer suite (default 16)",
             [&o](Text given) { o.trainer.rows_per_rank = parse_whole(given, 1, 4096); }),
-      value("-N,--repetitions,--run_cycles", "N", "Repetitions, each on fresh workers (default 7)",
+      value("-N,--repetitions,--run_cycles", "N",
+            "Repetitions, each on fresh workers (default 7); with --against, the most rounds",
             [&o](Text given) {
               if (given == "0")
                 throw UsageError(
@@ -110,9 +130,11 @@ Command bench_command() {
       toggle("--strict", "Fail on warnings too", o.outputs.strict),
       json_flag(o.outputs.json)};
   return {"bench", "Time targets side by side, and check every size",
-          what + sweep_flags(o) + nccl_tests_flags(o) + how + lossy_flags(o.launch) +
-              limit_flags(o.launch.limits) + launch_flags(o.launch) + metrics_flags(o.outputs),
+          what + gate_flags(o.gate) + sweep_flags(o) + nccl_tests_flags(o) + how +
+              lossy_flags(o.launch) + limit_flags(o.launch.limits) + launch_flags(o.launch) +
+              metrics_flags(o.outputs),
           "  lockstep bench mpi:./libmine.so:my_allreduce mpi --ranks 4 -b 8 -e 128M -f 2\n"
+          "  lockstep bench mpi:./new.so:f --against mpi:./old.so:f --markdown comment.md\n"
           "  lockstep bench nccl --collective all_to_all -b 8 -e 1G -f 2 -g 8 -G 10\n"
           "  lockstep bench ring@mpi --ranks 4 --suite train\n"
           "  lockstep bench mpi --json new.json --push http://localhost:9091 --label branch=main",

@@ -62,7 +62,7 @@ Flags nccl_tests_flags(BenchOptions& o) {
       value("-G,--cudagraph", "N", "Capture each batch in a CUDA graph, and launch it N times",
             [&style](Text given) { style.graph_launches = parse_whole(given, 0, max_group); }),
       value("-R,--local_register", "0..2",
-            "Register the buffers with NCCL: 1 locally, 2 as symmetric windows",
+            "Register the buffers with NCCL or a fused kernel; 2 gives NCCL symmetric windows",
             [&style](Text given) {
               style.registration = static_cast<Registration>(parse_whole(given, 0, 2));
             }),

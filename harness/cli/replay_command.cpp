@@ -9,7 +9,8 @@ Command replay_command() {
   const Flags flags{word("CASE", "A case that check saved", o->path),
                     text("--target", "TARGET", "Run the case on another target", o->target)};
   return {"replay", "Run a saved case again",
-          flags + lossy_flags(o->launch) + launch_flags(o->launch) + output_flags(o->outputs),
+          flags + lossy_flags(o->launch) + launch_flags(o->launch) + output_flags(o->outputs) +
+              revision_flags(o->outputs.revision),
           "  lockstep replay lockstep-out/mpi-result.json\n"
           "  lockstep replay lockstep-out/my_allreduce-result.json --target "
           "mpi:./libfixed.so:my_allreduce",

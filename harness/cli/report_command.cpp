@@ -16,6 +16,7 @@ Command report_command() {
   return {"report", "Show results as one HTML page that needs no server",
           flags + comparison_flags(o.rules) + hint_flags(o.hints),
           "  lockstep report check.json bench.json train.json --html report.html\n"
+          "  lockstep report nightly/*.json --html history.html\n"
           "  lockstep report new.json --baseline old.json --html report.html",
           [state] { return run_report(*state); }};
 }

@@ -133,20 +133,45 @@ Flags output_flags(Outputs& outputs) {
           text("--junit", "FILE", "Write the results as JUnit XML", outputs.junit)};
 }
 
-Flags metrics_flags(Outputs& outputs) {
+Flags revision_flags(Revision& revision) {
   return {
-      value("--push", "URL", "Send the metrics to this Pushgateway",
-            [&outputs](Text given) { outputs.gateway.emplace(given); }),
-      value("--push-timeout", "TIME", "The time for each of three attempts to push (default 5s)",
-            [&outputs](Text given) { outputs.push_timeout = parse_seconds(given); }),
-      text("--textfile", "FILE", "Write the metrics in Prometheus's text format", outputs.textfile),
-      value("--label", "KEY=VALUE", "Add a label to all metrics, such as branch=main",
-            [&outputs](Text given) { add_label(outputs.labels, given); })};
+      value("--commit", "ID", "The commit of the code under test (default: GitHub's or GitLab's)",
+            [&revision](Text given) { revision.commit = checked_revision_name(given); }),
+      value("--branch", "NAME", "Its branch, likewise",
+            [&revision](Text given) { revision.branch = checked_revision_name(given); })};
+}
+
+Flags metrics_flags(Outputs& outputs) {
+  return revision_flags(outputs.revision) +
+         Flags{value("--push", "URL", "Send the metrics to this Pushgateway",
+                     [&outputs](Text given) { outputs.gateway.emplace(given); }),
+               value("--push-timeout", "TIME",
+                     "The time for each of three attempts to push (default 5s)",
+                     [&outputs](Text given) { outputs.push_timeout = parse_seconds(given); }),
+               text("--textfile", "FILE", "Write the metrics in Prometheus's text format",
+                    outputs.textfile),
+               value("--label", "KEY=VALUE", "Add a label to all metrics, such as branch=main",
+                     [&outputs](Text given) { add_label(outputs.labels, given); })};
+}
+
+Flag min_effect_flag(ComparisonRules& rules) {
+  return value("--min-effect", "SHARE", "The least slowdown that counts (default 3%)",
+               [&rules](Text given) { rules.min_effect = parse_share(given); });
+}
+
+Flag must_detect_flag(ComparisonRules& rules) {
+  return value("--must-detect", "SHARE", "Exit 3 if a slowdown of this size could have been missed",
+               [&rules](Text given) { rules.must_detect = parse_share(given); });
+}
+
+Flag markdown_flag(std::string& path) {
+  return text("--markdown", "FILE", "Write a comment for a pull request", path);
 }
 
 Flags comparison_flags(ComparisonRules& rules) {
-  return {value("--min-effect", "SHARE", "The least slowdown that counts (default 3%)",
-                [&rules](Text given) { rules.min_effect = parse_share(given); }),
+  return {min_effect_flag(rules),
+          text("--reference", "TARGET",
+               "Judge the ratio to this target, which each run has timed too", rules.reference),
           toggle("--force", "Compare different hardware, worlds or targets", rules.force)};
 }
 

@@ -22,7 +22,11 @@ Flags limit_flags(CallLimits& limits);
 Flags lossy_flags(LaunchOptions& launch);
 Flags launch_flags(LaunchOptions& launch);
 Flags output_flags(Outputs& outputs);
+Flags revision_flags(Revision& revision);
 Flags metrics_flags(Outputs& outputs);
+Flag min_effect_flag(ComparisonRules& rules);
+Flag must_detect_flag(ComparisonRules& rules);
+Flag markdown_flag(std::string& path);
 Flags comparison_flags(ComparisonRules& rules);
 Flags hint_flags(LogHints& hints);
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
+#include <functional>
 #include <numbers>
 
 #include "harness/results/statistics.hpp"
@@ -11,8 +11,7 @@ namespace lockstep {
 namespace {
 
 constexpr std::size_t neighbours_each_side = 2;
-/// The limit on the degrees of freedom borrowed from neighbouring sizes, whose noise is similar but
-/// not the same.
+/// The most weight that neighbouring sizes get, since their noise is similar but not the same.
 constexpr double max_borrowed_dof = 12;
 /// For normally distributed values, the variance of a median is this many times that of a mean.
 constexpr double median_variance_factor = std::numbers::pi / 2;
@@ -20,81 +19,78 @@ constexpr double median_variance_factor = std::numbers::pi / 2;
 /// deviation.
 constexpr double sigma_per_mad = 1.4826;
 
-/// A sum of squared deviations with its degrees of freedom. Adding two pools their variances.
-struct Scatter {
-  double squares = 0;
+/// An estimate of a variance, with its degrees of freedom.
+struct Variance {
+  double value = 0;
   double dof = 0;
 
-  double variance() const { return dof > 0 ? squares / dof : 0; }
-  void add(const Scatter& other) {
-    squares += other.squares;
-    dof += other.dof;
-  }
+  Variance times(double factor) const { return {value * factor, dof}; }
 };
 
-double run_count(const std::vector<Reading>& runs) { return static_cast<double>(runs.size()); }
+/// Combines two estimates of the same variance.
+Variance pooled(const Variance& a, const Variance& b) {
+  const double dof = a.dof + b.dof;
+  return {dof > 0 ? (a.value * a.dof + b.value * b.dof) / dof : 0, dof};
+}
 
-std::vector<double> logarithms(std::vector<double> values) {
-  for (double& value : values) value = std::log(value);
+/// Adds independent variances, with the degrees of freedom of Welch and Satterthwaite.
+Variance sum_of(std::initializer_list<Variance> parts) {
+  Variance sum;
+  double spread = 0;
+  for (const Variance& part : parts) {
+    if (part.dof == 0) continue;
+    sum = {sum.value + part.value, sum.dof + part.dof};
+    spread += part.value * part.value / part.dof;
+  }
+  return {sum.value, spread > 0 ? sum.value * sum.value / spread : sum.dof};
+}
+
+/// Shrinks the variance at one size towards that of its neighbours, as a moderated t test does. A
+/// size that is noisier than they are keeps its own.
+Variance moderated(const std::vector<Variance>& curve, std::size_t at) {
+  Variance prior;
+  for (std::size_t i = at - std::min(at, neighbours_each_side);
+       i < std::min(curve.size(), at + neighbours_each_side + 1); ++i) {
+    if (i != at) prior = pooled(prior, curve[i]);
+  }
+  const Variance both = pooled(curve[at], {prior.value, std::min(prior.dof, max_borrowed_dof)});
+  return {std::max(both.value, curve[at].value), both.dof};
+}
+
+template <class Field>
+std::vector<double> each_of(const std::vector<Reading>& runs, Field field) {
+  std::vector<double> values;
+  values.reserve(runs.size());
+  for (const Reading& run : runs) values.push_back(std::invoke(field, run));
   return values;
 }
 
-std::vector<double> log_times(const std::vector<Reading>& runs) {
-  std::vector<double> times;
-  times.reserve(runs.size());
-  for (const Reading& run : runs) times.push_back(std::log(run.seconds));
-  return times;
-}
-
-/// Returns the logarithm of the ratio of the new time to the baseline time.
 double log_change(const Readings& size) {
-  return median(log_times(size.candidates)) - median(log_times(size.baselines));
+  return std::log(median(each_of(size.candidates, &Reading::value)) /
+                  median(each_of(size.baselines, &Reading::value)));
 }
 
-/// Measures how much the times of whole runs differ from one another.
-Scatter scatter_between_runs(const std::vector<Reading>& runs) {
-  return {squared_deviations(log_times(runs)), run_count(runs) - 1};
+Variance between_runs(const std::vector<Reading>& runs) {
+  const double dof = static_cast<double>(runs.size()) - 1;
+  return {dof > 0 ? squared_deviations(logarithms(each_of(runs, &Reading::value))) / dof : 0, dof};
 }
 
-/// Measures how much the repetitions within each run differ. The highest and lowest fifths are
-/// clamped (winsorised), because outliers do not move the median that a run reports.
-Scatter scatter_within_runs(const std::vector<Reading>& runs) {
-  Scatter all;
+/// Returns the variance of one repetition. It is robust, as the median that a run reports is.
+Variance within_runs(const std::vector<Reading>& runs) {
+  Variance all;
   for (const Reading& run : runs) {
-    std::vector<double> values = logarithms(run.samples);
-    if (values.size() < 2) continue;
-    std::sort(values.begin(), values.end());
-    const std::size_t cut = values.size() / 5;
-    const double low = values[cut];
-    const double high = values[values.size() - 1 - cut];
-    for (double& value : values) value = std::clamp(value, low, high);
-    const auto n = static_cast<double>(values.size());
-    const double kept = n - 2 * static_cast<double>(cut);
-    // This is Yuen's variance of a trimmed mean, scaled up to the variance of one repetition.
-    all.add({squared_deviations(values) * n / kept, kept - 1});
+    if (run.samples.size() < 2) continue;
+    const TrimmedMean trimmed = trimmed_mean(logarithms(run.samples));
+    const auto count = static_cast<double>(run.samples.size());
+    all = pooled(all, {trimmed.variance * count, static_cast<double>(trimmed.kept) - 1});
   }
   return all;
 }
 
-/// Pools the scatter at one size with that of the sizes around it. Pooling never lowers the
-/// variance, so a size that is noisier than its neighbours keeps its own.
-Scatter pool_with_neighbours(const std::vector<Scatter>& curve, std::size_t at) {
-  Scatter around;
-  for (std::size_t i = at - std::min(at, neighbours_each_side);
-       i < std::min(curve.size(), at + neighbours_each_side + 1); ++i) {
-    if (i != at) around.add(curve[i]);
-  }
-  const double borrowed = std::min(around.dof, max_borrowed_dof);
-  Scatter pooled = curve[at];
-  pooled.add({around.variance() * borrowed, borrowed});
-  pooled.squares = std::max(pooled.squares, curve[at].variance() * pooled.dof);
-  return pooled;
-}
-
-/// Estimates noise when each side is a single run with no repetitions, as with two logs. The only
-/// evidence is then how the slowdown jumps from each size to the next. A real slowdown, of one size
-/// or of a range, causes at most two jumps, which the median ignores.
-Noise noise_from_adjacent_sizes(const std::vector<Readings>& curve, std::size_t at) {
+/// Returns the variance of the difference between two logs, which have no repetitions. The only
+/// evidence is how the slowdown jumps from each size to the next. A real slowdown, of one size or
+/// of a range, causes at most two jumps, which the median ignores.
+Variance between_sizes(const std::vector<Readings>& curve, std::size_t at) {
   constexpr std::size_t reach = 5;
   std::vector<double> jumps;
   const std::size_t end = std::min(curve.size(), std::max(at, reach) + reach + 1);
@@ -103,143 +99,138 @@ Noise noise_from_adjacent_sizes(const std::vector<Readings>& curve, std::size_t 
   if (jumps.size() < 5) return {};
   const double deviation = sigma_per_mad * median(jumps);
   // A median carries less information than a sum of squares, so it gets fewer degrees of freedom.
-  const double dof = 0.6 * static_cast<double>(jumps.size());
-  return {deviation * deviation / 2, dof, Noise::Source::neighbours};
+  return {deviation * deviation / 2, 0.6 * static_cast<double>(jumps.size())};
 }
 
 /// Returns the variance that a log's rounding adds, taking the error to be uniform.
 double rounding_variance(const std::vector<Reading>& runs) {
-  double most = 0;
-  for (const Reading& run : runs) most = std::max(most, run.rounding / run.seconds);
-  return most * most / 3;
+  return std::pow(std::ranges::max(each_of(runs, &Reading::rounding)), 2) / 3;
 }
 
-double fewest_repetitions(const std::vector<Reading>& runs) {
-  std::size_t fewest = SIZE_MAX;
-  for (const Reading& run : runs) fewest = std::min(fewest, run.samples.size());
-  return static_cast<double>(std::max<std::size_t>(fewest, 1));
+/// The repetitions of a run share its effect, which only other runs can show. So they count as no
+/// more independent samples than there are baselines.
+double independent_samples(const std::vector<Reading>& side, double baselines) {
+  const auto count = [](const Reading& run) { return static_cast<double>(run.samples.size()); };
+  return std::clamp(std::ranges::min(each_of(side, count)) / median_variance_factor, 1.0,
+                    baselines);
 }
 
-MachineProbe typical_probe(const std::vector<Reading>& runs) {
-  std::vector<double> hops;
-  std::vector<double> compute_times;
-  std::vector<double> reads;
-  for (const Reading& run : runs) {
-    for (const MachineProbe& probe : run.probes) {
-      hops.push_back(probe.hop_seconds);
-      compute_times.push_back(probe.compute_seconds);
-      reads.push_back(probe.memory_seconds);
+/// The baseline whose machine was most like the new one sets each bound, because the differences
+/// among the baselines are already part of their scatter.
+void bound_the_machine(const Readings& size, Difference& difference) {
+  std::vector<MachineProbe> probes;
+  for (const Reading& run : size.candidates)
+    probes.insert(probes.end(), run.probes.begin(), run.probes.end());
+  if (probes.empty()) return;
+  const MachineProbe now = median_probe(probes);
+  std::vector<double> slower;
+  std::vector<double> faster;
+  for (const Reading& run : size.baselines) {
+    if (run.probes.empty()) continue;
+    const MachineProbe then = median_probe(run.probes);
+    slower.push_back(largest_slowdown(then, now));
+    faster.push_back(largest_slowdown(now, then));
+  }
+  if (slower.empty()) return;
+  difference.machine_slower = std::log(std::ranges::min(slower));
+  difference.machine_faster = std::log(std::ranges::min(faster));
+}
+
+/// Makes one reading of each run, from the geometric means over its sizes.
+std::vector<Reading> means_over_sizes(const std::vector<std::vector<Reading>>& runs) {
+  std::vector<Reading> means;
+  for (const std::vector<Reading>& sizes : runs) {
+    Reading& whole =
+        means.emplace_back(Reading{.value = geometric_mean(each_of(sizes, &Reading::value)),
+                                   .rounding = mean(each_of(sizes, &Reading::rounding)),
+                                   .seconds = geometric_mean(each_of(sizes, &Reading::seconds))});
+    const auto all_have = [&](std::size_t repetition) {
+      return std::ranges::all_of(
+          sizes, [&](const Reading& size) { return repetition < size.samples.size(); });
+    };
+    for (std::size_t i = 0; all_have(i); ++i) {
+      whole.samples.push_back(
+          geometric_mean(each_of(sizes, [&](const Reading& size) { return size.samples[i]; })));
     }
   }
-  return {median(hops), median(compute_times), median(reads)};
-}
-
-/// Returns the largest factor by which any part of the probe slowed down, and at least 1.
-double probe_slowdown(const MachineProbe& from, const MachineProbe& to) {
-  return std::max({1.0, to.hop_seconds / from.hop_seconds,
-                   to.compute_seconds / from.compute_seconds,
-                   from.memory_seconds > 0 ? to.memory_seconds / from.memory_seconds : 1});
-}
-
-/// Whether the two probes found about the same latency between cores, and about the same
-/// competition for them.
-bool same_state(const MachineProbe& a, const MachineProbe& b) {
-  const auto apart = [](double x, double y) { return std::max(x / y, y / x); };
-  return apart(a.hop_seconds, b.hop_seconds) <= 2 &&
-         apart(a.compute_seconds, b.compute_seconds) <= 1.2;
-}
-
-/// Keeps only the repetitions that ran with the machine in `state`. A run that is left with fewer
-/// than two is dropped.
-std::vector<Reading> repetitions_in_state(const std::vector<Reading>& runs,
-                                          const MachineProbe& state) {
-  std::vector<Reading> parts;
-  for (const Reading& run : runs) {
-    Reading part;
-    for (std::size_t i = 0; i < run.probes.size(); ++i) {
-      if (!same_state(run.probes[i], state)) continue;
-      part.samples.push_back(run.samples[i]);
-      part.probes.push_back(run.probes[i]);
-    }
-    if (part.samples.size() < 2) continue;
-    part.seconds = run.seconds * median(part.samples) / median(run.samples);
-    parts.push_back(std::move(part));
-  }
-  return parts;
+  return means;
 }
 
 }  // namespace
 
-double correct_for_machine(Readings& size) {
-  std::vector<MachineProbe> states = size.candidates.at(0).probes;
-  if (states.empty()) return 1;
-  std::sort(states.begin(), states.end(), [](const MachineProbe& a, const MachineProbe& b) {
-    return a.hop_seconds * a.compute_seconds < b.hop_seconds * b.compute_seconds;
-  });
-  const double whole_change = log_change(size);
-  for (const MachineProbe& state : states) {
-    Readings alike{repetitions_in_state(size.baselines, state),
-                   repetitions_in_state(size.candidates, state)};
-    if (alike.baselines.empty() || alike.candidates.empty()) continue;
-    size = std::move(alike);
-    break;
-  }
-  // The baseline whose machine was most like the new one sets the factor, because the differences
-  // among the baselines are already part of their scatter.
-  const MachineProbe now = typical_probe(size.candidates);
-  double least = HUGE_VAL;
-  for (const Reading& run : size.baselines) {
-    if (!run.probes.empty()) least = std::min(least, probe_slowdown(typical_probe({run}), now));
-  }
-  // The few repetitions that were kept may look slow by chance. So any slowdown that they show
-  // beyond that of the whole runs is excused as well.
-  return std::max(least < HUGE_VAL ? least : 1, std::exp(log_change(size) - whole_change));
-}
-
-std::vector<Noise> estimate_noise(const std::vector<Readings>& curve) {
-  std::vector<Scatter> among_baselines;
-  std::vector<Scatter> in_baselines;
-  std::vector<Scatter> in_candidates;
+std::vector<Difference> differences_along(const std::vector<Readings>& curve) {
+  std::vector<Variance> among_baselines;
+  std::vector<Variance> in_baselines;
+  std::vector<Variance> in_candidates;
   for (const Readings& size : curve) {
-    among_baselines.push_back(scatter_between_runs(size.baselines));
-    in_baselines.push_back(scatter_within_runs(size.baselines));
-    in_candidates.push_back(scatter_within_runs(size.candidates));
+    among_baselines.push_back(between_runs(size.baselines));
+    in_baselines.push_back(within_runs(size.baselines));
+    in_candidates.push_back(within_runs(size.candidates));
   }
-  std::vector<Noise> all;
+  std::vector<Difference> all;
   for (std::size_t at = 0; at < curve.size(); ++at) {
     const auto& [baselines, candidates] = curve[at];
-    const Scatter runs = pool_with_neighbours(among_baselines, at);
-    const Scatter old_samples = pool_with_neighbours(in_baselines, at);
-    const Scatter new_samples = pool_with_neighbours(in_candidates, at);
-    // All repetitions of a run are affected by the machine's state at the time, so they are not
-    // independent. Without probes to correct for that state, they count as no more independent
-    // samples than there are baselines.
-    const auto variance_of_one_run = [&](const Scatter& samples, const std::vector<Reading>& side) {
-      const double max_independent = side[0].probes.empty() ? run_count(baselines) : HUGE_VAL;
-      const double independent =
-          std::min(fewest_repetitions(side) / median_variance_factor, max_independent);
-      return std::max(runs.variance(), samples.variance() / std::max(independent, 1.0));
-    };
-    const double old_run = variance_of_one_run(old_samples, baselines);
-    const double new_run =
-        new_samples.dof > 0 ? variance_of_one_run(new_samples, candidates) : old_run;
-    const double dof = old_samples.dof + new_samples.dof;
-    const bool by_runs = runs.dof > 0 && runs.variance() >= std::max(old_run, new_run);
-    Noise noise{old_run / run_count(baselines) + new_run, dof, Noise::Source::repetitions};
-    if (by_runs) {
-      // The scatter of a few runs has few degrees of freedom. It gains those of the repetitions, in
-      // proportion to the share of it that the repetitions explain.
-      const double explained =
-          old_samples.variance() * median_variance_factor / fewest_repetitions(baselines);
-      const double share = explained < runs.variance() ? explained / runs.variance() : 1;
-      noise.dof = runs.dof + share * dof;
-      noise.source = Noise::Source::baselines;
+    const auto count = static_cast<double>(baselines.size());
+    const Variance runs = moderated(among_baselines, at).times(1 + 1 / count);
+    Variance total = sum_of(
+        {runs, moderated(in_baselines, at).times(1 / independent_samples(baselines, count) / count),
+         moderated(in_candidates, at).times(1 / independent_samples(candidates, count))});
+    NoiseSource source = runs.dof > 0 ? NoiseSource::baselines : NoiseSource::repetitions;
+    if (total.dof == 0) {
+      total = between_sizes(curve, at);
+      source = total.dof > 0 ? NoiseSource::neighbours : NoiseSource::none;
     }
-    if (noise.dof == 0) noise = noise_from_adjacent_sizes(curve, at);
-    noise.variance += rounding_variance(baselines) + rounding_variance(candidates);
-    all.push_back(noise);
+    all.push_back(
+        {.size = {.baseline_seconds = median(each_of(baselines, &Reading::seconds)),
+                  .seconds = median(each_of(candidates, &Reading::seconds)),
+                  .baselines = baselines.size(),
+                  .noise_from = source},
+         .change = log_change(curve[at]),
+         .variance = total.value + rounding_variance(baselines) + rounding_variance(candidates),
+         .dof = total.dof});
+    bound_the_machine(curve[at], all.back());
   }
   return all;
+}
+
+Difference difference_of_whole(const std::vector<std::vector<Reading>>& baselines,
+                               const std::vector<std::vector<Reading>>& candidates,
+                               const std::vector<Difference>& sizes) {
+  Difference whole =
+      differences_along({{means_over_sizes(baselines), means_over_sizes(candidates)}})[0];
+  const auto mean_of = [&](double Difference::*field) {
+    double sum = 0;
+    for (const Difference& size : sizes) sum += size.*field;
+    return sum / static_cast<double>(sizes.size());
+  };
+  whole.machine_slower = mean_of(&Difference::machine_slower);
+  whole.machine_faster = mean_of(&Difference::machine_faster);
+  // Two logs say nothing of how their sizes vary together, so a mean may be as noisy as one size.
+  if (whole.dof == 0 && mean_of(&Difference::dof) > 0) {
+    whole.variance = mean_of(&Difference::variance);
+    whole.dof = mean_of(&Difference::dof);
+    whole.size.noise_from = NoiseSource::neighbours;
+  }
+  return whole;
+}
+
+ComparedSize DifferenceTest::decide(const Difference& difference) {
+  ComparedSize size = difference.size;
+  size.machine = std::exp(difference.machine_slower);
+  // With no estimate of the noise, the minimum effect alone raises an alarm, and nothing is ruled
+  // out.
+  Estimate estimate{difference.change, difference.machine_slower, HUGE_VAL};
+  if (difference.dof > 0) {
+    const double dof = std::max(std::floor(difference.dof + 1e-9), 1.0);
+    const auto [critical, is_new] = critical_.try_emplace(dof);
+    if (is_new)
+      critical->second = {t_upper_quantile(level_, dof), t_upper_quantile(rules_.miss_rate, dof)};
+    const double error = std::sqrt(difference.variance);
+    estimate.alarm_margin += critical->second.first * error;
+    estimate.miss_margin = difference.machine_faster + critical->second.second * error;
+  }
+  size.decide(estimate, rules_.min_effect);
+  return size;
 }
 
 }  // namespace lockstep

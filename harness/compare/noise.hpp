@@ -1,20 +1,30 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
+#include "harness/compare/change.hpp"
 #include "harness/results/machine_probe.hpp"
 
-// Estimates how much the time at one size varies from run to run. The estimates use the logarithms
-// of times, so each variance is that of a relative change.
+// Compares runs that were made at different times, with a random-effects model of the logarithm of
+// each run's time:
+//
+//     log time = the code's own + the machine's state + the run's effect + sampling error
+//
+// A run is the unit, so a new run is held to a prediction interval from the baselines. The scatter
+// among them gives the variance of the last two terms, moderated by that of neighbouring sizes. The
+// machine's state is no random draw, but the probes bound it, and that bound widens the interval.
 namespace lockstep {
 
 /// One run's time at one size.
 struct Reading {
-  double seconds = 0;
-  std::vector<double> samples{};  ///< The time of each repetition, if the run recorded them.
+  /// What is compared: the time in seconds, or its ratio to a reference.
+  double value = 0;
+  std::vector<double> samples{};  ///< The same for each repetition, if the run recorded them.
   /// The machine's speed at each repetition, if it was probed.
   std::vector<MachineProbe> probes{};
-  double rounding = 0;  ///< The largest error in `seconds` that a log's rounding may have caused.
+  double rounding = 0;     ///< The largest relative error that a log's rounding may have caused.
+  double seconds = value;  ///< The time that the run reports.
 };
 
 /// The times of all runs at one size. The candidates are the new runs.
@@ -23,27 +33,38 @@ struct Readings {
   std::vector<Reading> candidates{};
 };
 
-/// Corrects for changes in the machine's own speed. If both sides have repetitions that ran with
-/// the machine in the same state, it keeps only those of the fastest such state.
-///
-/// Returns the largest factor by which the machine alone can have multiplied the time. That is
-/// taken from the part of the probe that slowed most, since a time made of several parts cannot
-/// grow by a larger factor than all of them.
-double correct_for_machine(Readings& size);
-
-/// The uncertainty in the difference between the new time and the baseline time.
-struct Noise {
-  /// What the estimate rests on: several baseline runs, the repetitions within runs, the
-  /// neighbouring sizes, or nothing.
-  enum class Source { baselines, repetitions, neighbours, none };
-
+/// How the new runs differ from the baselines at one size, in logarithms.
+struct Difference {
+  ComparedSize size{};  ///< It is not yet decided.
+  double change = 0;
   double variance = 0;
   double dof = 0;
-  Source source = Source::none;
+  /// How much of a slowdown the machine alone may have caused, and how much it may have hidden.
+  double machine_slower = 0;
+  double machine_faster = 0;
 };
 
-/// Returns the noise at each size of `curve`, whose sizes must ascend. A few runs say little about
-/// one size, so each estimate borrows from the neighbouring sizes, whose noise is similar.
-std::vector<Noise> estimate_noise(const std::vector<Readings>& curve);
+/// Returns the difference at each size of `curve`, whose sizes must ascend.
+std::vector<Difference> differences_along(const std::vector<Readings>& curve);
+
+/// Returns the difference in the geometric mean over a sweep. Each run is given as its readings at
+/// the same sizes, and `sizes` has the differences at those.
+Difference difference_of_whole(const std::vector<std::vector<Reading>>& baselines,
+                               const std::vector<std::vector<Reading>>& candidates,
+                               const std::vector<Difference>& sizes);
+
+/// Decides differences by one-sided t tests, each with this chance of a false alarm.
+class DifferenceTest {
+ public:
+  DifferenceTest(double level, const ComparisonRules& rules) : level_(level), rules_(rules) {}
+
+  ComparedSize decide(const Difference& difference);
+
+ private:
+  double level_;
+  const ComparisonRules& rules_;
+  /// The critical values for an alarm and for a miss, by degrees of freedom.
+  std::map<double, std::pair<double, double>> critical_;
+};
 
 }  // namespace lockstep

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "collectives/core/call_style.hpp"
 #include "properties/cases/case.hpp"
 
@@ -36,6 +38,8 @@ struct Timing {
   std::vector<double> batches{};
   std::vector<double> calls{};
   std::vector<double> reference_batches{};
+  /// The numbers of the batches during which the rank had to give its core to another thread.
+  std::set<std::size_t> preempted{};
 };
 
 }  // namespace lockstep

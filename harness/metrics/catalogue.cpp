@@ -13,6 +13,7 @@ namespace lockstep {
 const std::map<std::string, std::string>& metric_catalogue() {
   static const std::map<std::string, std::string> all{
       {"lockstep_run_timestamp_seconds", "When the run ended, in Unix time."},
+      {"lockstep_run_info", "Always 1. Its labels name the commit and the branch that ran."},
       {"lockstep_run_duration_seconds", "How long the target took."},
       {"lockstep_verdict", "1 for the verdict that the target got, and 0 for the others."},
       {"lockstep_cases", "Cases that ran or were proved."},
@@ -31,6 +32,8 @@ const std::map<std::string, std::string>& metric_catalogue() {
       {"lockstep_collective_algorithm_bandwidth_bytes_per_second", "Size over time."},
       {"lockstep_collective_bus_bandwidth_bytes_per_second",
        "Bus bandwidth, as nccl-tests defines it."},
+      {"lockstep_collective_speedup_ratio",
+       "How many times as fast as another target, side by side."},
       {"lockstep_collective_efficiency_ratio", "Bus bandwidth over link bandwidth."},
       {"lockstep_collective_sent_bytes",
        "What the busiest rank sent in one call, where that can be counted."},

@@ -43,6 +43,11 @@ Labels labels_of(const QualityRow& row) {
   return {{"ranks", std::to_string(row.ranks)}, {"dtype", name_of(row.dtype)}};
 }
 
+Labels labels_of(const Measurement& m) {
+  return {{"bytes", std::to_string(m.bytes)},
+          {"placement", m.in_place ? "in-place" : "out-of-place"}};
+}
+
 /// Adds samples to one group.
 struct GroupWriter {
   MetricGroup& group;
@@ -52,7 +57,6 @@ struct GroupWriter {
   }
 
   void add_verdict(Status verdict) const {
-    add("run_timestamp_seconds", static_cast<double>(group.time));
     for (const Status any : every<Status>())
       add("verdict", any == verdict ? 1 : 0, {{"verdict", name_of(any)}});
   }
@@ -90,10 +94,11 @@ struct GroupWriter {
 /// Converts one results file to groups of metrics.
 class MetricsBuilder {
  public:
-  MetricsBuilder(const JsonField& document, const Labels& given)
+  MetricsBuilder(const JsonField& document, const Labels& given, const Revision& revision)
       : document_(document),
         kind_(document["kind"].text()),
-        time_(read_timestamp(document["time"])) {
+        time_(read_timestamp(document["time"])),
+        revision_(revision.or_else(Revision::read(document))) {
     if (const auto stored = document.find("labels")) {
       for (const std::string& name : stored->keys()) {
         const std::string value = (*stored)[name].text();
@@ -114,12 +119,13 @@ class MetricsBuilder {
       document_.find("script") ? add_script() : add_train();
     } else if (kind_ == "bench" || kind_ == "import") {
       const SpeedResults results = read_speed(document_);
-      add_sweeps(results.sweeps);
+      add_sweeps(results);
       add_training(results.training);
       for (const JsonField& target : document_.items_of("targets")) add_bench_quality(target);
     } else {
       for (const JsonField& target : document_["targets"].items()) add_target(target);
     }
+    for (MetricGroup& group : groups_) add_time_and_revision({group});
     return std::move(groups_);
   }
 
@@ -133,6 +139,17 @@ class MetricsBuilder {
 
   GroupWriter start_group(Labels labels) {
     return {groups_.emplace_back(MetricGroup{std::move(labels), time_})};
+  }
+
+  /// The commit is a label of this one metric, so that no other gets a new series for each commit.
+  void add_time_and_revision(const GroupWriter& out) const {
+    out.add("run_timestamp_seconds", static_cast<double>(out.group.time));
+    Labels labels{{"commit", revision_.commit}, {"branch", revision_.branch}};
+    std::erase_if(labels, [](const auto& label) { return label.second.empty(); });
+    if (labels.empty()) return;
+    // A Pushgateway would put the group's own label in the place of such a one.
+    for (const auto& [name, value] : out.group.labels) labels.erase(name);
+    out.add("run_info", 1, labels);
   }
 
   void add_target(const JsonField& target) {
@@ -226,10 +243,11 @@ class MetricsBuilder {
     }
   }
 
-  void add_sweeps(const std::vector<Sweep>& sweeps) {
+  void add_sweeps(const SpeedResults& results) {
+    const std::vector<Speedup> ratios = speedups(results);
     // Imported sweeps with the same labels and the same time are treated as repetitions.
     std::map<std::pair<Labels, std::time_t>, std::vector<const Sweep*>> runs;
-    for (const Sweep& sweep : sweeps) {
+    for (const Sweep& sweep : results.sweeps) {
       Labels what{{"collective", sweep.collective},
                   {"ranks", std::to_string(sweep.ranks)},
                   {"dtype", sweep.dtype},
@@ -248,7 +266,19 @@ class MetricsBuilder {
         if (verdict != Status::fail && sweep->verdict != Status::pass) verdict = sweep->verdict;
       }
       out.add_verdict(verdict);
-      if (verdict != Status::fail) add_speeds(out, same);
+      if (verdict == Status::fail) continue;
+      add_speeds(out, same);
+      for (const Speedup& speedup : ratios) {
+        if (speedup.first == same[0]) add_speedup(out, speedup);
+      }
+    }
+  }
+
+  static void add_speedup(const GroupWriter& out, const Speedup& speedup) {
+    for (const Speedup::AtSize& size : speedup.sizes) {
+      Labels labels = labels_of(*size.ours);
+      labels["versus"] = speedup.other->target;
+      out.add("collective_speedup_ratio", size.ratio, labels);
     }
   }
 
@@ -268,8 +298,7 @@ class MetricsBuilder {
     for (auto& [key, same] : rows) {
       std::sort(same.begin(), same.end(), [](auto* a, auto* b) { return a->seconds < b->seconds; });
       const Measurement& m = *same[same.size() / 2];
-      const Labels at{{"bytes", std::to_string(m.bytes)},
-                      {"placement", m.in_place ? "in-place" : "out-of-place"}};
+      const Labels at = labels_of(m);
       out.add("collective_latency_seconds", m.seconds, at);
       out.add("collective_latency_p99_seconds", m.p99, at);
       out.add("collective_algorithm_bandwidth_bytes_per_second", m.algbw, at);
@@ -308,15 +337,17 @@ class MetricsBuilder {
   const JsonField& document_;
   std::string kind_;
   std::time_t time_;
+  Revision revision_;
   Labels labels_;
   std::vector<MetricGroup> groups_;
 };
 
 }  // namespace
 
-std::vector<MetricGroup> metrics_of(const JsonField& document, const Labels& labels) {
+std::vector<MetricGroup> metrics_of(const JsonField& document, const Labels& labels,
+                                    const Revision& revision) {
   require_kind(document, {"check", "prove", "train", "bench", "import"});
-  return MetricsBuilder(document, labels).run();
+  return MetricsBuilder(document, labels, revision).run();
 }
 
 std::vector<MetricGroup> newest_groups(std::vector<MetricGroup> groups) {

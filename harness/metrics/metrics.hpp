@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "collectives/support/json_field.hpp"
+#include "harness/results/revision.hpp"
 
 namespace lockstep {
 
@@ -34,8 +34,9 @@ struct MetricGroup {
 const std::map<std::string, std::string>& metric_catalogue();
 
 /// Makes metrics from a results file. They never come from live state, so a later `export` sends
-/// just what the run itself would have sent. `labels` override those in the file.
-std::vector<MetricGroup> metrics_of(const JsonField& document, const Labels& labels = {});
+/// just what the run itself would have sent. `labels` and `revision` override those in the file.
+std::vector<MetricGroup> metrics_of(const JsonField& document, const Labels& labels = {},
+                                    const Revision& revision = {});
 
 /// Keeps only the newest group for each set of labels.
 std::vector<MetricGroup> newest_groups(std::vector<MetricGroup> groups);

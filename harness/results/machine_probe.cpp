@@ -92,4 +92,21 @@ std::optional<MachineProbe> probe_machine(std::size_t bytes) {
                       bytes >= 1 << 20 ? time_memory_read(bytes) : 0};
 }
 
+MachineProbe median_probe(const std::vector<MachineProbe>& probes) {
+  const auto median_of = [&](double MachineProbe::*part) {
+    std::vector<double> times;
+    times.reserve(probes.size());
+    for (const MachineProbe& probe : probes) times.push_back(probe.*part);
+    return median(times);
+  };
+  return {median_of(&MachineProbe::hop_seconds), median_of(&MachineProbe::compute_seconds),
+          median_of(&MachineProbe::memory_seconds)};
+}
+
+double largest_slowdown(const MachineProbe& from, const MachineProbe& to) {
+  return std::max({1.0, to.hop_seconds / from.hop_seconds,
+                   to.compute_seconds / from.compute_seconds,
+                   from.memory_seconds > 0 ? to.memory_seconds / from.memory_seconds : 1});
+}
+
 }  // namespace lockstep

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <vector>
 
 namespace lockstep {
 
@@ -19,5 +20,10 @@ struct MachineProbe {
 /// Measures the machine for a benchmark whose buffers have `bytes` each. It takes a few
 /// milliseconds, and returns nothing if only one core is usable.
 std::optional<MachineProbe> probe_machine(std::size_t bytes);
+
+MachineProbe median_probe(const std::vector<MachineProbe>& probes);
+/// Returns the largest factor by which any part of the probe slowed down, and at least 1. A time
+/// that is made of such parts cannot have grown by more.
+double largest_slowdown(const MachineProbe& from, const MachineProbe& to);
 
 }  // namespace lockstep

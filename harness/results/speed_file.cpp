@@ -239,6 +239,7 @@ void add_to(Json& document, const SpeedResults& results) {
   }
   for (const Speedup& speedup : speedups(results)) document["speedups"].push_back(to_json(speedup));
   for (const TrainingMeasurement& m : results.training) document["training"].push_back(to_json(m));
+  if (results.busy_cores) document["busy_cores"] = *results.busy_cores;
   document.update({{"warnings", results.warnings},
                    {"complete", results.is_complete()},
                    {"wrong", results.is_wrong()}});
@@ -248,6 +249,7 @@ SpeedResults read_speed(const JsonField& document) {
   SpeedResults results{.imported = document["kind"].text() == "import"};
   if (const auto complete = document.find("complete")) results.lost_runs = !complete->boolean();
   if (const auto wrong = document.find("wrong")) results.shows_wrong_results = wrong->boolean();
+  results.busy_cores = optional_number(document, "busy_cores", 0, 1e6);
   const std::vector<JsonField> listed = document.items_of("sweeps");
   // Each measurement repeats its sweep's target, collective, world, type and operator. If those
   // differ from the sweep that it points to, as they may in an edited file, it goes in a new sweep.

@@ -11,7 +11,6 @@ namespace {
 /// repetitions in common.
 std::optional<Speedup> speedup_of(const Sweep& first, const Sweep& other) {
   std::vector<Speedup::AtSize> sizes;
-  std::vector<double> ratios;
   std::vector<std::vector<double>> by_repetition;
   for (const Measurement& ours : first.measurements) {
     for (const Measurement& theirs : other.measurements) {
@@ -21,19 +20,15 @@ std::optional<Speedup> speedup_of(const Sweep& first, const Sweep& other) {
       by_repetition.resize(std::max(by_repetition.size(), paired.size()));
       for (std::size_t i = 0; i < paired.size(); ++i)
         by_repetition[i].push_back(paired[i] = theirs.samples[i] / ours.samples[i]);
-      sizes.push_back({&ours, ratios.emplace_back(median(paired)), interval_of_median(paired)});
+      sizes.push_back({&ours, median(paired), interval_of_median(paired)});
     }
   }
   if (sizes.empty()) return std::nullopt;
+  // A gate times some sizes more often than others, and a mean over only those would mislead.
+  std::erase_if(by_repetition, [&](const auto& ratios) { return ratios.size() < sizes.size(); });
   std::vector<double> means(by_repetition.size());
   std::transform(by_repetition.begin(), by_repetition.end(), means.begin(), geometric_mean);
   return Speedup{&first, &other, sizes, median(means), interval_of_median(means)};
-}
-
-/// Their flags may differ, because some mean nothing to a target on the host.
-bool have_same_calls(const Sweep& a, const Sweep& b) {
-  return std::tie(a.collective, a.ranks, a.dtype, a.op, a.root) ==
-         std::tie(b.collective, b.ranks, b.dtype, b.op, b.root);
 }
 
 /// Returns null for a collective that Lockstep does not run.
@@ -66,6 +61,17 @@ Measurement& Sweep::add(std::uint64_t bytes, bool in_place, double seconds) {
   const double algbw = bytes == 0 ? 0 : static_cast<double>(bytes) / seconds;
   return measurements.emplace_back(
       Measurement{bytes, in_place, seconds, algbw, algbw * bus_factor(collective, ranks)});
+}
+
+Sweep Sweep::identity() const {
+  Sweep copy = *this;
+  copy.measurements.clear();
+  return copy;
+}
+
+bool Sweep::has_same_calls(const Sweep& other) const {
+  return std::tie(collective, ranks, dtype, op, root) ==
+         std::tie(other.collective, other.ranks, other.dtype, other.op, other.root);
 }
 
 std::optional<Fit> Sweep::fit() const {
@@ -113,12 +119,20 @@ bool SpeedResults::is_complete() const {
          std::all_of(training.begin(), training.end(), ran);
 }
 
+std::optional<double> Speedup::mean_for(bool in_place) const {
+  std::vector<double> ratios;
+  for (const AtSize& size : sizes) {
+    if (size.ours->in_place == in_place) ratios.push_back(size.ratio);
+  }
+  return ratios.empty() ? std::nullopt : std::optional(lockstep::geometric_mean(ratios));
+}
+
 std::vector<Speedup> speedups(const SpeedResults& results) {
   std::vector<Speedup> all;
   for (const Sweep& first : results.sweeps) {
     if (first.target != results.sweeps[0].target) continue;
     for (const Sweep& other : results.sweeps) {
-      if (other.target == first.target || !have_same_calls(first, other)) continue;
+      if (other.target == first.target || !first.has_same_calls(other)) continue;
       if (auto speedup = speedup_of(first, other)) all.push_back(*std::move(speedup));
     }
   }

@@ -66,6 +66,10 @@ struct Sweep {
 
   /// Appends a measurement, and computes its bandwidths.
   Measurement& add(std::uint64_t bytes, bool in_place, double seconds);
+  /// Returns a copy with no measurements.
+  Sweep identity() const;
+  /// The targets may differ, and so may the flags, since some mean nothing to a target.
+  bool has_same_calls(const Sweep& other) const;
   /// Fits one latency and bandwidth to the in-place and out-of-place times together.
   std::optional<Fit> fit() const;
   /// Returns text such as "all_reduce  f32 sum  2 ranks".
@@ -104,6 +108,8 @@ struct SpeedResults {
   std::vector<Sweep> sweeps{};
   std::vector<TrainingMeasurement> training{};
   std::vector<std::string> warnings{};
+  /// How many cores other programs kept busy, if that was enough to warn of.
+  std::optional<double> busy_cores{};
   bool lost_runs = false;  ///< Whether a log has a run that ended before its first row.
   /// Whether wrong results were reported that belong to none of the sweeps.
   bool shows_wrong_results = false;
@@ -125,6 +131,9 @@ struct Speedup {
   std::vector<AtSize> sizes;
   double geometric_mean;
   Interval interval;
+
+  /// Returns the geometric mean of the ratios of one placement, if that was timed.
+  std::optional<double> mean_for(bool in_place) const;
 };
 
 /// Compares the first target with each of the others. The speedups point into `results`, which must

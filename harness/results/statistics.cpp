@@ -36,6 +36,21 @@ double squared_deviations(const std::vector<double>& values) {
   return sum;
 }
 
+std::vector<double> logarithms(std::vector<double> values) {
+  for (double& value : values) value = std::log(value);
+  return values;
+}
+
+TrimmedMean trimmed_mean(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  const auto cut = std::ssize(values) / 5;
+  const std::vector<double> middle(values.begin() + cut, values.end() - cut);
+  for (double& value : values) value = std::clamp(value, middle.front(), middle.back());
+  const auto kept = static_cast<double>(middle.size());
+  return {mean(middle), kept > 1 ? squared_deviations(values) / (kept * (kept - 1)) : 0,
+          middle.size()};
+}
+
 Interval interval_of_median(std::vector<double> values) {
   std::sort(values.begin(), values.end());
   const std::size_t n = values.size();

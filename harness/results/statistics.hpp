@@ -16,6 +16,17 @@ double quantile(std::vector<double> values, double share);
 /// Returns the sum of the squared distances from the mean.
 double squared_deviations(const std::vector<double>& values);
 
+std::vector<double> logarithms(std::vector<double> values);
+
+/// The mean of what is left after the highest and the lowest fifth are dropped.
+struct TrimmedMean {
+  double mean = 0;
+  double variance = 0;  ///< Yuen's estimate for that mean, or 0 for a single value.
+  std::size_t kept = 0;
+};
+
+TrimmedMean trimmed_mean(std::vector<double> values);
+
 struct Interval {
   double low = 0;
   double high = 0;

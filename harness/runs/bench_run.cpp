@@ -16,13 +16,15 @@
 namespace lockstep {
 namespace {
 
+constexpr std::size_t default_repetitions = 7;
+constexpr std::uint64_t default_max_bytes = 128 << 20;
 constexpr std::size_t max_sizes = 4096;
 constexpr std::uint64_t max_bench_bytes = std::uint64_t{64} << 30;
 
-std::vector<std::uint64_t> sizes_in(const SizeRange& range) {
+std::vector<std::uint64_t> sizes_in(const SizeRange& range, std::uint64_t default_max) {
   const auto& [min_bytes, max_bytes, step, factor] = range;
   const std::uint64_t last =
-      max_bytes.value_or(std::max<std::uint64_t>(min_bytes.value_or(0), 128 << 20));
+      max_bytes.value_or(std::max<std::uint64_t>(min_bytes.value_or(0), default_max));
   const std::uint64_t first = min_bytes.value_or(std::min<std::uint64_t>(8, last));
   if (first > last) throw UsageError("-b is larger than -e");
   if (last > max_bench_bytes)
@@ -50,7 +52,10 @@ std::vector<int> scaling_worlds(const std::vector<int>& given) {
 class BenchRun {
  public:
   explicit BenchRun(BenchOptions options)
-      : options_(std::move(options)), console_(options_.outputs.takes_stdout()) {}
+      : options_(std::move(options)),
+        console_(options_.outputs.takes_stdout() || options_.gate.markdown == "-") {
+    if (!options_.gate.against.empty()) gate_.emplace(options_.gate);
+  }
 
   int run() {
     prepare();
@@ -66,13 +71,21 @@ class BenchRun {
       finish_result(bench_target);
       results.push_back(bench_target.result());
     }
+    warn_if_busy();
+    if (gate_) gate_->conclude(bench_targets_, options_.outputs.strict);
     print(results);
 
     Json document =
         options_.outputs.document_of("bench", results, options_.sweep.seed, options_.launch);
     add_to(document, speed_);
-    const int code =
-        options_.outputs.publish(document, exit_code(results, options_.outputs.strict));
+    // A fault of the old target is no reason to fail the change, which may well mend it.
+    if (gate_ && bench_targets_.size() == 2) results.pop_back();
+    int code = exit_code(results, options_.outputs.strict);
+    if (gate_) {
+      gate_->add_to(document);
+      code = gate_->finish(code);
+    }
+    code = options_.outputs.publish(document, code);
     if (signal) throw Interrupted(*signal);
     return code;
   }
@@ -81,9 +94,10 @@ class BenchRun {
   void prepare() {
     if (options_.targets.empty())
       throw UsageError("bench needs a target, as in: lockstep bench ring mpi --ranks 2");
+    prepare_gate();
     if (options_.sweep.bare_loop && !contains(options_.targets, "mpi"))
       throw UsageError("--bare-loop is for the target mpi, which is not named");
-    options_.sweep.sizes = sizes_in(options_.range);
+    options_.sweep.sizes = sizes_in(options_.range, default_max_bytes);
     if (!options_.training) {
       require_lossy_call(options_.launch, options_.sweep.collectives, options_.sweep.dtypes,
                          options_.sweep.ops);
@@ -97,7 +111,17 @@ class BenchRun {
     options_.outputs.require_writable();
     if (!options_.known.empty()) known_ = KnownFindings::read(options_.known);
     if (options_.ranks_per_node) set_ranks_per_node(options_.targets, *options_.ranks_per_node);
-    runners_ = load_targets(options_.targets, options_.launch, {&left_out_, options_.allow_skips});
+    runners_ = load_targets(options_.targets, options_.launch,
+                            {.left_out = &left_out_,
+                             .allow_skips = options_.allow_skips,
+                             .keeps_repeats = gate_.has_value()});
+    if (gate_) {
+      const auto is_on_gpus = [](const ProcessRunner& any) {
+        return any.target().traits().runs_on_gpus;
+      };
+      options_.sweep.sizes = sizes_in(
+          options_.range, GateRun::default_max_bytes(std::ranges::all_of(runners_, is_on_gpus)));
+    }
     for (ProcessRunner& runner : runners_) {
       bench_targets_.emplace_back(runner, known_);
       if (options_.worlds.empty() && schedule_file_world(runner))
@@ -113,6 +137,36 @@ class BenchRun {
     }
     speed_.warnings = warnings_about_flags(options_, bench_targets_);
     prepare_to_launch(options_.launch);
+  }
+
+  void prepare_gate() {
+    const GateOptions& gate = options_.gate;
+    if (!gate_ && !gate.flag_for_gate.empty())
+      throw UsageError(gate.flag_for_gate + " needs --against, which names the old target");
+    if (!gate_) return;
+    if (options_.targets.size() > 1)
+      throw UsageError("--against takes one new target, as in: lockstep bench NEW --against OLD");
+    if (options_.training) {
+      throw UsageError(
+          "--against times only collectives; for the trainer suite, name both targets and use "
+          "`lockstep compare --reference`");
+    }
+    const Outputs& outputs = options_.outputs;
+    require_outputs({{"--json", outputs.json},
+                     {"--textfile", outputs.textfile},
+                     {"--markdown", gate.markdown}});
+    options_.targets.push_back(gate.against);
+  }
+
+  /// This machine's load says nothing about ranks that run on others.
+  void warn_if_busy() {
+    if (std::ranges::all_of(runners_, &ProcessRunner::is_spread)) return;
+    speed_.busy_cores = load_.busy_cores();
+    if (!speed_.busy_cores) return;
+    speed_.warnings.push_back(fmt::format(
+        "the machine is busy: other programs used {:.1f} of its cores, so rely only on ratios "
+        "within this run",
+        *speed_.busy_cores));
   }
 
   /// Works out the world as nccl-tests does, and clears the options that have been used for it.
@@ -151,12 +205,17 @@ class BenchRun {
       if (console_.wants_progress()) console_.progress(line);
     };
     for (BenchTarget& bench_target : bench_targets_) prove_file(bench_target);
+    if (gate_) {
+      return gate_->measure(bench_targets_, options_.sweep, options_.worlds,
+                            options_.repetitions.value_or(SIZE_MAX), load_, speed_, progress);
+    }
+    const std::size_t repetitions = options_.repetitions.value_or(default_repetitions);
     for (const int world : options_.collectives ? options_.worlds : std::vector<int>())
-      bench_collectives(bench_targets_, options_.sweep, world, options_.repetitions, speed_,
+      bench_collectives(bench_targets_, options_.sweep, world, repetitions, load_, speed_,
                         progress);
     if (!options_.training) return;
-    bench_training(bench_targets_, options_.trainer, scaling_worlds(options_.worlds),
-                   options_.repetitions, speed_, progress);
+    bench_training(bench_targets_, options_.trainer, scaling_worlds(options_.worlds), repetitions,
+                   load_, speed_, progress);
   }
 
   /// Completes a target's result. If the target was wrong in any case, all of its timings are
@@ -207,7 +266,7 @@ class BenchRun {
            (options_.training || covers_any(*lossy, sweep.collectives, sweep.dtypes, sweep.ops));
   }
 
-  void print(const std::vector<TargetResult>& results) {
+  void print_speeds(const std::vector<TargetResult>& results) {
     for (const Sweep& sweep : speed_.sweeps) {
       if (!sweep.measurements.empty()) console_.print(format_sweep(sweep) + "\n");
     }
@@ -216,6 +275,10 @@ class BenchRun {
       const std::string table = format_training(speed_.training, result.target);
       if (!table.empty()) console_.print(table + "\n");
     }
+  }
+
+  void print(const std::vector<TargetResult>& results) {
+    if (!gate_) print_speeds(results);
     for (const std::string& warning : speed_.warnings) console_.print("WARN  " + warning);
     for (const TargetResult& result : results) {
       for (const Finding& finding : result.report.findings)
@@ -226,6 +289,9 @@ class BenchRun {
           fmt::format("  no speed is reported; `lockstep check {}{}` finds the smallest case",
                       shell_word(result.target), flags_for_check(result)));
     }
+    if (!gate_) return;
+    console_.print();
+    gate_->print(console_);
   }
 
   /// Returns what a check needs in order to make calls like the one that failed.
@@ -247,6 +313,8 @@ class BenchRun {
   std::list<ProcessRunner> runners_;
   std::deque<BenchTarget> bench_targets_;
   SpeedResults speed_;
+  MachineLoad load_;
+  std::optional<GateRun> gate_;
 };
 
 }  // namespace

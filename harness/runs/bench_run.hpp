@@ -1,7 +1,7 @@
 #pragma once
 
-#include "harness/bench/collective_bench.hpp"
 #include "harness/bench/training_bench.hpp"
+#include "harness/runs/gate_run.hpp"
 #include "harness/runs/outputs.hpp"
 
 namespace lockstep {
@@ -27,7 +27,8 @@ struct BenchOptions {
   SizeRange range{};
   SweepPlan sweep{};
   TrainingPlan trainer{};
-  std::size_t repetitions = 7;
+  std::optional<std::size_t> repetitions{};
+  GateOptions gate{};
   bool unpinned = false;
   /// The user gave -c 0, which turns checking off in nccl-tests but has no effect here.
   bool asked_not_to_check = false;

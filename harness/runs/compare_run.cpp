@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "harness/compare/baselines.hpp"
 #include "harness/compare/comparison_text.hpp"
 #include "harness/output/text/console.hpp"
 #include "harness/runs/outputs.hpp"
@@ -70,6 +71,7 @@ int run_compare(const CompareOptions& options) {
   if (!options.json.empty()) {
     Json document = new_document("compare");
     document.update({{"baselines", options.baselines}, {"new", options.candidate}});
+    options.revision.or_else(Revision::of_ci()).add_to(document);
     add_to(document, comparison, options.strict);
     try_output(code, [&] { write_json(options.json, document); });
   }

@@ -2,6 +2,7 @@
 
 #include "harness/compare/comparison.hpp"
 #include "harness/import/import.hpp"
+#include "harness/results/revision.hpp"
 
 namespace lockstep {
 
@@ -15,6 +16,7 @@ struct CompareOptions {
   bool all = false;
   std::string json{};
   std::string markdown{};
+  Revision revision{};
 };
 
 /// Reports whether a run is slower than its baselines. Returns the exit code.

@@ -12,7 +12,8 @@ std::vector<MetricGroup> read_groups(const ExportOptions& options) {
   std::vector<MetricGroup> groups;
   for (const std::string& path : options.files) {
     const JsonField document = JsonField::read(path == "-" ? "/dev/stdin" : path);
-    for (MetricGroup& group : metrics_of(document, options.outputs.labels))
+    for (MetricGroup& group :
+         metrics_of(document, options.outputs.labels, options.outputs.revision))
       groups.push_back(std::move(group));
   }
   return groups;

@@ -94,6 +94,8 @@ Json Outputs::document_of(const std::string& kind, const std::vector<TargetResul
 }
 
 int Outputs::publish(Json document, int code) const {
+  const Revision labelled{.branch = labels.contains("branch") ? labels.at("branch") : ""};
+  revision.or_else(labelled).or_else(Revision::of_ci()).add_to(document);
   document["labels"] = labels;
   // The label is stored, so that an export from another machine still names this one. An imported
   // log names its own machine.

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "harness/metrics/pushgateway.hpp"
-#include "harness/results/results_file.hpp"
+#include "harness/results/revision.hpp"
 #include "harness/targets/launch_options.hpp"
 
 namespace lockstep {
@@ -17,6 +17,7 @@ struct Outputs {
   std::optional<Pushgateway> gateway{};
   double push_timeout = 5;
   Labels labels{};
+  Revision revision{};  ///< As the command line gives it.
 
   bool takes_stdout() const { return json == "-" || junit == "-" || textfile == "-"; }
   /// Throws if one of the files could not be written. Commands call this before they do any work.

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "harness/compare/baselines.hpp"
 #include "harness/compare/comparison_text.hpp"
 #include "harness/output/html/sections.hpp"
 #include "harness/results/speed_file.hpp"
@@ -60,7 +61,7 @@ int run_report(const ReportOptions& options) {
   for (const std::string& path : options.files) sources.push_back(read_source(path, options.hints));
   if (!options.baselines.empty()) add_comparisons(options, sources);
 
-  write_output(options.html, html::report_of(sources, options.title));
+  write_output(options.html, html::report_of(sources, options.title, options.rules));
   return exit_ok;
 }
 

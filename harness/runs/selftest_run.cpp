@@ -62,6 +62,7 @@ class SelftestRun {
     if (had_environment_error_ || (incomplete && !options_.allow_skips)) code = exit_could_not_run;
     if (counts_["SURVIVED"] + counts_["MISNAMED"] + counts_["BLAMED"] + disagreements_ > 0)
       code = exit_violation;
+    options_.revision.or_else(Revision::of_ci()).add_to(document_);
     if (!options_.json.empty()) try_output(code, [&] { write_json(options_.json, document_); });
     return code;
   }

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
+#include "harness/results/revision.hpp"
 
 namespace lockstep {
 
@@ -13,6 +11,7 @@ struct SelftestOptions {
   std::string mpi{};
   std::string json{};
   bool allow_skips = false;
+  Revision revision{};
 };
 
 /// Checks every planted fault, which must be caught, and some sound targets, which must pass.

@@ -27,7 +27,7 @@ std::list<ProcessRunner> load_targets(const std::vector<std::string>& spellings,
   std::vector<Target> targets;
   std::set<std::string> seen;
   for (const std::string& spelling : spellings) {
-    if (seen.insert(spelling).second)
+    if (seen.insert(spelling).second || rules.keeps_repeats)
       unless_missing(spelling, [&] { targets.push_back(parse_target(spelling, launch.mpi)); });
   }
   for (const Target& target : targets) {

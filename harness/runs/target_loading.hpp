@@ -14,6 +14,7 @@ struct LoadingRules {
   bool allow_skips = false;  ///< So does a target that this machine cannot run.
   /// It may refuse a target before anything is launched, since a launch can wait in a queue.
   std::function<void(const Target&)> require{};
+  bool keeps_repeats = false;  ///< Whether a target that is named twice is loaded twice.
 };
 
 /// Loads each distinct target, so that any problem with one shows before the long work starts.

@@ -88,6 +88,37 @@ TEST_F(Bench, AWrongTargetLosesAllItsSpeedsAndTheOthersKeepTheirs) {
     EXPECT_EQ(m["target"].text(), "ring");
 }
 
+TEST_F(Bench, AllTargetsShareOneLink) {
+  ASSERT_EQ(run_with_json({"bench", "ring", "tree", "auto@shm", "-e", "8", "-N", "1"}).code, 0);
+  std::set<double> links;
+  for (const JsonField& sweep : results()["sweeps"].items())
+    links.insert(number(sweep["link"]["bandwidth"]));
+  EXPECT_EQ(links.size(), 1);
+}
+
+TEST_F(Bench, RegisteredBuffersAreReportedApart) {
+  // The second size outgrows the first allocation.
+  const Ended ended = run_with_json(
+      {"bench", "auto@shm", "ring", "-R", "1", "-b", "4K", "-e", "32M", "-f", "8192", "-N", "1"});
+  ASSERT_EQ(ended.code, 0) << ended.out << ended.err;
+  EXPECT_THAT(ended.out, HasSubstr("auto@shm against ring   all_reduce  f32 sum  2 ranks  -R 1"));
+  EXPECT_EQ(results()["sweeps"].at(0)["flags"].text(), "-R 1");
+  EXPECT_FALSE(results()["sweeps"].at(1).find("flags"));
+}
+
+TEST_F(Bench, AKernelIsCheckedAndTimedOnTheBuffersThatWereAskedFor) {
+  const std::string kernel = built("libtest_kernel.so") + "@shm";
+  EXPECT_EQ(run({"bench", kernel, "-e", "8", "-N", "1"}).code, 0);
+  EXPECT_EQ(run({"bench", kernel, "-e", "8", "-N", "1", "-R", "1"}).code, 1);
+  const Ended ended = run({"prove", built("libtest_kernel.so"), "--ranks", "2"});
+  EXPECT_EQ(ended.code, 1);
+  EXPECT_THAT(ended.out, HasSubstr("in registered buffers"));
+  EXPECT_EQ(run({"replay", sample("case-registered-1.json")}).code, 0);
+  EXPECT_EQ(run({"replay", sample("case-registered-1.json"), "--target", kernel}).code, 1);
+  EXPECT_THAT(run({"check", "auto@shm", "--ranks", "2", "--dtype", "f32"}).out,
+              testing::ContainsRegex("[0-9]+ registered"));
+}
+
 TEST_F(Bench, ATargetThatTimesNothingExitsThree) {
   LOCKSTEP_NEEDS("lockstep-worker-openmpi");
   EXPECT_EQ(run({"bench", "mpi", "-d", "bf16", "-e", "8"}).code, 3);

@@ -57,6 +57,16 @@ TEST_F(StandIn, AScheduleAndAKernelAreTimedInGraphs) {
   EXPECT_THAT(take_log(), Contains(HasSubstr("captured")));
 }
 
+TEST_F(StandIn, KernelsAreTimedOnRegisteredBuffers) {
+  for (const char* gpus : {"2", "1"}) {
+    environment["STAND_IN_GPUS"] = gpus;
+    const Ended ended = bench({"one-shot@cuda", "two-shot@cuda", "-R", "1", "-u", "1"});
+    ASSERT_EQ(ended.code, 0) << ended.out << ended.err;
+    EXPECT_EQ(results()["measurements"].size(), 4);
+    EXPECT_EQ(results()["sweeps"].at(1)["flags"].text(), "-u 1 -R 1");
+  }
+}
+
 TEST_F(StandIn, AUsersFunctionIsNotPutInAGroup) {
   ASSERT_EQ(bench({planted("sound_on_gpu"), "-m", "2"}).code, 0);
   EXPECT_THAT(take_log(), Not(Contains(HasSubstr(" x2 "))));

@@ -70,8 +70,9 @@ TEST_F(Metrics, EveryMetricIsExportedDocumentedAndCleanForPromtool) {
       run({"train", "--ranks", "2", "--allreduce", "planted:sound-int8", "--json", "train.json"})
           .code,
       0);
-  const Ended ended = run({"export", "check.json", "train.json", sample("bench-1.json"),
-                           sample("import-1.json"), sample("script-1.json")});
+  const Ended ended =
+      run({"export", "check.json", "train.json", sample("bench-1.json"), sample("gate-1.json"),
+           sample("import-1.json"), sample("script-1.json")});
   ASSERT_EQ(ended.code, 0) << ended.err;
   const std::string manual = read_file(LOCKSTEP_SOURCE_DIR "/docs/metrics.md", 1 << 20);
   for (const auto& [name, help] : metric_catalogue()) {
@@ -80,6 +81,33 @@ TEST_F(Metrics, EveryMetricIsExportedDocumentedAndCleanForPromtool) {
   }
   Tool promtool({"promtool", "check", "metrics"}, folder.write("all.prom", ended.out));
   EXPECT_EQ(promtool.wait(), 0) << promtool.output();
+}
+
+TEST_F(Metrics, TheCommitIsALabelOfOneMetricOnly) {
+  environment = {
+      {"GITHUB_SHA", "c0ffee"}, {"GITHUB_HEAD_REF", "topic"}, {"GITHUB_REF_NAME", "12/merge"}};
+  ASSERT_EQ(bench({"--textfile", "m.prom"}).code, 0);
+  EXPECT_EQ(results()["commit"].text(), "c0ffee");
+  Words lines = split(read_file(folder / "m.prom", 1 << 20), '\n');
+  std::erase_if(lines, [](const std::string& line) {
+    return line.find("c0ffee") == std::string::npos && line.find("topic") == std::string::npos;
+  });
+  EXPECT_THAT(lines, testing::ElementsAre(testing::MatchesRegex(
+                         "lockstep_run_info.branch=\"topic\",.*commit=\"c0ffee\",.* 1")));
+
+  // An export may run at any later commit, so it takes none from the variables.
+  EXPECT_THAT(run({"export", sample("bench-1.json")}).out, Not(HasSubstr("c0ffee")));
+  EXPECT_THAT(run({"export", "results.json", "--commit", "a\"b"}).out,
+              HasSubstr(R"(commit="a\"b")"));
+  EXPECT_EQ(bench({"--commit", "two\nlines"}).code, 2);
+
+  environment = {{"GITHUB_SHA", ""},
+                 {"GITHUB_HEAD_REF", ""},
+                 {"GITHUB_REF_NAME", ""},
+                 {"CI_COMMIT_SHA", "f00d"},
+                 {"CI_COMMIT_REF_NAME", "main"}};
+  ASSERT_EQ(bench({}).code, 0);
+  EXPECT_EQ(results()["commit"].text() + " " + results()["branch"].text(), "f00d main");
 }
 
 TEST_F(Metrics, AFailedPushExitsThreeAndExportSendsItLater) {

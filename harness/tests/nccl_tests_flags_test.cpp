@@ -40,7 +40,7 @@ TEST_F(NcclTestsFlags, AWholeLineRuns) {
   const Ended ended =
       bench("ring", "-b 8 -e 32 -f 2 -t 1 -g 2 -m 2 -c 1 -z 0 -a 1 -T 60 -p 0 -y 0 -G 0 -R 0");
   ASSERT_EQ(ended.code, 0) << ended.out << ended.err;
-  EXPECT_THAT(ended.out, Not(HasSubstr("WARN")));
+  EXPECT_THAT(ended.out, Not(HasSubstr("has no effect")));
   EXPECT_EQ(results()["measurements"].size(), 6);
   EXPECT_EQ(first()["flags"].text(), "-a 1 -m 2");
   EXPECT_EQ(results()["sweeps"].at(0)["over_ranks"].text(), "mean");

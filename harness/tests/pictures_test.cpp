@@ -28,9 +28,9 @@ class Report : public Program {
     run({"compare", sample("import-1.json"), "--to", "import.json", "--force", "--json",
          "compare.json"});
     run({"plan", "--params", "1e9", "--compute", "1s", "--link", "pcie4", "--json", "plan.json"});
-    const Ended ended =
-        run({"report", "check.json", "train.json", "import.json", "compare.json", "plan.json",
-             sample("bench-1.json"), "--title", name_with_markup, "--html", "report.html"});
+    const Ended ended = run({"report", "check.json", "train.json", "import.json", "compare.json",
+                             "plan.json", sample("bench-1.json"), sample("gate-1.json"), "--title",
+                             name_with_markup, "--html", "report.html"});
     EXPECT_EQ(ended.code, 0) << ended.err;
     return read_file(folder / "report.html", 1 << 24);
   }
@@ -71,10 +71,12 @@ class Report : public Program {
 
 TEST_F(Report, ShowsEveryKindOfResultAndKeepsNamesAsText) {
   const std::string text = page();
-  for (const char* part : {"<td class=\"fail\">fail</td><td>planted:lost-tail",
-                           "replay: lockstep replay lockstep-out/", "Measured speed",
-                           "Imported speed", "modelled, not measured", "rank 0 to rank 1: 1.3",
-                           "Loss by step", "Overlap in the last step", "&lt;/pre&gt;&lt;img"}) {
+  for (const char* part :
+       {"<td class=\"fail\">fail</td><td>planted:lost-tail",
+        "replay: lockstep replay lockstep-out/", "Measured speed", "Imported speed",
+        "modelled, not measured", "rank 0 to rank 1: 1.3", "Loss by step",
+        "Overlap in the last step", "2 failed (check planted:lost-tail, compare)",
+        "Timed side by side", "&lt;/pre&gt;&lt;img"}) {
     EXPECT_THAT(text, HasSubstr(part));
   }
   EXPECT_THAT(text, Not(testing::ContainsRegex("[\", ]-?(nan|inf)[\", ]")));
@@ -98,6 +100,32 @@ TEST_F(Report, TakesABaselineAndRawLogs) {
   const Ended ended = run(
       {"report", sample("nccl-2025.log"), "--baseline", sample("import-1.json"), "--html", "-"});
   EXPECT_THAT(ended.out, HasSubstr("0 slower, of 16 measurements"));
+}
+
+TEST_F(Report, PlotsSizesOverCommitsAndMarksTheChange) {
+  std::string log = read_file(sample("nccl-2025.log"), 1 << 20);
+  Words words{"report", "--html", "-"};
+  for (const std::string commit : {"one", "two", "<b>three", "four"}) {
+    if (commit == "<b>three") log.replace(log.find("1361.68"), 7, "1500.00");
+    words.push_back(std::to_string(words.size()) + ".json");
+    run({"import", folder.write("run.log", log), "--commit", commit, "--json", words.back()});
+  }
+  const std::string text = run(words).out;
+  EXPECT_THAT(text, HasSubstr("1 slowdown in the history"));
+  EXPECT_THAT(text, HasSubstr("slower</td><td>&lt;b&gt;three</td><td>128 MiB, in place"));
+  EXPECT_THAT(text, HasSubstr("Time of 128 MiB"));
+  EXPECT_EQ(text.find("class=\"ring\""), text.rfind("class=\"ring\""));
+}
+
+TEST_F(Report, ShowsNoSpeedOfATargetWhoseCheckFailed) {
+  run({"check", "planted:lost-tail", "--ranks", "3", "--cases", "200", "--json", "check.json"});
+  ASSERT_EQ(
+      run({"bench", "planted:lost-tail", "-b", "1K", "-e", "1K", "-N", "1", "--json", "bench.json"})
+          .code,
+      0);
+  EXPECT_THAT(run({"report", "bench.json", "--html", "-"}).out, HasSubstr("Bus bandwidth"));
+  EXPECT_THAT(run({"report", "check.json", "bench.json", "--html", "-"}).out,
+              Not(HasSubstr("Bus bandwidth")));
 }
 
 TEST(Alerts, PassTheirRuleTests) {

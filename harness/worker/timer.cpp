@@ -1,9 +1,18 @@
 #include "harness/worker/timer.hpp"
 
+#include <sys/resource.h>
+
 #include <array>
+#include <utility>
 
 namespace lockstep {
 namespace {
+
+long preemptions_so_far() {
+  rusage usage{};
+  ::getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nivcsw;
+}
 
 /// Times output = input + another buffer, which is the least memory traffic that an all-reduce
 /// needs on one rank.
@@ -76,11 +85,14 @@ Observation time_call(const TimedCall& request, Observer& observer, Communicator
     };
     Completion last = repeat(request.warmup_calls, nullptr);
     const auto succeeded = [&] { return last.status == Completion::Status::done; };
+    long preemptions = preemptions_so_far();
     for (std::size_t batch = 0; batch < request.batches && succeeded(); ++batch) {
       observer.begin_part(0);
       const Stopwatch watch;
       last = repeat(request.calls, clocks_batches ? &timing.calls : nullptr);
       timing.batches.push_back(last.seconds.value_or(watch.seconds()));
+      if (const long now = preemptions_so_far(); std::exchange(preemptions, now) != now)
+        timing.preempted.insert(batch);
       if (request.reference == Reference::bare_loop)
         timing.reference_batches.push_back(aids.bare_all_reduce(operation, request.calls));
     }

@@ -34,6 +34,7 @@ bool holds(Condition condition, const Case& tried, const Call& call) {
     case Condition::pretended_nodes: return !tried.nodes.empty();
     case Condition::shutdown: return tried.shuts_down;
     case Condition::mpi_only: return call.is_mpi_only();
+    case Condition::registered_buffers: return layout.registered;
   }
   return false;
 }
@@ -46,7 +47,7 @@ const Spellings& spellings(Condition) {
       {"in-place", "inexact-inputs", "special-inputs", "uneven-count", "other-communicator",
        "offset-buffers", "end-of-page", "read-only-input", "strict-mpi", "several-calls",
        "cuda-graph", "strided-view", "several-buckets", "several-in-flight", "pretended-nodes",
-       "shutdown", "mpi-only"}};
+       "shutdown", "mpi-only", "registered-buffers"}};
   return known;
 }
 

@@ -26,7 +26,8 @@ enum class Condition : std::uint8_t {
   several_in_flight,
   pretended_nodes,
   shutdown,
-  mpi_only
+  mpi_only,
+  registered_buffers
 };
 
 constexpr unsigned bit_of(Condition condition) { return 1U << static_cast<int>(condition); }

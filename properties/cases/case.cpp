@@ -126,7 +126,7 @@ bool make_valid(Case& tried) {
     call.root = is_rooted(call.collective) ? call.root % tried.ranks : 0;
     call.late_rank = call.late_microseconds > 0 ? std::min(call.late_rank, tried.ranks - 1) : 0;
     if (call.in_place) call.layout.input_offset = 0;
-    if (call.in_place) call.layout.read_only_input = false;
+    if (call.in_place || call.layout.registered) call.layout.read_only_input = false;
     call.layout.buckets = std::min(call.layout.buckets, std::max<std::size_t>(call.count, 1));
     call.layout.in_flight = std::min(call.layout.in_flight, std::max<std::size_t>(call.count, 1));
     call.family = call.suitable_family();
@@ -181,6 +181,7 @@ std::string describe(const Call& call, int ranks) {
   }
   if (layout.edge == Edge::back) parts.emplace_back("at the end of a page");
   if (layout.read_only_input) parts.emplace_back("read-only input");
+  if (layout.registered) parts.emplace_back("registered buffers");
   if (layout.stride > 1) parts.push_back(fmt::format("a view with stride {}", layout.stride));
   if (layout.buckets > 1) parts.push_back("in " + counted(layout.buckets, "bucket"));
   if (layout.in_flight > 1) parts.push_back(fmt::format("as {} calls in flight", layout.in_flight));

@@ -73,6 +73,7 @@ Json call_to_json(const Call& call) {
   unless_zero("input_offset", call.layout.input_offset);
   unless_zero("output_offset", call.layout.output_offset);
   unless_zero("read_only_input", call.layout.read_only_input);
+  unless_zero("registered", call.layout.registered);
   if (call.layout.stride > 1) json["stride"] = call.layout.stride;
   if (call.layout.buckets > 1) json["buckets"] = call.layout.buckets;
   if (call.layout.in_flight > 1) json["in_flight"] = call.layout.in_flight;
@@ -96,7 +97,8 @@ Call call_from_json(const JsonField& field, int ranks) {
                     "repeat",       "late_rank",     "late_microseconds",
                     "graph",        "machine_seed",  "dropped_assumption",
                     "lossy",        "roundings",     "exponent",
-                    "stride",       "buckets",       "in_flight"});
+                    "stride",       "buckets",       "in_flight",
+                    "registered"});
   Call call{.type = {field["dtype"].choice<DType>()},
             .count = field["count"].whole(0, max_call_bytes)};
   Layout& layout = call.layout;
@@ -115,6 +117,7 @@ Call call_from_json(const JsonField& field, int ranks) {
   if (const auto f = field.find("output_offset"))
     layout.output_offset = f->whole(0, max_buffer_offset);
   if (const auto f = field.find("read_only_input")) layout.read_only_input = f->boolean();
+  if (const auto f = field.find("registered")) layout.registered = f->boolean();
   if (const auto f = field.find("stride")) layout.stride = f->whole(1, max_stride);
   if (const auto f = field.find("buckets"))
     layout.buckets = f->whole(1, std::clamp<std::size_t>(call.count, 1, max_buckets));

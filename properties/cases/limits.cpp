@@ -90,6 +90,7 @@ bool is_within_limits(const Case& tried, const Capabilities& capabilities) {
     if (call.layout.in_flight > 1 && (!capabilities.mpi_interface || has_chunks(call)))
       return false;
     if (call.in_place && !capabilities.works_in_place(call.collective)) return false;
+    if (call.layout.registered && !capabilities.shares_buffers) return false;
     if (call.layout.buckets > 1 && !capabilities.gradient_hook) return false;
   }
   if (capabilities.limits == CallLimits{}) return true;

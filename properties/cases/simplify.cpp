@@ -84,6 +84,8 @@ class Simplifier {
     change_calls(
         [](Call& call) { call.layout = {.read_only_input = call.layout.read_only_input}; });
     change_calls([](Call& call) { call.layout.read_only_input = false; });
+    change_calls([](Call& call) { call.layout = {.registered = call.layout.registered}; });
+    change_calls([](Call& call) { call.layout.registered = false; });
     change_calls([](Call& call) {
       call.layout = {.stride = std::min<std::size_t>(call.layout.stride, 2),
                      .buckets = std::min<std::size_t>(call.layout.buckets, 2),

@@ -49,6 +49,7 @@ Call SimulatedCases::varied_call(std::size_t bytes, bool any_reduction) {
   call.family = random_.pick(plain_families);
   if (random_.one_in(6))
     call.layout = {.input_offset = random_.up_to(3), .output_offset = random_.up_to(3)};
+  call.layout.registered = supported_.capabilities().shares_buffers && random_.one_in(3);
   return call;
 }
 
@@ -81,6 +82,12 @@ Case SimulatedCases::first() {
     call.in_place = calls.size() > 2;
   }
   return batch(std::move(calls));
+}
+
+Case SimulatedCases::registered() {
+  Case tried = first();
+  for (Call& call : tried.calls) call.layout.registered = true;
+  return tried;
 }
 
 std::vector<Case> SimulatedCases::edges() {

@@ -15,6 +15,8 @@ class SimulatedCases {
 
   /// A few calls of several warps, with every family of inputs, in place and out of place.
   Case first();
+  /// Returns calls like those, on registered buffers.
+  Case registered();
   /// The shortest calls, empty ones, counts round a whole number of blocks, and buffers with no
   /// more alignment than the target asks for.
   std::vector<Case> edges();

@@ -418,7 +418,7 @@ const Spellings& spellings(Stage) {
       {"types",      "sizes",       "layouts",     "sequences", "communicators", "long runs",
        "traffic",    "large",       "training",    "random",    "graphs",        "start-ups",
        "races",      "assumptions", "compression", "range",     "views",         "buckets",
-       "thresholds", "in flight",   "MPI only",    "leaks",     "shutdown"}};
+       "thresholds", "in flight",   "MPI only",    "leaks",     "shutdown",      "registered"}};
   return known;
 }
 

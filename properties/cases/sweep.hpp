@@ -29,7 +29,8 @@ enum class Stage : std::uint8_t {
   in_flight,
   mpi_only,
   leaks,
-  shutdown
+  shutdown,
+  registered
 };
 const Spellings& spellings(Stage);
 

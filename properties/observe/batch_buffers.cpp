@@ -20,8 +20,11 @@ void BatchBuffers::begin_batch() {
 }
 
 Bytes BatchBuffers::place(std::string_view name, std::size_t bytes, Edge edge, std::size_t gap,
-                          Memory& memory) {
-  const auto fits = [&](const Slot& slot) { return bytes + gap < slot.block.bytes; };
+                          Memory& memory, const RegisteredAllocator& allocator) {
+  const bool registered = allocator != nullptr;
+  const auto fits = [&](const Slot& slot) {
+    return slot.registered == registered && bytes + gap < slot.block.bytes;
+  };
   const auto start_in = [&](const Slot& slot) {
     return slot.block.data.get() + (edge == Edge::front ? gap : slot.block.bytes - gap - bytes);
   };
@@ -34,7 +37,8 @@ Bytes BatchBuffers::place(std::string_view name, std::size_t bytes, Edge edge, s
       std::ranges::find_if(slots_, [&](const Slot& any) { return any.name.empty() && fits(any); });
   if (slot == slots_.end()) {
     const std::size_t size = next_multiple(bytes + gap, slot_granule);
-    slot = slots_.insert(slot, Slot{{memory.allocate(size), size}});
+    slot = slots_.insert(
+        slot, Slot{{registered ? allocator(size) : memory.allocate(size), size}, registered});
   }
   slot->name = name;
   slot->buffer = {start_in(*slot), bytes};

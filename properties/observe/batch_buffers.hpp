@@ -1,7 +1,6 @@
 #pragma once
 
-#include "collectives/core/memory.hpp"
-#include "properties/cases/case.hpp"
+#include "properties/observe/guarded_buffer.hpp"
 #include "properties/observe/simulated_gpu.hpp"
 
 namespace lockstep {
@@ -19,7 +18,8 @@ class BatchBuffers {
   void begin_batch();
   /// Returns a buffer that lies `gap` bytes from that edge of an allocation. Messages about it use
   /// `name`, and buffers with different names never share memory.
-  Bytes place(std::string_view name, std::size_t bytes, Edge edge, std::size_t gap, Memory& memory);
+  Bytes place(std::string_view name, std::size_t bytes, Edge edge, std::size_t gap, Memory& memory,
+              const RegisteredAllocator& allocator);
   /// Returns pinned host memory, which is good until the next batch begins.
   Bytes pinned(std::size_t bytes);
   /// Queues a copy of the buffer into such memory, and returns that copy.
@@ -32,6 +32,7 @@ class BatchBuffers {
   };
   struct Slot {
     Block block;
+    bool registered;
     std::string name{};  ///< It is empty while the slot is free.
     Bytes buffer{};
   };

@@ -48,7 +48,9 @@ Observer::Execution::Execution(Observer& observer, const Case& tried, const Surr
       call_(tried.calls[moment_.call]),
       member_(call_.group, tried.ranks, around.world.rank()),
       check_(call_, moment_.repetition, member_, around.world.capabilities().allowed_error),
-      memory_(around.world.memory()) {}
+      memory_(around.world.memory()),
+      guarded_input_(call_.layout.registered ? observer.registered_input_ : observer.input_),
+      guarded_output_(call_.layout.registered ? observer.registered_output_ : observer.output_) {}
 
 bool Observer::Execution::rehearse(const Rehearsal& rehearsal) {
   const Operation operation = prepare();
@@ -61,13 +63,13 @@ bool Observer::Execution::rehearse(const Rehearsal& rehearsal) {
 bool Observer::Execution::run(Communicator& communicator) {
   const Operation operation = prepare();
   const bool is_read_only = call_.layout.read_only_input && !call_.in_place;
-  if (is_read_only) observer_.input_.set_read_only(true);
+  if (is_read_only) guarded_input_.set_read_only(true);
   if (call_.late_rank == around_.world.rank() && moment_.repetition < max_delayed_repetitions) {
     std::this_thread::sleep_for(std::chrono::microseconds(call_.late_microseconds));
   }
   const Completion completion =
       around_.arithmetic.run_target([&] { return communicator.run(operation); });
-  if (is_read_only) observer_.input_.set_read_only(false);
+  if (is_read_only) guarded_input_.set_read_only(false);
   if (!can_go_on(completion)) return false;
 
   record(completion);
@@ -76,8 +78,8 @@ bool Observer::Execution::run(Communicator& communicator) {
   if (!call_.in_place) overwrite(input_);
   check_result(memory_);
   overwrite(output_);
-  check_guard(observer_.output_, "output");
-  if (!call_.in_place) check_guard(observer_.input_, "input");
+  check_guard(guarded_output_, "output");
+  if (!call_.in_place) check_guard(guarded_input_, "input");
   return true;
 }
 
@@ -143,18 +145,23 @@ Operation Observer::Execution::prepare() {
           false,
           {layout.edge == Edge::back, layout.input_offset, layout.output_offset, layout.stride,
            layout.buckets},
-          layout.in_flight};
+          layout.in_flight,
+          layout.registered};
 }
 
 Bytes Observer::Execution::place(bool is_input, std::size_t bytes) {
   const Layout& layout = call_.layout;
   const std::size_t gap =
       (is_input ? layout.input_offset : layout.output_offset) * size_of(call_.type.dtype);
+  RegisteredAllocator allocator;
+  // Any other target declines the call, and so needs no such memory.
+  if (layout.registered && around_.world.capabilities().shares_buffers)
+    allocator = [this](std::size_t size) { return around_.world.allocate_registered(size); };
   if (!observer_.batch_buffers_)
-    return (is_input ? observer_.input_ : observer_.output_)
-        .place(bytes, layout.edge, gap, memory_);
+    return (is_input ? guarded_input_ : guarded_output_)
+        .place(bytes, layout.edge, gap, memory_, allocator);
   const char* name = is_input ? "the input" : call_.in_place ? "the in-place buffer" : "the output";
-  return observer_.batch_buffers_->place(name, bytes, layout.edge, gap, memory_);
+  return observer_.batch_buffers_->place(name, bytes, layout.edge, gap, memory_, allocator);
 }
 
 void Observer::Execution::write_input() {

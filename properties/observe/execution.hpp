@@ -93,6 +93,8 @@ class Observer::Execution {
   Membership member_;
   OutputCheck check_;
   Memory& memory_;
+  GuardedBuffer& guarded_input_;
+  GuardedBuffer& guarded_output_;
   Bytes input_;
   Bytes output_;
   bool is_done_ = false;  ///< The target has taken the call on, and not declined or failed it.

@@ -51,14 +51,14 @@ GuardedBuffer::~GuardedBuffer() {
   if (!mapping_.empty()) ::munmap(mapping_.data(), mapping_.size());
 }
 
-void GuardedBuffer::reserve(std::size_t bytes) {
+void GuardedBuffer::reserve(std::size_t bytes, const RegisteredAllocator& allocator) {
   if (!mapping_.empty()) ::munmap(mapping_.data(), mapping_.size());
   mapping_ = usable_ = {};
   const std::size_t usable = (bytes / min_usable_bytes + 1) * min_usable_bytes;
-  if (memory_ != &host_memory()) {
-    on_device_.reset();
-    on_device_ = memory_->allocate(usable);
-    usable_ = {on_device_.get(), usable};
+  if (allocator || memory_ != &host_memory()) {
+    unguarded_.reset();
+    unguarded_ = allocator ? allocator(usable) : memory_->allocate(usable);
+    usable_ = {unguarded_.get(), usable};
     return;
   }
   const std::size_t whole = usable + 2 * guard_bytes;
@@ -73,20 +73,21 @@ void GuardedBuffer::reserve(std::size_t bytes) {
   ::madvise(&usable_[huge_page_bytes], usable - 2 * huge_page_bytes, MADV_HUGEPAGE);
 }
 
-Bytes GuardedBuffer::place(std::size_t bytes, Edge edge, std::size_t gap, Memory& memory) {
+Bytes GuardedBuffer::place(std::size_t bytes, Edge edge, std::size_t gap, Memory& memory,
+                           const RegisteredAllocator& allocator) {
   memory_ = &memory;
-  if (memory_ != &host_memory() && wants_exact_allocations()) {
+  if (!allocator && memory_ != &host_memory() && wants_exact_allocations()) {
     // An allocation of the same size is kept, because a graph's replay needs the same addresses.
-    if (!on_device_ || usable_.size() != gap + bytes) on_device_ = memory.allocate(gap + bytes);
-    usable_ = {on_device_.get(), gap + bytes};
+    if (!unguarded_ || usable_.size() != gap + bytes) unguarded_ = memory.allocate(gap + bytes);
+    usable_ = {unguarded_.get(), gap + bytes};
     before_ = usable_.first(gap).last(std::min(gap, canary_bytes));
     memory.fill(before_, canary);
     return buffer_ = usable_.subspan(gap);
   }
-  if (memory_ != &host_memory()) gap += canary_bytes;
+  if (allocator || memory_ != &host_memory()) gap += canary_bytes;
   // A stray write beyond the canary on the far side goes unseen. Another case catches it, by
   // placing the buffer against the guard on that side.
-  if (usable_.size() < bytes + gap + canary_bytes) reserve(bytes + gap + canary_bytes);
+  if (usable_.size() < bytes + gap + canary_bytes) reserve(bytes + gap + canary_bytes, allocator);
   const std::size_t start = edge == Edge::front ? gap : usable_.size() - gap - bytes;
   buffer_ = usable_.subspan(start, bytes);
   before_ = usable_.first(start).last(std::min(start, canary_bytes));
@@ -103,7 +104,7 @@ Bytes GuardedBuffer::pages() const {
 }
 
 void GuardedBuffer::set_read_only(bool read_only) {
-  if (on_device_) return;
+  if (unguarded_) return;
   if (::mprotect(pages().data(), pages().size(), PROT_READ | (read_only ? 0 : PROT_WRITE)) != 0) {
     throw EnvironmentError("cannot protect a buffer: " + last_error());
   }

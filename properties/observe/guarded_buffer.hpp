@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "collectives/core/memory.hpp"
@@ -7,9 +8,13 @@
 
 namespace lockstep {
 
+/// Allocates memory that a target has registered. An empty one stands for ordinary memory.
+using RegisteredAllocator = std::function<std::shared_ptr<std::byte[]>(std::size_t bytes)>;
+
 /// Memory between two regions that fault when touched. A buffer lies against one of them, which
 /// catches reads and writes on that side. Known bytes on both sides catch the remaining writes.
-/// Device memory has only those bytes, or with LOCKSTEP_EXACT_BUFFERS=1 ends where the buffer does.
+/// Registered memory and device memory have only those bytes. With LOCKSTEP_EXACT_BUFFERS=1, device
+/// memory that is not registered ends where the buffer does.
 class GuardedBuffer {
  public:
   /// A guard is only address space, so it may be generous.
@@ -23,7 +28,9 @@ class GuardedBuffer {
   ~GuardedBuffer();
 
   /// Returns a buffer that lies `gap` bytes from the given edge. It replaces the one before.
-  Bytes place(std::size_t bytes, Edge edge, std::size_t gap, Memory& memory = host_memory());
+  /// The allocator must be empty in all calls or in none.
+  Bytes place(std::size_t bytes, Edge edge, std::size_t gap, Memory& memory = host_memory(),
+              const RegisteredAllocator& allocator = {});
   void set_read_only(bool read_only);
 
   // These two return an offset from the start of the buffer, which is negative before the start.
@@ -40,12 +47,12 @@ class GuardedBuffer {
   std::size_t margin() const { return after_.size(); }
 
  private:
-  void reserve(std::size_t bytes);
+  void reserve(std::size_t bytes, const RegisteredAllocator& allocator);
   Bytes pages() const;
 
   int file_ = -1;
   Memory* memory_ = &host_memory();
-  std::shared_ptr<std::byte[]> on_device_;
+  std::shared_ptr<std::byte[]> unguarded_;
   Bytes mapping_;
   Bytes usable_;
   Bytes buffer_;

@@ -77,6 +77,8 @@ class Observer {
   SideChannel side_channel_;
   GuardedBuffer input_;
   GuardedBuffer output_;
+  GuardedBuffer registered_input_;
+  GuardedBuffer registered_output_;
   GrowthWatch growth_;
   SimulatedGpu* simulated_ = nullptr;
   std::optional<BatchBuffers> batch_buffers_;

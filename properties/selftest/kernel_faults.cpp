@@ -51,6 +51,25 @@ void one_slot(Block& p) {
   });
 }
 
+enum class DirectFault { starts_early, leaves_early, overwrites_input, never_asks };
+
+/// On registered buffers, every rank reads the inputs of all ranks. In place, a sound kernel would
+/// have to do something else.
+template <DirectFault fault>
+void reads_peers(Block& p) {
+  const bool is_direct =
+      fault == DirectFault::never_asks ||
+      (p.registered() && (fault == DirectFault::overwrites_input || !p.in_place()));
+  if (!is_direct) return one_slot<KernelFault::none>(p);
+  for_each_piece(p, [&](Span piece, std::uint64_t round) {
+    if (fault != DirectFault::starts_early) barrier(p, 0, 2 * round);
+    p.reduce(
+        1, [&](int) { return p.output() + piece.first; }, p.world(),
+        [&](int rank) { return p.input_of(rank) + piece.first; }, piece.count);
+    if (fault != DirectFault::leaves_early) barrier(p, 0, 2 * round + 1);
+  });
+}
+
 const std::vector<std::pair<Planted, Kernel::Body>>& kernel_variants() {
   using enum Property;
   using enum KernelFault;
@@ -80,7 +99,17 @@ const std::vector<std::pair<Planted, Kernel::Body>>& kernel_variants() {
        one_slot<idle_rank_leaves>},
       {{"kernel-own-first", "each rank starts its sum from itself", replica_identity,
         "ranks-differ"},
-       one_slot<own_first>}};
+       one_slot<own_first>},
+      {{"kernel-direct-starts-early", "reads a peer's input before the peer has called", memory,
+        "race"},
+       reads_peers<DirectFault::starts_early>},
+      {{"kernel-direct-leaves-early", "returns while peers still read its input", memory, "race"},
+       reads_peers<DirectFault::leaves_early>},
+      {{"kernel-direct-in-place", "overwrites an input that peers still read", memory, "race"},
+       reads_peers<DirectFault::overwrites_input>},
+      {{"kernel-direct-never-asks", "reads a peer's input that is private", memory,
+        "out-of-bounds"},
+       reads_peers<DirectFault::never_asks>}};
   return all;
 }
 

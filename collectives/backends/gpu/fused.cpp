@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "collectives/kernels/bodies.hpp"
+#include "collectives/kernels/registered_buffers.hpp"
 #include "collectives/support/shared_library.hpp"
 
 namespace lockstep::gpu {
@@ -38,7 +39,7 @@ class FusedCommunicator : public StreamCommunicator {
   }
 
  protected:
-  FusedArea* area() const { return reinterpret_cast<FusedArea*>(area_.get()); }
+  const std::shared_ptr<std::byte[]>& own_area() const { return area_; }
 
   /// Every block must be resident at once, since it waits for its peers' blocks.
   int blocks_for(int ranks) const {
@@ -51,8 +52,8 @@ class FusedCommunicator : public StreamCommunicator {
         operation.output.size() * static_cast<std::size_t>(world() - 1) <= max_one_shot_bytes;
     arguments.dtype = operation.type.dtype;
     arguments.op = divides_afterwards(operation) ? Op::sum : operation.op;
-    arguments.two_shot = (small ? kernel_.for_small : kernel_.for_large) ==
-                         Kernel::Body{kernel::two_shot<kernel::Block>};
+    arguments.two_shot = (small ? kernel_.for_small : kernel_.for_large) == kernel::two_shot_body;
+    arguments.registered = operation.registered;
     arguments.count = operation.count;
     arguments.world = world();
     arguments.threads = context_.who.simulated ? simulated_block_threads : threads_in_a_block();
@@ -61,7 +62,7 @@ class FusedCommunicator : public StreamCommunicator {
   }
 
   void set_buffers(const Operation& operation, FusedLaunch& arguments) const {
-    arguments.areas[rank()] = area();
+    arguments.areas[rank()] = reinterpret_cast<FusedArea*>(area_.get());
     arguments.inputs[rank()] = operation.input.data();
     arguments.outputs[rank()] = operation.output.data();
   }
@@ -76,6 +77,17 @@ class FusedCommunicator : public StreamCommunicator {
   }
 
  private:
+  const char* why_no_registration(Registration /*registration*/) const override { return nullptr; }
+
+  Bytes registered_memory(std::size_t bytes, Registration /*registration*/) override {
+    if (bytes > pool_bytes_) {
+      pool_.reset();
+      pool_ = allocate_registered(bytes);
+      pool_bytes_ = bytes;
+    }
+    return {pool_.get(), bytes};
+  }
+
   /// See `load_elementwise_kernels`. Errors are left for the real launches to report, and a library
   /// from an earlier release gives one here.
   void load_kernels() const {
@@ -101,6 +113,9 @@ class FusedCommunicator : public StreamCommunicator {
   Kernel kernel_;
   decltype(CudaKernel::launch) launch_;
   std::shared_ptr<std::byte[]> area_;
+  /// The registered memory in which a timing loop rotates its buffers.
+  std::shared_ptr<std::byte[]> pool_;
+  std::size_t pool_bytes_ = 0;
 };
 
 class FusedOverIpc final : public FusedCommunicator {
@@ -109,42 +124,67 @@ class FusedOverIpc final : public FusedCommunicator {
       : FusedCommunicator(kernel, context) {
     if (!context.one_host || context.shares_gpu)
       throw EnvironmentError("the kernels need one machine, with a GPU of its own for each rank");
-    struct PeerInfo {
-      cudaIpcMemHandle_t handle;
-      int blocks;
-    } mine{{}, blocks_for(1)};
-    if (world() > 1) check(cudaIpcGetMemHandle(&mine.handle, area()), "share memory");
-    arguments_ = {.first_rank = rank(), .ranks = 1, .blocks = mine.blocks};
-    const std::vector<PeerInfo> peers = context.gather(mine);
-    for (int peer = 0; peer < world(); ++peer) {
-      if (peer == rank()) continue;
-      const PeerInfo& theirs = peers[static_cast<std::size_t>(peer)];
-      void* mapped = nullptr;
-      check(cudaIpcOpenMemHandle(&mapped, theirs.handle, cudaIpcMemLazyEnablePeerAccess),
-            "reach a peer's memory, as the kernels must");
-      mappings_.emplace_back(mapped, cudaIpcCloseMemHandle);
-      arguments_.areas[peer] = static_cast<FusedArea*>(mapped);
-      arguments_.blocks = std::min(arguments_.blocks, theirs.blocks);
-    }
+    arguments_ = {.first_rank = rank(),
+                  .ranks = 1,
+                  .blocks = std::ranges::min(context.gather(blocks_for(1)))};
+    areas_ = share(own_area());
+    for (int peer = 0; const RegisteredBuffers::Part& part : areas_)
+      arguments_.areas[peer++] = reinterpret_cast<FusedArea*>(part.get());
+  }
+
+  std::shared_ptr<std::byte[]> allocate_registered(std::size_t bytes) override {
+    const Activity::Inside inside(context_.who.activity, "the sharing of a buffer",
+                                  seconds_to_set_up);
+    // These are freed on return. By then the peers have unmapped them, as CUDA requires.
+    const auto unused = registered_.take_unused();
+    return registered_.add(share(context_.stream.allocate(bytes)), bytes);
   }
 
  private:
+  /// Returns the allocations of all ranks, as this rank addresses them. All ranks must call it.
+  std::vector<RegisteredBuffers::Part> share(const RegisteredBuffers::Part& own) const {
+    cudaIpcMemHandle_t mine{};
+    if (world() > 1) check(cudaIpcGetMemHandle(&mine, own.get()), "share memory");
+    std::vector<RegisteredBuffers::Part> parts;
+    for (const cudaIpcMemHandle_t& handle : context_.gather(mine)) {
+      if (std::ssize(parts) == rank()) {
+        parts.push_back(own);
+        continue;
+      }
+      void* mapped = nullptr;
+      check(cudaIpcOpenMemHandle(&mapped, handle, cudaIpcMemLazyEnablePeerAccess),
+            "reach a peer's memory, as the kernels must");
+      parts.emplace_back(static_cast<std::byte*>(mapped), cudaIpcCloseMemHandle);
+    }
+    return parts;
+  }
+
   Completion enqueue(const Operation& operation) override {
     set_call(operation, arguments_);
     set_buffers(operation, arguments_);
+    if (operation.registered) {
+      registered_.locate(operation.input.data(), arguments_.inputs);
+      registered_.locate(operation.output.data(), arguments_.outputs);
+    }
     launch_kernel(arguments_);
     finish_average(operation);
     return {};
   }
 
   FusedLaunch arguments_{};
-  std::vector<std::shared_ptr<void>> mappings_;
+  std::vector<RegisteredBuffers::Part> areas_;
+  RegisteredBuffers registered_{rank()};
 };
 
 class FusedOnOneGpu final : public FusedCommunicator {
  public:
   FusedOnOneGpu(const FusedKernel& kernel, GpuRankContext& context, SharedLaunch& meeting)
       : FusedCommunicator(kernel, context), meeting_(meeting) {}
+
+  /// The ranks share an address space, and each gives the launch its own buffers.
+  std::shared_ptr<std::byte[]> allocate_registered(std::size_t bytes) override {
+    return context_.stream.allocate(bytes);
+  }
 
  private:
   const char* why_no_graphs() const override {

@@ -10,7 +10,7 @@ namespace lockstep::gpu {
 struct BuiltInBody {
   template <class Policy>
   LOCKSTEP_ON_GPU static void run(Policy& policy, const FusedLaunch& job) {
-    job.two_shot ? kernel::two_shot(policy) : kernel::one_shot(policy);
+    kernel::built_in(policy, job.two_shot);
   }
 };
 

@@ -30,7 +30,7 @@ class StreamCommunicator : public Communicator {
   virtual const char* why_no_graphs() const { return nullptr; }
   /// Returns why this target cannot register buffers in that way, or null if it can.
   virtual const char* why_no_registration(Registration /*registration*/) const {
-    return "only targets on NCCL can register buffers";
+    return "only NCCL and fused kernels can register buffers";
   }
   /// Returns registered memory, which lasts until the next call. All ranks must call it together.
   virtual Bytes registered_memory(std::size_t bytes, Registration registration);

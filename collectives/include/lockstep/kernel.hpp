@@ -62,7 +62,8 @@ class Block {
   /// Accesses are fastest at offsets that are multiples of this number of elements.
   LOCKSTEP_CALLABLE std::size_t lanes() const { return lanes_; }
 
-  /// The input and the output are private to the rank, and may be the same memory.
+  /// The input and the output may be the same memory. They are private to the rank, unless they are
+  /// `registered`.
   LOCKSTEP_CALLABLE Place input() const { return {Place::Area::input, rank_, 0, 0}; }
   LOCKSTEP_CALLABLE Place output() const { return {Place::Area::output, rank_, 0, 0}; }
   /// Memory that this block shares with the same block of every other rank.
@@ -111,6 +112,20 @@ class Block {
   std::size_t count_ = 0;
   std::size_t capacity_ = 0;
   std::size_t lanes_ = 1;
+  bool in_place_ = false;
+
+ public:
+  /// Whether every rank can reach the inputs and outputs of all ranks in this launch. A rank's
+  /// buffers belong to its caller until its launch begins, and again once that launch ends. So a
+  /// kernel needs a barrier before it touches a peer's buffers, and another before it returns.
+  LOCKSTEP_CALLABLE virtual bool registered() { return false; }
+  LOCKSTEP_CALLABLE bool in_place() const { return in_place_; }
+  LOCKSTEP_CALLABLE Place input_of(int of_rank) const {
+    return {Place::Area::input, of_rank, 0, 0};
+  }
+  LOCKSTEP_CALLABLE Place output_of(int of_rank) const {
+    return {Place::Area::output, of_rank, 0, 0};
+  }
 };
 
 struct Span {

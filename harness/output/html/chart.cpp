@@ -20,8 +20,12 @@ constexpr double plot_bottom = 250;
 std::string coordinate(double value) { return fmt::format("{:.1f}", value); }
 std::string colour_of(std::size_t index) { return fmt::format("c{}", index % colour_count); }
 
+bool is_linear(Axis::Scale scale) {
+  return scale == Axis::Scale::linear || scale == Axis::Scale::steps;
+}
+
 bool can_show(const Axis& axis, double value) {
-  return std::abs(value) < 1e100 && (axis.scale == Axis::Scale::linear || value > 1e-100);
+  return std::abs(value) < 1e100 && (is_linear(axis.scale) || value > 1e-100);
 }
 
 /// Maps an axis's values to the pixels between `from` and `to`, and chooses its ticks.
@@ -47,6 +51,12 @@ class AxisLayout {
     if (scale_ == Axis::Scale::decades && span < 0.7)
       return round_steps(std::pow(10, min_), std::pow(10, max_));
     std::vector<double> found;
+    if (scale_ == Axis::Scale::steps) {
+      const int stride = static_cast<int>(span / 5) + 1;
+      for (int step = static_cast<int>(std::ceil(min_)); step <= max_; step += stride)
+        found.push_back(step);
+      return found;
+    }
     const bool sizes = scale_ == Axis::Scale::sizes;
     const int step = static_cast<int>(std::ceil(span / 6));
     const bool between = !sizes && span < 2.5;
@@ -62,7 +72,7 @@ class AxisLayout {
 
  private:
   double to_scale(double value) const {
-    return scale_ == Axis::Scale::linear  ? value
+    return is_linear(scale_)              ? value
            : scale_ == Axis::Scale::sizes ? std::log2(value)
                                           : std::log10(value);
   }

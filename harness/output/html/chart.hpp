@@ -7,8 +7,9 @@
 namespace lockstep::html {
 
 struct Axis {
-  /// `decades` and `sizes` are logarithmic, with ticks at powers of ten and of two.
-  enum class Scale { linear, decades, sizes };
+  /// `decades` and `sizes` are logarithmic, with ticks at powers of ten and of two. `steps` is
+  /// linear, with ticks only at whole numbers.
+  enum class Scale { linear, decades, sizes, steps };
 
   Scale scale;
   std::function<std::string(double)> label;

@@ -25,6 +25,7 @@ h3 { font-size: 16px; margin: 20px 0 4px }
 nav { display: flex; flex-wrap: wrap; gap: 0 16px }
 a { color: var(--c0) }
 p { margin: 4px 0; color: var(--soft) }
+.lead { font-size: 17px; font-weight: 600; margin-bottom: 10px }
 pre { background: var(--card); border-left: 4px solid; padding: 10px 12px; font-size: 13px;
   white-space: pre-wrap }
 pre code { color: var(--ink) }
@@ -50,14 +51,13 @@ svg text { fill: var(--soft); font-size: 13px }
 .c3 { color: var(--c3) } .c4 { color: var(--c4) } .c5 { color: var(--c5) }
 )";
 
-/// Returns the CSS class that colours a cell, if the cell is a verdict.
-const char* verdict_class(const std::string& cell) {
-  if (cell == "pass") return "pass";
-  if (cell == "fail" || cell == "slower") return "fail";
-  return cell == "skipped" || cell == "unchecked" ? "warn" : "";
-}
-
 }  // namespace
+
+const char* verdict_class(const std::string& cell) {
+  if (cell == "pass" || cell == "faster") return "pass";
+  if (cell == "fail" || cell == "slower") return "fail";
+  return cell == "skipped" || cell == "unchecked" || cell == "inconclusive" ? "warn" : "";
+}
 
 Node Node::add(const char* name, const std::string& text, const Attributes& attributes) const {
   pugi::xml_node parent = node_;
@@ -85,6 +85,7 @@ Page::Page(const std::string& title) {
   head.add("style", style);
   main_ = root.add("body").add("main");
   main_.add("h1", title);
+  lead_ = main_.add("p", "", {{"class", "lead"}});
   contents_ = main_.add("nav");
 }
 

@@ -24,6 +24,9 @@ class Node {
   pugi::xml_node node_;
 };
 
+/// Returns the CSS class that colours a cell, if the cell is a verdict.
+const char* verdict_class(const std::string& cell);
+
 /// A self-contained HTML page, which has no scripts and loads no other files.
 class Page {
  public:
@@ -31,11 +34,14 @@ class Page {
 
   /// Returns the section with this heading, and creates it on first use.
   Node section(const std::string& heading);
+  /// The paragraph under the title.
+  Node lead() const { return lead_; }
   std::string text() const;
 
  private:
   pugi::xml_document document_;
   Node main_{document_};
+  Node lead_{document_};
   Node contents_{document_};
   std::vector<std::pair<std::string, Node>> sections_;
 };

@@ -5,7 +5,6 @@
 #include "harness/output/html/chart.hpp"
 #include "harness/output/html/sections.hpp"
 #include "harness/output/text/speed_text.hpp"
-#include "harness/results/speed_file.hpp"
 
 namespace lockstep::html {
 namespace {
@@ -55,6 +54,29 @@ void add_sweeps(const Node& section, const std::vector<NamedSweep>& sweeps) {
   details.table(table);
 }
 
+/// Whether a history shows the run, and none ends with it. Its curves would only crowd the charts.
+bool is_only_history(const DatedResults& run, const std::vector<History>& histories) {
+  const auto has_it = [&](const History& any) { return contains(any.files, run.run.name); };
+  const auto ends_with_it = [&](const History& any) { return any.files.back() == run.run.name; };
+  return std::ranges::any_of(histories, has_it) && std::ranges::none_of(histories, ends_with_it);
+}
+
+void add_speedup(const Node& section, const Speedup& speedup) {
+  section.add("h3", fmt::format("{} against {}: {}", speedup.first->target, speedup.other->target,
+                                speedup.first->describe()));
+  section.add("p", fmt::format("Timed side by side, it is {:.2f} times as fast in geometric mean.",
+                               speedup.geometric_mean));
+  std::vector<Curve> curves{{placement(false), 0}, {placement(true), 0, true}, {"as fast", 5}};
+  for (const auto& [ours, ratio, interval] : speedup.sizes) {
+    const auto bytes = static_cast<double>(ours->bytes);
+    curves[ours->in_place ? 1 : 0].points.push_back({bytes, ratio, interval.low, interval.high});
+    if (ours == speedup.sizes.front().ours || ours == speedup.sizes.back().ours)
+      curves[2].points.push_back({bytes, 1});
+  }
+  add_chart(section.box("charts"), "Times as fast", sizes_axis(), plain_axis(Axis::Scale::decades),
+            curves);
+}
+
 void add_comparison(const Node& section, const JsonField& document) {
   struct Pair {
     std::vector<Curve> times{
@@ -82,12 +104,25 @@ void add_comparison(const Node& section, const JsonField& document) {
       pair.times[first].points.push_back({bytes, before});
       pair.times[first + 1].points.push_back({.x = bytes, .y = now, .marked = marked});
       pair.changes[first].points.push_back({.x = bytes, .y = change, .marked = marked});
-      pair.changes[first + 1].points.push_back({bytes, 100 * number_of(row["detectable"])});
+      // A size that could hardly be judged would flatten the rest of the chart.
+      if (const double detectable = number_of(row["detectable"]); detectable < 10)
+        pair.changes[first + 1].points.push_back({bytes, 100 * detectable});
     }
     if (marked)
       slower.push_back({"slower", run, size, format_seconds(before), format_seconds(now),
                         fmt::format("{:+.1f}%", change)});
   }
+  for (const JsonField& row : document.items_of("whole_sweeps")) {
+    if (row["change"].text() != "slower") continue;
+    slower.push_back({"slower", row["target"].text() + ": " + row["description"].text(),
+                      "as a whole", format_seconds(number_of(row["baseline_seconds"])),
+                      format_seconds(number_of(row["seconds"])),
+                      fmt::format("{:+.1f}%", 100 * number_of(row["slowdown"]))});
+  }
+  if (const auto against = document.find("against"))
+    section.add("p", "The baseline is " + against->text() + ", timed side by side.");
+  if (const auto reference = document.find("reference"))
+    section.add("p", "Changes are those of the ratio to " + reference->text() + ".");
   if (slower.size() > 1) section.table(slower);
   for (const auto& [key, words] :
        {std::pair{"wrong", "Wrong results: "}, {"missing", "Missing: "}, {"warnings", ""}}) {
@@ -107,37 +142,46 @@ void add_comparison(const Node& section, const JsonField& document) {
 
 void add_comparisons(Page& page, const Sources& sources) {
   for (const Source& source : sources) {
-    if (source.kind == "compare")
-      add_comparison(page.section("Baseline against new"), source.document);
+    if (const auto comparison = comparison_of(source))
+      add_comparison(page.section("Baseline against new"), *comparison);
   }
 }
 
-void add_speeds(Page& page, const Sources& sources) {
+void add_speeds(Page& page, const std::vector<Speeds>& speeds,
+                const std::vector<History>& histories) {
   // Measured and imported times are taken in different ways, so they never share a chart.
-  for (const auto& [kind, heading] :
-       {std::pair{"bench", "Measured speed"}, {"import", "Imported speed"}}) {
+  for (const bool imported : {false, true}) {
+    const auto section = [&] {
+      return page.section(imported ? "Imported speed" : "Measured speed");
+    };
     std::map<std::string, std::vector<NamedSweep>> runs;
+    std::vector<Speedup> ratios;
     std::vector<std::string> warnings;
-    for (const Source& source : sources) {
-      if (source.kind != kind) continue;
-      for (const JsonField& item : source.document.items_of("warnings"))
-        warnings.push_back(item.text());
-      for (const Sweep& sweep : read_speed(source.document).sweeps) {
+    for (const Speeds& one : speeds) {
+      const auto& [file, results] = one.results.run;
+      if (results.imported != imported || is_only_history(one.results, histories)) continue;
+      warnings.insert(warnings.end(), results.warnings.begin(), results.warnings.end());
+      for (const std::string& target : one.wrong_targets)
+        warnings.push_back("No speed is shown for " + target + ", because its check has failed.");
+      std::ranges::copy(speedups(results), std::back_inserter(ratios));
+      for (const Sweep& sweep : results.sweeps) {
         if (sweep.verdict == Status::fail || sweep.measurements.empty()) continue;
-        const bool is_usual = source.kind == "bench" && sweep.over_ranks == OverRanks::slowest;
+        const bool is_usual = !imported && sweep.over_ranks == OverRanks::slowest;
         const std::string whose =
             is_usual ? "" : std::string("; each time is ") + describe(sweep.over_ranks);
-        runs[sweep.describe() + whose].push_back({source.name, sweep});
+        runs[sweep.describe() + whose].push_back({file, sweep});
       }
     }
-    if (kind == std::string("bench") && !runs.empty())
-      page.section(heading).add(
-          "p", "Lines are medians of repetitions, and bands their confidence intervals.");
-    for (const std::string& warning : warnings)
-      page.section(heading).add("p", warning, {{"class", "warn"}});
+    if (!imported && !runs.empty())
+      section().add("p", "Lines are medians of repetitions, and bands their confidence intervals.");
+    for (const std::string& warning : warnings) section().add("p", warning, {{"class", "warn"}});
+    for (const Speedup& speedup : ratios) {
+      if (speedup.first->verdict != Status::fail && speedup.other->verdict != Status::fail)
+        add_speedup(section(), speedup);
+    }
     for (const auto& [description, sweeps] : runs) {
-      page.section(heading).add("h3", description);
-      add_sweeps(page.section(heading), sweeps);
+      section().add("h3", description);
+      add_sweeps(section(), sweeps);
     }
   }
 }

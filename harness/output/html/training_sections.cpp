@@ -94,14 +94,14 @@ void add_script_run(const Node& section, const JsonField& document) {
   section.table(table);
 }
 
-void add_training_benchmark(Page& page, const Source& source) {
+void add_training_benchmark(Page& page, const NamedResults& run) {
   std::map<std::string, Curve> curves;
   Table table{
       {"target", "study", "ranks", "parts", "bucket", "step", "efficiency", "hidden by overlap"}};
   const auto percent = [](std::optional<double> share) {
     return share ? fmt::format("{:.0f}%", 100 * *share) : "";
   };
-  for (const TrainingMeasurement& m : read_speed(source.document).training) {
+  for (const TrainingMeasurement& m : run.results.training) {
     if (m.verdict != Status::pass) continue;
     table.push_back({m.target, m.study,
                      std::to_string(m.ranks) + (m.machine.oversubscribed ? ", oversubscribed" : ""),
@@ -114,7 +114,7 @@ void add_training_benchmark(Page& page, const Source& source) {
   }
   if (table.size() == 1) return;
   const Node section = page.section("Training");
-  section.add("h3", "The trainer suite, from " + source.name);
+  section.add("h3", "The trainer suite, from " + run.name);
   std::vector<Curve> all;
   all.reserve(curves.size());
   for (const auto& [name, curve] : curves) all.push_back(curve);
@@ -125,14 +125,14 @@ void add_training_benchmark(Page& page, const Source& source) {
 
 }  // namespace
 
-void add_training(Page& page, const Sources& sources) {
+void add_training(Page& page, const Sources& sources, const std::vector<Speeds>& speeds) {
   for (const Source& source : sources) {
     if (source.kind == "train") {
       const auto add = source.document.find("script") ? add_script_run : add_training_run;
       add(page.section("Training"), source.document);
     }
-    if (source.kind == "bench") add_training_benchmark(page, source);
   }
+  for (const Speeds& one : speeds) add_training_benchmark(page, one.results.run);
 }
 
 void add_plans(Page& page, const Sources& sources) {

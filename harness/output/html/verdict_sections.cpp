@@ -74,6 +74,61 @@ void add_selftest(Table& table, const Source& source) {
                    "planted faults", source.kind, joined(parts), source.name});
 }
 
+void add_compared(Table& table, const Source& source, const JsonField& comparison) {
+  std::string summary = fmt::format("{} slower, of {}", number_of(comparison["regressions"]),
+                                    counted(comparison["comparisons"].size(), "measurement"));
+  if (const auto sweeps = comparison.find("slower_sweeps"); sweeps && number_of(*sweeps) > 0)
+    summary += "; slower as a whole";
+  if (const auto undecided = comparison.find("undecided"); undecided && number_of(*undecided) > 0)
+    summary += fmt::format("; {} undecided", number_of(*undecided));
+  const auto conclusion = comparison.find("conclusion");
+  const bool is_open = conclusion && conclusion->text() == "inconclusive";
+  table.push_back({is_open ? "inconclusive" : verdict_of(comparison), "",
+                   source.kind == "compare" ? "compare" : "bench --against", summary, source.name});
+}
+
+/// Sums up the table of verdicts in one line, and names the first few that are not a pass.
+void add_lead(const Node& lead, const Table& verdicts, const std::vector<History>& histories) {
+  constexpr std::size_t max_names = 3;
+  std::vector<std::pair<const char*, std::string>> parts;
+  for (const auto& [verdict, word] : {std::pair{"fail", "failed"},
+                                      {"inconclusive", "inconclusive"},
+                                      {"skipped", "skipped"},
+                                      {"unchecked", "unchecked"},
+                                      {"pass", "passed"}}) {
+    std::size_t count = 0;
+    std::vector<std::string> names;
+    for (const auto& row : verdicts) {
+      if (row[0] != verdict) continue;
+      ++count;
+      const std::string name = row[1].empty() ? row[2] : row[2] + " " + row[1];
+      if (row[0] != "pass" && !contains(names, name)) names.push_back(name);
+    }
+    if (names.size() > max_names) {
+      names.resize(max_names);
+      names.emplace_back("and more");
+    }
+    if (count == 0) continue;
+    parts.emplace_back(
+        verdict_class(verdict),
+        fmt::format("{} {}{}", count, word, names.empty() ? "" : " (" + joined(names) + ")"));
+  }
+  std::set<std::string> slower_steps;
+  for (const History& history : histories) {
+    for (const auto& [key, points] : history.sizes) {
+      for (const History::Point& point : points) {
+        if (point.compared && point.compared->change == Change::slower)
+          slower_steps.insert(history.steps[point.step]);
+      }
+    }
+  }
+  if (!slower_steps.empty())
+    parts.emplace_back("warn", counted(slower_steps.size(), "slowdown") + " in the history");
+  if (parts.empty()) parts.emplace_back("", "Nothing here has a verdict");
+  for (const auto& [colour, text] : parts)
+    lead.add("span", text + (&text == &parts.back().second ? "." : "; "), {{"class", colour}});
+}
+
 /// Returns a finding as the command printed it. Older files do not store that text, so it is
 /// rebuilt from their fields.
 std::string stored_finding_text(const JsonField& target, const JsonField& finding) {
@@ -128,26 +183,22 @@ void add_traffic_matrix(const Node& charts, const std::string& target, const Jso
 
 }  // namespace
 
-void add_verdicts(Page& page, const Sources& sources) {
+void add_verdicts(Page& page, const Sources& sources, const std::vector<History>& histories) {
   Table table;
   for (const Source& source : sources) {
-    const JsonField& document = source.document;
     for (const JsonField& target : targets_of(source))
       table.push_back({verdict_of(target), target["target"].text(), source.kind, summary_of(target),
                        source.name});
     if (source.kind == "import") add_imported(table, source);
     if (source.kind == "selftest") add_selftest(table, source);
-    if (source.kind != "compare") continue;
-    table.push_back({verdict_of(document), "", source.kind,
-                     fmt::format("{} slower, of {}", number_of(document["regressions"]),
-                                 counted(document["comparisons"].size(), "measurement")),
-                     source.name});
+    if (const auto comparison = comparison_of(source)) add_compared(table, source, *comparison);
   }
-  if (table.empty()) return;
   std::stable_partition(table.begin(), table.end(),
                         [](const auto& row) { return row[0] != "pass"; });
   std::stable_partition(table.begin(), table.end(),
                         [](const auto& row) { return row[0] == "fail"; });
+  add_lead(page.lead(), table, histories);
+  if (table.empty()) return;
   table.insert(table.begin(),
                {"verdict", "target", "command", "what ran, and what was found", "file"});
   page.section("Verdicts").table(table);
@@ -186,7 +237,7 @@ void add_traffic(Page& page, const Sources& sources) {
 }
 
 void add_sources(Page& page, const Sources& sources) {
-  Table table{{"file", "command", "time", "machine", "versions"}};
+  Table table{{"file", "command", "time", "commit", "machine", "versions"}};
   for (const Source& source : sources) {
     const auto texts = [&](const char* key) {
       const auto environment = source.document.find("environment");
@@ -200,8 +251,8 @@ void add_sources(Page& page, const Sources& sources) {
       return joined(found);
     };
     const auto time = source.document.find("time");
-    table.push_back(
-        {source.name, source.kind, time ? time->text() : "", texts("hardware"), texts("versions")});
+    table.push_back({source.name, source.kind, time ? time->text() : "",
+                     Revision::read(source.document).commit, texts("hardware"), texts("versions")});
   }
   page.section("Sources").table(table);
 }

@@ -68,6 +68,8 @@ std::string format_sweep(const Sweep& sweep) {
   }
   std::vector<std::string> lines{sweep.target + "   " + sweep.describe(),
                                  format_number_table(table)};
+  if (sweep.flags.find("-R") != std::string::npos)
+    lines.emplace_back("  the buffers are registered, not private");
   if (sweep.over_ranks != OverRanks::slowest)
     lines.push_back(std::string("  each time is ") + describe(sweep.over_ranks));
   if (const auto fit = sweep.fit()) {
@@ -117,12 +119,18 @@ std::string format_speedup(const Speedup& speedup) {
                        range(interval), describe_difference(interval)});
     }
   }
+  const auto out_of_place = speedup.mean_for(false);
+  const auto in_place = speedup.mean_for(true);
+  const std::string placements =
+      out_of_place && in_place ? fmt::format("\n  {:.2f} times out of place, and {:.2f} in place",
+                                             *out_of_place, *in_place)
+                               : "";
   return fmt::format(
       "{} against {}   {}\n{}\n  {:.2f} times as fast in geometric mean ({}: {}); {:.2f} at its "
-      "worst size",
+      "worst size{}",
       speedup.first->target, speedup.other->target, speedup.first->describe(),
       format_number_table(table), speedup.geometric_mean, range(speedup.interval),
-      describe_difference(speedup.interval), least);
+      describe_difference(speedup.interval), least, placements);
 }
 
 std::string format_training(const std::vector<TrainingMeasurement>& all,

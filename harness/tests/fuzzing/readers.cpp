@@ -7,6 +7,7 @@
 
 #include "collectives/msccl/prover.hpp"
 #include "collectives/support/files.hpp"
+#include "harness/compare/baselines.hpp"
 #include "harness/compare/comparison_text.hpp"
 #include "harness/import/import.hpp"
 #include "harness/known/known_findings.hpp"

@@ -40,6 +40,12 @@ class CudaBlock {
   LOCKSTEP_ON_GPU std::size_t lanes() const { return fused_lane_bytes / sizeof(T); }
   LOCKSTEP_ON_GPU Place input() const { return {Place::Area::input, rank_, 0, 0}; }
   LOCKSTEP_ON_GPU Place output() const { return {Place::Area::output, rank_, 0, 0}; }
+  LOCKSTEP_ON_GPU bool registered() const { return job_.registered; }
+  LOCKSTEP_ON_GPU bool in_place() const { return job_.inputs[rank_] == job_.outputs[rank_]; }
+  LOCKSTEP_ON_GPU Place input_of(int of_rank) const { return {Place::Area::input, of_rank, 0, 0}; }
+  LOCKSTEP_ON_GPU Place output_of(int of_rank) const {
+    return {Place::Area::output, of_rank, 0, 0};
+  }
   LOCKSTEP_ON_GPU Place stage(int of_rank, int slot) const {
     return {Place::Area::stage, of_rank, slot, 0};
   }
@@ -67,17 +73,23 @@ class CudaBlock {
   template <class To, class From>
   LOCKSTEP_ON_GPU void reduce(int copies, To to, int operands, From from, std::size_t elements,
                               SourceLine = {}) {
+    // These loops are short or seldom run. If nvcc unrolled them, they would be most of the code.
     bool all_aligned = true;
+#pragma unroll 1
     for (int k = 0; k < copies; ++k) all_aligned = all_aligned && aligned(address(to(k)));
+#pragma unroll 1
     for (int k = 0; k < operands; ++k) all_aligned = all_aligned && aligned(address(from(k)));
     std::size_t at = first();
     for (; all_aligned && at + pack <= elements; at += stride())
       reduce_pack(copies, to, operands, from, at);
     for (; at < elements; at += stride()) {
+#pragma unroll 1
       for (std::size_t i = at; i < at + pack && i < elements; ++i) {
         auto sum = widen(address(from(0))[i]);
+#pragma unroll 1
         for (int k = 1; k < operands; ++k) sum = combine(job_.op, sum, widen(address(from(k))[i]));
         const T result = finished(sum);
+#pragma unroll 1
         for (int k = 0; k < copies; ++k) address(to(k))[i] = result;
       }
     }
@@ -134,9 +146,9 @@ class CudaBlock {
   }
 
   LOCKSTEP_ON_GPU T* address(const Place& place) const {
-    const std::byte* start = place.area == Place::Area::input ? job_.inputs[rank_]
+    const std::byte* start = place.area == Place::Area::input ? job_.inputs[place.rank]
                              : place.area == Place::Area::output
-                                 ? job_.outputs[rank_]
+                                 ? job_.outputs[place.rank]
                                  : job_.areas[place.rank]->stages[block()][place.slot];
     return reinterpret_cast<T*>(const_cast<std::byte*>(start)) + place.offset;
   }
@@ -147,9 +159,11 @@ class CudaBlock {
 
   template <class To, class From>
   LOCKSTEP_ON_GPU void reduce_pack(int copies, To to, int operands, From from, std::size_t at) {
-    // The loads from this many peers are in flight at the same time.
-    constexpr int batch = 4;
+    // The loads from this many peers are in flight at the same time. The code grows with the
+    // elements in a batch, so the types with sixteen in a pack would take minutes to compile.
+    constexpr int batch = sizeof(T) == 1 ? 1 : 4;
     Widened<T> sums[pack] = {};
+#pragma unroll 1
     for (int base = 0; base < operands; base += batch) {
       uint4 loaded[batch] = {};
       for (int k = 0; k < batch; ++k) {

@@ -39,12 +39,14 @@ struct FusedLaunch {
   FusedArea* areas[max_fused_ranks];
   const std::byte* inputs[max_fused_ranks];
   std::byte* outputs[max_fused_ranks];
+  bool registered;  ///< The inputs and outputs of the peers are set too.
 };
 
 /// What a kernel that nvcc has compiled offers the worker. The library launches its own device
 /// code, because only the CUDA runtime that it is linked with knows that code.
 struct CudaKernel {
-  /// Raise this with any change to this file or to the types. The worker runs only its own version.
+  /// Raise this with any change to this file or to the types, except for a new last member of
+  /// FusedLaunch, which an older kernel does not copy. The worker runs only its own version.
   static constexpr std::uint32_t present_version = 2;
 
   std::uint32_t version;
