@@ -13,7 +13,7 @@ namespace {
 
 /// The shorter a target's turn is, the likelier it is that the other meets the same machine.
 constexpr double gate_batch_seconds = 0.2e-3;
-constexpr double gate_turn_seconds = 1.1e-3;
+constexpr double gate_turn_seconds = 2e-3;
 constexpr std::size_t max_pairs_in_a_round = 16;
 /// A round times for about as long as its workers took to start, but for no less than this.
 constexpr double min_round_seconds = 0.15;

@@ -41,7 +41,7 @@ double undisturbed_time(const Timing& timing) {
   for (std::size_t batch = 0; batch < timing.batches.size(); ++batch) {
     if (!timing.preempted.contains(batch)) times.push_back(timing.batches[batch]);
   }
-  return times.empty() ? std::ranges::min(timing.batches) : median(times);
+  return times.empty() ? std::ranges::min(timing.batches) : mean(times);
 }
 
 }  // namespace lockstep

@@ -87,7 +87,7 @@ TEST_F(SeededGate, LessThanTheMinimumEffectPasses) {
 
 TEST(GateTimes, AChangeOfTheMachineBetweenTwoTurnsIsLeftOut) {
   EXPECT_DOUBLE_EQ(median_pair({{1, 1}, {3, 1}, {3, 3}}).ratio(), 1);
-  EXPECT_EQ(undisturbed_time({.batches = {9, 2, 8, 7, 1, 3}, .preempted = {0, 2, 3}}), 2);
+  EXPECT_EQ(undisturbed_time({.batches = {9, 1, 8, 7, 1, 4}, .preempted = {0, 2, 3}}), 2);
   EXPECT_EQ(undisturbed_time({.batches = {9, 8}, .preempted = {0, 1}}), 8);
 }
 
