@@ -190,10 +190,10 @@ std::vector<std::string> format_comparison(const Comparison& comparison, bool st
   for (const std::string& what : comparison.wrong)
     parts.push_back("FAIL  " + what + " has wrong results");
   const Status status = comparison_status(comparison, strict);
-  parts.push_back((status == Status::pass   ? "PASS  no regression: "
-                   : status == Status::fail ? "FAIL  "
-                                            : "SKIP  inconclusive: ") +
-                  comparison_headline(comparison));
+  const char* word = status == Status::pass ? "PASS" : status == Status::fail ? "FAIL" : "SKIP";
+  parts.push_back(
+      fmt::format("{}  {}{}", word, comparison_headline(comparison),
+                  status == Status::fail ? "" : ": " + name_of(comparison.conclusion(strict))));
   for (const std::string& line : describe_sensitivity(comparison)) parts.push_back("  " + line);
   return parts;
 }
