@@ -178,8 +178,8 @@ class Communicator {
   int world() const { return world_; }
   virtual const Capabilities& capabilities() const = 0;
   virtual Memory& memory() { return host_memory(); }
-  /// Allocates such memory, but where every rank can reach it. All ranks must call it with the same
-  /// size, and only if `Capabilities::shares_buffers` is set.
+  /// Allocates memory of the kind that `memory` holds, which every rank can reach. All ranks must
+  /// call it with the same size, and only if `Capabilities::shares_buffers` is set.
   virtual std::shared_ptr<std::byte[]> allocate_registered(std::size_t bytes);
 
   /// Runs the operation on a background thread, after those started before it. Destroying the

@@ -8,7 +8,7 @@
 // rule, so they can be launched after each other in any order.
 namespace lockstep::kernel {
 
-/// Counts on round the ring of ranks, without the division that `%` would cost.
+/// Returns (rank + distance) % world for a distance below the world, without a slow division.
 template <class Policy>
 LOCKSTEP_KERNEL int rank_after(Policy& p, int distance) {
   const int rank = p.rank() + distance;

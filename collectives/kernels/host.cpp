@@ -29,9 +29,11 @@ constexpr std::size_t max_one_shot_bytes = 1 << 10;
 constexpr std::size_t max_one_shot_bytes_on_two_ranks = 32 << 10;
 /// Up to this size, staging costs less than the second barrier that registered buffers need.
 constexpr std::size_t max_staged_registered_bytes = 512;
+/// Up to this size, a built-in kernel copies and adds with loops that need no set-up.
 constexpr std::size_t max_small_bytes = 576;
 /// Fetching more than this while waiting would take lines away from the peer that is writing them.
 constexpr std::size_t max_bytes_fetched_early = 192;
+/// Once a peer's flag has arrived, this much of its data is prefetched for writing.
 constexpr std::size_t max_bytes_claimed = 2 << 10;
 constexpr std::size_t min_streamed_bytes = 8 << 20;
 constexpr int spin_count = 1'000;

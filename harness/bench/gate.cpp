@@ -15,10 +15,10 @@ namespace {
 constexpr double gate_batch_seconds = 0.2e-3;
 constexpr double gate_turn_seconds = 2e-3;
 constexpr std::size_t max_pairs_in_a_round = 16;
-/// A round times for about as long as its workers took to start, but for no less than this.
+/// A round spends about as long on timing as its workers took to start, but at least this.
 constexpr double min_round_seconds = 0.15;
-/// The sizes of every round may together take this share of the budget for one pair each. That
-/// leaves time for enough rounds to decide them.
+/// Every round times the quickest sizes: as many as can be timed once in this share of the budget.
+/// That leaves time for enough rounds to decide them.
 constexpr double share_for_a_pass = 1.0 / 50;
 /// While any of those is undecided, the slower sizes get this share of the time.
 constexpr double share_for_slow_sizes = 1.0 / 3;

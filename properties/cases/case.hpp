@@ -57,8 +57,8 @@ struct Layout {
   /// A non-blocking MPI function gets the elements in this many calls, which are all in flight at
   /// once.
   std::size_t in_flight = 1;
-  bool registered =
-      false;  ///< The buffers lie in memory that the target has shared among the ranks.
+  /// The buffers lie in memory that the target has shared among the ranks.
+  bool registered = false;
 
   auto operator<=>(const Layout&) const = default;
 };
