@@ -14,6 +14,7 @@
 #include <fmt/core.h>
 
 #include "collectives/core/capabilities.hpp"
+#include "collectives/support/host_name.hpp"
 #include "collectives/support/leading_number.hpp"
 
 namespace lockstep {
@@ -81,8 +82,10 @@ Listener listen_at(const std::string& address) {
   set_socket_option(listener.socket, SOL_SOCKET, SO_REUSEADDR, 1);
   if (socket < 0 || ::bind(socket, endpoint->get(), endpoint->length) != 0 ||
       ::listen(socket, 2 * max_world) != 0) {
-    if (errno == EADDRNOTAVAIL)
-      throw UsageError(fmt::format("'{}' is not this machine's", address));
+    if (errno == EADDRNOTAVAIL) {
+      throw UsageError(
+          fmt::format("'{}' is not this machine's, which is called {}", address, host_name()));
+    }
     throw EnvironmentError(fmt::format("cannot listen at {}: {}", address, last_error()));
   }
   if (address.starts_with('@')) return listener;
