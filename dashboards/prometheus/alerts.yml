@@ -4,11 +4,21 @@ groups:
   - name: lockstep
     interval: 5m
     rules:
+      # A skipped run has judged nothing, so the second half looks behind it for a failure that no
+      # pass has followed.
       - alert: LockstepViolation
         expr: >
           count by (runner, branch, target, kind)
           (last_over_time(lockstep_verdict{verdict="fail"}[2d]) == 1
-          and ignoring (verdict) time() - last_over_time(lockstep_run_timestamp_seconds[2d]) < 2 * 86400)
+          and ignoring (verdict) time() - last_over_time(lockstep_run_timestamp_seconds[2d]) < 2 * 86400
+          or last_over_time(lockstep_verdict{verdict="skipped"}[2d]) == 1
+          and ignoring (verdict) (
+            max_over_time((lockstep_run_timestamp_seconds and ignoring (verdict) lockstep_verdict{verdict="fail"} == 1)[2d:4m])
+            > time() - 2 * 86400
+            unless
+            max_over_time((lockstep_run_timestamp_seconds and ignoring (verdict) lockstep_verdict{verdict="fail"} == 1)[2d:4m])
+            < max_over_time((lockstep_run_timestamp_seconds and ignoring (verdict) lockstep_verdict{verdict="pass"} == 1)[2d:4m])
+          ))
         labels:
           severity: critical
         annotations:

@@ -33,6 +33,34 @@ tests:
             exp_annotations: {summary: nccl is wrong on a}
       - {alertname: LockstepViolation, eval_time: 49h}
 
+  - name: a skipped run ends no violation, and brings back none that a pass has ended
+    interval: 6h
+    input_series:
+      - series: lockstep_verdict{runner="a", target="nccl", kind="check", verdict="pass"}
+        values: 1 0 0+0x9
+      - series: lockstep_verdict{runner="a", target="nccl", kind="check", verdict="fail"}
+        values: 0 1 0+0x9
+      - series: lockstep_verdict{runner="a", target="nccl", kind="check", verdict="skipped"}
+        values: 0 0 1+0x9
+      - series: lockstep_run_timestamp_seconds{runner="a", target="nccl", kind="check"}
+        values: 0+21600x11
+      - series: lockstep_verdict{runner="b", target="nccl", kind="check", verdict="pass"}
+        values: 0 1 0+0x9
+      - series: lockstep_verdict{runner="b", target="nccl", kind="check", verdict="fail"}
+        values: 1 0 0+0x9
+      - series: lockstep_verdict{runner="b", target="nccl", kind="check", verdict="skipped"}
+        values: 0 0 1+0x9
+      - series: lockstep_run_timestamp_seconds{runner="b", target="nccl", kind="check"}
+        values: 0+21600x11
+    alert_rule_test:
+      - alertname: LockstepViolation
+        eval_time: 13h
+        exp_alerts: &still_wrong
+          - exp_labels: {severity: critical, runner: a, target: nccl, kind: check}
+            exp_annotations: {summary: nccl is wrong on a}
+      - {alertname: LockstepViolation, eval_time: 53h, exp_alerts: *still_wrong}
+      - {alertname: LockstepViolation, eval_time: 55h}
+
   - name: a drop fires, but not noise, a small size, an oversubscribed run or an old one
     interval: 1d
     input_series:
