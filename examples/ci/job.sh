@@ -5,7 +5,7 @@
 #   AGAINST          the same target as built from the base branch; the two are timed side by side
 #   BASELINES        a folder of earlier results that outlives the job. The report plots them, and
 #                    without AGAINST they are the gate, which then sees far less on a busy machine
-#   BRANCH           the label for metrics; a passing run of "main" is added to BASELINES
+#   BRANCH           the label for metrics; a run of "main" that did not fail joins BASELINES
 #   PUSHGATEWAY_URL  where metrics go, if anywhere
 #   CHECK_TIME       how long the check runs (default 2m)
 #   GATE_TIME        the most time for the gate (default 5m)
@@ -32,14 +32,19 @@ gate=(--markdown "$out/comment.md" ${MUST_DETECT:+--must-detect "$MUST_DETECT"})
 step check "$target" --ranks "$ranks" --time "${CHECK_TIME:-2m}" --json $out/check.json \
   --junit $out/junit.xml "$@"
 step bench "${sweep[@]}" --json $out/bench.json "$@"
+status_before_gate=$status
 if [[ -n ${AGAINST:-} ]]; then
   step bench "${sweep[@]}" --against "$AGAINST" --time "${GATE_TIME:-5m}" "${gate[@]}" \
     --json $out/gate.json "$@"
 elif ((${#history[@]})); then
   step compare "${history[@]:${#history[@]}>10?-10:0}" --to $out/bench.json "${gate[@]}" \
     --json $out/compare.json
+else
+  echo "Speed was not judged, since there is neither AGAINST nor a stored run." | tee $out/comment.md
+  if [[ -n ${MUST_DETECT:-} && $status == 0 ]]; then status=3; fi
 fi
-if [[ $status == 0 && ${BRANCH:-} == main && -n ${BASELINES:-} ]]; then
+# A gate that could not decide exits 3. That run is stored too, since more baselines decide more.
+if [[ $status_before_gate == 0 && $status == [03] && ${BRANCH:-} == main && -n ${BASELINES:-} ]]; then
   cp $out/bench.json "$BASELINES/$(date -u +%Y%m%dT%H%M%S).json"
 fi
 
