@@ -30,16 +30,6 @@ std::unique_ptr<Communicator> Executor::split(int colour, int key) {
   return std::make_unique<Executor>(algorithm_, transport_->split(colour, key), true);
 }
 
-Bytes Executor::WorkingMemory::at_least(std::size_t bytes, Memory& memory) {
-  if (bytes > size_) {
-    data_.reset();
-    size_ = 0;
-    data_ = memory.allocate(bytes);
-    size_ = bytes;
-  }
-  return {data_.get(), bytes};
-}
-
 Completion Executor::execute(const Operation& operation) {
   if (effective_op(operation.collective, operation.op) != Op::mulsum)
     return run_schedule(operation);

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "collectives/core/communicator.hpp"
+#include "collectives/core/growing_buffer.hpp"
 #include "collectives/core/transport.hpp"
 #include "collectives/schedules/algorithm.hpp"
 
@@ -21,16 +22,6 @@ class Executor final : public Communicator {
   std::unique_ptr<Communicator> split(int colour, int key) override;
 
  private:
-  /// A buffer that is kept from call to call, and grows when it must.
-  class WorkingMemory {
-   public:
-    Bytes at_least(std::size_t bytes, Memory& memory);
-
-   private:
-    std::shared_ptr<std::byte[]> data_;
-    std::size_t size_ = 0;
-  };
-
   Completion execute(const Operation& operation) override;
   Completion run_schedule(const Operation& operation);
   void run_step(const Step& step, const Operation& operation, Traffic& sent);
@@ -43,9 +34,9 @@ class Executor final : public Communicator {
   std::optional<Shape> shape_;  ///< The shape that `schedule_` was built for.
   Schedule schedule_;
   Memory& memory_;
-  WorkingMemory scratch_memory_;
+  GrowingBuffer scratch_memory_;
   Bytes scratch_;  ///< The part of it that the present schedule has asked for.
-  WorkingMemory scaled_input_;
+  GrowingBuffer scaled_input_;
   /// The transfers of the current exchange. They are members so that a step allocates nothing.
   std::vector<Send> sends_;
   std::vector<Receive> receives_;

@@ -101,6 +101,13 @@ std::vector<std::string> split(std::string_view text, char separator) {
   }
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  return lower;
+}
+
 std::string near_miss(std::string_view word, const std::vector<std::string>& choices) {
   word = word.substr(0, 200);
   const auto best = std::min_element(choices.begin(), choices.end(), [&](auto& a, auto& b) {

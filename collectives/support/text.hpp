@@ -30,6 +30,8 @@ std::string rank_list(const std::vector<int>& ranks);
 
 std::vector<std::string> split(std::string_view text, char separator);
 
+std::string lower_case(std::string_view text);
+
 /// Returns the choice of which `word` is probably a typo, or "" if none is close enough.
 std::string near_miss(std::string_view word, const std::vector<std::string>& choices);
 

@@ -18,9 +18,7 @@ std::vector<std::string> link_preset_names() {
 }
 
 double parse_link(Text given) {
-  std::string name = given;
-  for (char& letter : name)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  const std::string name = lower_case(given);
   if (link_presets.contains(name)) return link_presets.at(name);
   const bool named = name.empty() || name.find("gbe") != std::string::npos ||
                      std::isdigit(static_cast<unsigned char>(name[0])) == 0;

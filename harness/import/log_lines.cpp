@@ -134,13 +134,6 @@ void LogLineReader::read(std::string_view text, const std::function<void(const L
   }
 }
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& letter : lower)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
-
 std::vector<std::string_view> words_of(std::string_view text) {
   constexpr std::string_view spaces = " \t";
   std::vector<std::string_view> words;

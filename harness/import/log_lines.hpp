@@ -40,7 +40,6 @@ class LogLineReader {
   std::set<std::string, std::less<>> hosts_;
 };
 
-std::string lower_case(std::string_view text);
 std::vector<std::string_view> words_of(std::string_view text);
 /// These two return nothing unless the whole word is one finite number.
 std::optional<double> finite_number_in(std::string_view word);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "collectives/support/text.hpp"
 #include "collectives/types/collective.hpp"
 #include "harness/import/log_lines.hpp"
 

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <re2/re2.h>
 
+#include "collectives/support/text.hpp"
 #include "harness/import/mpi_names.hpp"
 
 namespace lockstep {

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <prometheus/check_names.h>
 
+#include "collectives/support/environment.hpp"
 #include "collectives/support/host_name.hpp"
 #include "harness/metrics/metrics.hpp"
 
@@ -100,7 +101,7 @@ void add_label(Labels& labels, const std::string& assignment) {
 }
 
 std::string default_runner() {
-  if (const char* name = std::getenv("RUNNER_NAME"); name != nullptr && *name != 0)
+  if (const char* name = nonempty_variable("RUNNER_NAME"))
     return printable(std::string_view(name).substr(0, 200));
   return host_name().empty() ? "unknown" : printable(host_name());
 }

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 #include <cereal/external/base64.hpp>
 
+#include "collectives/support/environment.hpp"
 #include "harness/metrics/exposition.hpp"
 #include "harness/supervisor/interrupt.hpp"
 
@@ -19,11 +20,6 @@ constexpr int max_push_attempts = 3;
 constexpr std::size_t max_reply_bytes = 300;
 
 /// Returns an environment variable's value, or null if it is unset or empty.
-const char* nonempty_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != 0 ? value : nullptr;
-}
-
 /// Returns the URL path that names a group. Every value is encoded as base64, because that is the
 /// only form in which a value may hold a slash.
 std::string group_path(Labels labels) {

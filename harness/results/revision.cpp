@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
+#include "collectives/support/environment.hpp"
 
 namespace lockstep {
 namespace {
@@ -17,8 +18,7 @@ std::string fitted_name(std::string_view name) {
 
 std::string first_variable_of(std::initializer_list<const char*> names) {
   for (const char* name : names) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && *value != 0) return fitted_name(value);
+    if (const char* value = nonempty_variable(name)) return fitted_name(value);
   }
   return "";
 }

@@ -219,10 +219,8 @@ class SelftestRun {
       for (const Finding& finding : result.report.findings)
         console_.print(format_finding(result, finding));
     }
-    std::string word = outcome;
-    for (char& letter : word) letter = static_cast<char>(std::tolower(letter));
     Json entry{{"name", name},
-               {"outcome", word},
+               {"outcome", lower_case(outcome)},
                {"summary", summary},
                {"seconds", result.report.seconds}};
     entry["findings"] = to_json(result, false)["findings"];

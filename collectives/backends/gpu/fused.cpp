@@ -80,12 +80,7 @@ class FusedCommunicator : public StreamCommunicator {
   const char* why_no_registration(Registration /*registration*/) const override { return nullptr; }
 
   Bytes registered_memory(std::size_t bytes, Registration /*registration*/) override {
-    if (bytes > pool_bytes_) {
-      pool_.reset();
-      pool_ = allocate_registered(bytes);
-      pool_bytes_ = bytes;
-    }
-    return {pool_.get(), bytes};
+    return pool_.at_least(bytes, [&](std::size_t size) { return allocate_registered(size); });
   }
 
   /// See `load_elementwise_kernels`. Errors are left for the real launches to report, and a library
@@ -114,8 +109,7 @@ class FusedCommunicator : public StreamCommunicator {
   decltype(CudaKernel::launch) launch_;
   std::shared_ptr<std::byte[]> area_;
   /// The registered memory in which a timing loop rotates its buffers.
-  std::shared_ptr<std::byte[]> pool_;
-  std::size_t pool_bytes_ = 0;
+  GrowingBuffer pool_;
 };
 
 class FusedOverIpc final : public FusedCommunicator {

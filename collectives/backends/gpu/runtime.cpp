@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include <fmt/core.h>
+#include "collectives/support/text.hpp"
 
 namespace lockstep::gpu {
 
@@ -39,8 +40,7 @@ Gpus find_gpus() {
 std::string pci_address(int device) {
   std::array<char, 32> text{};
   check(cudaDeviceGetPCIBusId(text.data(), std::ssize(text), device), "describe the GPU");
-  for (char& letter : text) letter = static_cast<char>(std::tolower(letter));
-  return text.data();
+  return lower_case(text.data());
 }
 
 void keep_pool_memory(int device) {
@@ -71,16 +71,6 @@ double Event::seconds_since(const Event& earlier) const {
   check(cudaEventElapsedTime(&milliseconds, earlier.get(), get()), "time two events");
   // The GPU's clock ticks only about every half microsecond, and callers cannot use a time of zero.
   return std::max(milliseconds * 1e-3, 1e-9);
-}
-
-Bytes GrowingBuffer::at_least(std::size_t bytes, Memory& memory) {
-  if (bytes > bytes_) {
-    data_.reset();
-    bytes_ = 0;
-    data_ = memory.allocate(bytes);
-    bytes_ = bytes;
-  }
-  return {data_.get(), bytes};
 }
 
 Stream::Stream(int device) : device_(device) {

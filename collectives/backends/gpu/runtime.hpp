@@ -2,6 +2,7 @@
 
 #include "collectives/backends/gpu/gpus.hpp"
 #include "collectives/backends/gpu/launches.hpp"
+#include "collectives/core/growing_buffer.hpp"
 #include "collectives/core/memory.hpp"
 
 // RAII wrappers for CUDA's runtime. They throw EnvironmentError when CUDA fails.
@@ -25,17 +26,6 @@ class Event {
 
  private:
   std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)> event_{nullptr, cudaEventDestroy};
-};
-
-/// A device buffer that is kept between uses, and grows when it has to.
-class GrowingBuffer {
- public:
-  /// The buffer's contents are lost if it has to grow.
-  Bytes at_least(std::size_t bytes, Memory& memory);
-
- private:
-  std::shared_ptr<std::byte[]> data_;
-  std::size_t bytes_ = 0;
 };
 
 /// A CUDA stream. As a `Memory`, it works on its device's memory in stream order.
