@@ -160,8 +160,8 @@ class Gate {
     const double seconds = std::exchange(point.seconds_spent, 0);
     if (point.pairs.empty()) return;
     point.cost = seconds / static_cast<double>(point.pairs.size());
-    const PairedTimes times = median_pair(std::exchange(point.pairs, {}));
-    point.times.by_round[round_] = times;
+    point.times.by_round[round_] = RoundTimes::of(std::exchange(point.pairs, {}));
+    const PairedTimes times = point.times.by_round[round_].typical;
     point.ours->samples.push_back(times.new_seconds);
     point.theirs->samples.push_back(times.old_seconds);
     // Another process may have inflated the estimate, which would make the batches too short.
@@ -217,11 +217,8 @@ class Gate {
       run.sweep = timer_.sweep_of(*points[0]->ours);
       run.target = run.sweep->target;
       run.description = run.sweep->describe();
-      const bool needs_whole = run.whole && !is_decided(*run.whole, rules);
-      for (std::size_t i = 0; i < points.size(); ++i) {
-        points[i]->is_wanted =
-            !is_decided(run.sizes[i], rules) || (needs_whole && points[i]->times.is_in_whole);
-      }
+      const std::vector<bool> wanted = sizes_still_wanted(sizes, run, rules);
+      for (std::size_t i = 0; i < points.size(); ++i) points[i]->is_wanted = wanted[i];
     }
   }
 

@@ -58,6 +58,8 @@ struct ComparedSize {
   /// The largest factor by which a slower machine alone may have multiplied the time.
   double machine = 1;
   NoiseSource noise_from = NoiseSource::none;
+  /// Whether these figures are of mean times, which have shown a slowdown that typical ones do not.
+  bool by_mean = false;
 
   // `decide` sets the rest. Each number is a share of the old time, and may be infinite.
   double slowdown = 0;

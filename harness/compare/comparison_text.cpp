@@ -20,7 +20,7 @@ std::string signed_percent(double share) {
 std::string plain_percent(double share) { return fmt::format("{:g}%", 100 * share); }
 
 const char* change_label(const ComparedSize& size, const ComparisonRules& rules) {
-  if (size.change == Change::slower) return "SLOWER";
+  if (size.change == Change::slower) return size.by_mean ? "SLOWER on average" : "SLOWER";
   if (size.change == Change::faster) return "faster";
   return size.at_most < rules.resolution() ? "" : "undecided";
 }
@@ -171,6 +171,7 @@ Json to_json(const ComparedRun& run, const ComparedSize& size) {
                {"machine_factor", size.machine},
                {"noise_from", name_of(size.noise_from)},
                {"change", name_of(size.change)}});
+  if (size.by_mean) json["by_mean"] = true;
   return json;
 }
 

@@ -41,9 +41,9 @@ std::vector<double> logarithms(std::vector<double> values) {
   return values;
 }
 
-TrimmedMean trimmed_mean(std::vector<double> values) {
+TrimmedMean trimmed_mean(std::vector<double> values, double share) {
   std::sort(values.begin(), values.end());
-  const auto cut = std::ssize(values) / 5;
+  const auto cut = static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size()));
   const std::vector<double> middle(values.begin() + cut, values.end() - cut);
   for (double& value : values) value = std::clamp(value, middle.front(), middle.back());
   const auto kept = static_cast<double>(middle.size());

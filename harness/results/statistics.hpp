@@ -18,14 +18,14 @@ double squared_deviations(const std::vector<double>& values);
 
 std::vector<double> logarithms(std::vector<double> values);
 
-/// The mean of what is left after the highest and the lowest fifth are dropped.
+/// The mean of what is left after a share of the values is dropped at each end.
 struct TrimmedMean {
   double mean = 0;
   double variance = 0;  ///< Yuen's estimate for that mean, or 0 for a single value.
   std::size_t kept = 0;
 };
 
-TrimmedMean trimmed_mean(std::vector<double> values);
+TrimmedMean trimmed_mean(std::vector<double> values, double share = 0.2);
 
 struct Interval {
   double low = 0;

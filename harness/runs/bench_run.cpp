@@ -18,6 +18,8 @@ namespace {
 
 constexpr std::size_t default_repetitions = 7;
 constexpr std::uint64_t default_max_bytes = 128 << 20;
+/// On the host, larger calls are too slow for the gate to decide in its default time.
+constexpr std::uint64_t default_max_bytes_of_host_gate = 8 << 20;
 constexpr std::size_t max_sizes = 4096;
 constexpr std::uint64_t max_bench_bytes = std::uint64_t{64} << 30;
 
@@ -97,7 +99,7 @@ class BenchRun {
     prepare_gate();
     if (options_.sweep.bare_loop && !contains(options_.targets, "mpi"))
       throw UsageError("--bare-loop is for the target mpi, which is not named");
-    options_.sweep.sizes = sizes_in(options_.range, default_max_bytes);
+    choose_sizes(/*all_on_gpus=*/false);
     if (!options_.training) {
       require_lossy_call(options_.launch, options_.sweep.collectives, options_.sweep.dtypes,
                          options_.sweep.ops);
@@ -115,13 +117,8 @@ class BenchRun {
                             {.left_out = &left_out_,
                              .allow_skips = options_.allow_skips,
                              .keeps_repeats = gate_.has_value()});
-    if (gate_) {
-      const auto is_on_gpus = [](const ProcessRunner& any) {
-        return any.target().traits().runs_on_gpus;
-      };
-      options_.sweep.sizes = sizes_in(
-          options_.range, GateRun::default_max_bytes(std::ranges::all_of(runners_, is_on_gpus)));
-    }
+    choose_sizes(std::ranges::all_of(
+        runners_, [](const ProcessRunner& any) { return any.target().traits().runs_on_gpus; }));
     for (ProcessRunner& runner : runners_) {
       bench_targets_.emplace_back(runner, known_);
       if (options_.worlds.empty() && schedule_file_world(runner))
@@ -137,6 +134,12 @@ class BenchRun {
     }
     speed_.warnings = warnings_about_flags(options_, bench_targets_);
     prepare_to_launch(options_.launch);
+  }
+
+  /// This is first called before the targets are loaded, so that a bad range is refused at once.
+  void choose_sizes(bool all_on_gpus) {
+    options_.sweep.sizes = sizes_in(
+        options_.range, gate_ && !all_on_gpus ? default_max_bytes_of_host_gate : default_max_bytes);
   }
 
   void prepare_gate() {

@@ -23,9 +23,6 @@ class GateRun {
   /// `options` must outlive this object.
   explicit GateRun(const GateOptions& options) : options_(options), comparison_{options.rules} {}
 
-  /// The default for -e. On the host, larger calls are too slow to be decided in the default time.
-  static std::uint64_t default_max_bytes(bool on_gpus) { return on_gpus ? 128 << 20 : 8 << 20; }
-
   void measure(std::deque<BenchTarget>& new_and_old, const SweepPlan& plan,
                const std::vector<int>& worlds, std::size_t max_rounds, MachineLoad& load,
                SpeedResults& results, const BenchProgress& progress);

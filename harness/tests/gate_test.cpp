@@ -32,24 +32,38 @@ class SeededGate : public testing::Test {
     return found;
   }
 
+  /// Returns a factor that doubles every fourth turn of one size, and leaves the median alone.
+  auto stalls() {
+    return [this](std::size_t size) { return size == 2 && random_() % 4 == 0 ? 2.0 : 1.0; };
+  }
+
+  std::size_t rounds = 40;
+  std::size_t pairs_in_a_round = 1;
+  double disturbance = 0.4;
+
  private:
   Comparison gate(const ComparisonRules& rules, const std::function<double(std::size_t)>& factor) {
     std::vector<PairedSize> times(sizes);
     Comparison comparison{rules};
-    const auto is_settled = [&](const ComparedSize& size) { return is_decided(size, rules); };
-    for (std::size_t round = 0; round < 40; ++round) {
+    std::vector<bool> wanted(sizes, true);
+    for (std::size_t round = 0; round < rounds; ++round) {
       // A launch has its own luck at all sizes, and one pair in ten is badly disturbed.
       const double launch = 0.01 * normal_(random_);
       for (std::size_t size = 0; size < sizes; ++size) {
-        const double noise = (random_() % 10 == 0 ? 0.4 : 0.02) * normal_(random_);
-        times[size].by_round[round] = {factor(size) * std::exp(launch + noise), 1};
+        if (!wanted[size]) continue;
+        std::vector<PairedTimes> pairs(pairs_in_a_round);
+        for (PairedTimes& pair : pairs) {
+          const double noise = (random_() % 10 == 0 ? disturbance : 0.02) * normal_(random_);
+          const double ratio = factor(size) * std::exp(launch);
+          pair = {ratio * std::exp(std::max(noise, 0.0)), std::exp(std::max(-noise, 0.0))};
+        }
+        times[size].by_round[round] = RoundTimes::of(pairs);
       }
       comparison.runs = {compare_side_by_side(
           times, {rules.level_for_a_size(sizes), rules.level_for_a_sweep(1)}, rules)};
       // Stopping at the first alarm is the worst that any rule for stopping can do.
-      if (comparison.exit_code(false) == 1 ||
-          std::ranges::all_of(comparison.runs[0].sizes, is_settled))
-        break;
+      wanted = sizes_still_wanted(times, comparison.runs[0], rules);
+      if (comparison.exit_code(false) == 1 || std::ranges::count(wanted, true) == 0) break;
     }
     return comparison;
   }
@@ -64,6 +78,8 @@ TEST_F(SeededGate, RepeatedLooksKeepTheRateOfFalseAlarms) {
 }
 
 TEST_F(SeededGate, AnUnchangedTargetPasses) {
+  // A disturbed turn of the new target looks like a stall, until enough others outweigh it.
+  rounds = 70;
   EXPECT_GE(count(Conclusion::no_regression, 40, {}, [](std::size_t) { return 1; }), 34);
 }
 
@@ -77,6 +93,17 @@ TEST_F(SeededGate, TheMinimumEffectIsRarelyRuledOutWhereItIsReal) {
   EXPECT_LE(count(Conclusion::no_regression, 200, {},
                   [](std::size_t size) { return size == 2 ? 1.03 : 1; }),
             2);
+}
+
+TEST_F(SeededGate, StallsInAFewTurnsAreFlagged) {
+  pairs_in_a_round = 12;
+  EXPECT_GE(count(Conclusion::failed, 40, {}, stalls()), 38);
+  EXPECT_LE(count(Conclusion::failed, 100, {.min_effect = 0}, [](std::size_t) { return 1; }), 1);
+}
+
+TEST_F(SeededGate, StallsThatAreTooFewToFlagAreNotRuledOut) {
+  disturbance = 0.02;
+  EXPECT_LE(count(Conclusion::no_regression, 300, {}, stalls()), 3);
 }
 
 TEST_F(SeededGate, LessThanTheMinimumEffectPasses) {
@@ -161,6 +188,12 @@ TEST_F(Against, WhatTheNewTargetHasDroppedIsMissing) {
   gate(sound, "ring", {"-N", "1", "-d", "f32", "--allow-skips"});
   EXPECT_THAT(markdown(), testing::ContainsRegex("Missing: .*f32"));
   EXPECT_EQ(conclusion(), "inconclusive");
+}
+
+TEST_F(Against, TheLimitOnSizesGoesByItsOwnDefaultRange) {
+  // The second target is refused only after the sizes, which up to 128 MiB would be too many.
+  EXPECT_THAT(run({"bench", "ring", "--against", "rign", "-i", "4K"}).err, HasSubstr("rign"));
+  EXPECT_THAT(run({"bench", "ring", "--against", "rign", "-i", "1K"}).err, HasSubstr("sizes"));
 }
 
 TEST_F(Against, ItsFlagsAreRefusedWithoutIt) {
