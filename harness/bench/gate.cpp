@@ -45,7 +45,8 @@ class Gate {
         ranks_(ranks),
         budget_(budget),
         comparison_(comparison),
-        progress_(progress) {}
+        progress_(progress),
+        random_(plan.seed) {}
 
   void run(MachineLoad& load) {
     load.sample();
@@ -171,15 +172,19 @@ class Gate {
   }
 
   std::optional<PairedTimes> time_pair(const GatePoint& point, bool new_first) {
-    const auto first = time_once(new_first ? *point.ours : *point.theirs);
-    const auto second = time_once(new_first ? *point.theirs : *point.ours);
+    // If every turn made the same number of calls, a stall in every Nth call could always fall on
+    // one that is not timed.
+    const std::size_t more_warmups = random_.up_to(point.ours->calls + 1);
+    const auto first = time_once(new_first ? *point.ours : *point.theirs, more_warmups);
+    const auto second = time_once(new_first ? *point.theirs : *point.ours, more_warmups);
     if (!first || !second) return std::nullopt;
     return new_first ? PairedTimes{*first, *second} : PairedTimes{*second, *first};
   }
 
   /// Returns the time of one call.
-  std::optional<double> time_once(SweepPoint& point) {
+  std::optional<double> time_once(SweepPoint& point, std::size_t more_warmups = 0) {
     TimedCall request = timer_.request_for(point, point.calls, gate_turn_seconds);
+    request.warmup_calls += more_warmups;
     // The gate reports no percentiles, so it needs no calls that are timed one by one.
     request.clocked_calls = std::min<std::size_t>(request.clocked_calls, 1);
     const auto timing = timer_.time_point(point, true, request);
@@ -228,6 +233,7 @@ class Gate {
   GateBudget budget_;
   Comparison& comparison_;
   const BenchProgress& progress_;
+  Random random_;
   Stopwatch watch_;
   std::vector<GatePoint> points_;
   std::vector<ComparedRun> runs_;
