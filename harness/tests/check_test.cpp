@@ -166,7 +166,9 @@ TEST_F(Check, WrittenKnownFindingsHoldUnderAnotherSeed) {
 TEST_F(Check, AnInterruptSavesWhatRanAndPassesNothing) {
   const int pid = start({"check", "ring", "--time", "1h", "--json", "results.json"});
   wait_until([&] { return processes().size() > 1; });
-  wait_until([&] { return std::filesystem::file_size(folder / "stderr") > 0; });
+  // On a slow machine, the first line of progress comes before any case has ended.
+  const auto has_run_a_case = testing::Matches(testing::ContainsRegex(", [1-9][0-9,]* case"));
+  wait_until([&] { return has_run_a_case(output_so_far("stderr")); });
   ::kill(pid, SIGINT);
   EXPECT_EQ(finish().code, 130);
   EXPECT_EQ(results()["targets"].at(0)["verdict"].text(), "skipped");
