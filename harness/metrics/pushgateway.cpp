@@ -19,7 +19,6 @@ namespace {
 constexpr int max_push_attempts = 3;
 constexpr std::size_t max_reply_bytes = 300;
 
-/// Returns an environment variable's value, or null if it is unset or empty.
 /// Returns the URL path that names a group. Every value is encoded as base64, because that is the
 /// only form in which a value may hold a slash.
 std::string group_path(Labels labels) {

@@ -61,8 +61,8 @@ class SeededGate : public testing::Test {
       }
       comparison.runs = {compare_side_by_side(
           times, {rules.level_for_a_size(sizes), rules.level_for_a_sweep(1)}, rules)};
-      // Stopping at the first alarm is the worst that any rule for stopping can do.
       wanted = sizes_still_wanted(times, comparison.runs[0], rules);
+      // Stopping at the first alarm is the worst that any rule for stopping can do.
       if (comparison.exit_code(false) == 1 || std::ranges::count(wanted, true) == 0) break;
     }
     return comparison;
